@@ -1,0 +1,1 @@
+"""Users' policies, models and envs, behind the few calls that nbviz makes."""

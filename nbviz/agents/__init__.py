@@ -1,0 +1,1 @@
+"""Small teaching agents, one algorithm a file."""

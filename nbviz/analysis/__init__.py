@@ -1,0 +1,1 @@
+"""Looking at runs from the outside: replaying, comparing and following them."""

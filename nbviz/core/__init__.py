@@ -1,0 +1,1 @@
+"""The data and events that every other layer shares."""

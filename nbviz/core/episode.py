@@ -1,0 +1,107 @@
+"""What a policy decided and what came of it."""
+
+from __future__ import annotations
+
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nbviz.core.table import Floats
+
+REASONS = ("q_values", "probabilities", "scores", "value")
+"""The fields of a :class:`Decision` that explain its action."""
+
+
+@dataclass(frozen=True, eq=False)
+class Decision:
+    """What a policy may return in place of a bare action, so that its reasons are shown.
+
+    >>> q = [0.2, 1.5]
+    >>> Decision(1, q_values=q, value=max(q)).action
+    1
+
+    ``q_values``, ``probabilities`` and ``scores`` (outputs of no stated meaning) hold a number
+    for each discrete action. ``value`` is the discounted return that the policy expects.
+    """
+
+    action: Any
+    _: KW_ONLY
+    q_values: Any = None
+    probabilities: Any = None
+    value: Any = None
+    scores: Any = None
+
+
+class Episode:
+    """One played episode. ``len()`` is its number of steps.
+
+    Attributes:
+        episode_return: The sum of the rewards, or the env's own score where one was asked for.
+        terminated: Whether the env reached an end state.
+        truncated: Whether a step limit or a stop cut the episode off.
+        seed: What ``reset`` was given; ``None`` where no seed repeats this episode.
+    """
+
+    def __init__(self, seed: int | None = None) -> None:
+        self.seed = seed
+        self.episode_return = 0.0
+        self.terminated = False
+        self.truncated = False
+        # Lists while the episode is being played, arrays afterwards.
+        self._actions: Any = []
+        self._rewards: Any = []
+        self._observations: Any = []
+        """n + 1 flat rows, where observations are small; else empty."""
+        self._checksums: Any = []
+        """n + 1 checksums, where observations are large; else empty."""
+        self._reasons: dict[str, NDArray[Any]] = {}
+        """n rows for each of ``REASONS`` that the policy gave; NaN at steps where it gave none."""
+        self._gamma: float | None = None
+        """The discount behind the predicted values, where the policy states one."""
+
+    @property
+    def actions(self) -> NDArray[Any]:
+        """The action that the env received at each step."""
+        if len(self._actions) and isinstance(self._actions[0], dict | tuple):
+            return np.fromiter(self._actions, dtype=object, count=len(self._actions))
+        return np.asarray(self._actions)
+
+    @property
+    def rewards(self) -> Floats:
+        """The reward of each step."""
+        return np.asarray(self._rewards, dtype=np.float64)
+
+    def __len__(self) -> int:
+        return len(self._rewards)
+
+    def __repr__(self) -> str:
+        end = "terminated" if self.terminated else "cut off" if self.truncated else "running"
+        return f"<Episode: {len(self):,} steps, return {self.episode_return:g}, {end}>"
+
+
+@dataclass(eq=False, repr=False)
+class Evaluation:
+    """A set of episodes played apart from training, at training step ``step``."""
+
+    episodes: list[Episode]
+    step: int = 0
+    _time: float = field(default=0.0, kw_only=True)
+    _deterministic: bool | None = field(default=None, kw_only=True)
+    """Whether the policy always took its best action; ``None`` where it does not say."""
+    _frame: Any = field(default=None, kw_only=True)
+    """The last frame, kept for the latest evaluation where a plot needs it."""
+
+    @property
+    def returns(self) -> Floats:
+        """The return of each episode."""
+        return np.array([episode.episode_return for episode in self.episodes], dtype=np.float64)
+
+    @property
+    def lengths(self) -> NDArray[np.int64]:
+        """The length of each episode."""
+        return np.array([len(episode) for episode in self.episodes], dtype=np.int64)
+
+    def __repr__(self) -> str:
+        return f"<Evaluation: {len(self.episodes)} episodes, mean return {self.returns.mean():g}>"

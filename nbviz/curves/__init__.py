@@ -1,0 +1,1 @@
+"""Curve maths in pure numpy: smoothing, thinning and bands."""

@@ -1,0 +1,1 @@
+"""Routing by flag, the time budget and the shared figure."""

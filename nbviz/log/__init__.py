@@ -1,0 +1,1 @@
+"""Callbacks that write text and TensorBoard event files."""

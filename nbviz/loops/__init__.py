@@ -1,0 +1,1 @@
+"""Where events come from: a training, a watched env, an evaluation or a play."""

@@ -1,0 +1,1 @@
+"""The replay: a video with traces on one cursor, which runs in the browser alone."""

@@ -1,0 +1,1 @@
+"""Callbacks that write checkpoints and pictures."""
