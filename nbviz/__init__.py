@@ -4,6 +4,7 @@ from nbviz.core.context import AgentContext
 from nbviz.core.episode import Decision, Episode, Evaluation
 from nbviz.core.events import Callback, PlotType
 from nbviz.core.history import History
+from nbviz.formats.loading import load
 
 __version__ = "0.1.0"
 
@@ -15,4 +16,5 @@ __all__ = [
     "Evaluation",
     "History",
     "PlotType",
+    "load",
 ]

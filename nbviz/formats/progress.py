@@ -1,0 +1,130 @@
+"""Progress tables of SB3, baselines, Spinning Up, RLlib and Ray Tune: one row a report."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from nbviz.core.history import History
+from nbviz.core.table import Floats
+from nbviz.formats.cells import Columns, select
+from nbviz.formats.clocks import continued, filled_forward, not_repeated
+from nbviz.formats.delimited import headers, read_rows, read_text
+from nbviz.formats.jsonlines import read_records, to_columns
+from nbviz.formats.problems import LogError, Notes, plural, quoted
+
+# Best first, in lower case, with "_" for a space.
+_STEPS = (
+    *("time/total_timesteps", "misc/total_timesteps", "total_timesteps", "totalenvinteracts"),
+    *("num_env_steps_sampled_lifetime", "env_runners/num_env_steps_sampled_lifetime"),
+    *("timesteps_total", "num_env_steps_sampled", "timestepssofar", "total/steps"),
+    *("step", "steps", "global_step", "total_steps", "env_steps", "timesteps", "timestep"),
+    *("training_iteration", "time/iterations", "iteration", "epoch"),
+)
+_TIMES = (
+    *("time/time_elapsed", "misc/time_elapsed", "time_elapsed", "timeelapsed"),
+    *("time_total_s", "total/duration", "time"),
+)
+_OF_TRAINING = re.compile(r"rew|return|loss|episode|epoch|eval|train|rollout", re.IGNORECASE)
+_TUNE_LABELS = re.compile(r"config/.*|trial_id|experiment_id|experiment_tag|hostname|node_ip|pid")
+
+
+@dataclass(frozen=True)
+class Progress:
+    history: History
+    of_tune: bool
+
+
+def read_progress(path: Path, notes: Notes) -> Progress:
+    data = read_text(path)
+    is_json = path.suffix.lower() == ".json" or data[:100].lstrip()[:1] == b"{"
+    names, columns = (_json_columns if is_json else _text_columns)(data, path, notes)
+    rows = max(map(len, columns.values()), default=0)
+    known = _pick(columns, _STEPS) or any(map(_OF_TRAINING.search, columns))
+    # Names of the user's own are no reason to refuse a table that has nothing but numbers.
+    if not known and (len(columns) < len(names) or rows < 2):
+        raise LogError(
+            f"{path} is not a training log: it has no column of steps, returns or losses, and "
+            f"begins {quoted(data[:200].lstrip().splitlines()[0] if data[:200].strip() else '')}."
+        )
+    of_tune = "training_iteration" in columns and "time_total_s" in columns
+    if of_tune:
+        columns = _of_last_attempts(columns, path, notes)
+    history = History()
+    step, time = _steps(columns, path, notes), _times(columns)
+    for name, values in columns.items():
+        if (logged := ~np.isnan(values)).any():
+            history._metric(name).extend(step=step[logged], time=time[logged], value=values[logged])
+    if of_tune and "done" in columns and columns["done"][-1:].tolist() == [1]:
+        history._finished = True
+    return Progress(history, of_tune)
+
+
+def _text_columns(data: bytes, path: Path, notes: Notes) -> tuple[list[str], Columns]:
+    candidates = list(headers(data))
+    if not candidates:
+        raise LogError(f"{path} has no header: its first lines are blank, or comments.")
+    # A title above the table has fewer cells than the header.
+    header = next((line for line in candidates if _pick(line.names, _STEPS)), None) or next(
+        (line for line in candidates if sum(map(bool, line.names)) > 1), candidates[0]
+    )
+    names = [name for name in header.names if name]
+    if not any(re.search(r"[^\d\s.,eE+-]", name) for name in names):
+        raise LogError(f"{path} has no header that names its columns: it begins {quoted(data)}.")
+    step = _pick(names, _STEPS)
+    return names, read_rows(data, header, path, notes, essential=[step] if step else [])
+
+
+def _json_columns(data: bytes, path: Path, notes: Notes) -> tuple[list[str], Columns]:
+    records = read_records(data, path, notes)
+    names = list(dict.fromkeys(name for record in records for name in record))
+    step = _pick(names, _STEPS)
+    if path.name == "result.json" and not step:
+        raise LogError(f"{path} is not Ray Tune's result.json: it has no training_iteration.")
+    return names, to_columns(records, path, notes, [step] if step else [])
+
+
+def _of_last_attempts(columns: Columns, path: Path, notes: Notes) -> Columns:
+    """A trial's results without its settings, and without rows that it reported again later."""
+    standing = not_repeated(filled_forward(columns["training_iteration"]))
+    if not standing.all():
+        notes.add(
+            f"The trial in {path} was restored from a checkpoint, and its later results replace "
+            f"{plural(int(np.count_nonzero(~standing)), 'row')}."
+        )
+    results = {name: values for name, values in columns.items() if not _TUNE_LABELS.fullmatch(name)}
+    return select(results, standing)
+
+
+def _steps(columns: Columns, path: Path, notes: Notes) -> Floats:
+    name = _pick((name for name in columns if np.isfinite(columns[name]).any()), _STEPS)
+    if name is None:
+        return np.arange(1.0, max(map(len, columns.values()), default=0) + 1)
+    step = filled_forward(np.where(np.isfinite(columns[name]), columns[name], np.nan))
+    if len(drops := np.flatnonzero(step[1:] < step[:-1])):
+        notes.add(
+            f"The steps in {path} go back from {step[drops[0]]:,.0f} to {step[drops[0] + 1]:,.0f}, "
+            "so its curves overlap. It holds a second training, or its rows were sorted. With SB3, "
+            "continue a run with learn(reset_num_timesteps=False)."
+        )
+    return step
+
+
+def _times(columns: Columns) -> Floats:
+    name = _pick((name for name in columns if np.isfinite(columns[name]).any()), _TIMES)
+    if name is None:
+        return np.full(max(map(len, columns.values()), default=0), np.nan)
+    time = np.where(np.isfinite(columns[name]), columns[name], np.nan)
+    known = ~np.isnan(time)
+    first = time[known][0]
+    time[known] = continued(time[known] - (first if first > 1e9 else 0))  # 1e9 is a Unix time.
+    return filled_forward(time)
+
+
+def _pick(names: Iterable[str], wanted: tuple[str, ...]) -> str | None:
+    spelled = {name.lower().replace(" ", "_"): name for name in names}
+    return next((spelled[name] for name in wanted if name in spelled), None)
