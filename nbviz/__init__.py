@@ -1,10 +1,16 @@
 """See reinforcement-learning agents inside Jupyter."""
 
+from nbviz import agents, limit, log, plot, save
 from nbviz.core.context import AgentContext
 from nbviz.core.episode import Decision, Episode, Evaluation
 from nbviz.core.events import Callback, PlotType
 from nbviz.core.history import History
 from nbviz.formats.loading import load
+from nbviz.loops.evaluator import Evaluator
+from nbviz.loops.playing import play
+from nbviz.loops.run import Run
+from nbviz.player.replay import Replay
+from nbviz.training import train
 
 __version__ = "0.1.0"
 
@@ -14,7 +20,17 @@ __all__ = [
     "Decision",
     "Episode",
     "Evaluation",
+    "Evaluator",
     "History",
     "PlotType",
+    "Replay",
+    "Run",
+    "agents",
+    "limit",
     "load",
+    "log",
+    "play",
+    "plot",
+    "save",
+    "train",
 ]

@@ -53,15 +53,14 @@ def not_a_class(role: str, value: Any) -> None:
 
 def require(module: str, extra: str) -> ModuleType:
     """Import a module that comes with an extra, or say in one line how to get it."""
+    package = module.partition(".")[0]
     try:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:
-        if (error.name or "").split(".")[0] != module.split(".")[0]:
+        if (error.name or "").partition(".")[0] != package:
             raise
-        raise ModuleNotFoundError(
-            f'This needs {module.split(".")[0]}. In the nbviz folder, run: pip install ".[{extra}]"',
-            name=error.name,
-        ) from None
+        cure = f'In the nbviz folder, run: pip install ".[{extra}]"'
+        raise ModuleNotFoundError(f"This needs {package}. {cure}", name=error.name) from None
 
 
 def warn(message: str) -> None:

@@ -41,6 +41,8 @@ class TrainState:
         self.total_steps = total_steps
         self._iterating = False
         """Whether the loop sends iteration events."""
+        self._iterations: int | None = None
+        """How many it means to send, if it has said."""
         self._origin = perf_counter()
         self._start = (0, 0.0)
         """The step and time at which this process took the run up."""

@@ -75,7 +75,7 @@ class Table:
                 del self._waiting[:count]
 
     def _write(self, block: Floats) -> int:
-        size = self._size + block.shape[1]
+        size = self._size + int(block.shape[1])
         if size > self._data.shape[1]:
             grown = np.empty((len(self.names), max(size, self._size * 5 // 4)))
             grown[:, : self._size] = self._data[:, : self._size]

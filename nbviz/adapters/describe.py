@@ -1,0 +1,88 @@
+"""An env's id, frame rate and the names of its actions and observations."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+import numpy as np
+from gymnasium import Wrapper, spaces
+
+from nbviz.adapters.envs import spaces_of
+from nbviz.core.envinfo import EnvInfo
+
+# Gymnasium's own envs state these in their documentation only.
+_ACTIONS = {
+    "AcrobotEnv": ["torque −1", "no torque", "torque +1"],
+    "BlackjackEnv": ["stick", "hit"],
+    "CartPoleEnv": ["left", "right"],
+    "CliffWalkingEnv": ["up", "right", "down", "left"],
+    "FrozenLakeEnv": ["left", "down", "right", "up"],
+    "LunarLander": ["idle", "left engine", "main engine", "right engine"],
+    "MountainCarEnv": ["left", "coast", "right"],
+    "TaxiEnv": ["south", "north", "east", "west", "pick up", "drop off"],
+}
+_OBSERVATIONS = {
+    "AcrobotEnv": ["cos θ1", "sin θ1", "cos θ2", "sin θ2", "θ1 velocity", "θ2 velocity"],
+    "BlackjackEnv": ["player's sum", "dealer's card", "usable ace"],
+    "CartPoleEnv": ["position", "velocity", "angle", "angular velocity"],
+    "Continuous_MountainCarEnv": ["position", "velocity"],
+    "MountainCarEnv": ["position", "velocity"],
+    "PendulumEnv": ["cos θ", "sin θ", "angular velocity"],
+}
+
+
+def describe(env: Any) -> EnvInfo:
+    """What plots, replays and run folders need to know of an env or vector env."""
+    observation_space, action_space = spaces_of(env)
+    own_observations, _ = spaces_of(env.unwrapped)
+    spec = env.spec
+    kwargs = {k: v for k, v in spec.kwargs.items() if k != "render_mode"} if spec else {}
+    storable = _survives_json(kwargs)
+    bounded = isinstance(action_space, spaces.Box) and action_space.is_bounded()
+    box: Any = action_space
+    return EnvInfo(
+        id=spec.id if spec else None,
+        kwargs=kwargs if storable else {},
+        max_episode_steps=spec.max_episode_steps if spec else None,
+        plain=bool(spec) and storable and isinstance(env, Wrapper) and not spec.additional_wrappers,
+        render_mode=env.render_mode,
+        fps=float(env.metadata.get("render_fps") or EnvInfo.fps),
+        action_names=_action_names(env, action_space),
+        first_action=int(getattr(action_space, "start", 0)) if _discrete(action_space) else 0,
+        action_range=[float(np.min(box.low)), float(np.max(box.high))] if bounded else None,
+        observation_names=_OBSERVATIONS.get(_kind(env))
+        if observation_space is own_observations
+        else None,
+    )
+
+
+def _discrete(space: Any) -> bool:
+    return isinstance(space, spaces.Discrete)
+
+
+def _action_names(env: Any, space: Any) -> list[str] | None:
+    if not _discrete(space):
+        return None
+    base = env.unwrapped
+    stated = base.get_action_meanings() if hasattr(base, "get_action_meanings") else None
+    names = stated or _ACTIONS.get(_kind(env))
+    if names and len(names) == space.n and space is spaces_of(base)[1]:
+        return [str(name) for name in names]
+    return [str(action) for action in range(space.start, space.start + space.n)]
+
+
+def _kind(env: Any) -> str:
+    """The name of Gymnasium's class behind this env; empty for anyone else's."""
+    base = env.unwrapped
+    if hasattr(base, "envs"):
+        base = base.envs[0].unwrapped
+    homes = (kind for kind in type(base).__mro__ if kind.__module__.startswith("gymnasium.envs."))
+    return next((kind.__name__.replace("Vector", "") for kind in homes), "")
+
+
+def _survives_json(value: Any) -> bool:
+    try:
+        return bool(json.loads(json.dumps(value, allow_nan=False)) == value)
+    except (TypeError, ValueError):
+        return False

@@ -1,0 +1,209 @@
+"""Checking, making and copying envs."""
+
+from __future__ import annotations
+
+import copy
+import dataclasses
+from collections.abc import Callable, Iterator
+from typing import Any, TypeAlias
+
+import gymnasium as gym
+from gymnasium import wrappers
+from gymnasium.envs.registration import EnvSpec, load_env_creator
+from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
+
+Env: TypeAlias = "gym.Env[Any, Any]"
+AnyEnv: TypeAlias = "gym.Env[Any, Any] | VectorEnv[Any, Any, Any]"
+EnvSource: TypeAlias = "str | AnyEnv | Callable[[], AnyEnv]"
+
+DEFAULT_STEP_CAP = 1_000
+"""Where an episode is cut off if neither the env nor the caller sets a limit."""
+
+# Copies of these would start from other statistics, or write over the original's files.
+_LEARNING = (wrappers.NormalizeObservation,)
+_RECORDING = {"Monitor", "RecordVideo", "RecordEpisodeStatistics", "HumanRendering"}
+_REWARD_CHANGING = (
+    gym.RewardWrapper,
+    wrappers.NormalizeReward,
+    gym.vector.VectorRewardWrapper,
+    wrappers.vector.NormalizeReward,
+)
+
+
+class Transparent:
+    """Marks nbviz's own wrappers, which change nothing and so can be looked through."""
+
+    env: Any
+
+
+def check_env(env: Any) -> None:
+    """Refuse anything but a Gymnasium env or vector env."""
+    if isinstance(env, gym.Env | VectorEnv):
+        return
+    if isinstance(env, type):
+        raise TypeError(f"The env is the class {env.__name__}. Write {env.__name__}(...).")
+    if isinstance(env, str):
+        raise TypeError(f"This needs an env, not its id. Write gymnasium.make({env!r}).")
+    homes = {base.__module__.partition(".")[0] for base in type(env).__mro__}
+    if "gym" in homes:
+        raise TypeError(
+            "This env is from the old gym package, and nbviz needs Gymnasium's API. Write "
+            "`import gymnasium as gym`, or wrap it in shimmy.GymV21CompatibilityV0(env=env)."
+        )
+    if "stable_baselines3" in homes:
+        raise TypeError(
+            f"{type(env).__name__} is a Stable-Baselines3 VecEnv, and this needs a Gymnasium env "
+            "or its id. To watch training, use nbviz.train(model, ...) or SB3Callback(run)."
+        )
+    raise TypeError(
+        f"{type(env).__name__} is not a Gymnasium env. Subclass gymnasium.Env (an old gym env "
+        "must be ported), or report to the run with run.advance() and run.log_episode()."
+    )
+
+
+def resolve(source: EnvSource) -> tuple[Any, bool]:
+    """The env that an id, a factory or an env stands for, and whether it was made here."""
+    if isinstance(source, str):
+        return make(source), True
+    made = callable(source) and not isinstance(source, gym.Env | VectorEnv)
+    env = source() if made else source  # type: ignore[operator]
+    check_env(env)
+    while isinstance(env, Transparent):
+        env = env.env
+    return env, made
+
+
+def make(spec: str | EnvSpec, **kwargs: Any) -> Env:
+    """Make an env with ``rgb_array`` rendering, or ``ansi`` where that is all there is."""
+    found = gym.registry.get(spec) if isinstance(spec, str) else spec
+    if found is None:  # Gymnasium completes a short id, or explains what is wrong with it.
+        with gym.make(spec, **kwargs) as probe:
+            found = probe.spec
+        if found is None:
+            raise ValueError(f"{spec!r} names no registered env. Pass the env itself.")
+    creator: Any = found.entry_point
+    if isinstance(creator, str):
+        creator = load_env_creator(creator)
+    if isinstance(getattr(creator, "metadata", None), dict):
+        modes = creator.metadata.get("render_modes") or ()
+    else:  # A function makes this env, so only an instance can tell.
+        with gym.make(found, **kwargs) as probe:
+            modes = probe.metadata.get("render_modes") or ()
+    mode = next((mode for mode in ("rgb_array", "ansi") if mode in modes), None)
+    if mode or found.kwargs.get("render_mode"):
+        kwargs["render_mode"] = mode
+    return gym.make(found, **kwargs)
+
+
+def twin(env: Any) -> Callable[[], Env]:
+    """A factory of separate single envs like ``env``, which render if they can.
+
+    Raises ``ValueError``, with the cause alone, where no faithful one can be made.
+    """
+    if isinstance(env, VectorEnv):
+        return _twin_of_vector(env)
+    for layer in layers(env):
+        if isinstance(layer, _LEARNING):
+            raise ValueError(f"a new {type(layer).__name__} would not have its statistics")
+    while isinstance(env, Transparent) or type(env).__name__ in _RECORDING:
+        env = env.env
+    if (spec := _rebuildable(env.spec)) is not None:
+        return lambda: make(spec)
+    try:
+        pristine = copy.deepcopy(env)
+    except Exception as error:
+        raise ValueError(f"it has no complete spec and cannot be copied ({error})") from error
+    return lambda: copy.deepcopy(pristine)
+
+
+def _twin_of_vector(env: Any) -> Callable[[], Env]:
+    for layer in layers(env):
+        harmless = isinstance(layer, (Transparent, *_REWARD_CHANGING))
+        name = type(layer).__name__
+        if isinstance(layer, VectorWrapper) and not harmless and name not in _RECORDING:
+            raise ValueError(f"its vector wrapper {name} cannot be put on a single env")
+    base = env.unwrapped
+    if hasattr(base, "envs"):
+        return twin(base.envs[0])
+    if hasattr(base, "env_fns"):
+        with base.env_fns[0]() as single:
+            return twin(single)
+    if base.spec is None or base.spec.entry_point is None:
+        raise ValueError("it is a vector env with no single form")
+    vector_only = {"num_envs", "vectorization_mode", "vector_kwargs", "max_episode_steps"}
+    kwargs = {key: value for key, value in base.spec.kwargs.items() if key not in vector_only}
+    spec = dataclasses.replace(base.spec, kwargs=kwargs, max_episode_steps=step_limit(env))
+    return lambda: make(spec)
+
+
+def _rebuildable(spec: EnvSpec | None) -> EnvSpec | None:
+    if spec is None:
+        return None
+    skipped = {*_RECORDING, "RenderCollection"}
+    kept = tuple(
+        wrapper
+        for wrapper in spec.additional_wrappers
+        if wrapper.name not in skipped and not wrapper.entry_point.startswith("nbviz.")
+    )
+    if any(wrapper.kwargs is None for wrapper in kept):
+        return None
+    return dataclasses.replace(spec, additional_wrappers=kept)
+
+
+def layers(env: Any) -> Iterator[Any]:
+    """The wrappers from the outside in, then the env itself."""
+    yield env
+    while isinstance(env, gym.Wrapper | VectorWrapper):
+        env = env.env
+        yield env
+
+
+def members(env: Any) -> Iterator[Any]:
+    """``layers``, followed by those of each sub-env that lives in this process."""
+    yield from layers(env)
+    for single in getattr(env.unwrapped, "envs", ()) if isinstance(env, VectorEnv) else ():
+        yield from layers(single)
+
+
+def overlap(first: Any, second: Any) -> bool:
+    """Whether stepping one env would step the other, or a part of it."""
+    return not set(map(id, members(first))).isdisjoint(map(id, members(second)))
+
+
+def reward_changer(env: Any) -> str | None:
+    """The name of a wrapper that changes the env's rewards, if there is one."""
+    names = [type(layer).__name__ for layer in members(env) if isinstance(layer, _REWARD_CHANGING)]
+    if isinstance(env.unwrapped, gym.vector.AsyncVectorEnv):
+        # Sub-envs in other processes: a reward wrapper shows in the attribute that it adds.
+        for attribute, name in (("reward", "RewardWrapper"), ("return_rms", "NormalizeReward")):
+            described = env.unwrapped.call("__repr__")[0]
+            if "Reward" in described and env.unwrapped.call("has_wrapper_attr", attribute)[0]:
+                names.append(name)
+    return next(iter(names), None)
+
+
+def step_limit(env: Any) -> int | None:
+    """The env's own cap on an episode's length."""
+    for layer in members(env):
+        if isinstance(layer, wrappers.TimeLimit):
+            return int(layer._max_episode_steps)
+    base = env.unwrapped
+    if isinstance(base, gym.vector.AsyncVectorEnv):
+        spec = base.get_attr("spec")[0]
+        return spec.max_episode_steps if spec else None
+    if isinstance(base, VectorEnv):
+        return getattr(base, "max_episode_steps", None)
+    return None
+
+
+def autoreset_mode(env: Any) -> AutoresetMode:
+    # The attribute comes first, because Gymnasium 1.3 shares ``metadata`` between instances.
+    mode = getattr(env.unwrapped, "autoreset_mode", None) or env.metadata.get("autoreset_mode")
+    return AutoresetMode(mode or AutoresetMode.NEXT_STEP)
+
+
+def spaces_of(env: Any) -> tuple[gym.Space[Any], gym.Space[Any]]:
+    """The observation and action spaces of one env, or of one sub-env."""
+    if isinstance(env, VectorEnv):
+        return env.single_observation_space, env.single_action_space
+    return env.observation_space, env.action_space

@@ -1,0 +1,73 @@
+"""An env's rendering, as RGB bytes or as text."""
+
+from __future__ import annotations
+
+import os
+import sys
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nbviz.core.numbers import to_numpy
+
+Pixels: TypeAlias = NDArray[np.uint8]
+
+
+def renders(render_mode: str | None) -> bool:
+    """Whether ``render`` returns something in this mode. ``human`` opens a window instead."""
+    return render_mode not in (None, "human")
+
+
+def has_screen() -> bool:
+    if sys.platform in ("win32", "darwin"):
+        return "SSH_CONNECTION" not in os.environ
+    return bool(os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"))
+
+
+def render(env: Any) -> Pixels | str | None:
+    """The env's state now, as text or as a (height, width, 3) array that nothing else holds."""
+    mode = env.render_mode
+    if not renders(mode):
+        return None
+    if not has_screen():  # Else SDL reports on stderr that it finds no screen and no sound card.
+        os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
+        os.environ.setdefault("SDL_AUDIODRIVER", "dummy")
+    frame = env.render()
+    if mode.endswith("_list"):
+        frame = frame[-1] if frame else None
+    elif hasattr(env, "num_envs") and frame is not None:
+        frame = frame[0]
+    if hasattr(frame, "getvalue"):
+        frame = frame.getvalue()
+    return frame if frame is None or isinstance(frame, str) else to_rgb(frame)
+
+
+def to_rgb(frame: Any) -> Pixels:
+    """Grey, RGB or RGBA in bytes, floats or booleans, as RGB bytes.
+
+    Floats run from 0 to 1, or to 255 if any is well above 1. Transparency is laid over white.
+    """
+    image = to_numpy(frame)
+    if image.ndim == 2:
+        image = image[..., None]
+    if image.ndim == 3 and image.shape[2] not in (1, 3, 4) and image.shape[0] in (1, 3, 4):
+        image = np.moveaxis(image, 0, -1)
+    numeric = image.dtype.kind in "biuf"
+    if image.ndim != 3 or image.shape[2] not in (1, 3, 4) or not image.size or not numeric:
+        raise ValueError(
+            f"render() gave {image.dtype} values of shape {image.shape}. A frame must be text, or "
+            "numbers of shape (height, width), (height, width, 3) or (height, width, 4)."
+        )
+    if image.dtype != np.uint8:
+        values = np.nan_to_num(image.astype(np.float32))
+        unit = image.dtype.kind in "bf" and values.max() <= 2
+        image = np.clip(values * (255 if unit else 1), 0, 255).round().astype(np.uint8)
+    if image.shape[2] == 4:
+        alpha = image[..., 3:] / np.float32(255)
+        image = (image[..., :3] * alpha + 255 * (1 - alpha)).round().astype(np.uint8)
+    # Channel by channel, since pygame's transposed frames copy three times faster that way.
+    rgb = np.empty((*image.shape[:2], 3), dtype=np.uint8)
+    for channel in range(3):
+        rgb[..., channel] = image[..., channel % image.shape[2]]
+    return rgb

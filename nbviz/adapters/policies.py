@@ -1,0 +1,103 @@
+"""Any policy as a callable from observation to action, with an optional ``reset()``."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import gymnasium as gym
+import numpy as np
+from gymnasium import spaces
+
+from nbviz.adapters.isolation import is_module
+from nbviz.core import checks
+from nbviz.core.episode import Decision
+from nbviz.core.numbers import to_numpy
+
+Policy: TypeAlias = Callable[[Any], Any]
+"""It may also have ``reset()``, a discount ``gamma``, and say whether it is ``deterministic``."""
+
+
+class AgentPolicy:
+    """An agent's ``act``."""
+
+    def __init__(self, agent: Any) -> None:
+        self.agent = agent
+        self.gamma = getattr(agent, "gamma", None)
+        self.deterministic = getattr(agent, "deterministic", None)
+
+    def __call__(self, observation: Any) -> Any:
+        return self.agent.act(observation)
+
+    def reset(self) -> None:
+        reset(self.agent)
+
+
+def as_policy(policy: Any, env: Any) -> Policy:
+    """Adapt a function, a torch module or an agent to play on ``env``."""
+    checks.not_a_class("The policy", policy)
+    if isinstance(policy, str | gym.Env | gym.vector.VectorEnv):
+        raise TypeError(f"The policy is {policy!r}. The policy comes first, and the env second.")
+    if callable(getattr(policy, "act", None)) and (hasattr(policy, "env") or not callable(policy)):
+        return AgentPolicy(policy)
+    if is_module(policy):
+        from nbviz.adapters.modules import ModulePolicy
+
+        return ModulePolicy(policy, env)
+    if callable(policy):
+        function: Policy = policy
+        return function
+    raise TypeError(
+        f"A {type(policy).__name__} is not a policy. Pass a function from observation to action, "
+        "a torch module, an agent with act(observation), or a Stable-Baselines3 model."
+    )
+
+
+def reset(policy: Any) -> None:
+    """Tell a policy that an episode starts, if it cares."""
+    if callable(hook := getattr(policy, "reset", None)):
+        hook()
+
+
+def decide(policy: Policy, observation: Any, space: gym.Space[Any]) -> Decision:
+    """Ask a policy, and put its answer in the form that the env and the plots take."""
+    answer = policy(observation)
+    if not isinstance(answer, Decision):
+        return Decision(_action(answer, space))
+    return Decision(
+        _action(answer.action, space),
+        q_values=_numbers(answer.q_values),
+        probabilities=_numbers(answer.probabilities),
+        scores=_numbers(answer.scores),
+        value=None if answer.value is None else float(to_numpy(answer.value).item()),
+    )
+
+
+def _numbers(values: Any) -> Any:
+    return None if values is None else to_numpy(values).astype(np.float64).ravel()
+
+
+def _action(action: Any, space: Any) -> Any:
+    if isinstance(space, spaces.Dict) and isinstance(action, dict):
+        return {key: _action(part, space[key]) for key, part in action.items()}
+    if isinstance(space, spaces.Tuple) and isinstance(action, tuple | list):
+        return tuple(_action(part, sub) for part, sub in zip(action, space.spaces, strict=True))
+    if space.shape is None:
+        return action
+    if isinstance(action, tuple) and len(action) != np.prod(space.shape):
+        raise ValueError(
+            f"The policy returned a tuple of {len(action)}, but {space} needs the action alone. "
+            "Return its first item, or a nbviz.Decision."
+        )
+    array = to_numpy(action)
+    if array.dtype.kind in "biuf":
+        if isinstance(space, spaces.Discrete):
+            number = array.item() if array.size == 1 else np.nan
+            if space.start <= number < space.start + space.n and number == int(number):
+                return int(number)
+        elif array.size == np.prod(space.shape):
+            return array.reshape(space.shape).copy()
+    raise ValueError(
+        f"The policy returned {action!r:.80}, which is no action of {space}. "
+        "Return one action, such as scores.argmax(), or a nbviz.Decision."
+    )

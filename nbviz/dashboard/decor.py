@@ -1,0 +1,167 @@
+"""The part of a chart that seldom changes: its place, limits, ticks, title and legend."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import pairwise
+from typing import Any, NamedTuple, TypeAlias
+
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+from matplotlib.ticker import FixedLocator, LogLocator, MaxNLocator, NullLocator
+
+from nbviz.curves.limits import Span
+from nbviz.dashboard.grid import Box
+from nbviz.output import figures, style, text
+
+Ticks: TypeAlias = tuple[tuple[float, str], ...]
+
+LEFT, RIGHT = 52, 16
+_TITLE_LINE, _LEGEND_LINE, _HANDLE = 19, 15, 32
+
+
+class Key(NamedTuple):
+    """An entry of a legend. ``mark`` is "area", or a matplotlib line style or marker."""
+
+    label: str
+    color: str
+    mark: str = "-"
+    alpha: float = 1.0
+
+
+@dataclass(frozen=True)
+class Decor:
+    box: Box
+    title: str
+    title_color: str
+    keys: tuple[Key, ...]
+    note: str
+    bare: bool
+    lowest: bool
+    x_label: str
+    x_limits: Span
+    y_limits: Span
+    y_scale: str
+    x_ticks: Ticks | None
+    y_ticks: Ticks | None
+    whole_x: bool
+
+    def apply(self, axes: Axes, before: Decor | None) -> None:
+        """Set the axes up, skipping the costly parts that are as they were ``before``."""
+
+        def changed(*names: str) -> bool:
+            return any(getattr(self, name) != getattr(before, name, ...) for name in names)
+
+        if changed("box", "title", "title_color", "keys", "note", "bare", "lowest", "x_label"):
+            self._apply_words(axes)
+        if changed("y_scale"):
+            axes.set_yscale(self.y_scale)
+        _set_ticks(axes.xaxis, self.x_ticks, self.x_limits, axes.bbox.width / 62, self.whole_x)
+        _set_ticks(axes.yaxis, self.y_ticks, self.y_limits, axes.bbox.height / 30, False)
+        axes.set_xlim(self.x_limits)
+        axes.set_ylim(self.y_limits)
+
+    def _apply_words(self, axes: Axes) -> None:
+        box, hidden = self.box, self.bare or bool(self.note)
+        above, below = margins(self.title, self.keys, box.width, hidden, self.lowest)
+        if self.y_ticks is not None:
+            widest = max((text.width(label) for _, label in self.y_ticks), default=0)
+        left = RIGHT if hidden else LEFT if self.y_ticks is None else max(LEFT, widest + 12)
+        width, height = box.width - left - RIGHT, max(box.height - above - below, 2)
+        across, down = axes.figure.bbox.size
+        bottom = down - box.top - above - height
+        axes.set_position(
+            ((box.left + left) / across, bottom / down, width / across, height / down)
+        )
+        axes.axison = not hidden
+        axes.tick_params(axis="x", labelbottom=self.lowest)
+        axes.set_xlabel(self.x_label * self.lowest, **text.literal(self.x_label, color=style.MUTED))
+        axes.xaxis.set_label_coords(0.5, -20 / height)
+        axes.yaxis.set_label_coords(0, 0.5)  # Spares matplotlib a search for a place.
+
+        edge = (RIGHT - left) / width
+        title = _title(self.title, box.width)
+        look = text.literal(title, style.TITLE_SIZE, self.title_color)
+        place: dict[str, Any] = {
+            "x": edge,
+            "y": 1 + (above - 7) / height,
+            "ha": "left",
+            "va": "top",
+        }
+        axes.set_title(title, loc="center", pad=0, **place, **look)
+        if legend := axes.get_legend():
+            legend.remove()
+        if self.keys:
+            labels, columns, _ = _legend(self.keys, box.width)
+            spacing = {"handlelength": 1.2, "handletextpad": 0.4, "columnspacing": 0.9}
+            padding = {"borderpad": 0, "borderaxespad": 0, "labelspacing": 0.15}
+            where = {"loc": "lower left", "bbox_to_anchor": (edge, 1 + 6 / height)}
+            handles = [_handle(key) for key in self.keys]
+            figures.add_legend(axes, handles, labels, ncols=columns, **spacing, **padding, **where)
+        for old in [shown for shown in axes.texts if shown.get_gid() == "note"]:
+            old.remove()
+        if self.note:
+            note = text.wrap(self.note, width - 24, lines=max(1, height // 16))
+            look = text.literal(note, color=style.MUTED) | {"ha": "center", "va": "center"}
+            axes.text(0.5, 0.5, note, transform=axes.transAxes, gid="note", **look)
+
+
+def margins(title: str, keys: tuple[Key, ...], width: int, bare: bool, lowest: bool) -> Span:
+    """The pixels needed above and below the plotting area."""
+    above = 7 + (_TITLE_LINE * (_title(title, width).count("\n") + 1) + 2 if title else -6)
+    if keys:
+        above += _legend(keys, width)[2] * _LEGEND_LINE + 5
+    return max(above, 7), 40 if lowest and not bare else 7
+
+
+def _title(title: str, width: int) -> str:
+    return text.wrap(title, width - 2 * RIGHT, style.TITLE_SIZE, 2)
+
+
+@lru_cache(maxsize=256)
+def _legend(keys: tuple[Key, ...], width: int) -> tuple[list[str], int, int]:
+    """The wrapped labels, the most columns that fit, and the lines that those take."""
+    room = width - RIGHT - 4
+    labels = [text.wrap(key.label, room - _HANDLE, lines=3) for key in keys]
+    for rows in range(1, len(keys) + 1):
+        count = math.ceil(len(keys) / rows)
+        size, extra = divmod(len(keys), count)  # matplotlib fills the first columns the fullest.
+        starts = [column * size + min(column, extra) for column in range(count + 1)]
+        columns = [labels[start:end] for start, end in pairwise(starts)]
+        if sum(max(map(text.width, column)) + _HANDLE for column in columns) - 10 <= room:
+            break
+    return labels, count, max("\n".join(column).count("\n") + 1 for column in columns)
+
+
+def _handle(key: Key) -> Artist:
+    if key.mark == "area":
+        return Patch(facecolor=key.color, alpha=key.alpha, linewidth=0)
+    look: dict[str, Any] = {"linestyle": key.mark}
+    if key.mark not in ("-", "--", ":", "-."):
+        look = {"linestyle": "", "marker": key.mark, "markersize": 5}
+    return Line2D([], [], color=key.color, alpha=key.alpha, linewidth=1.8, **look)
+
+
+def _set_ticks(axis: Axis, ticks: Ticks | None, span: Span, room: float, whole: bool) -> None:
+    count = max(2, min(int(room), 6))
+    axis.set_minor_locator(NullLocator())
+    if ticks is not None:
+        axis.set_major_locator(FixedLocator([place for place, _ in ticks]))
+        labels = [label for _, label in ticks]
+        axis.set_ticklabels(labels, **text.literal("".join(labels), color=style.MUTED))
+        return
+    axis.set_major_formatter(figures.ShortNumbers())
+    decades = math.log10(span[1] / span[0]) if axis.get_scale() == "log" else 0
+    if decades >= 1:
+        subs = (1, 3) if decades < 2 else (1,)
+        axis.set_major_locator(LogLocator(subs=subs, numticks=count + 2))
+    elif axis.get_scale() == "symlog":
+        locator: Any = axis.get_major_locator()
+        locator.set_params(numticks=count + 1)
+    else:
+        axis.set_major_locator(MaxNLocator(count, steps=[1, 2, 2.5, 5, 10], integer=whole))

@@ -1,0 +1,112 @@
+"""A cell of a built-in subplot: one chart, or several stacked over one x axis."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from nbviz.adapters.frames import Pixels
+from nbviz.core.context import AgentContext
+from nbviz.curves import limits
+from nbviz.dashboard.chart import Chart
+from nbviz.dashboard.grid import Box
+from nbviz.dashboard.plot import BuiltIn
+from nbviz.output import style
+
+_FIRST_SECONDS = 8.0
+"""A young run's x axis leaves room for this long, since each jump costs a full redraw."""
+
+
+class ChartPanel:
+    """What a built-in subplot's ``_paint`` is given.
+
+    Attributes:
+        page: Which of the subplot's panels this is, from 0.
+        x_end: Set by ``_paint`` where it knows how far x will go.
+    """
+
+    def __init__(self, figure: Figure, plot: BuiltIn | None, page: int = 0) -> None:
+        self._figure, self._plot = figure, plot
+        self.page = page
+        self.cell = Box(0, 0, 1, 1)
+        self.x_end: float | None = None
+        self._charts: list[Chart] = []
+        self._x_limits: limits.Span | None = None
+
+    @classmethod
+    def paint_once(cls, plot: BuiltIn, axes: Axes, context: AgentContext) -> None:
+        """Draw on axes that someone else owns, inside the place that they have."""
+        figure: Any = axes.get_figure(root=True)
+        panel = cls(figure, plot)
+        panel._charts = [Chart(axes)]
+        left, bottom, width, height = map(round, axes.bbox.bounds)
+        top = round(figure.bbox.height) - bottom - height
+        panel.place(Box(left - 52, top - 42, width + 68, height + 82))
+        panel.draw(context, stale=True, tight=True)
+
+    def charts(self, count: int) -> list[Chart]:
+        """This many charts, from the top down. They are the same objects at every draw."""
+        while len(self._charts) < count:
+            self._charts.append(Chart(self._figure.add_axes((0, 0, 1, 1))))
+        while len(self._charts) > count:
+            self._charts.pop().axes.remove()
+        return self._charts
+
+    def chart(self) -> Chart:
+        return self.charts(1)[0]
+
+    def place(self, cell: Box) -> None:
+        self.cell = cell
+        for chart in self._charts:
+            chart.invalidate()
+
+    def draw(self, context: AgentContext, *, stale: bool, tight: bool) -> None:
+        if self._plot is None:
+            return
+        for chart in self._charts:
+            chart.begin()
+        try:
+            self._plot._paint(self, context)
+        except KeyboardInterrupt:
+            self.remove()  # A half-updated envelope would count its points twice.
+            raise
+        self._charts[0].title = self._charts[0].title or self._plot._title
+        train = context.train
+        young = _FIRST_SECONDS / max(train._time - train._start[1], 0.25) if train else 0
+        self._finish(tight, ahead=max(2.0, young))
+
+    def say(self, title: str, note: str, color: str = style.INK) -> None:
+        """Show only words."""
+        chart = self.chart()
+        chart.title, chart.note, chart.title_color = title, note, color
+        self._finish(tight=True, ahead=1)
+
+    def render(self, renderer: Any, scratch: Pixels, target: Pixels) -> None:
+        for chart in self._charts:
+            chart.render(renderer, scratch, target)
+
+    def remove(self) -> None:
+        self.charts(0)
+
+    def _finish(self, tight: bool, ahead: float) -> None:
+        spans = [chart.x_span for chart in self._charts if chart.x_span]
+        if spans:
+            low, high = min(0.0, *(span[0] for span in spans)), max(span[1] for span in spans)
+            if tight:
+                self._x_limits = (low, low + (high - low or 1.0) * 1.025)
+            else:
+                self._x_limits = limits.onward(low, high, self._x_limits, ahead, self.x_end)
+        last = len(self._charts) - 1
+        margins = [
+            chart.margins(self.cell.width, lowest=index == last)
+            for index, chart in enumerate(self._charts)
+        ]
+        each = max((self.cell.height - sum(map(sum, margins))) // len(margins), 4)
+        top, bottom = self.cell.top, self.cell.top + self.cell.height
+        for index, (chart, margin) in enumerate(zip(self._charts, margins, strict=True)):
+            end = bottom if index == last else min(top + sum(margin) + each, bottom)
+            box = Box(self.cell.left, top, self.cell.width, end - top)
+            chart.finish(box, self._x_limits, tight=tight, lowest=index == last)
+            top = end

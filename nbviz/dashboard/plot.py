@@ -1,0 +1,68 @@
+"""The base of every subplot, and of the callbacks that set the dashboard up."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from nbviz.core.context import AgentContext
+from nbviz.core.events import Callback, PlotType
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from nbviz.dashboard.board import Dashboard
+    from nbviz.dashboard.panel import ChartPanel
+
+
+class Plot(Callback):
+    """A subplot of the shared figure. Set ``plot_type`` and define ``draw``.
+
+    >>> class Spread(Plot):
+    ...     plot_type = PlotType.TRAIN_EVAL
+    ...
+    ...     def draw(self, axes, context):
+    ...         axes.hist(context.evaluation.returns)
+    ...         axes.set_title("Returns of the last evaluation")
+
+    ``draw`` runs after an event in ``plot_type``, when the time budget allows, so several events
+    may share one call. To keep something that passes, capture it in a ``Callback`` hook. If
+    ``draw`` or a hook raises, the panel shows the error and the run goes on.
+    """
+
+    plot_type: PlotType = PlotType.NONE
+
+    def draw(self, axes: Axes, context: AgentContext) -> None:
+        """Draw on ``axes``, which are cleared: twin axes and colour bars are gone too."""
+        raise NotImplementedError(f"{type(self).__name__} must define draw(self, axes, context).")
+
+
+class BuiltIn(Plot):
+    """A subplot that keeps its artists between draws, which is many times quicker.
+
+    It declares what to show on a :class:`ChartPanel`, and holds no data of its own. A user's
+    subclass that overrides ``draw`` can still call this one first, and add to its axes.
+    """
+
+    def __init__(self, title: str, plot_type: PlotType | None) -> None:
+        self._title = str(title)
+        if plot_type is not None:
+            self.plot_type = plot_type
+
+    def draw(self, axes: Axes, context: AgentContext) -> None:
+        from nbviz.dashboard.panel import ChartPanel
+
+        ChartPanel.paint_once(self, axes, context)
+
+    def _paint(self, panel: ChartPanel, context: AgentContext) -> None:
+        raise NotImplementedError
+
+    def _panels(self, context: AgentContext) -> int:
+        """How many panels the data needs now. The default dashboard leaves out a plot at 0."""
+        return 1
+
+
+class Setting(Callback):
+    """A callback that changes how the dashboard is laid out, kept or filmed."""
+
+    def _configure(self, dashboard: Dashboard) -> None:
+        raise NotImplementedError

@@ -1,0 +1,55 @@
+"""The words of the progress line."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from nbviz.core.context import RECENT_EPISODES, AgentContext, PlayState, TrainState
+from nbviz.core.numbers import duration, short
+from nbviz.output.viewer import Status
+
+
+def progress(context: AgentContext, *, ending: str | None = None) -> Status:
+    """``ending`` is a word for how the run ended, once it has."""
+    if context.train is not None:
+        parts, fraction = _training(context, context.train, ending is not None)
+    elif context.play is not None:
+        parts, fraction = _playing(context.play), None
+    else:
+        parts, fraction = [], None
+    return Status(" · ".join(filter(None, [context.history._name, *parts, ending])), fraction)
+
+
+def _training(
+    context: AgentContext, train: TrainState, over: bool
+) -> tuple[list[str], float | None]:
+    history, total = context.history, train.total_steps
+    steps, seconds = train.step - train._start[0], train._time - train._start[1]
+    parts = [f"{train.step:,} / {total:,} steps" if total else f"{train.step:,} steps"]
+    fraction = left = None
+    if total:
+        fraction = min(train.step / total, 1.0)
+        left = seconds * max(total - train.step, 0) / steps if steps else None
+    elif train._iterations:
+        done = train.iteration + over
+        fraction = done / train._iterations
+        left = seconds * (train._iterations - done) / done if done else None
+        parts.append(f"iteration {train.iteration + 1:,} / {train._iterations:,}")
+    if steps:
+        parts.append(f"{short(steps / seconds, 2)} steps/s")
+    parts.append(duration(train._time) if over or left is None else f"{duration(left)} left")
+    recent = history._episodes["episode_return"][-RECENT_EPISODES:]
+    if len(recent := recent[np.isfinite(recent)]):
+        parts.append(f"return {short(float(recent.mean()))}")
+    if len(history._evaluations):
+        parts.append(f"evaluation {short(history._evaluations.last('return_mean'))}")
+    return parts, fraction
+
+
+def _playing(play: PlayState) -> list[str]:
+    number = len(play.episodes) + (not play.episodes or play.episode is not play.episodes[-1])
+    return [
+        f"episode {number:,} / {play._planned:,}",
+        f"step {len(play.episode):,}",
+        f"return {short(play.episode.episode_return, 4)}",
+    ]

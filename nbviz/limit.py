@@ -1,0 +1,83 @@
+"""Callbacks that shorten or end a run."""
+
+from __future__ import annotations
+
+import math
+
+from nbviz.core import checks
+from nbviz.core.context import RECENT_EPISODES, AgentContext
+from nbviz.core.events import Callback
+from nbviz.core.numbers import to_scalar
+
+__all__ = ["DryRun", "TargetReturn"]
+
+
+class DryRun(Callback):
+    """Try a whole set-up in seconds: a few short episodes and iterations, then stop.
+
+    Args:
+        iterations: Where a loop over ``run.iterations()`` stops.
+        episodes: Where any other loop stops, and the most that a play or evaluation has.
+        max_steps: Where an episode is cut off. A vector env's training episodes run their course.
+        total_steps: Where training stops if nothing above has stopped it.
+    """
+
+    def __init__(
+        self,
+        *,
+        iterations: int = 3,
+        episodes: int = 3,
+        max_steps: int = 50,
+        total_steps: int = 5000,
+    ) -> None:
+        self._iterations = checks.count("iterations", iterations)
+        self._episodes = checks.count("episodes", episodes)
+        self._max_steps = checks.count("max_steps", max_steps)
+        self._total_steps = checks.count("total_steps", total_steps)
+        self._iterations_seen = self._episodes_seen = 0
+
+    def on_train_begin(self, context: AgentContext) -> None:
+        self.on_play_begin(context)
+        self._iterations_seen = self._episodes_seen = 0
+        if train := context.train:
+            last = train.step + self._total_steps
+            train.total_steps = min(last, train.total_steps or last)
+
+    def on_play_begin(self, context: AgentContext) -> None:
+        context._limits.episodes = self._episodes
+        context._limits.episode_steps = self._max_steps
+
+    def on_train_iteration_end(self, context: AgentContext) -> None:
+        self._iterations_seen += 1
+        if self._iterations_seen >= self._iterations:
+            context.stop()
+
+    def on_train_episode_end(self, context: AgentContext) -> None:
+        self._episodes_seen += 1
+        if self._episodes_seen >= self._episodes and context.train and not context.train._iterating:
+            context.stop()
+
+
+class TargetReturn(Callback):
+    """Stop training once the mean return reaches ``value``.
+
+    Args:
+        value: The mean return to reach. It is that of an evaluation, if the run has an evaluator.
+        window: In a run with no evaluator, how many of the latest episodes are averaged.
+    """
+
+    def __init__(self, value: float, *, window: int = RECENT_EPISODES) -> None:
+        self._value = to_scalar("The target return", value)
+        if math.isnan(self._value):
+            raise ValueError("The target return is NaN, which nothing reaches. Pass a number.")
+        self._window = checks.count("window", window)
+
+    def on_play_end(self, context: AgentContext) -> None:
+        if context.is_eval and context.history._evaluations.last("return_mean") >= self._value:
+            context.stop()
+
+    def on_train_episode_end(self, context: AgentContext) -> None:
+        if not len(context.history._evaluations):
+            recent = context.history._episodes["episode_return"][-self._window :]
+            if len(recent) == self._window and recent.mean() >= self._value:
+                context.stop()

@@ -1,0 +1,100 @@
+"""Playing episodes on a single env, for a play or an evaluation."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any, TypeAlias
+
+from nbviz.adapters import frames, policies
+from nbviz.adapters.envs import DEFAULT_STEP_CAP, step_limit
+from nbviz.adapters.isolation import seed_globals
+from nbviz.adapters.recording import Recorder
+from nbviz.core.context import AgentContext, PlayState
+from nbviz.core.episode import Episode
+from nbviz.core.events import PlotType, StepResult
+from nbviz.core.numbers import to_scalar
+from nbviz.loops.stage import Stage
+
+ReturnReader: TypeAlias = "str | Callable[[dict[str, Any]], Any]"
+"""A key of an episode's last ``info``, or a function of that ``info``."""
+
+
+def check_return_reader(reader: Any) -> None:
+    if not (reader is None or isinstance(reader, str) or callable(reader)):
+        raise TypeError(
+            f"episode_return must be a key of info or a function of it, not {reader!r}."
+        )
+
+
+def read_return(reader: ReturnReader, info: Mapping[str, Any]) -> float:
+    """The score that an env keeps for itself."""
+    if isinstance(reader, str) and reader not in info:
+        raise KeyError(
+            f"episode_return={reader!r} is not in the episode's last info, which has {list(info)}. "
+            "Pass one of those, or a function of info."
+        )
+    score = info[reader] if isinstance(reader, str) else reader(dict(info))
+    return to_scalar("The episode's return", score)
+
+
+def begin_play(context: AgentContext, env: Any, episodes: int) -> PlayState:
+    context.play = PlayState(episodes, lambda: frames.render(env))
+    return context.play
+
+
+def episode_cap(context: AgentContext, env: Any, max_steps: int | None) -> int:
+    """The step at which an episode is cut off, if the env has not ended it."""
+    cap = max_steps or step_limit(env) or DEFAULT_STEP_CAP
+    return min(cap, context._limits.episode_steps or cap)
+
+
+def play_episode(
+    stage: Stage,
+    env: Any,
+    policy: policies.Policy,
+    *,
+    seed: int,
+    cap: int,
+    episode_return: ReturnReader | None = None,
+) -> Episode:
+    """Play one episode into ``stage.context.play``. Call this inside ``isolation.inference``."""
+    context, space = stage.context, env.action_space
+    play, shown = context.play, context.is_play
+    if play is None:
+        raise RuntimeError("begin_play must come first.")
+    seed_globals(seed)
+    observation, info = env.reset(seed=seed)
+    policies.reset(policy)
+    recorder = Recorder(seed, observation, getattr(policy, "gamma", None))
+    play.episode, play.decision = recorder.episode, None
+    play._observe(observation)
+    stage.send("on_play_episode_begin")
+    decision = play.decision = policies.decide(policy, observation, space)
+    terminated = over = False
+    try:
+        while not over:
+            observation, reward, terminated, truncated, info = env.step(decision.action)
+            reward, terminated = to_scalar("The reward", reward), bool(terminated)
+            recorder.add(decision, observation, reward)
+            truncated = bool(truncated) or (len(play.episode) >= cap and not terminated)
+            play._observe(observation)
+            result = StepResult(observation, reward, terminated, truncated, info)
+            stage.send("on_play_step_end", decision.action, result)
+            over = terminated or truncated or (shown and context._stopped)
+            if not over:  # Before the plots, so that they show a frame with its own decision.
+                decision = play.decision = policies.decide(policy, observation, space)
+            if shown:
+                stage.dashboard.notify(PlotType.PLAY_STEP)
+    finally:
+        episode = recorder.finish(terminated)
+    if episode_return is not None:
+        episode.episode_return = read_return(episode_return, info)
+    play.episodes.append(episode)
+    if shown:
+        table = context.history._episodes
+        step = (table.last("step") if len(table) else 0) + len(episode)
+        table.append((step, episode.episode_return, len(episode), stage.dashboard.age))
+    stage.send("on_play_episode_end")
+    if shown:
+        stage.dashboard.notify(PlotType.PLAY_EPISODE)
+    return episode

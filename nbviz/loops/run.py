@@ -1,0 +1,355 @@
+"""One training, from the inside of the user's loop."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack
+from os import PathLike
+from time import perf_counter
+from types import TracebackType
+from typing import TYPE_CHECKING, Any, Self, TypeVar
+
+from nbviz.adapters import envs
+from nbviz.adapters.describe import describe
+from nbviz.core import checks
+from nbviz.core.context import AgentContext, TrainState
+from nbviz.core.episode import Evaluation
+from nbviz.core.events import Callback, PlotType
+from nbviz.core.history import History
+from nbviz.core.numbers import short, to_scalar
+from nbviz.dashboard.board import Dashboard
+from nbviz.loops.evaluator import Evaluator
+from nbviz.loops.rollout import ReturnReader, check_return_reader
+from nbviz.loops.stage import Stage, as_callbacks
+from nbviz.loops.tally import Ended
+from nbviz.loops.watch import watched
+from nbviz.output.viewers import choose_viewer
+from nbviz.plot.defaults import default_plots
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+EnvT = TypeVar("EnvT", bound="envs.AnyEnv")
+
+
+class Run:
+    """A context manager around one training. Your loop reports to it, and it does the rest.
+
+    >>> with Run(show=False) as run:
+    ...     for epoch in run.iterations(3):
+    ...         run.log(loss=1 / (epoch + 1))
+    >>> run.history.metrics["step"].tolist()
+    [1, 2, 3]
+
+    Args:
+        callbacks: Plots, logs, savers, limits and your own. The default dashboard appears
+            unless they hold a ``Plot``.
+        evaluator: Evaluates on entering, on its schedule, and at the end.
+        total_steps: The step at which ``iterations`` and ``steps`` end.
+        directory: A folder to keep the run in. With none, nothing is written.
+        resume: Continue the run in ``directory``; or the step to rewind it to first.
+        overwrite: Replace the run in ``directory``.
+        name: Shown in the progress line and in comparisons.
+        show: ``False`` shows nothing.
+        output: An ``ipywidgets.Output`` to show in.
+    """
+
+    def __init__(
+        self,
+        callbacks: Iterable[Callback] | None = None,
+        *,
+        evaluator: Evaluator | None = None,
+        total_steps: int | None = None,
+        directory: str | PathLike[str] | None = None,
+        resume: bool | int = False,
+        overwrite: bool = False,
+        name: str | None = None,
+        show: bool = True,
+        output: Any = None,
+    ) -> None:
+        checks.not_a_class("The evaluator", evaluator)
+        if evaluator is not None and not isinstance(evaluator, Evaluator):
+            raise TypeError(f"evaluator must be a nbviz.Evaluator(policy, env), not {evaluator!r}.")
+        self._evaluator = evaluator
+        self._context = context = AgentContext()
+        self._train = context.train = TrainState(checks.optional_count("total_steps", total_steps))
+        self._history = context.history
+        self._history._name = None if name is None else str(name)
+        if evaluator is not None:
+            context.policy, context._env = evaluator._policy, evaluator._env
+            context._env_info = self._history._env_info = evaluator._info
+            self._history._env = evaluator._source
+        chosen = as_callbacks(callbacks)
+        self._dashboard = Dashboard(context, chosen, choose_viewer(show, output), default_plots)
+        self._stage = Stage(context, chosen, self._dashboard)
+
+        self._entered = self._open = False
+        self._reports_steps = False
+        self._log_calls = 0
+        self._next_evaluation: float = math.inf
+        self._knows_of_stop = True
+        """False while a loop that looks out for a stop has yet to see it."""
+        self._warned_of_stop = False
+
+    @property
+    def history(self) -> History:
+        """The results so far."""
+        return self._history
+
+    @property
+    def figure(self) -> Figure:
+        """The dashboard as a matplotlib figure, up to date whether or not it is shown."""
+        return self._dashboard.figure()
+
+    @property
+    def step(self) -> int:
+        """The steps reported so far; where nothing reports steps, the count of ``log`` calls."""
+        return self._train.step
+
+    @property
+    def total_steps(self) -> int | None:
+        """The step at which the run ends, if it has one."""
+        return self._train.total_steps
+
+    @property
+    def stopped(self) -> bool:
+        """Whether the loop should end: ``stop()`` was called, or ``total_steps`` is reached."""
+        self._knows_of_stop = self._context._stopped
+        total = self._train.total_steps
+        return self._knows_of_stop or (total is not None and self._train.step >= total)
+
+    def stop(self) -> None:
+        """Ask the loop to end."""
+        self._context.stop()
+
+    def watch(self, env: EnvT, *, episode_return: ReturnReader | None = None) -> EnvT:
+        """The env or vector env, wrapped so that it reports its steps and episodes.
+
+        ``episode_return`` is a key of an episode's last ``info``, or a function of that ``info``,
+        for an env that keeps its own score.
+        """
+        if self._entered:
+            self._check_open()
+        envs.check_env(env)
+        check_return_reader(episode_return)
+        inner, _ = envs.resolve(env)
+        if any(isinstance(layer, envs.Transparent) for layer in envs.members(inner)):
+            raise ValueError(
+                "A part of this env is watched already, so its steps would count twice. "
+                "Call run.watch once, and use the env that it returns."
+            )
+        if self._evaluator is not None:
+            self._evaluator._refuse(inner)
+        if episode_return is None and (wrapper := envs.reward_changer(inner)):
+            checks.warn(
+                f"This env's rewards pass through {wrapper}, so the returns shown are not in the "
+                f"env's own units. Watch the env first, and put {wrapper} around the result."
+            )
+        self._adopt(inner)
+        wrapped: EnvT = watched(inner, self, episode_return)
+        return wrapped
+
+    def advance(self, n: int = 1) -> None:
+        """Report ``n`` steps of a simulator that ``watch`` cannot wrap."""
+        steps = n if type(n) is int and n >= 0 else checks.count("n", to_scalar("n", n), least=0)
+        self._count_real_steps()
+        self._advance(steps)
+
+    def log_episode(self, episode_return: Any, length: Any) -> None:
+        """Report one finished episode. This does not advance the step."""
+        for name, value in (("episode_return", episode_return), ("length", length)):
+            if math.prod(getattr(value, "shape", ())) != 1 or isinstance(value, list | tuple):
+                raise ValueError(f"{name} holds several values. Call log_episode once an episode.")
+        steps = checks.count("length", to_scalar("length", length), least=0)
+        self._report(0, [(to_scalar("episode_return", episode_return), steps, (), ())])
+
+    def log(
+        self, values: Mapping[str, Any] | None = None, /, *, step: int | None = None, **named: Any
+    ) -> None:
+        """Record numbers by name. A list, array or tensor is logged as its mean.
+
+        ``step`` defaults to ``run.step``.
+        """
+        self._check_open()
+        if values is not None:
+            if not hasattr(values, "items"):
+                raise TypeError(f"Values need names: write run.log(loss=...), not {values!r:.40}.")
+            named = {**values, **named}
+        metrics = {
+            name: value if type(value) is float else to_scalar(f"The metric {name!r}", value)
+            for name, value in named.items()
+        }
+        if values is not None and not all(isinstance(name, str) and name for name in metrics):
+            raise TypeError(f"Each metric's name must be text, but these are {list(metrics)}.")
+        if step is not None and (type(step) is not int or step < 0):
+            step = checks.count("step", to_scalar("step", step), least=0)
+        train, history = self._train, self._history
+        if not self._reports_steps:
+            self._log_calls += 1
+            step = self._log_calls if step is None else step
+            train.step = max(train.step, step)
+        elif step is None:
+            step = train.step
+        time = perf_counter() - train._origin
+        for name, value in metrics.items():
+            history._metric(name).append((step, time, value))
+        self._stage.send("on_train_metrics", metrics)
+        self._dashboard.notify(PlotType.TRAIN_METRICS)
+        self._advance(0, not self._reports_steps)
+
+    def iterations(self, n: int | None = None) -> Iterator[int]:
+        """Yield 0, 1, … until ``n``, a stop or ``total_steps``, and send the iteration events."""
+        self._check_open()
+        return self._iterate(checks.optional_count("n", n, least=0))
+
+    def steps(self) -> Iterator[int]:
+        """Yield ``run.step`` until a stop or ``total_steps``."""
+        while self._check_open() and not self.stopped:
+            yield self._train.step
+
+    def evaluate(self) -> Evaluation:
+        """Evaluate now, apart from the schedule."""
+        self._check_open()
+        if self._evaluator is None:
+            raise RuntimeError("This run has no evaluator. Pass evaluator=Evaluator(policy, env).")
+        if self._context.play is not None:
+            raise RuntimeError("An evaluation is under way. Call evaluate() from a training hook.")
+        self._schedule_evaluation()
+        evaluation = self._evaluator._evaluate(self._stage, self._train)
+        self._dashboard.notify(PlotType.TRAIN_EVAL)
+        self._dashboard.poll()
+        return evaluation
+
+    def refresh(self) -> None:
+        """Redraw and show what is stale now, whatever the time budget says."""
+        self._check_open()
+        self._dashboard.refresh()
+
+    def __enter__(self) -> Self:
+        if self._entered:
+            raise RuntimeError("This run has been used already. Make a new nbviz.Run(...).")
+        self._entered = self._open = True
+        self._train._origin = perf_counter()
+        self._history._finished = False
+        try:
+            self._stage.send("on_train_begin")
+            self._dashboard.begin()
+            if self._evaluator is not None:
+                self.evaluate()
+        except BaseException as error:
+            self.__exit__(type(error), error, error.__traceback__)
+            raise
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        with ExitStack() as ending:  # Last to first, and each even if another raises.
+            ending.push(lambda _, late, __: self._close(late or error))
+            ending.callback(self._stage.send_to_all, "on_train_end")
+            if error is None and self._lacks_last_evaluation():
+                self.evaluate()
+
+    def __repr__(self) -> str:
+        history = self._history
+        parts = [f"{self.step:,} steps"]
+        if len(history._episodes):
+            parts.append(f"{len(history._episodes):,} episodes")
+        if len(history._evaluations):
+            parts.append(f"last evaluation {short(history._evaluations.last('return_mean'), 4)}")
+        return f"<Run{f' {history._name}' if history._name else ''}: {', '.join(parts)}>"
+
+    def _close(self, error: BaseException | None) -> None:
+        self._open = False
+        self._history._finished = True
+        self._dashboard.end(error)
+
+    def _check_open(self) -> bool:
+        if self._open:
+            return True
+        if self._entered:
+            raise RuntimeError(
+                "This run has ended: its history and figure remain, but it takes no more. "
+                "Start a new one with `with nbviz.Run(...) as run:`, and watch the env again."
+            )
+        raise RuntimeError("This run has not begun. Use it as `with nbviz.Run(...) as run:`.")
+
+    def _adopt(self, env: Any) -> None:
+        """Take ``env`` as the training env."""
+        self._count_real_steps()
+        self._train._env = env
+        self._context._env_info = self._context._env_info or describe(env)
+
+    def _count_real_steps(self) -> None:
+        if not self._reports_steps:
+            self._reports_steps = True
+            self._train.step = self._train._start[0]  # Earlier log calls were not steps after all.
+
+    def _iterate(self, n: int | None) -> Iterator[int]:
+        train = self._train
+        train._iterating = True
+        train._iterations = n
+        for iteration in itertools.count() if n is None else range(n):
+            if self._check_open() and self.stopped:
+                return
+            train.iteration = iteration
+            self._stage.send("on_train_iteration_begin")
+            yield iteration
+            self._stage.send("on_train_iteration_end")
+            self._dashboard.notify(PlotType.TRAIN_ITERATION)
+            self._dashboard.poll()
+
+    def _report(self, steps: int, ended: Iterable[Ended]) -> None:
+        """Steps, and the episodes that ended with them."""
+        self._check_open()
+        train, stopped = self._train, self._context._stopped
+        train.step += steps
+        for episode_return, length, actions, observations in ended:
+            time = perf_counter() - train._origin
+            self._history._episodes.append((train.step, episode_return, length, time))
+            train._actions, train._observations = actions, observations
+            if actions:
+                train._recent_actions.append(actions)
+            self._stage.send("on_train_episode_end")
+            self._dashboard.notify(PlotType.TRAIN_EPISODE)
+        self._advance(0, steps > 0 and stopped)
+
+    def _advance(self, steps: int, moved: bool = False) -> None:
+        """Count steps, then do what has become due. This runs at every step of a watched env."""
+        if not self._open:
+            self._check_open()
+        train = self._train
+        train.step += steps
+        if self._context._stopped and (steps or moved):
+            self._warn_of_stop()
+        if train.step >= self._next_evaluation and self._context.play is None:
+            self.evaluate()
+        if perf_counter() >= self._dashboard.due:
+            self._dashboard.poll()
+
+    def _schedule_evaluation(self) -> None:
+        if self._evaluator is not None and (every := self._evaluator._every_steps):
+            step, total = self._train.step, self._train.total_steps
+            due = (step // every + 1) * every
+            # The evaluation at the last step waits for the end, so that it sees the last update.
+            self._next_evaluation = due + every if due == total else due
+
+    def _lacks_last_evaluation(self) -> bool:
+        latest, train = self._context.evaluation, self._train
+        if self._evaluator is None or latest is None:
+            return False
+        # A loop that reports no steps at all may still have learned in its iterations.
+        return latest.step != train.step or (train._iterating and train.step == 0)
+
+    def _warn_of_stop(self) -> None:
+        if self._knows_of_stop and not self._warned_of_stop:
+            self._warned_of_stop = True
+            checks.warn(
+                "The run was asked to stop, but the loop goes on. Loop over run.steps() or "
+                "run.iterations(), or break when run.stopped is true."
+            )

@@ -1,0 +1,68 @@
+"""Sending each event to the callbacks, in order, and then to the dashboard."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack
+from typing import Any
+
+from nbviz.core import checks
+from nbviz.core.context import AgentContext
+from nbviz.core.events import Callback, Need
+from nbviz.dashboard.board import Dashboard
+from nbviz.dashboard.plot import Plot
+
+_HOOKS = [name for name in vars(Callback) if name.startswith("on_")]
+
+
+def as_callbacks(callbacks: Iterable[Callback] | Callback | None) -> list[Callback]:
+    """The callbacks as a list, each checked."""
+    if callbacks is None:
+        return []
+    several = isinstance(callbacks, Iterable) and not isinstance(callbacks, str)
+    given: list[Any] = list(callbacks) if several else [callbacks]  # type: ignore[arg-type]
+    for callback in given:
+        checks.not_a_class("A callback", callback)
+        if not isinstance(callback, Callback):
+            raise TypeError(
+                f"{callback!r:.60} is not a callback. Pass a list such as [plot.Returns()]; "
+                "your own must subclass nbviz.Callback or nbviz.plot.Plot."
+            )
+    return list({id(callback): callback for callback in given}.values())
+
+
+class Stage:
+    """One context with its audience. Hooks that nobody overrides cost nothing."""
+
+    def __init__(
+        self, context: AgentContext, callbacks: list[Callback], dashboard: Dashboard
+    ) -> None:
+        self.context = context
+        self.dashboard = dashboard
+        self.needs = Need.NOTHING
+        self.hooks: dict[str, list[Callable[..., None]]] = {name: [] for name in _HOOKS}
+        for callback in callbacks:
+            if not isinstance(callback, Plot):
+                self.needs |= callback._needs
+            for name, hooks in self.hooks.items():
+                hook = getattr(callback, name)
+                if getattr(hook, "__func__", None) is not getattr(Callback, name):
+                    guarded = isinstance(callback, Plot)
+                    hooks.append(dashboard.guard(callback, hook) if guarded else hook)
+        self.needs |= dashboard.needs
+
+    @classmethod
+    def empty(cls) -> Stage:
+        """For playing with nobody watching."""
+        context = AgentContext()
+        return cls(context, [], Dashboard(context, []))
+
+    def send(self, hook: str, *arguments: Any) -> None:
+        for call in self.hooks[hook]:
+            call(self.context, *arguments)
+
+    def send_to_all(self, hook: str) -> None:
+        """An end hook: one callback's error must not keep the next from closing its files."""
+        with ExitStack() as calls:
+            for call in reversed(self.hooks[hook]):
+                calls.callback(call, self.context)

@@ -1,0 +1,25 @@
+"""One colour for one thing, in every picture. The palette is Okabe and Ito's, safe for the
+colour-blind."""
+
+BLUE = "#0072B2"
+ORANGE = "#E69F00"
+GREEN = "#009E73"
+VERMILION = "#D55E00"
+PURPLE = "#CC79A7"
+SKY = "#56B4E9"
+PALETTE = (BLUE, ORANGE, GREEN, VERMILION, PURPLE, SKY, "#000000", "#8C8C8C")
+
+TRAINING = BLUE
+EVALUATION = ORANGE
+PLAY = GREEN
+ALARM = VERMILION
+
+PAPER = "#FFFFFF"
+INK = "#222222"
+MUTED = "#5F6368"
+RULE = "#B8BCC2"
+GRID = "#E9EBEE"
+
+DPI = 100
+TITLE_SIZE = 11.0
+TEXT_SIZE = 9.0

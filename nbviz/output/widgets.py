@@ -1,0 +1,85 @@
+"""An ``ipywidgets.Output``: the one place that a button's handler can show a live picture in."""
+
+from __future__ import annotations
+
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from nbviz.adapters.frames import Pixels
+from nbviz.output import images
+from nbviz.output.viewer import Status, Viewer
+
+_VIEW = "application/vnd.jupyter.widget-view+json"
+_shown: WeakKeyDictionary[Any, dict[str, Any]] = WeakKeyDictionary()
+
+
+def check_output(output: Any) -> None:
+    import ipywidgets
+
+    if not isinstance(output, ipywidgets.Output):
+        raise TypeError(f"output must be an ipywidgets.Output(), not {output!r:.60}.")
+
+
+def show_in(output: Any, widget: Any, role: str = "dashboard") -> None:
+    """Put a widget in an ``Output``, in place of the last one that nbviz put there in this role."""
+    previous = _shown.setdefault(output, {}).get(role)
+    _shown[output][role] = widget
+    gone = previous.model_id if previous is not None else object()
+    kept = [
+        item
+        for item in output.outputs
+        if item.get("data", {}).get(_VIEW, {}).get("model_id") != gone
+    ]
+    view = {"model_id": widget.model_id, "version_major": 2, "version_minor": 0}
+    data = {_VIEW: view, "text/plain": f"<nbviz {role}>"}
+    output.outputs = (*kept, {"output_type": "display_data", "data": data, "metadata": {}})
+    if previous is not None:
+        for part in (*getattr(previous, "children", ()), previous):
+            part.close()
+
+
+class WidgetViewer(Viewer):
+    shows_status = shows_pictures = True
+
+    def __init__(self, output: Any) -> None:
+        check_output(output)
+        self._output = output
+        self._box: Any = None
+        self._image: Any = None
+
+    def open(self) -> None:
+        import ipywidgets
+
+        self._box = ipywidgets.VBox([ipywidgets.HTML()])
+        show_in(self._output, self._box)
+
+    def status(self, status: Status) -> None:
+        if self._box is not None:
+            self._box.children[0].value = status.as_html() if status.text else ""
+
+    def picture(self, pixels: Pixels) -> None:
+        self._show("jpeg", images.jpeg(pixels), pixels.shape[1])
+
+    def still(self, pixels: Pixels, scale: int) -> None:
+        self._show("png", images.png(pixels), pixels.shape[1] // scale)
+
+    def remove_picture(self) -> None:
+        if self._image is not None:
+            self._box.children = self._box.children[:-1]
+            self._image.close()
+            self._image = None
+
+    def next_picture(self) -> None:
+        self._image = None
+
+    def _show(self, kind: str, data: bytes, width: int) -> None:
+        import ipywidgets
+
+        state = {"format": kind, "value": data, "width": str(width)}
+        if self._image is None:
+            self._image = ipywidgets.Image(**state, layout={"max_width": "100%", "flex": "none"})
+            self._box.children = (*self._box.children, self._image)
+            return
+        with self._image.hold_sync():
+            for name, value in state.items():
+                setattr(self._image, name, value)

@@ -1,0 +1,23 @@
+"""Subplots of the shared figure, and the callbacks that lay it out, clear it and film it."""
+
+from nbviz.dashboard.plot import Plot
+from nbviz.plot.actions import Actions
+from nbviz.plot.clear import Clear
+from nbviz.plot.episodes import Lengths, Returns
+from nbviz.plot.frame import Frame
+from nbviz.plot.layout import Layout
+from nbviz.plot.metrics import Loss, Metrics
+from nbviz.plot.step_rewards import StepRewards
+
+__all__ = [
+    "Actions",
+    "Clear",
+    "Frame",
+    "Layout",
+    "Lengths",
+    "Loss",
+    "Metrics",
+    "Plot",
+    "Returns",
+    "StepRewards",
+]

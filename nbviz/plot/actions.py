@@ -1,0 +1,146 @@
+"""How often each action is taken."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from nbviz.core import checks
+from nbviz.core.context import AgentContext
+from nbviz.core.envinfo import EnvInfo
+from nbviz.core.events import PLAY_EVENTS, Need, PlotType
+from nbviz.core.table import Floats
+from nbviz.curves import limits
+from nbviz.dashboard.plot import BuiltIn
+from nbviz.output import style
+from nbviz.plot.sources import action_ticks, shown_episodes
+
+if TYPE_CHECKING:
+    from nbviz.dashboard.chart import Chart
+    from nbviz.dashboard.panel import ChartPanel
+
+_MOST_DIMENSIONS = 24
+_MOST_TRAINING_STEPS = 5_000
+
+_Group = tuple[str, str, Floats]
+"""A label, a colour, and actions shaped (steps, dimensions)."""
+
+
+class Actions(BuiltIn):
+    """Bars for discrete actions, and a histogram for each dimension of continuous ones.
+
+    In training it sets the recent episodes beside the last evaluation.
+
+    Args:
+        bins: Of each histogram.
+        title: Of the panel.
+        plot_type: The events that redraw it, in place of its own.
+    """
+
+    plot_type = PLAY_EVENTS | PlotType.TRAIN_EPISODE | PlotType.TRAIN_EVAL
+    _needs = Need.ACTIONS
+
+    def __init__(
+        self, *, bins: int = 24, title: str = "Actions", plot_type: PlotType | None = None
+    ) -> None:
+        super().__init__(title, plot_type)
+        self._bins = checks.count("bins", bins)
+
+    def _panels(self, context: AgentContext) -> int:
+        played = [episode._actions for episode in shown_episodes(context)[:1]]
+        trained = context.train._recent_actions if context.train else ()
+        return int(any(len(trail) and _numeric(trail) for trail in (*played, *trained)))
+
+    def _paint(self, panel: ChartPanel, context: AgentContext) -> None:
+        chart, info = panel.chart(), context._env_info or EnvInfo()
+        groups = [group for group in _groups(chart, context) if group[2].size]
+        if not groups:
+            chart.note = "No actions yet. Those of Dict and Tuple spaces are not shown."
+            return
+        for label, color, _ in groups:
+            if label:
+                chart.key(label, color, "area", 1.0 if info.action_names else 0.6)
+        if info.action_names:
+            _bars(chart, groups, info, panel.cell.width)
+        else:
+            self._histograms(chart, groups, info)
+
+    def _histograms(self, chart: Chart, groups: list[_Group], info: EnvInfo) -> None:
+        everything = np.concatenate([actions.ravel() for _, _, actions in groups])
+        everything = everything[np.isfinite(everything)]
+        if info.action_range and info.action_range[0] < info.action_range[1]:
+            low, high = info.action_range
+        else:
+            low, high = (everything.min(), everything.max()) if len(everything) else (0, 0)
+            low, high = chart.memory["range"] = limits.roomy(low, high, chart.memory.get("range"))
+        dimensions = min(groups[0][2].shape[1], _MOST_DIMENSIONS)
+        edges = np.linspace(low, high, self._bins + 1)
+        floors = np.arange(dimensions - 1, -1, -1.0)
+        for label, color, actions in groups:
+            # What lies beyond the bounds is counted at them, where an env would clip it to.
+            columns = np.clip(actions, low, high).T[:dimensions]
+            counts = np.array([np.histogram(column, edges)[0] for column in columns])
+            heights = 0.9 * counts / np.maximum(counts.max(axis=1, keepdims=True), 1)
+            bottom = np.repeat(floors[: len(columns)], self._bins)
+            left = np.tile(edges[:-1], len(columns))
+            width, top = edges[1] - edges[0], bottom + heights.ravel()
+            chart.bars(label, left, width, top, color, bottom=bottom, alpha=0.6)
+        chart.x_limits, chart.y_limits = (low, high), (0, dimensions)
+        chart.x_label = "action"
+        if groups[0][2].shape[1] > dimensions:
+            chart.x_label += f" (the first {dimensions} dimensions)"
+        every = 1 + (dimensions - 1) // 10
+        labelled = list(enumerate(floors))[::every] if dimensions > 1 else []
+        chart.y_ticks = tuple((float(floor), f"a[{index}]") for index, floor in labelled)
+
+
+def _bars(chart: Chart, groups: list[_Group], info: EnvInfo, panel_width: int) -> None:
+    names = info.action_names or []
+    width = 0.8 / len(groups)
+    for index, (label, color, actions) in enumerate(groups):
+        taken = actions.ravel().astype(np.intp) - info.first_action
+        counts = np.bincount(taken[(taken >= 0) & (taken < len(names))], minlength=len(names))
+        left = np.arange(len(names)) - 0.4 + index * width
+        chart.bars(label, left, width, counts / len(taken), color)
+    chart.x_limits = (-0.6, len(names) - 0.4)
+    chart.x_ticks = action_ticks(tuple(names), panel_width)
+    if len(names) <= 6:
+        chart.y_limits, chart.y_ticks = (0, 1.02), ((0, "0%"), (0.5, "50%"), (1, "100%"))
+    else:
+        chart.y_limits, chart.x_label = (0, None), "share of steps, by action"
+
+
+def _groups(chart: Chart, context: AgentContext) -> list[_Group]:
+    episodes = shown_episodes(context)
+    if context.is_play:
+        return [("", style.PLAY, _stack([episode._actions for episode in episodes]))]
+    if chart.memory.get("evaluation") is not context.evaluation or "played" not in chart.memory:
+        played = _stack([episode._actions for episode in episodes])
+        chart.memory |= {"evaluation": context.evaluation, "played": played}
+    trails = context.train._recent_actions if context.train else ()
+    recent = _stack(list(trails)[-_episodes_within(trails, _MOST_TRAINING_STEPS) :])
+    return [
+        ("recent training", style.TRAINING, recent),
+        ("last evaluation", style.EVALUATION, chart.memory["played"]),
+    ]
+
+
+def _episodes_within(trails: Sequence[Any], steps: int) -> int:
+    """How many of the newest whole episodes fit in ``steps``; at least one."""
+    totals = np.cumsum([len(trail) for trail in reversed(trails)])
+    return max(int(np.searchsorted(totals, steps, side="right")), 1)
+
+
+def _numeric(trail: Sequence[Any]) -> bool:
+    return not isinstance(trail[0], dict | tuple | str)
+
+
+def _stack(trails: list[Any]) -> Floats:
+    rows = [
+        np.asarray(trail, dtype=np.float64).reshape(len(trail), -1)
+        for trail in trails
+        if len(trail) and _numeric(trail)
+    ]
+    return np.concatenate(rows) if rows else np.empty((0, 0))

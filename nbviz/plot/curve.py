@@ -1,0 +1,81 @@
+"""The options and the x axis that every curve over a training shares."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+
+import numpy as np
+
+from nbviz.core import checks
+from nbviz.core.context import AgentContext
+from nbviz.core.events import PlotType
+from nbviz.core.numbers import to_scalar
+from nbviz.core.table import Floats, Table
+from nbviz.dashboard.plot import BuiltIn
+
+if TYPE_CHECKING:
+    from nbviz.dashboard.chart import Chart
+    from nbviz.dashboard.panel import ChartPanel
+
+XAxis: TypeAlias = Literal["steps", "episodes", "time"]
+YScale: TypeAlias = Literal["linear", "log", "symlog", "auto"]
+Limits: TypeAlias = tuple[float | None, float | None]
+
+_X_LABELS = {"steps": "step", "episodes": "episode", "time": "seconds"}
+
+
+class Curve(BuiltIn):
+    def __init__(
+        self,
+        *,
+        x: XAxis | None,
+        window: int,
+        yscale: YScale,
+        xlim: Limits | None,
+        ylim: Limits | None,
+        title: str,
+        plot_type: PlotType | None,
+    ) -> None:
+        super().__init__(title, plot_type)
+        checks.choice("x", x, (*_X_LABELS, None))
+        checks.choice("yscale", yscale, ("linear", "log", "symlog", "auto"))
+        self._x, self._yscale = x, yscale
+        self._window = checks.count("window", window)
+        self._xlim, self._ylim = _limits("xlim", xlim), _limits("ylim", ylim)
+        if any(limit is not None and limit <= 0 for limit in self._ylim):
+            if yscale == "log":
+                raise ValueError(f'ylim={ylim} reaches 0, which a log scale cannot. Try "symlog".')
+            self._yscale = "linear" if yscale == "auto" else yscale
+
+    def _axis(self, context: AgentContext) -> XAxis:
+        return self._x or ("episodes" if context.is_play else "steps")
+
+    def _set_axes(self, panel: ChartPanel, chart: Chart, context: AgentContext) -> None:
+        axis = self._axis(context)
+        chart.x_label, chart.whole_x = _X_LABELS[axis], axis != "time"
+        chart.x_limits, chart.y_limits, chart.y_scale = self._xlim, self._ylim, self._yscale
+        if context.train and axis == "steps":
+            panel.x_end = context.train.total_steps
+        elif context.is_play and context.play and axis == "episodes":
+            panel.x_end = context.play._planned
+
+    def _places(self, table: Table, context: AgentContext) -> Floats:
+        """The x of each row of a table that has a step and a time."""
+        axis = self._axis(context)
+        if axis != "episodes":
+            return table["time" if axis == "time" else "step"]
+        over = np.searchsorted(context.history._episodes["step"], table["step"], side="right")
+        return over.astype(np.float64)
+
+
+def _limits(name: str, given: Any) -> Limits:
+    if given is None:
+        return None, None
+    if np.ndim(given) != 1 or len(given) != 2:
+        raise TypeError(f"{name} must be (low, high), with None for a free end, not {given!r}.")
+    low, high = (None if limit is None else to_scalar(name, limit) for limit in given)
+    fixed = [limit for limit in (low, high) if limit is not None]
+    if not all(map(math.isfinite, fixed)) or (len(fixed) == 2 and fixed[0] >= fixed[1]):
+        raise ValueError(f"{name} must be finite and rise from low to high, but it is {given!r}.")
+    return low, high

@@ -1,0 +1,133 @@
+"""A number for each episode: its return or its length."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+
+from nbviz.core import checks
+from nbviz.core.context import RECENT_EPISODES, AgentContext
+from nbviz.core.events import PlotType
+from nbviz.core.table import Floats
+from nbviz.output import style
+from nbviz.plot.curve import Curve, Limits, XAxis, YScale
+
+if TYPE_CHECKING:
+    from nbviz.dashboard.chart import Chart
+    from nbviz.dashboard.panel import ChartPanel
+
+_BANDS = {"minmax": "min to max", "std": "±1 deviation", None: ""}
+_ACTING = {True: " (deterministic)", False: " (stochastic)", None: ""}
+
+
+class _PerEpisode(Curve):
+    plot_type = PlotType.TRAIN_EPISODE | PlotType.TRAIN_EVAL | PlotType.PLAY_EPISODE
+    _quantity: str
+    _column: str
+
+    def __init__(
+        self,
+        *,
+        x: XAxis | None = None,
+        window: int = RECENT_EPISODES,
+        band: Literal["minmax", "std"] | None = "minmax",
+        yscale: YScale = "linear",
+        xlim: Limits | None = None,
+        ylim: Limits | None = None,
+        title: str | None = None,
+        plot_type: PlotType | None = None,
+    ) -> None:
+        title = self._quantity.capitalize() if title is None else title
+        super().__init__(
+            x=x,
+            window=window,
+            yscale=yscale,
+            xlim=xlim,
+            ylim=ylim,
+            title=title,
+            plot_type=plot_type,
+        )
+        checks.choice("band", band, _BANDS)
+        self._band = band
+
+    def _panels(self, context: AgentContext) -> int:
+        return int(len(context.history._episodes) + len(context.history._evaluations) > 0)
+
+    def _paint(self, panel: ChartPanel, context: AgentContext) -> None:
+        chart, episodes = panel.chart(), context.history._episodes
+        self._set_axes(panel, chart, context)
+        if not self._panels(context):
+            chart.note = "No episode has ended yet."
+            if context.train and context.train._env is None:
+                chart.note += " Episodes come from run.watch(env) or run.log_episode()."
+        if len(episodes):
+            x = None if self._axis(context) == "episodes" else self._places(episodes, context)
+            if context.is_play:
+                chart.series("played", x, episodes[self._column], style.PLAY, marker="o")
+            else:
+                mean = f", mean of {self._window}" if self._window > 1 else ""
+                chart.key(f"training{mean}", style.TRAINING)
+                chart.series("training", x, episodes[self._column], style.TRAINING, self._window)
+        if len(context.history._evaluations):
+            self._paint_evaluations(chart, context)
+
+    def _paint_evaluations(self, chart: Chart, context: AgentContext) -> None:
+        history = context.history
+        x = self._places(history._evaluations, context)
+        mean = history._evaluations[f"{self._quantity}_mean"]
+        acting = _ACTING[context.evaluation._deterministic if context.evaluation else None]
+        chart.key(f"evaluation{acting}", style.EVALUATION)
+        chart.series("evaluation", x, mean, style.EVALUATION, marker="o", zorder=4)
+        if self._band == "std":
+            deviation = history._evaluations[f"{self._quantity}_std"]
+            with np.errstate(invalid="ignore"):
+                low, high = mean - deviation, mean + deviation
+        elif self._band == "minmax":
+            low, high = self._extremes(chart, context)
+        else:
+            return
+        chart.band("band", x, low, high, style.EVALUATION)
+        chart.key(_BANDS[self._band], style.EVALUATION, "area", 0.3)
+
+    def _extremes(self, chart: Chart, context: AgentContext) -> tuple[Floats, Floats]:
+        raise NotImplementedError
+
+
+class Returns(_PerEpisode):
+    """Training returns, faint, under their running mean, and evaluations with a band.
+
+    In a play, the return of each episode.
+
+    Args:
+        x: ``"steps"``, ``"episodes"`` or ``"time"``. By default steps, and episodes in a play.
+        window: How many episodes the running mean takes.
+        band: Around the evaluations: ``"minmax"``, ``"std"`` or ``None``.
+        yscale: ``"linear"``, ``"log"``, ``"symlog"``, or ``"auto"``: log once the values are all
+            positive and the largest is over 100 times their median.
+        xlim: ``(low, high)``, with ``None`` for an end that follows the data.
+        ylim: The same for the y axis.
+        title: Of the panel.
+        plot_type: The events that redraw it, in place of its own.
+    """
+
+    _quantity, _column = "return", "episode_return"
+
+    def _extremes(self, chart: Chart, context: AgentContext) -> tuple[Floats, Floats]:
+        table = context.history._evaluations
+        return table["return_min"], table["return_max"]
+
+
+class Lengths(_PerEpisode):
+    """The lengths of episodes. It is drawn like :class:`Returns`, and has the same arguments."""
+
+    _quantity, _column = "length", "length"
+
+    def _extremes(self, chart: Chart, context: AgentContext) -> tuple[Floats, Floats]:
+        known = chart.memory.setdefault("extremes", [])
+        for evaluation in context.history._played[len(known) :]:
+            known.append((evaluation.lengths.min(), evaluation.lengths.max()))
+        extremes = np.full((len(context.history._evaluations), 2), np.nan)
+        if len(known) == len(extremes):  # Another tool's log has the rows, but not their episodes.
+            extremes[:] = known
+        return extremes[:, 0], extremes[:, 1]

@@ -1,0 +1,61 @@
+"""The env's own picture."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from nbviz.adapters.frames import renders
+from nbviz.core.context import AgentContext
+from nbviz.core.events import Need, PlotType
+from nbviz.dashboard.plot import BuiltIn
+from nbviz.output import ansi
+
+if TYPE_CHECKING:
+    from nbviz.dashboard.panel import ChartPanel
+
+
+class Frame(BuiltIn):
+    """The env's picture or text at each step of a play; in training, as the last evaluation ended.
+
+    Args:
+        title: Of the panel. By default the env's id.
+        plot_type: The events that redraw it, in place of its own.
+    """
+
+    plot_type = PlotType.PLAY_STEP | PlotType.TRAIN_EVAL
+    _needs = Need.FRAME
+
+    def __init__(self, *, title: str | None = None, plot_type: PlotType | None = None) -> None:
+        super().__init__(title or "", plot_type)
+
+    def _panels(self, context: AgentContext) -> int:
+        if context.is_play:
+            return int(context._env_info is not None and renders(context._env_info.render_mode))
+        return int(_frame(context) is not None)
+
+    def _paint(self, panel: ChartPanel, context: AgentContext) -> None:
+        from nbviz.dashboard.picture import Picture
+
+        chart, frame, info = panel.chart(), _frame(context), context._env_info
+        name = (info.id if info else None) or "Frame"
+        chart.title = self._title or (name if context.is_play else f"{name}, last evaluation")
+        chart.bare = True
+        if frame is None:
+            chart.note = _why_empty(context)
+        else:
+            picture = chart.artist("frame", lambda: Picture(chart.axes))
+            picture.pixels = ansi.to_pixels(frame) if isinstance(frame, str) else frame
+
+
+def _frame(context: AgentContext) -> Any:
+    if context.is_play and context.play:
+        return context.play.frame
+    return context.evaluation._frame if context.evaluation else None
+
+
+def _why_empty(context: AgentContext) -> str:
+    if context._env is None:
+        return "In training this shows how the last evaluation ended. Pass evaluator= to the Run."
+    if context._env_info and not renders(context._env_info.render_mode):
+        return 'This env renders nothing. Make it with render_mode="rgb_array", or pass its id.'
+    return "No frame yet."

@@ -1,0 +1,96 @@
+"""Training an agent in one call."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from contextlib import suppress
+from os import PathLike
+from typing import Any
+
+from nbviz.adapters import envs
+from nbviz.adapters.policies import as_policy
+from nbviz.core import checks
+from nbviz.core.events import Callback
+from nbviz.loops.evaluator import Evaluator
+from nbviz.loops.run import Run
+
+_EVALUATIONS = 10
+
+
+def train(
+    agent: Any,
+    *,
+    total_steps: int,
+    callbacks: Iterable[Callback] | None = None,
+    eval_every_steps: int | None = None,
+    eval_episodes: int = 10,
+    eval_env: envs.EnvSource | None = None,
+    eval_max_steps: int | None = None,
+    record: bool = False,
+    directory: str | PathLike[str] | None = None,
+    resume: bool | int = False,
+    overwrite: bool = False,
+    name: str | None = None,
+    show: bool = True,
+    output: Any = None,
+) -> Run:
+    """Train an agent or a Stable-Baselines3 model, with evaluations, and return the run.
+
+    An interrupt ends the training cleanly, and the run is still returned. Arguments that are not
+    listed here are those of :class:`Run`.
+
+    Args:
+        agent: Anything with ``env``, ``act(observation)``, ``learn(run)``, ``save(path)`` and
+            ``load(path)``; or a Stable-Baselines3 model.
+        total_steps: How many steps to train for.
+        eval_every_steps: How often to evaluate. By default ten times in the run.
+        eval_episodes: The episodes of each evaluation; 0 for no evaluations.
+        eval_env: An id, a factory or an env to evaluate on. By default a new one like the agent's.
+        eval_max_steps: Where to cut an evaluation's episodes off.
+        record: Film evaluations as they are played, for an env that does not repeat itself.
+    """
+    checks.not_a_class("The agent", agent)
+    total_steps = checks.count("total_steps", total_steps)
+    every_steps = checks.optional_count("eval_every_steps", eval_every_steps)
+    if missing := [part for part in ("env", "act", "learn") if not hasattr(agent, part)]:
+        raise TypeError(
+            f"A {type(agent).__name__} is not an agent: it has no {' or '.join(missing)}. Pass one "
+            "from nbviz.agents or Stable-Baselines3, or put your own loop in `with nbviz.Run():`."
+        )
+    envs.check_env(agent.env)
+    evaluator = None
+    if checks.count("eval_episodes", eval_episodes, least=0):
+        evaluator = Evaluator(
+            agent,
+            _like(agent.env) if eval_env is None else eval_env,
+            every_steps=every_steps or max(1, total_steps // _EVALUATIONS),
+            episodes=eval_episodes,
+            max_steps=eval_max_steps,
+            record=record,
+        )
+        evaluator._refuse(agent.env)
+    run = Run(
+        callbacks,
+        evaluator=evaluator,
+        total_steps=total_steps,
+        directory=directory,
+        resume=resume,
+        overwrite=overwrite,
+        name=name,
+        show=show,
+        output=output,
+    )
+    run._context.policy = run._context.policy or as_policy(agent, agent.env)
+    with suppress(KeyboardInterrupt), run:
+        agent.learn(run)
+    return run
+
+
+def _like(env: Any) -> envs.EnvSource:
+    try:
+        return envs.twin(env)
+    except ValueError as error:
+        raise ValueError(
+            f"Evaluation needs an env of its own, and the agent's cannot be made again: {error}. "
+            "Pass eval_env= (an env or a function that makes one), or eval_episodes=0."
+        ) from error
