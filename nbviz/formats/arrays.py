@@ -99,7 +99,7 @@ def _read_archive(path: Path, notes: Notes) -> dict[str, Floats]:
                 )
             if not members.keys() >= {"timesteps", "results"}:
                 raise LogError(
-                    f"{path} is not SB3's evaluations.npz: it lacks timesteps or results, and holds "
+                    f"{path} is not SB3's evaluations.npz: it lacks timesteps or results. It has "
                     f"{', '.join(map(repr, list(members)[:10])) or 'nothing'}."
                 )
             for name, info in members.items():
@@ -134,7 +134,7 @@ def _read_array(file: IO[bytes], what: str) -> Floats:
             raise LogError(f"{what} holds {dtype}, not numbers.")
         if math.prod(max(size, 1) for size in shape) > MAX_VALUES:
             raise LogError(
-                f"{what} is too large: it has shape {shape}, and the limit is {MAX_VALUES:,} values."
+                f"{what} is too large: its shape is {shape}; the limit is {MAX_VALUES:,} values."
             )
         file.seek(0)
         return npy.read_array(file, allow_pickle=False).astype(np.float64, copy=False)

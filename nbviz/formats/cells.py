@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Collection
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
@@ -21,14 +20,16 @@ Columns: TypeAlias = dict[str, Floats]
 MAX_COLUMNS = 20_000
 
 _WORDS = {"true": "1", "false": "0"}
-_BLANKS = ("", "nan", "-nan", "null", "none", "na", "n/a")
+_NAN = ("", "nan", "-nan")
+_NOTHING = ("null", "none")
 # Numbers dressed for reading: 1,234.5, 1 234, 45%, (3.5), $3, or with a typographic minus.
 _FORMATTED = (
     "[-+]?[0-9]{1,3}(?:[, '\u00a0\u202f\u2019][0-9]{3})+(?:[.,][0-9]+)?"
     "|[-+]?[0-9.]+,[0-9]+(?:[eE][-+]?[0-9]+)?"
     "|[-+]?[0-9.,]+ ?%|\\([0-9.,]+\\)|-?[$€£][0-9.,]+|[−–'][-0-9.,]+(?:[eE][-+]?[0-9]+)?"
 )
-_DOT_GROUPED = re.compile(r"-?[0-9]{1,3}(?:\.[0-9]{3}){2,}")
+# Where a dot groups thousands, a spreadsheet turns 659.951958 into 659.951.958.
+_FORMATTED_OR_TORN = r"-?[0-9]{1,3}(?:\.[0-9]{3}){2,}|[0-9.]+-"
 _RUN_TOGETHER = r"[-+.eE]*[0-9][-+.0-9eE]*"
 SPREADSHEET_CURE = "Use the original log, or save it with plain, unformatted numbers."
 
@@ -48,9 +49,9 @@ def numeric_columns(
         if column.dtype.kind in "biuf":
             columns[name] = column.to_numpy(dtype=np.float64)
             continue
-        values, text = _parse(column)
+        values, text = _parse(column, _NAN if name in essential else _NAN + _NOTHING)
         numbers = np.count_nonzero(~np.isnan(values))
-        if (example := _formatted(text, dots=bool(numbers) or name in essential)) is not None:
+        if (example := _formatted(text, numeric=bool(numbers) or name in essential)) is not None:
             problem = (
                 f"{path} has numbers like {quoted(example)} in column {quoted(name)}, as a "
                 "spreadsheet formats them"
@@ -88,7 +89,7 @@ def check_width(path: Path, columns: int) -> None:
         raise LogError(f"{path} has {columns:,} columns, and the limit is {MAX_COLUMNS:,}.")
 
 
-def _parse(column: pd.Series) -> tuple[Floats, pd.Series]:
+def _parse(column: pd.Series, blanks: tuple[str, ...]) -> tuple[Floats, pd.Series]:
     """A column's values, and the cells that are neither numbers nor blank."""
     import pandas as pd
 
@@ -97,14 +98,16 @@ def _parse(column: pd.Series) -> tuple[Floats, pd.Series]:
     lower = rest.str.lower()
     second = pd.to_numeric(lower.replace(_WORDS), errors="coerce").astype(np.float64)
     values[rest.index] = second
-    return values, rest[second.isna() & ~lower.isin(_BLANKS)]
+    return values, rest[second.isna() & ~lower.isin(blanks)]
 
 
-def _formatted(text: pd.Series, *, dots: bool) -> str | None:
+def _formatted(text: pd.Series, *, numeric: bool) -> str | None:
+    """An example, if a column's text is numbers in a spreadsheet's dress."""
     found = text[text.str.fullmatch(_FORMATTED)]
-    if dots and not len(found):
-        # Where a dot groups thousands, a spreadsheet turns 659.951958 into 659.951.958. One such
-        # cell may as well be a torn row.
-        grouped = text[text.str.fullmatch(_DOT_GROUPED.pattern)]
-        found = grouped if len(grouped) > 2 else found
+    if not numeric:
+        return str(found.iloc[0]) if len(found) > len(text) / 2 else None
+    if not len(found):
+        doubtful = text[text.str.fullmatch(_FORMATTED_OR_TORN)]
+        # Tearing leaves this shape by chance; a spreadsheet leaves it again and again.
+        found = doubtful if len(doubtful) > max(2, len(text) / 2) else found
     return str(found.iloc[0]) if len(found) else None

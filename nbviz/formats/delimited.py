@@ -41,6 +41,10 @@ def read_text(path: Path) -> bytes:
     return data
 
 
+def is_json(path: Path, data: bytes) -> bool:
+    return path.suffix.lower() in (".json", ".jsonl") or data[:100].lstrip()[:1] == b"{"
+
+
 def headers(data: bytes) -> Iterator[Header]:
     """Each of the first lines, read as a header. Blank lines and comments are passed over."""
     for _, match in zip(range(_HEAD_LINES), _LINE.finditer(data, 0, _HEAD_BYTES), strict=False):
@@ -78,10 +82,10 @@ def read_rows(
     end = max(data.rfind(b"\n"), header.end - 1)
     end = max(data.rfind(b"\r", max(end, 0)), end) + 1
     if tail := data[end:]:
-        if is_whole(tail):
+        if tail[-5:].lower().endswith((b"true", b"false")) or is_whole(tail):
             data += b"\n"
         else:
-            cause = "as the last line, which has no line end and may be half-written"
+            cause = "the last line, which may be half-written (if it is whole, add a line end)"
             _count_skipped(tail, header, path, notes, cause)
             data = data[:end]
     columns = _read_clean(data, header)
@@ -136,6 +140,8 @@ def _read_damaged(
         header=None,
         usecols=list(places),
         decimal=_decimal_mark(body, header, path),
+        keep_default_na=False,  # pandas would take a spreadsheet's #N/A for a logged NaN.
+        na_values=["", "nan"],
         skipinitialspace=True,
         encoding_errors="replace",
         low_memory=False,

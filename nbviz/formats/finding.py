@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from collections import Counter
 from dataclasses import dataclass, field, replace
 from enum import Enum
 from pathlib import Path
@@ -15,7 +16,7 @@ MAX_FOLDERS = 100_000
 
 _EVALUATION_WORDS = {"eval", "evals", "evaluation", "evaluations"}
 _HELD_OUT_NAMES = {"test", "val", "valid", "validation"}
-# A folder is a part of a run if its name has any word of the first set, or only words of the second.
+# A folder is part of a run if its name has any word of the first set, or only words of the second.
 _FORMAT_WORDS = {"tb", "tensorboard", "tboard", "monitor", "monitors", *_EVALUATION_WORDS}
 _PLAIN_WORDS = {
     *("train", "training", "log", "logs", "results", "summary", "summaries", "events", "csv"),
@@ -122,7 +123,9 @@ def _own_files(folder: Path, names: list[str]) -> list[LogFile]:
 
 def _without_own(folder: Path, below: list[FoundRun]) -> list[FoundRun]:
     run = FoundRun(folder)
-    if below and all(_is_part(folder, part) and _join(run, part) for part in below):
+    # Two runs under one sub-folder have been found to be separate already.
+    apart = len({_branch(folder, part) for part in below}) < len(below)
+    if below and not apart and all(_is_part(folder, part) and _join(run, part) for part in below):
         return [run]
     return below
 
@@ -132,10 +135,17 @@ def _with_own(folder: Path, own: list[LogFile], below: list[FoundRun]) -> list[F
     if len(whole) > 1 or any(run.ours for run in whole):
         return [FoundRun(own[0].path, own), *below] if len(own) == 1 else below
     run = FoundRun(folder, list(own))
+    has_events = any(file.kind is Kind.EVENTS for file in own)
+    claims = Counter(role for part in below for role in _roles(part))
+    branches = Counter(_branch(folder, part) for part in below)
     for part in below:
-        rivals = any(other is not part and _roles(other) & _roles(part) for other in below)
-        fits = _is_part(folder, part) or _only(part, Kind.EVENTS) or _only(part, Kind.EVALUATIONS)
-        if rivals or not fits or not _join(run, part):
+        if _only(part, Kind.EVENTS):  # Beside other event files, it may be from add_scalars.
+            places = {file.path.parent.relative_to(folder).as_posix() for file in part.files}
+            fits = not has_events or places <= _EVALUATION_WORDS | _HELD_OUT_NAMES
+        else:
+            fits = _is_part(folder, part) or _only(part, Kind.EVALUATIONS)
+        alone = branches[_branch(folder, part)] == 1 and all(claims[r] == 1 for r in _roles(part))
+        if not (fits and alone and _join(run, part)):
             run.strays.append(part)
     return [run]
 
@@ -166,13 +176,17 @@ def _only(run: FoundRun, kind: Kind) -> bool:
 
 
 def _is_part(folder: Path, run: FoundRun) -> bool:
-    if run.ours:
+    if run.ours or any(file.path.name == "result.json" for file in run.files):
         return False
-    name = run.path.relative_to(folder).parts[0]
+    name = _branch(folder, run)
     if _SB3_EVENTS_FOLDER.fullmatch(name):
         return _only(run, Kind.EVENTS)
     words = _words(name)
     return bool(words & _FORMAT_WORDS) or words <= _PLAIN_WORDS
+
+
+def _branch(folder: Path, run: FoundRun) -> str:
+    return run.path.relative_to(folder).parts[0]
 
 
 def _monitor_role(name: str) -> str:

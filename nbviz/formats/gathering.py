@@ -47,8 +47,16 @@ class _Reading:
             for role, paths in self._by_role(Kind.MONITOR).items()
             if (read := self._each(paths, partial(read_worker, notes=self.notes)))
         }
-        if workers:
-            add_workers(self.history, workers.pop("", []), workers, self.notes)
+        # With no other Monitor, "test" is more likely a run's name than a held-out env's.
+        training = workers.pop("", None) or workers.pop("test", None)
+        if training:
+            add_workers(self.history, training, workers, self.notes)
+        elif workers:
+            path = next(iter(workers.values()))[0].path
+            self.notes.add(
+                f"Left out {path}: it is an evaluation env's, and no training Monitor gives the "
+                "steps of its episodes. Load that file alone to see them."
+            )
 
     def tables(self) -> None:
         for role, paths in self._by_role(Kind.PROGRESS).items():
@@ -96,19 +104,20 @@ class _Reading:
         return self.history
 
     def _add_scalars(self, stray: FoundRun) -> bool:
-        """Take in a sub-folder that ``add_scalars`` made: it is named after its only tag."""
+        """Take in the sub-folders that ``add_scalars`` made: each is named after its only tag."""
         if stray.ours or any(file.kind is not Kind.EVENTS for file in stray.files):
             return False
-        name = stray.path.relative_to(self.run.path).as_posix()
-        stretches = self._stretches([file.path for file in stray.files])
-        tags = {tag for stretch in stretches for tag in stretch.points}
-        if len(tags) != 1:
-            return False
-        tag = tags.pop()
-        if not name.replace("/", "_").startswith(tag.replace("/", "_") + "_"):
-            return False
-        for table in join_stretches(stretches, self.notes)._metrics.values():
-            self.history._metrics[f"{tag}/{name[len(tag) + 1 :]}"] = table
+        for folder in sorted({file.path.parent for file in stray.files}):
+            name = folder.relative_to(self.run.path).as_posix()
+            stretches = self._stretches([f.path for f in stray.files if f.path.parent == folder])
+            tags = {tag for stretch in stretches for tag in stretch.points}
+            if len(tags) != 1:
+                return False
+            tag = tags.pop()
+            if not name.replace("/", "_").startswith(tag.replace("/", "_") + "_"):
+                return False
+            for table in join_stretches(stretches, self.notes)._metrics.values():
+                self.history._metrics[f"{tag}/{name[len(tag) + 1 :]}"] = table
         return True
 
     def _stretches(self, paths: list[Path]) -> list[Stretch]:

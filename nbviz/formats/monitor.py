@@ -12,7 +12,7 @@ from nbviz.core.history import History
 from nbviz.core.table import Floats
 from nbviz.formats.cells import Columns, select
 from nbviz.formats.clocks import continued
-from nbviz.formats.delimited import Header, headers, read_rows, read_text
+from nbviz.formats.delimited import Header, headers, is_json, read_rows, read_text
 from nbviz.formats.jsonlines import read_records, to_columns
 from nbviz.formats.problems import LogError, Notes, quoted
 
@@ -37,9 +37,7 @@ def looks_like_monitor(head: bytes) -> bool:
 
 def read_worker(path: Path, notes: Notes) -> Worker:
     data = read_text(path)
-    columns = (_json_columns if data[:100].lstrip()[:1] == b"{" else _csv_columns)(
-        data, path, notes
-    )
+    columns = (_json_columns if is_json(path, data) else _csv_columns)(data, path, notes)
     length, time = columns["l"], columns["t"]
     sound = (length >= 0) & (length < 2**53) & (length == np.floor(length)) & np.isfinite(time)
     if not sound.all():
@@ -173,8 +171,6 @@ def _merged(workers: list[Worker], origin: float) -> Columns:
         late = 0.0 if name != "t" or worker.start is None else worker.start - origin
         return worker.columns[name] + late if late else worker.columns[name]
 
-    if not workers:
-        return {name: np.empty(0) for name in _CORE}
     names = dict.fromkeys(name for worker in workers for name in worker.columns)
     if len(workers) == 1:
         return {name: column(workers[0], name) for name in names}

@@ -13,7 +13,7 @@ from nbviz.core.history import History
 from nbviz.core.table import Floats
 from nbviz.formats.cells import Columns, select
 from nbviz.formats.clocks import continued, filled_forward, not_repeated
-from nbviz.formats.delimited import headers, read_rows, read_text
+from nbviz.formats.delimited import headers, is_json, read_rows, read_text
 from nbviz.formats.jsonlines import read_records, to_columns
 from nbviz.formats.problems import LogError, Notes, plural, quoted
 
@@ -41,15 +41,12 @@ class Progress:
 
 def read_progress(path: Path, notes: Notes) -> Progress:
     data = read_text(path)
-    is_json = path.suffix.lower() == ".json" or data[:100].lstrip()[:1] == b"{"
-    names, columns = (_json_columns if is_json else _text_columns)(data, path, notes)
-    rows = max(map(len, columns.values()), default=0)
-    known = _pick(columns, _STEPS) or any(map(_OF_TRAINING.search, columns))
-    # Names of the user's own are no reason to refuse a table that has nothing but numbers.
-    if not known and (len(columns) < len(names) or rows < 2):
+    names, columns = (_json_columns if is_json(path, data) else _text_columns)(data, path, notes)
+    if not _is_of_training(names, columns):
+        first_line = b"".join(data[:400].lstrip().splitlines()[:1])
         raise LogError(
-            f"{path} is not a training log: it has no column of steps, returns or losses, and "
-            f"begins {quoted(data[:200].lstrip().splitlines()[0] if data[:200].strip() else '')}."
+            f"{path} is not a training log: it has no numbers under names such as step, return or "
+            f"loss, and begins {quoted(first_line)}."
         )
     of_tune = "training_iteration" in columns and "time_total_s" in columns
     if of_tune:
@@ -86,6 +83,17 @@ def _json_columns(data: bytes, path: Path, notes: Notes) -> tuple[list[str], Col
     if path.name == "result.json" and not step:
         raise LogError(f"{path} is not Ray Tune's result.json: it has no training_iteration.")
     return names, to_columns(records, path, notes, [step] if step else [])
+
+
+def _is_of_training(names: list[str], columns: Columns) -> bool:
+    """Tells a log from the notes and task lists that are also called "progress"."""
+    rows = max(map(len, columns.values()), default=0)
+    only_numbers = len(columns) == len(names)
+    if _pick(columns, _STEPS):
+        return only_numbers or len(columns) > 1
+    if any(map(_OF_TRAINING.search, columns)):
+        return rows > 0
+    return only_numbers and rows > 1
 
 
 def _of_last_attempts(columns: Columns, path: Path, notes: Notes) -> Columns:
