@@ -6,6 +6,7 @@ import codecs
 import csv
 import io
 import re
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +20,7 @@ _SEPARATORS = ",\t;|"
 _HEAD_BYTES = 2**20
 _HEAD_LINES = 20
 _LINE = re.compile(rb"([^\r\n]*)(?:\r*\n|\r|\Z)")
+_ONE_QUOTED_CELL = re.compile(rb'"(?=.*[,\t])(?:[^"]|"")*+"[,;]*')
 _NO_DATA = re.compile(rb'[\s,;|"]*\Z|"?(?:#|sep=)')
 
 
@@ -37,6 +39,12 @@ def read_text(path: Path) -> bytes:
         raise LogError(
             f"{path} is not UTF-8 text: it is binary, or UTF-16. If it went through a spreadsheet, "
             'save it as "CSV UTF-8".'
+        )
+    lines = data[:4096].splitlines()[:3]
+    if len(lines) > 1 and all(map(_ONE_QUOTED_CELL.fullmatch, lines)):
+        raise LogError(
+            f"{path} has each line in one quoted cell, as from a spreadsheet that opened it "
+            "with the wrong separator. Use the original log, or split the text into columns."
         )
     return data
 
@@ -73,11 +81,10 @@ def read_rows(
     A row must have a cell in each ``filled`` column. A last line with no line end may have been
     cut within a number, so it is read only if ``is_whole`` says so.
     """
-    named = [name for name in header.names if name]
     check_width(path, len(header.names))
-    if len(set(named)) < len(named):
-        twice = next(name for name in named if named.count(name) > 1)
-        raise LogError(f"{path} has two columns named {quoted(twice)}. Rename or remove one.")
+    for name, count in Counter(filter(None, header.names)).items():
+        if count > 1:
+            raise LogError(f"{path} has two columns named {quoted(name)}. Rename or remove one.")
     _count_skipped(data[: header.start], header, path, notes, "above the header")
     end = max(data.rfind(b"\n"), header.end - 1)
     end = max(data.rfind(b"\r", max(end, 0)), end) + 1
@@ -197,6 +204,7 @@ def _count_skipped(
     notes: Notes,
     cause: str = "which is torn or does not fit the header",
 ) -> None:
-    lines = [line for line in text.splitlines() if line != header.line and not _NO_DATA.match(line)]
+    lines = [line for line in text.splitlines() if line and line != header.line]
+    lines = [line for line in lines if not _NO_DATA.match(line)]
     if lines:
         notes.skip(path, len(lines), f"{quoted(lines[0])}, {cause}")

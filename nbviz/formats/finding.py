@@ -132,7 +132,7 @@ def _without_own(folder: Path, below: list[FoundRun]) -> list[FoundRun]:
 
 def _with_own(folder: Path, own: list[LogFile], below: list[FoundRun]) -> list[FoundRun]:
     whole = [run for run in below if not _is_part(folder, run) and not _only(run, Kind.EVENTS)]
-    if len(whole) > 1 or any(run.ours for run in whole):
+    if len(whole) > 1:
         return [FoundRun(own[0].path, own), *below] if len(own) == 1 else below
     run = FoundRun(folder, list(own))
     has_events = any(file.kind is Kind.EVENTS for file in own)

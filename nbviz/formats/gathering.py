@@ -40,6 +40,7 @@ class _Reading:
         self.failures: list[Exception] = []
         self.any_read = False
         self.of_tune = False
+        self.other_runs = ""
 
     def monitors(self) -> None:
         workers = {
@@ -87,17 +88,21 @@ class _Reading:
         others = [run.path for run in self.run.strays if not self._add_scalars(run)]
         if others:
             names = ", ".join(str(path.relative_to(self.run.path)) for path in others[:5])
-            self.notes.add(
+            self.other_runs = (
                 f"{self.run.path} also holds other runs, which were left out: {names}"
                 f"{', ...' if len(others) > 5 else ''}. Load one, or pass them to nbviz.compare."
             )
 
     def result(self) -> History:
         if self.failures and not self.any_read:
-            if len(self.failures) == 1 or isinstance(self.failures[-1], ModuleNotFoundError):
+            if isinstance(self.failures[-1], ModuleNotFoundError):
                 raise self.failures[-1]
-            causes = " ".join(map(str, self.failures[:5]))
-            raise LogError(f"No log in {self.run.path} can be read. {causes}")
+            causes = [*map(str, self.failures[:5]), self.other_runs]
+            if len(self.failures) > 1:
+                causes.insert(0, f"No log in {self.run.path} can be read.")
+            raise LogError(" ".join(causes).strip())
+        if self.other_runs:
+            self.notes.add(self.other_runs)
         for failure in self.failures:
             missing = isinstance(failure, ModuleNotFoundError)
             self.notes.add(f"Left out{' the event files' if missing else ''}: {failure}")
@@ -147,6 +152,8 @@ class _Reading:
                 self.any_read = True
             except LogError as error:
                 self.failures.append(error)
+            except ValueError as error:  # From pandas, on what no check here foresaw.
+                self.failures.append(LogError(f"{path} cannot be parsed: {error}"))
             except OSError as error:
                 self.failures.append(LogError(f"{path} cannot be read: {error.strerror or error}."))
         return results

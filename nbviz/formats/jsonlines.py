@@ -12,19 +12,23 @@ from nbviz.formats.problems import LogError, Notes, quoted
 
 MAX_CELLS = 100_000_000
 
+_PLAIN = {float, str}
+
 
 def read_records(data: bytes, path: Path, notes: Notes) -> list[dict[str, Any]]:
     """Each line's values, with nested names joined by ``/``. Lists are left out."""
     records, damaged = [], []
+    decode = json.JSONDecoder(parse_int=float).decode
     for line in data.splitlines():
+        try:
+            record = decode(line.decode(errors="replace"))
+            if isinstance(record, dict):
+                plain = _PLAIN.issuperset(map(type, record.values()))
+                records.append(record if plain else dict(_flat(record, "")))
+                continue
+        except (ValueError, RecursionError):
+            pass
         if line.strip():
-            try:
-                record = json.loads(line.decode(errors="replace"))
-                if isinstance(record, dict):
-                    records.append(dict(_flat(record, "")))
-                    continue
-            except (ValueError, OverflowError, RecursionError):
-                pass
             damaged.append(line)
     if damaged:
         if not records:
@@ -40,7 +44,7 @@ def to_columns(
 ) -> Columns:
     import pandas as pd
 
-    width = len({name for record in records for name in record})
+    width = len(set[str]().union(*records))
     check_width(path, width)
     if width * len(records) > MAX_CELLS:
         raise LogError(

@@ -39,7 +39,7 @@ def read_worker(path: Path, notes: Notes) -> Worker:
     data = read_text(path)
     columns = (_json_columns if is_json(path, data) else _csv_columns)(data, path, notes)
     length, time = columns["l"], columns["t"]
-    sound = (length >= 0) & (length < 2**53) & (length == np.floor(length)) & np.isfinite(time)
+    sound = (length >= 0) & (length < 2**40) & (length == np.floor(length)) & (abs(time) < 2**40)
     if not sound.all():
         first = np.argmin(sound)
         cause = f"one with length {length[first]:g} and time {time[first]:g}"
@@ -115,8 +115,9 @@ def _csv_columns(data: bytes, path: Path, notes: Notes) -> Columns:
 
 def _json_columns(data: bytes, path: Path, notes: Notes) -> Columns:
     records = read_records(data, path, notes)
-    episodes = [record for record in records if record.keys() >= set(_CORE)]
-    partial = [r for r in records if "t_start" not in r and not r.keys() >= set(_CORE)]
+    core = set(_CORE)
+    episodes = [record for record in records if record.keys() >= core]
+    partial = [record for record in records if not ("t_start" in record or record.keys() >= core)]
     if len(partial) == len(records):
         raise LogError(
             f"{path} is not a Monitor log: no line has t_start, or the keys r, l and t. It begins "

@@ -87,7 +87,7 @@ def _json_columns(data: bytes, path: Path, notes: Notes) -> tuple[list[str], Col
 
 def _is_of_training(names: list[str], columns: Columns) -> bool:
     """Tells a log from the notes and task lists that are also called "progress"."""
-    rows = max(map(len, columns.values()), default=0)
+    rows = _rows(columns)
     only_numbers = len(columns) == len(names)
     if _pick(columns, _STEPS):
         return only_numbers or len(columns) > 1
@@ -109,10 +109,10 @@ def _of_last_attempts(columns: Columns, path: Path, notes: Notes) -> Columns:
 
 
 def _steps(columns: Columns, path: Path, notes: Notes) -> Floats:
-    name = _pick((name for name in columns if np.isfinite(columns[name]).any()), _STEPS)
-    if name is None:
-        return np.arange(1.0, max(map(len, columns.values()), default=0) + 1)
-    step = filled_forward(np.where(np.isfinite(columns[name]), columns[name], np.nan))
+    counts = _axis(columns, _STEPS)
+    if counts is None:
+        return np.arange(1.0, _rows(columns) + 1)
+    step = filled_forward(counts)
     if len(drops := np.flatnonzero(step[1:] < step[:-1])):
         notes.add(
             f"The steps in {path} go back from {step[drops[0]]:,.0f} to {step[drops[0] + 1]:,.0f}, "
@@ -123,14 +123,23 @@ def _steps(columns: Columns, path: Path, notes: Notes) -> Floats:
 
 
 def _times(columns: Columns) -> Floats:
-    name = _pick((name for name in columns if np.isfinite(columns[name]).any()), _TIMES)
-    if name is None:
-        return np.full(max(map(len, columns.values()), default=0), np.nan)
-    time = np.where(np.isfinite(columns[name]), columns[name], np.nan)
+    time = _axis(columns, _TIMES)
+    if time is None:
+        return np.full(_rows(columns), np.nan)
     known = ~np.isnan(time)
     first = time[known][0]
     time[known] = continued(time[known] - (first if first > 1e9 else 0))  # 1e9 is a Unix time.
     return filled_forward(time)
+
+
+def _axis(columns: Columns, wanted: tuple[str, ...]) -> Floats | None:
+    """A copy of the best such column that has values. Those past exact counting become NaN."""
+    name = _pick((name for name in columns if (abs(columns[name]) < 2**53).any()), wanted)
+    return None if name is None else np.where(abs(columns[name]) < 2**53, columns[name], np.nan)
+
+
+def _rows(columns: Columns) -> int:
+    return max(map(len, columns.values()), default=0)
 
 
 def _pick(names: Iterable[str], wanted: tuple[str, ...]) -> str | None:

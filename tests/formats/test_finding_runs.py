@@ -109,6 +109,13 @@ def test_another_run_inside_a_run_is_left_out_and_named(tmp_path, write, warned)
     assert "nbviz.compare" in message
 
 
+def test_a_look_alike_above_a_run_does_not_hide_it(tmp_path, write):
+    write("progress.txt", "nearly done\n")
+    write("seed-0/monitor.csv", MONITOR)
+    with pytest.raises(LogError, match=r"not a training log.*left out: seed-0"):
+        nbviz.load(tmp_path)
+
+
 def test_a_link_to_a_run_or_to_a_parent_adds_no_run(tmp_path, write):
     write("seed-0/monitor.csv", MONITOR)
     (tmp_path / "latest").symlink_to(tmp_path / "seed-0")

@@ -151,6 +151,7 @@ SAVED = {
     "other column order": "T,R,L\n0.25,1.5,10\n1.5,-1234.5625,2000\n2.75,3.25,30\n",
     "pandas' index": ",r,l,t\n" + "".join(f"{i},{r}\n" for i, r in enumerate(ROWS.split())),
     "a second header": HEAD + ROWS.replace("3.25", HEAD + "3.25"),
+    "no line end after a truth value": "r,l,t,ok\n" + ROWS.replace("\r\n", ",TRUE\n").rstrip(),
     "no last line end": HEAD + ROWS.rstrip() + "0000",
 }
 
@@ -171,6 +172,7 @@ def test_a_log_saved_another_way_gives_the_same_episodes(write, clean, form):
         ("r;l;t\n" + "-659.951.958;1000;7\n" * 3, "as a spreadsheet"),
         ("r,l,t\n−1.5,10,2\n", "as a spreadsheet"),
         ("r,l,t\n1,10,01-Feb\n1,10,02-Feb\n", "no numbers in column 't'"),
+        ('"r,l,t"\n"1.5,10,2"\n', "each line in one quoted cell"),
         ("r,l,t,r\n1,2,3,4\n", "two columns named 'r'"),
     ],
 )
