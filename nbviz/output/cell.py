@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from base64 import b64encode
 from typing import Any
 
@@ -10,6 +11,12 @@ from nbviz.output import images
 from nbviz.output.viewer import Status, Viewer
 
 _NOTHING = {"text/plain": ""}
+
+
+def in_notebook() -> bool:
+    """Whether this is a Jupyter kernel, as opposed to a script or IPython in a terminal."""
+    ipython = sys.modules.get("IPython")
+    return ipython is not None and getattr(ipython.get_ipython(), "kernel", None) is not None
 
 
 class Slot:

@@ -2,21 +2,17 @@
 
 from __future__ import annotations
 
-import sys
 from typing import Any
 
 from nbviz.adapters.frames import has_screen
-from nbviz.output.cell import CellViewer
+from nbviz.output.cell import CellViewer, in_notebook
 from nbviz.output.terminal import TerminalViewer
 from nbviz.output.viewer import Viewer
 from nbviz.output.widgets import WidgetViewer
 from nbviz.output.window import WindowViewer
 
 
-def in_notebook() -> bool:
-    """Whether this is a Jupyter kernel, as opposed to a script or IPython in a terminal."""
-    ipython = sys.modules.get("IPython")
-    return ipython is not None and getattr(ipython.get_ipython(), "kernel", None) is not None
+__all__ = ["choose_viewer", "in_notebook"]
 
 
 def choose_viewer(show: bool = True, output: Any = None) -> Viewer:

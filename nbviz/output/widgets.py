@@ -7,6 +7,7 @@ from weakref import WeakKeyDictionary
 
 from nbviz.adapters.frames import Pixels
 from nbviz.output import images
+from nbviz.output.cell import in_notebook
 from nbviz.output.viewer import Status, Viewer
 
 _VIEW = "application/vnd.jupyter.widget-view+json"
@@ -22,20 +23,21 @@ def check_output(output: Any) -> None:
 
 def show_in(output: Any, widget: Any, role: str = "dashboard") -> None:
     """Put a widget in an ``Output``, in place of the last one that nbviz put there in this role."""
-    previous = _shown.setdefault(output, {}).get(role)
-    _shown[output][role] = widget
-    gone = previous.model_id if previous is not None else object()
-    kept = [
-        item
-        for item in output.outputs
-        if item.get("data", {}).get(_VIEW, {}).get("model_id") != gone
-    ]
-    view = {"model_id": widget.model_id, "version_major": 2, "version_minor": 0}
-    data = {_VIEW: view, "text/plain": f"<nbviz {role}>"}
-    output.outputs = (*kept, {"output_type": "display_data", "data": data, "metadata": {}})
-    if previous is not None:
-        for part in (*getattr(previous, "children", ()), previous):
+    import ipywidgets
+    from IPython.display import display
+
+    if (previous := _shown.setdefault(output, {}).get(role)) is not None:
+        gone, previous.children = previous.children[0], ()
+        for part in (*getattr(gone, "children", ()), gone):
             part.close()
+    holder = _shown[output][role] = ipywidgets.VBox([widget])
+    if in_notebook():
+        # Setting ``outputs`` would be undone by the browser's late answer to a ``clear_output``.
+        with output:
+            display(holder)
+    else:
+        view = {"model_id": holder.model_id, "version_major": 2, "version_minor": 0}
+        output.outputs += ({"output_type": "display_data", "data": {_VIEW: view}, "metadata": {}},)
 
 
 class WidgetViewer(Viewer):

@@ -1,0 +1,67 @@
+import os
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+# No test may open a window, and small networks are quickest on one thread.
+for name in ("DISPLAY", "WAYLAND_DISPLAY"):
+    os.environ.pop(name, None)
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+
+settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def program():
+    """Finds a program. Its absence skips a test on a user's machine, and fails it in CI."""
+
+    def find(*names):
+        found = next(filter(None, map(shutil.which, names)), None)
+        if found is None:
+            (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{names[0]} is not on PATH")
+        return found
+
+    return find
+
+
+@pytest.fixture(scope="session")
+def browser(program):
+    from playwright.sync_api import sync_playwright
+
+    path = program(
+        os.environ.get("NBVIZ_CHROMIUM", "chromium"), "chromium-browser", "google-chrome"
+    )
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=["--disable-gpu"])
+
+
+@pytest.fixture
+def page(browser):
+    from support.lab import PATIENCE
+
+    context = browser.new_context(viewport={"width": 1300, "height": 1100})
+    context.set_default_timeout(PATIENCE)
+    yield context.new_page()
+    context.close()
+
+
+@pytest.fixture(scope="session")
+def lab_server(browser, tmp_path_factory):
+    from support.lab import serve
+
+    with serve(tmp_path_factory.mktemp("lab")) as server:
+        yield server
+
+
+@pytest.fixture
+def lab(lab_server, page):
+    from support.lab import Lab
+
+    yield Lab(lab_server, page)
+    page.goto("about:blank")
+    lab_server.stop_kernels()
