@@ -21,7 +21,8 @@ _HEAD_BYTES = 2**20
 _HEAD_LINES = 20
 _LINE = re.compile(rb"([^\r\n]*)(?:\r*\n|\r|\Z)")
 _ONE_QUOTED_CELL = re.compile(rb'"(?=.*[,\t])(?:[^"]|"")*+"[,;]*')
-_NO_DATA = re.compile(rb'[\s,;|"]*\Z|"?(?:#|sep=)')
+_COMMENT = rb"#(?![A-Z#])"  # Not a spreadsheet's #N/A or ####, which stand for lost values.
+_NO_DATA = re.compile(rb'[\s,;|"]*\Z|"?(?:%b|sep=)' % _COMMENT)
 
 
 @dataclass(frozen=True)
@@ -167,9 +168,9 @@ def _good_rows(header: Header, filled: Collection[str]) -> re.Pattern[bytes]:
     leading = max((i + 1 for i, name in enumerate(names) if name in filled), default=1)
     row = mark.join(cell if name in filled else f"(?:{cell}| *+)" for name in names[:leading])
     row += f"(?:{mark}(?:{cell}| *+)){{{len(names) - leading}}}"
+    no_data = [_COMMENT, rb"[\t ,;|]*\n", re.escape(header.line) + b"\n"]
     return re.compile(
-        rb"^(?:(?!#|[\t ,;|]*\n|%b\n)%b[%b ]*+\n)++"
-        % (re.escape(header.line) if header.end else b"#", row.encode(), mark.encode()),
+        rb"^(?:(?!%b)%b[%b ]*+\n)++" % (b"|".join(no_data), row.encode(), mark.encode()),
         re.MULTILINE,
     )
 
