@@ -3,12 +3,19 @@
 from __future__ import annotations
 
 import copy
+from array import array
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
 from nbviz.adapters.observations import checksum, small_values
 from nbviz.core.episode import REASONS, Decision, Episode
+from nbviz.core.numbers import to_numpy
+from nbviz.core.table import Floats
+
+MOST_INFOS = 16
+"""How many numeric ``info`` entries are kept without being asked for."""
 
 
 class Recorder:
@@ -37,6 +44,9 @@ class Recorder:
         """Pack the lists into arrays. An episode that did not terminate was cut off."""
         episode = self.episode
         episode.terminated, episode.truncated = terminated, not terminated
+        steps = len(episode)  # An interrupt may have left a part of one more.
+        del episode._actions[steps:], episode._observations[steps + 1 :]
+        del episode._checksums[steps + 1 :]
         episode._actions, episode._rewards = episode.actions, episode.rewards
         episode._observations = np.array(episode._observations, dtype=np.float64)
         episode._checksums = np.array(episode._checksums, dtype=np.uint32)
@@ -47,9 +57,9 @@ class Recorder:
                     f"The policy's {name} changed in size during an episode. "
                     "Give one number for every action, and NaN for one that is not allowed."
                 )
-            rows = np.full((len(episode), *shapes.pop()), np.nan, dtype=np.float32)
+            rows = np.full((steps + 1, *shapes.pop()), np.nan, dtype=np.float32)
             rows[list(given)] = list(given.values())
-            episode._reasons[name] = rows
+            episode._reasons[name] = rows[:steps]
         return episode
 
     def _observe(self, observation: Any) -> None:
@@ -60,3 +70,41 @@ class Recorder:
         if values is None or values.size != self._width:  # As in a Sequence or Graph space.
             values = np.full(self._width, np.nan)
         self.episode._observations.append(values)
+
+
+class InfoLog:
+    """The numbers in each ``info`` of an episode. A nested entry is named ``outer/inner``."""
+
+    def __init__(self, wanted: Collection[str] = ()) -> None:
+        self._wanted = wanted
+        self._columns: dict[str, array[float]] = {}
+        self._rows = 0
+
+    def add(self, info: Any) -> None:
+        for name, value in _numbers(info):
+            column = self._columns.get(name)
+            if column is None:
+                if len(self._columns) >= MOST_INFOS and name not in self._wanted:
+                    continue
+                column = self._columns[name] = array("d")
+            if len(column) <= self._rows:
+                column.extend([*[np.nan] * (self._rows - len(column)), value])
+        self._rows += 1
+
+    def finish(self, frames: int) -> dict[str, Floats]:
+        """``frames`` values for each entry, NaN where it was absent."""
+        return {
+            name: np.concatenate([column, np.full(max(frames - len(column), 0), np.nan)])[:frames]
+            for name, column in self._columns.items()
+        }
+
+
+def _numbers(info: Any, prefix: str = "", depth: int = 3) -> Iterator[tuple[str, float]]:
+    for key, value in info.items() if isinstance(info, Mapping) else ():
+        if isinstance(value, float) or (isinstance(value, int) and abs(value) < 1e300):
+            yield f"{prefix}{key}", float(value)
+        elif isinstance(value, Mapping) and depth:
+            yield from _numbers(value, f"{prefix}{key}/", depth - 1)
+        elif getattr(value, "shape", None) in ((), (1,)):
+            if (number := to_numpy(value)).dtype.kind in "biuf":
+                yield f"{prefix}{key}", float(number.item())

@@ -34,6 +34,24 @@ class Decision:
     scores: Any = None
 
 
+@dataclass(frozen=True, eq=False, repr=False)
+class Clip:
+    """An episode's frames: an H.264 MP4 in ``video``, or text renderings in ``texts``.
+
+    Frame i is the state in which action i was chosen, so a whole episode of n steps has n + 1.
+    Every field but ``video`` survives a trip through JSON.
+    """
+
+    frames: int
+    fps: float
+    video: bytes = b""
+    texts: list[str] = field(default_factory=list)
+    width: int = 0
+    height: int = 0
+    scale: int = 1
+    """How many of the video's pixels, each way, show one of the env's."""
+
+
 class Episode:
     """One played episode. ``len()`` is its number of steps.
 
@@ -60,6 +78,12 @@ class Episode:
         """n rows for each of ``REASONS`` that the policy gave; NaN at steps where it gave none."""
         self._gamma: float | None = None
         """The discount behind the predicted values, where the policy states one."""
+        self._infos: dict[str, Floats] = {}
+        """Numeric ``info`` entries of a filmed episode: n + 1 values each, NaN where absent."""
+        self._clip: Clip | None = None
+        """The frames, where they were filmed as the episode was played."""
+        self._why_no_frames: str | None = None
+        """A sentence for the replay, where frames are missing and cannot be rendered later."""
 
     @property
     def actions(self) -> NDArray[Any]:

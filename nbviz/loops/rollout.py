@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any, TypeAlias
 
 from nbviz.adapters import frames, policies
@@ -14,6 +14,7 @@ from nbviz.core.episode import Episode
 from nbviz.core.events import PlotType, StepResult
 from nbviz.core.numbers import to_scalar
 from nbviz.loops.stage import Stage
+from nbviz.player.filming import Filming
 
 ReturnReader: TypeAlias = "str | Callable[[dict[str, Any]], Any]"
 """A key of an episode's last ``info``, or a function of that ``info``."""
@@ -56,8 +57,15 @@ def play_episode(
     seed: int,
     cap: int,
     episode_return: ReturnReader | None = None,
+    film: bool = False,
+    fps: float | None = None,
+    infos: Collection[str] = (),
 ) -> Episode:
-    """Play one episode into ``stage.context.play``. Call this inside ``isolation.inference``."""
+    """Play one episode into ``stage.context.play``. Call this inside ``isolation.inference``.
+
+    ``film`` keeps its frames, at ``fps`` or the env's own rate, and the numbers in its ``info``,
+    among them those named in ``infos``.
+    """
     context, space = stage.context, env.action_space
     play, shown = context.play, context.is_play
     if play is None:
@@ -66,18 +74,23 @@ def play_episode(
     observation, info = env.reset(seed=seed)
     policies.reset(policy)
     recorder = Recorder(seed, observation, getattr(policy, "gamma", None))
+    filming = Filming(env, fps=fps, infos=infos, render=lambda: play.frame) if film else None
     play.episode, play.decision = recorder.episode, None
     play._observe(observation)
-    stage.send("on_play_episode_begin")
-    decision = play.decision = policies.decide(policy, observation, space)
     terminated = over = False
     try:
+        if filming:
+            filming.add(info)
+        stage.send("on_play_episode_begin")
+        decision = play.decision = policies.decide(policy, observation, space)
         while not over:
             observation, reward, terminated, truncated, info = env.step(decision.action)
             reward, terminated = to_scalar("The reward", reward), bool(terminated)
             recorder.add(decision, observation, reward)
             truncated = bool(truncated) or (len(play.episode) >= cap and not terminated)
             play._observe(observation)
+            if filming:
+                filming.add(info)
             result = StepResult(observation, reward, terminated, truncated, info)
             stage.send("on_play_step_end", decision.action, result)
             over = terminated or truncated or (shown and context._stopped)
@@ -87,6 +100,8 @@ def play_episode(
                 stage.dashboard.notify(PlotType.PLAY_STEP)
     finally:
         episode = recorder.finish(terminated)
+        if filming:
+            filming.finish(episode)
     if episode_return is not None:
         episode.episode_return = read_return(episode_return, info)
     play.episodes.append(episode)

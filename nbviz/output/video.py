@@ -1,0 +1,127 @@
+"""H.264 video, written and read one frame at a time."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Iterator
+from fractions import Fraction
+from pathlib import Path
+from typing import IO, Any, TypeAlias
+
+import numpy as np
+
+from nbviz.adapters.frames import Pixels
+
+Size: TypeAlias = tuple[int, int]
+"""Width and height in pixels."""
+
+QUALITY = 24
+"""x264's rate factor: lower is better and larger."""
+_RATES = (0.1, 240.0)
+_KEYFRAME_INTERVAL = 25  # A seek decodes from the keyframe before it.
+# Untagged video is read as BT.601 or BT.709 by its size, which shifts its colours.
+_COLORS = "colorprim=bt709:transfer=iec61966-2-1:colormatrix=smpte170m"
+# With each frame in a fragment of its own, a file whose writer is killed still plays.
+_DURABLE = {"movflags": "empty_moov+default_base_moof+frag_every_frame", "flush_packets": "1"}
+
+
+def playable(fps: float) -> float:
+    """The nearest frame rate that encoders and browsers take."""
+    return min(max(fps, _RATES[0]), _RATES[1])
+
+
+class Mp4Writer:
+    """Encodes each frame as it comes, and keeps none.
+
+    Args:
+        file: Open for binary writing. It is left open.
+        size: Of the frames. An odd side gains a pixel.
+        durable: Put each frame in the file at once.
+    """
+
+    def __init__(
+        self,
+        file: IO[bytes],
+        size: Size,
+        fps: float,
+        *,
+        durable: bool = False,
+        quality: int = QUALITY,
+    ) -> None:
+        import av
+
+        self.size = (size[0] + size[0] % 2, size[1] + size[1] % 2)
+        self.frames = 0
+        self._container = av.open(file, "w", format="mp4", options=_DURABLE if durable else {})
+        options = {"preset": "ultrafast", "crf": str(quality)}
+        options["x264-params"] = f"{_COLORS}:keyint={_KEYFRAME_INTERVAL}:cabac=1:deblock=0,0"
+        if durable:
+            options["tune"] = "zerolatency"
+        rate = Fraction(playable(fps)).limit_denominator(1001)
+        self._stream: Any = self._container.add_stream("libx264", rate=rate, options=options)
+        self._stream.width, self._stream.height = self.size
+        self._stream.pix_fmt = "yuv420p"
+        self._stream.thread_type = "SLICE" if durable else "FRAME"
+
+    def add(self, pixels: Pixels) -> None:
+        """Take RGB or RGBA of any size. The caller may reuse the buffer afterwards."""
+        import av
+
+        pixels = np.ascontiguousarray(fit(pixels, self.size))
+        frame = av.VideoFrame.from_numpy_buffer(pixels, "rgb24" if pixels.shape[2] == 3 else "rgba")
+        frame.pts = self.frames
+        self.frames += 1
+        self._container.mux(self._stream.encode(frame))
+
+    def close(self) -> None:
+        with self._container:
+            self._container.mux(self._stream.encode())
+
+
+def size_of(pixels: Pixels) -> Size:
+    return pixels.shape[1], pixels.shape[0]
+
+
+def fit(pixels: Pixels, size: Size) -> Pixels:
+    """The picture in the middle of a white one of ``size``, shrunk only if it is too large."""
+    if size_of(pixels) == size:
+        return pixels
+    width, height = size_of(pixels)
+    if (scale := min(size[0] / width, size[1] / height)) < 1:
+        width, height = max(int(width * scale), 1), max(int(height * scale), 1)
+        pixels = resized(pixels, (width, height))
+    across, down = size[0] - width, size[1] - height
+    margins = ((down // 2, down - down // 2), (across // 2, across - across // 2), (0, 0))
+    if max(across, down) <= 1:  # A white line along a dark picture would show.
+        return np.pad(pixels, margins, mode="edge")
+    return np.pad(pixels, margins, constant_values=255)
+
+
+def resized(pixels: Pixels, size: Size) -> Pixels:
+    from PIL import Image
+
+    return np.asarray(Image.fromarray(pixels[..., :3]).resize(size, Image.Resampling.HAMMING))
+
+
+def read(source: bytes | Path) -> Iterator[Pixels]:
+    """The RGB frames of an MP4 or a GIF."""
+    import av
+
+    with av.open(io.BytesIO(source) if isinstance(source, bytes) else str(source), "r") as video:
+        converter = av.video.reformatter.VideoReformatter()
+        for frame in video.decode(video=0):
+            pixels: Any = converter.reformat(frame, format="rgb24").to_ndarray()
+            yield pixels
+
+
+def defragment(source: Path, target: Path) -> None:
+    """Copy a durable MP4 into a plain one, which slide programs and editors take too."""
+    import av
+
+    options = {"movflags": "faststart"}
+    with av.open(str(source)) as old, av.open(str(target), "w", "mp4", options=options) as new:
+        stream = new.add_stream_from_template(old.streams.video[0])
+        for packet in old.demux(video=0):
+            if packet.dts is not None:
+                packet.stream = stream
+                new.mux(packet)
