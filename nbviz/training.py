@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import partial
 from os import PathLike
 from typing import Any
 
@@ -26,6 +27,7 @@ def train(
     eval_episodes: int = 10,
     eval_env: envs.EnvSource | None = None,
     eval_max_steps: int | None = None,
+    eval_deterministic: bool = True,
     record: bool = False,
     directory: str | PathLike[str] | None = None,
     resume: bool | int = False,
@@ -47,17 +49,13 @@ def train(
         eval_episodes: The episodes of each evaluation; 0 for no evaluations.
         eval_env: An id, a factory or an env to evaluate on. By default a new one like the agent's.
         eval_max_steps: Where to cut an evaluation's episodes off.
+        eval_deterministic: ``False`` makes a Stable-Baselines3 model sample its actions.
         record: Film evaluations as they are played, for an env that does not repeat itself.
     """
     checks.not_a_class("The agent", agent)
     total_steps = checks.count("total_steps", total_steps)
     every_steps = checks.optional_count("eval_every_steps", eval_every_steps)
-    if missing := [part for part in ("env", "act", "learn") if not hasattr(agent, part)]:
-        raise TypeError(
-            f"A {type(agent).__name__} is not an agent: it has no {' or '.join(missing)}. Pass one "
-            "from nbviz.agents or Stable-Baselines3, or put your own loop in `with nbviz.Run():`."
-        )
-    envs.check_env(agent.env)
+    learn = _learner(agent)
     evaluator = None
     if checks.count("eval_episodes", eval_episodes, least=0):
         evaluator = Evaluator(
@@ -67,8 +65,8 @@ def train(
             episodes=eval_episodes,
             max_steps=eval_max_steps,
             record=record,
+            deterministic=eval_deterministic,
         )
-        evaluator._refuse(agent.env)
     run = Run(
         callbacks,
         evaluator=evaluator,
@@ -80,10 +78,28 @@ def train(
         show=show,
         output=output,
     )
-    run._context.policy = run._context.policy or as_policy(agent, agent.env)
+    if evaluator is None and not envs.is_sb3(agent):
+        run._context.policy = as_policy(agent, agent.env)
     with suppress(KeyboardInterrupt), run:
-        agent.learn(run)
+        learn(run)
     return run
+
+
+def _learner(agent: Any) -> Callable[[Run], None]:
+    if envs.is_sb3(agent) and hasattr(agent, "learn"):
+        from nbviz.integrations import sb3
+
+        if agent.env is None:
+            raise ValueError("This model has no env to train on. Load it with load(path, env=...).")
+        return partial(sb3._learn, agent)
+    if missing := [part for part in ("env", "act", "learn") if not hasattr(agent, part)]:
+        raise TypeError(
+            f"A {type(agent).__name__} is not an agent: it has no {' or '.join(missing)}. Pass one "
+            "from nbviz.agents or Stable-Baselines3, or put your own loop in `with nbviz.Run():`."
+        )
+    envs.check_env(agent.env)
+    learn: Callable[[Run], None] = agent.learn
+    return learn
 
 
 def _like(env: Any) -> envs.EnvSource:

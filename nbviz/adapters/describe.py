@@ -6,9 +6,9 @@ import json
 from typing import Any
 
 import numpy as np
-from gymnasium import Wrapper, spaces
+from gymnasium import Env, Wrapper, spaces
 
-from nbviz.adapters.envs import spaces_of
+from nbviz.adapters.envs import RECORDING, is_sb3, spaces_of
 from nbviz.core.envinfo import EnvInfo
 
 # Gymnasium's own envs state these in their documentation only.
@@ -34,18 +34,27 @@ _OBSERVATIONS = {
 
 def describe(env: Any) -> EnvInfo:
     """What plots, replays and run folders need to know of an env or vector env."""
+    if is_sb3(env):
+        singles = vars(env.unwrapped).get("envs")
+        if singles and singles[0].action_space == env.action_space:
+            return describe(singles[0])
+        bare: Any = Env()
+        bare.observation_space, bare.action_space = env.observation_space, env.action_space
+        return describe(bare)
     observation_space, action_space = spaces_of(env)
     own_observations, _ = spaces_of(env.unwrapped)
     spec = env.spec
     kwargs = {k: v for k, v in spec.kwargs.items() if k != "render_mode"} if spec else {}
     storable = _survives_json(kwargs)
+    wrappers = spec.additional_wrappers if spec else ()
+    changing = any(wrapper.name not in RECORDING for wrapper in wrappers)
     bounded = isinstance(action_space, spaces.Box) and action_space.is_bounded()
     box: Any = action_space
     return EnvInfo(
         id=spec.id if spec else None,
         kwargs=kwargs if storable else {},
         max_episode_steps=spec.max_episode_steps if spec else None,
-        plain=bool(spec) and storable and isinstance(env, Wrapper) and not spec.additional_wrappers,
+        plain=bool(spec) and storable and isinstance(env, Wrapper) and not changing,
         render_mode=env.render_mode,
         fps=float(env.metadata.get("render_fps") or EnvInfo.fps),
         action_names=_action_names(env, action_space),

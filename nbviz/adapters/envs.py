@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import dataclasses
+import re
 from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
 
@@ -11,6 +12,8 @@ import gymnasium as gym
 from gymnasium import wrappers
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
+
+from nbviz.adapters.isolation import isolated
 
 Env: TypeAlias = "gym.Env[Any, Any]"
 AnyEnv: TypeAlias = "gym.Env[Any, Any] | VectorEnv[Any, Any, Any]"
@@ -21,7 +24,7 @@ DEFAULT_STEP_CAP = 1_000
 
 # Copies of these would start from other statistics, or write over the original's files.
 _LEARNING = (wrappers.NormalizeObservation,)
-_RECORDING = {"Monitor", "RecordVideo", "RecordEpisodeStatistics", "HumanRendering"}
+RECORDING = {"Monitor", "RecordVideo", "RecordEpisodeStatistics", "HumanRendering"}
 _REWARD_CHANGING = (
     gym.RewardWrapper,
     wrappers.NormalizeReward,
@@ -36,6 +39,15 @@ class Transparent:
     env: Any
 
 
+def is_sb3(thing: Any) -> bool:
+    """Whether this is a Stable-Baselines3 model or ``VecEnv``, without importing that library."""
+    return "stable_baselines3" in _homes(thing) and not isinstance(thing, gym.Env)
+
+
+def _homes(thing: Any) -> set[str]:
+    return {base.__module__.partition(".")[0] for base in type(thing).__mro__}
+
+
 def check_env(env: Any) -> None:
     """Refuse anything but a Gymnasium env or vector env."""
     if isinstance(env, gym.Env | VectorEnv):
@@ -44,13 +56,12 @@ def check_env(env: Any) -> None:
         raise TypeError(f"The env is the class {env.__name__}. Write {env.__name__}(...).")
     if isinstance(env, str):
         raise TypeError(f"This needs an env, not its id. Write gymnasium.make({env!r}).")
-    homes = {base.__module__.partition(".")[0] for base in type(env).__mro__}
-    if "gym" in homes:
+    if "gym" in _homes(env):
         raise TypeError(
             "This env is from the old gym package, and nbviz needs Gymnasium's API. Write "
             "`import gymnasium as gym`, or wrap it in shimmy.GymV21CompatibilityV0(env=env)."
         )
-    if "stable_baselines3" in homes:
+    if is_sb3(env):
         raise TypeError(
             f"{type(env).__name__} is a Stable-Baselines3 VecEnv, and this needs a Gymnasium env "
             "or its id. To watch training, use nbviz.train(model, ...) or SB3Callback(run)."
@@ -67,6 +78,10 @@ def resolve(source: EnvSource) -> tuple[Any, bool]:
         return make(source), True
     made = callable(source) and not isinstance(source, gym.Env | VectorEnv)
     env = source() if made else source  # type: ignore[operator]
+    if is_sb3(env):
+        from nbviz.adapters import sb3_envs
+
+        return sb3_envs.single(env), made
     check_env(env)
     while isinstance(env, Transparent):
         env = env.env
@@ -100,27 +115,63 @@ def twin(env: Any) -> Callable[[], Env]:
 
     Raises ``ValueError``, with the cause alone, where no faithful one can be made.
     """
+    if is_sb3(env):
+        from nbviz.adapters import sb3_envs
+
+        return sb3_envs.twin(env)
     if isinstance(env, VectorEnv):
         return _twin_of_vector(env)
-    for layer in layers(env):
-        if isinstance(layer, _LEARNING):
-            raise ValueError(f"a new {type(layer).__name__} would not have its statistics")
-    while isinstance(env, Transparent) or type(env).__name__ in _RECORDING:
+    while isinstance(env, Transparent) or type(env).__name__ in RECORDING:
         env = env.env
-    if (spec := _rebuildable(env.spec)) is not None:
-        return lambda: make(spec)
+    _refuse_learning(env)
+    spec, settings = _rebuildable(env.spec), _settings(env)
+    return copier(env) if spec is None else lambda: _remake(spec, settings)
+
+
+def copier(env: Any) -> Callable[[], Env]:
+    """A factory of deep copies, for an env or a wrapper that no spec describes."""
+    _refuse_learning(env)
+    base = env.unwrapped
+    stand_ins: dict[int, Any] = {}
     try:
-        pristine = copy.deepcopy(env)
+        with isolated():  # Copying some envs makes them anew, which may draw random numbers.
+            if base.spec is not None:  # A new one can render, and holds no window or surface.
+                stand_ins[id(base)] = _remake(base.spec, _settings(env)).unwrapped
+            for layer in layers(env):
+                if type(layer).__name__ == "RecordVideo":
+                    raise ValueError("its RecordVideo would film over the original's videos")
+                if (log_file := vars(layer).get("results_writer")) is not None:  # Of a Monitor.
+                    stand_ins[id(log_file)] = None
+            pristine = copy.deepcopy(env, stand_ins)
     except Exception as error:
         raise ValueError(f"it has no complete spec and cannot be copied ({error})") from error
     return lambda: copy.deepcopy(pristine)
+
+
+def _refuse_learning(env: Any) -> None:
+    for layer in layers(env):
+        if isinstance(layer, _LEARNING):
+            raise ValueError(f"a new {type(layer).__name__} would not have its statistics")
+
+
+def _settings(env: Any) -> dict[str, Any]:
+    """The env's plain attributes: a user may have set one, such as gravity, after ``gym.make``."""
+    public = {name: v for name, v in vars(env.unwrapped).items() if not name.startswith("_")}
+    return {name: v for name, v in public.items() if type(v) in (bool, int, float)}
+
+
+def _remake(spec: EnvSpec, settings: dict[str, Any]) -> Env:
+    env = make(spec)
+    own = _settings(env)
+    vars(env.unwrapped).update({name: settings[name] for name in own.keys() & settings.keys()})
+    return env
 
 
 def _twin_of_vector(env: Any) -> Callable[[], Env]:
     for layer in layers(env):
         harmless = isinstance(layer, (Transparent, *_REWARD_CHANGING))
         name = type(layer).__name__
-        if isinstance(layer, VectorWrapper) and not harmless and name not in _RECORDING:
+        if isinstance(layer, VectorWrapper) and not harmless and name not in RECORDING:
             raise ValueError(f"its vector wrapper {name} cannot be put on a single env")
     base = env.unwrapped
     if hasattr(base, "envs"):
@@ -139,7 +190,7 @@ def _twin_of_vector(env: Any) -> Callable[[], Env]:
 def _rebuildable(spec: EnvSpec | None) -> EnvSpec | None:
     if spec is None:
         return None
-    skipped = {*_RECORDING, "RenderCollection"}
+    skipped = {*RECORDING, "RenderCollection"}
     kept = tuple(
         wrapper
         for wrapper in spec.additional_wrappers
@@ -153,15 +204,16 @@ def _rebuildable(spec: EnvSpec | None) -> EnvSpec | None:
 def layers(env: Any) -> Iterator[Any]:
     """The wrappers from the outside in, then the env itself."""
     yield env
-    while isinstance(env, gym.Wrapper | VectorWrapper):
-        env = env.env
+    while isinstance(env, gym.Wrapper | VectorWrapper) or "venv" in getattr(env, "__dict__", ()):
+        env = env.env if isinstance(env, gym.Wrapper | VectorWrapper) else env.venv
         yield env
 
 
 def members(env: Any) -> Iterator[Any]:
     """``layers``, followed by those of each sub-env that lives in this process."""
-    yield from layers(env)
-    for single in getattr(env.unwrapped, "envs", ()) if isinstance(env, VectorEnv) else ():
+    *_, base = chain = list(layers(env))
+    yield from chain
+    for single in () if isinstance(base, gym.Env) else vars(base).get("envs", ()):
         yield from layers(single)
 
 
@@ -174,11 +226,8 @@ def reward_changer(env: Any) -> str | None:
     """The name of a wrapper that changes the env's rewards, if there is one."""
     names = [type(layer).__name__ for layer in members(env) if isinstance(layer, _REWARD_CHANGING)]
     if isinstance(env.unwrapped, gym.vector.AsyncVectorEnv):
-        # Sub-envs in other processes: a reward wrapper shows in the attribute that it adds.
-        for attribute, name in (("reward", "RewardWrapper"), ("return_rms", "NormalizeReward")):
-            described = env.unwrapped.call("__repr__")[0]
-            if "Reward" in described and env.unwrapped.call("has_wrapper_attr", attribute)[0]:
-                names.append(name)
+        # Of sub-envs in other processes, only the wrappers' names can safely be asked for.
+        names += re.findall(r"<(\w*Reward\w*)<", env.unwrapped.call("__repr__")[0])
     return next(iter(names), None)
 
 

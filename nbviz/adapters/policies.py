@@ -9,6 +9,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 
+from nbviz.adapters.envs import is_sb3
 from nbviz.adapters.isolation import is_module
 from nbviz.core import checks
 from nbviz.core.episode import Decision
@@ -33,11 +34,20 @@ class AgentPolicy:
         reset(self.agent)
 
 
-def as_policy(policy: Any, env: Any) -> Policy:
-    """Adapt a function, a torch module or an agent to play on ``env``."""
+def as_policy(policy: Any, env: Any, *, deterministic: bool = True) -> Policy:
+    """Adapt a function, a torch module, an agent or an SB3 model to play on ``env``."""
     checks.not_a_class("The policy", policy)
     if isinstance(policy, str | gym.Env | gym.vector.VectorEnv):
         raise TypeError(f"The policy is {policy!r}. The policy comes first, and the env second.")
+    if is_sb3(policy) and hasattr(policy, "learn"):
+        from nbviz.adapters.sb3_policy import SB3Policy
+
+        return SB3Policy(policy, env, deterministic=deterministic)
+    if not deterministic:
+        raise ValueError(
+            "deterministic=False is for Stable-Baselines3 models. To sample the actions of any "
+            "other policy, pass a function that samples them."
+        )
     if callable(getattr(policy, "act", None)) and (hasattr(policy, "env") or not callable(policy)):
         return AgentPolicy(policy)
     if is_module(policy):
@@ -51,6 +61,12 @@ def as_policy(policy: Any, env: Any) -> Policy:
         f"A {type(policy).__name__} is not a policy. Pass a function from observation to action, "
         "a torch module, an agent with act(observation), or a Stable-Baselines3 model."
     )
+
+
+def own_env(policy: Any) -> Any:
+    """The env that an agent or an SB3 model trains on; ``None`` for any other policy."""
+    env = getattr(policy, "env", None) if hasattr(policy, "learn") else None
+    return env if isinstance(env, gym.Env | gym.vector.VectorEnv) or is_sb3(env) else None
 
 
 def reset(policy: Any) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 from nbviz.adapters import envs
 from nbviz.adapters.describe import describe
 from nbviz.adapters.isolation import inference, stateful
-from nbviz.adapters.policies import as_policy
+from nbviz.adapters.policies import as_policy, own_env
 from nbviz.core import checks
 from nbviz.core.context import TrainState
 from nbviz.core.episode import Evaluation
@@ -32,6 +32,7 @@ class Evaluator:
         seed: Of the first episode; the others count up from it.
         record: Film the episodes as they are played, for an env that does not repeat itself.
         episode_return: A key of the last ``info``, or a function of it, that gives the return.
+        deterministic: ``False`` makes a Stable-Baselines3 model sample its actions.
     """
 
     def __init__(
@@ -45,6 +46,7 @@ class Evaluator:
         seed: int = 0,
         record: bool = False,
         episode_return: rollout.ReturnReader | None = None,
+        deterministic: bool = True,
     ) -> None:
         self._every_steps = checks.optional_count("every_steps", every_steps)
         self._episodes = checks.count("episodes", episodes)
@@ -57,7 +59,8 @@ class Evaluator:
         with inference():  # Making an env may draw random numbers.
             self._env, _ = envs.resolve(env)
         self._info = describe(self._env)
-        self._policy = as_policy(policy, self._env)
+        self._policy = as_policy(policy, self._env, deterministic=deterministic)
+        self._policy_env = own_env(policy)
 
     def evaluate(self) -> Evaluation:
         """Play the episodes now."""
@@ -66,7 +69,7 @@ class Evaluator:
         return self._evaluate(stage, stage.context.train)
 
     def _refuse(self, training_env: Any) -> None:
-        if envs.overlap(training_env, self._env):
+        if training_env is self._source or envs.overlap(training_env, self._env):
             raise ValueError(
                 "Evaluation was given the training env, and would reset it in mid-episode. "
                 "Give it an env of its own: an id, a factory or a second instance."

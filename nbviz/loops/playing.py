@@ -87,7 +87,8 @@ def _own_env(policy: Any) -> envs.EnvSource:
     checks.not_a_class("The policy", policy)
     if getattr(policy, "env", None) is None:
         raise TypeError('This policy has no env of its own. Write play(policy, "CartPole-v1").')
-    envs.check_env(policy.env)
+    if not envs.is_sb3(policy.env):
+        envs.check_env(policy.env)
     try:
         return envs.twin(policy.env)
     except ValueError as error:

@@ -78,6 +78,8 @@ class Run:
         self._history = context.history
         self._history._name = None if name is None else str(name)
         if evaluator is not None:
+            if evaluator._policy_env is not None:  # Before the first evaluation has stepped it.
+                evaluator._refuse(evaluator._policy_env)
             context.policy, context._env = evaluator._policy, evaluator._env
             context._env_info = self._history._env_info = evaluator._info
             self._history._env = evaluator._source
@@ -140,8 +142,6 @@ class Run:
                 "A part of this env is watched already, so its steps would count twice. "
                 "Call run.watch once, and use the env that it returns."
             )
-        if self._evaluator is not None:
-            self._evaluator._refuse(inner)
         if episode_return is None and (wrapper := envs.reward_changer(inner)):
             checks.warn(
                 f"This env's rewards pass through {wrapper}, so the returns shown are not in the "
@@ -281,6 +281,8 @@ class Run:
 
     def _adopt(self, env: Any) -> None:
         """Take ``env`` as the training env."""
+        if self._evaluator is not None:
+            self._evaluator._refuse(env)
         self._count_real_steps()
         self._train._env = env
         self._context._env_info = self._context._env_info or describe(env)
@@ -291,18 +293,22 @@ class Run:
             self._train.step = self._train._start[0]  # Earlier log calls were not steps after all.
 
     def _iterate(self, n: int | None) -> Iterator[int]:
-        train = self._train
-        train._iterating = True
-        train._iterations = n
+        self._train._iterations = n
         for iteration in itertools.count() if n is None else range(n):
             if self._check_open() and self.stopped:
                 return
-            train.iteration = iteration
-            self._stage.send("on_train_iteration_begin")
+            self._begin_iteration(iteration)
             yield iteration
-            self._stage.send("on_train_iteration_end")
-            self._dashboard.notify(PlotType.TRAIN_ITERATION)
-            self._dashboard.poll()
+            self._end_iteration()
+
+    def _begin_iteration(self, iteration: int) -> None:
+        self._train.iteration, self._train._iterating = iteration, True
+        self._stage.send("on_train_iteration_begin")
+
+    def _end_iteration(self) -> None:
+        self._stage.send("on_train_iteration_end")
+        self._dashboard.notify(PlotType.TRAIN_ITERATION)
+        self._dashboard.poll()
 
     def _report(self, steps: int, ended: Iterable[Ended]) -> None:
         """Steps, and the episodes that ended with them."""

@@ -39,10 +39,13 @@ class Tally:
             if index < len(self._observations):
                 self._observations[index] = [small_values(sub_item(observations, index))]
 
-    def add(self, live: Mask, actions: Any, rewards: Any, observations: Any) -> None:
+    def count(self, live: Mask, rewards: Any) -> None:
         """One step of the live sub-envs."""
         np.add(self._returns, to_numpy(rewards).reshape(-1), out=self._returns, where=live)
         self._lengths += live
+
+    def trace(self, live: Mask, actions: Any, observations: Any) -> None:
+        """The same step's actions and observations, as far as a callback needs them."""
         if self._actions and not isinstance(actions, dict | tuple):
             rows = to_numpy(actions[:_TRACED]).tolist()
             for trail, row, counts in zip(self._actions, rows, live.tolist(), strict=False):

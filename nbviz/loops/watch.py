@@ -106,7 +106,8 @@ class WatchedVector(_Watcher, VectorWrapper):  # type: ignore[override]
         done = np.logical_or(to_numpy(terminated), to_numpy(truncated)).reshape(-1) & live
         same_step = self._mode is AutoresetMode.SAME_STEP
         # In next-step mode, a sub-env that is not live spends this step on its reset.
-        tally.add(live, actions, rewards, observations)
+        tally.count(live, rewards)
+        tally.trace(live, actions, observations)
         ended = []
         for index in done.nonzero()[0]:
             score = None
