@@ -13,9 +13,10 @@ from nbviz.agents.q_learning import QLearning
 from nbviz.core.checks import require
 
 if TYPE_CHECKING:
+    from nbviz.agents.dqn import DQN
     from nbviz.agents.ppo import PPO
 
-__all__ = ["PPO", "QLearning"]
+__all__ = ["DQN", "PPO", "QLearning"]
 
 
 def __getattr__(name: str) -> Any:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from os import PathLike
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,8 +10,10 @@ from gymnasium import spaces
 from torch import nn
 from torch.distributions import Categorical, Distribution, Independent, Normal
 
-from nbviz.agents.common import progress, single_env
-from nbviz.agents.networks import features, mlp, seeded
+from nbviz.agents import networks
+from nbviz.agents.common import amount, fraction, generator, remaining, single_env
+from nbviz.agents.files import FilePath
+from nbviz.core.checks import count
 from nbviz.core.episode import Decision
 from nbviz.loops.run import Run
 
@@ -30,7 +31,9 @@ class PPO:
     """An actor that picks actions, and a critic that says how good each state is.
 
     Each iteration plays a rollout, then nudges the actor toward the actions that turned out
-    better than the critic expected, but never far from the policy that played them.
+    better than the critic expected, but never far from the policy that played them. It logs
+    ``actor_loss``, ``critic_loss``, ``entropy``, ``approx_kl`` (how far the policy moved) and
+    ``learning_rate``.
 
     Args:
         env: An id, a factory or an env, with Discrete or Box actions.
@@ -44,6 +47,9 @@ class PPO:
         epochs: Passes over each rollout.
         batch_size: Steps in each gradient update.
         hidden: The width of both hidden layers.
+
+    Attributes:
+        network: The torch module that holds the weights of the actor and the critic.
     """
 
     deterministic = True
@@ -63,73 +69,73 @@ class PPO:
         batch_size: int = 128,
         hidden: int = 64,
     ) -> None:
+        self.gamma, self._gae_lambda = fraction("gamma", gamma), fraction("gae_lambda", gae_lambda)
+        self._learning_rate = fraction("learning_rate", learning_rate)
+        self._clip = amount("clip", clip)
+        self._entropy_bonus = amount("entropy_bonus", entropy_bonus)
+        self._rollout_steps = count("rollout_steps", rollout_steps, least=2)
+        self._epochs, self._batch_size = count("epochs", epochs), count("batch_size", batch_size)
+        self._rng = generator(seed)
         self.env = single_env(env)
-        self._space = self.env.action_space
+        self._space: Any = self.env.action_space
+        self._discrete = isinstance(self._space, spaces.Discrete)
         if not isinstance(self._space, spaces.Discrete | spaces.Box):
-            raise TypeError(f"PPO needs Discrete or Box actions, and this env has {self._space}.")
-        self.gamma = gamma
-        self._learning_rate, self._gae_lambda, self._clip = learning_rate, gae_lambda, clip
-        self._entropy_bonus = entropy_bonus
-        self._rollout_steps, self._epochs, self._batch_size = rollout_steps, epochs, batch_size
-        self._rng = np.random.default_rng(seed)
+            raise TypeError(
+                f"PPO needs Discrete or Box actions, and this env has {self._space}. "
+                "Wrap it in gymnasium.wrappers.TransformAction."
+            )
 
-        inputs, outputs = spaces.flatdim(self.env.observation_space), spaces.flatdim(self._space)
-        with seeded(self._rng):
-            self._actor = mlp(inputs, hidden, outputs, nn.Tanh)
-            self._critic = mlp(inputs, hidden, 1, nn.Tanh)
-        self._log_std = nn.ParameterList([torch.zeros(outputs)])  # Of continuous actions.
-        self.network = nn.ModuleDict(
-            {"actor": self._actor, "critic": self._critic, "log_std": self._log_std}
-        )
-        self._optimizer = torch.optim.Adam(self.network.parameters(), eps=1e-5, fused=True)
+        self._features = networks.Features(self.env.observation_space)
+        sizes, outputs = (self._features.size, count("hidden", hidden)), spaces.flatdim(self._space)
+        self._actor = networks.Mlp(*sizes, outputs, self._rng, tanh=True)
+        self._critic = networks.Mlp(*sizes, 1, self._rng, tanh=True)
+        self._log_std = nn.Parameter(torch.zeros(outputs))
+        self.network = nn.ModuleDict({"actor": self._actor, "critic": self._critic})
+        if not self._discrete:
+            self.network.register_parameter("log_std", self._log_std)
+        self._optimizer = networks.adam(self.network)
 
-    @torch.no_grad()
     def act(self, observation: Any) -> Decision:
         """The most likely action, with the actor's probabilities and the critic's value."""
-        state = features(self.env.observation_space, observation)
-        output, value = self._actor(state), self._critic(state)
-        if isinstance(self._space, spaces.Discrete):
-            action = self._for_env(output.argmax().numpy())
-            return Decision(action, probabilities=output.softmax(0).numpy(), value=float(value))
-        return Decision(self._for_env(output.numpy()), value=float(value))
+        state = self._features(observation)
+        output, value = self._actor.one(state), float(self._critic.one(state)[0])
+        if not self._discrete:
+            return Decision(self._for_env(output), value=value)
+        best = output.argmax()
+        odds = np.exp(output - output[best])
+        return Decision(self._for_env(best), probabilities=odds / odds.sum(), value=value)
 
+    @networks.one_thread()
     def learn(self, run: Run) -> None:
         """Train until the run stops."""
         env = run.watch(self.env)
-        observation, _ = env.reset(seed=int(self._rng.integers(2**31)))
+        state = self._features(env.reset(seed=int(self._rng.integers(2**31)))[0])
         for _ in run.iterations():
-            learning_rate = self._learning_rate * (1 - progress(run))
-            rollout, observation = self._collect(env, observation, run)
-            if rollout is not None:
+            learning_rate = self._learning_rate * remaining(run)
+            rollout, state = self._collect(env, state, run)
+            if len(rollout.states) > 1:  # One action cannot be compared with another.
                 run.log(self._update(rollout, learning_rate), learning_rate=learning_rate)
 
-    def save(self, path: str | PathLike[str]) -> None:
+    def save(self, path: FilePath) -> None:
         """Write the weights, the optimiser and the random state."""
-        state = {"network": self.network.state_dict(), "optimizer": self._optimizer.state_dict()}
-        torch.save({**state, "rng": self._rng.bit_generator.state}, path)
+        networks.save(self, "PPO", path)
 
-    def load(self, path: str | PathLike[str]) -> None:
-        """Read what ``save`` wrote."""
-        state = torch.load(path)
-        self.network.load_state_dict(state["network"])
-        self._optimizer.load_state_dict(state["optimizer"])
-        self._rng.bit_generator.state = state["rng"]
+    def load(self, path: FilePath) -> None:
+        """Read what ``save`` wrote. A file that does not fit is refused, and changes nothing."""
+        networks.load(self, "PPO", path)
 
-    @torch.no_grad()
-    def _collect(self, env: Any, observation: Any, run: Run) -> tuple[_Rollout | None, Any]:
-        space, steps = self.env.observation_space, list[tuple[Any, ...]]()
-        while len(steps) < self._rollout_steps and not run.stopped:
-            state = features(space, observation)
-            action = self._sample(self._actor(state).numpy())
+    def _collect(self, env: Any, state: Any, run: Run) -> tuple[_Rollout, Any]:
+        steps = []
+        for _ in range(self._rollout_steps):
+            action = self._sample(self._actor.one(state))
             observation, reward, terminated, truncated, _ = env.step(self._for_env(action))
-            ended = terminated or truncated
-            steps.append((state, action, reward, features(space, observation), terminated, ended))
-            if ended:
-                observation, _ = env.reset()
-        if len(steps) < 2:  # Too few to compare one action with another.
-            return None, observation
+            next_state, ended = self._features(observation), terminated or truncated
+            steps.append((state, action, float(reward), next_state, terminated, ended))
+            state = self._features(env.reset()[0]) if ended else next_state
+            if run.stopped:
+                break
         columns = (np.array(column, dtype=np.float32) for column in zip(*steps, strict=True))
-        return _Rollout(*map(torch.from_numpy, columns)), observation
+        return _Rollout(*map(torch.from_numpy, columns)), state
 
     def _update(self, rollout: _Rollout, learning_rate: float) -> dict[str, Any]:
         with torch.no_grad():
@@ -137,26 +143,28 @@ class PPO:
             advantages, targets = self._advantages(rollout)
             advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
         self._optimizer.param_groups[0]["lr"] = learning_rate
-        losses = []
+        records = []
         for _ in range(self._epochs):
             order = torch.from_numpy(self._rng.permutation(len(advantages)))
             for batch in order.split(self._batch_size):
-                policy = self._policy(rollout.states[batch])
-                ratio = (policy.log_prob(rollout.actions[batch]) - old_log_probs[batch]).exp()
+                states, advantage = rollout.states[batch], advantages[batch]
+                policy = self._policy(states)
+                log_ratio = policy.log_prob(rollout.actions[batch]) - old_log_probs[batch]
+                ratio = log_ratio.exp()
                 clipped = ratio.clamp(1 - self._clip, 1 + self._clip)
-                gain = torch.min(ratio * advantages[batch], clipped * advantages[batch])
-                actor_loss, entropy = -gain.mean(), policy.entropy().mean()
-                critic_loss = (
-                    (self._critic(rollout.states[batch])[:, 0] - targets[batch]).pow(2).mean()
-                )
+                actor_loss = -torch.min(ratio * advantage, clipped * advantage).mean()
+                critic_loss = nn.functional.mse_loss(self._critic(states)[:, 0], targets[batch])
+                entropy = policy.entropy().mean()
 
                 self._optimizer.zero_grad()
                 (actor_loss + critic_loss - self._entropy_bonus * entropy).backward()
                 for network in (self._actor, self._critic):  # Apart, since their scales differ.
-                    nn.utils.clip_grad_norm_(network.parameters(), 0.5)
+                    nn.utils.clip_grad_norm_(network.parameters(), 0.5, foreach=True)
                 self._optimizer.step()
-                losses.append([actor_loss.item(), critic_loss.item(), entropy.item()])
-        return dict(zip(("actor_loss", "critic_loss", "entropy"), np.mean(losses, 0), strict=True))
+                moved = (ratio - 1 - log_ratio).mean()
+                records.append([x.item() for x in (actor_loss, critic_loss, entropy, moved)])
+        names = ("actor_loss", "critic_loss", "entropy", "approx_kl")
+        return dict(zip(names, np.mean(records, axis=0), strict=True))
 
     def _advantages(self, rollout: _Rollout) -> tuple[torch.Tensor, torch.Tensor]:
         """How much better each step went than expected (GAE), and the critic's new targets."""
@@ -170,18 +178,19 @@ class PPO:
         return torch.tensor(advantages), torch.tensor(advantages) + values
 
     def _policy(self, states: torch.Tensor) -> Distribution:
-        if isinstance(self._space, spaces.Discrete):
-            return Categorical(logits=self._actor(states))
-        return Independent(Normal(self._actor(states), self._log_std[0].exp()), 1)
+        if self._discrete:
+            return Categorical(logits=self._actor(states), validate_args=False)
+        return Independent(Normal(self._actor(states), self._log_std.exp(), validate_args=False), 1)
 
     def _sample(self, output: Any) -> Any:
         """A draw from ``_policy``, in numpy: for one state that is several times quicker."""
-        if isinstance(self._space, spaces.Discrete):
-            return np.argmax(output + self._rng.gumbel(size=output.shape))
-        return self._rng.normal(output, self._log_std[0].exp().numpy())
+        if self._discrete:
+            return (output + self._rng.gumbel(size=output.shape)).argmax()
+        deviation = np.exp(self._log_std.numpy(force=True))
+        return output + deviation * self._rng.standard_normal(output.shape)
 
     def _for_env(self, action: Any) -> Any:
-        space: Any = self._space
-        if isinstance(space, spaces.Discrete):
+        space = self._space
+        if self._discrete:
             return int(space.start + action)
-        return np.clip(action.reshape(space.shape), space.low, space.high).astype(space.dtype)
+        return action.reshape(space.shape).clip(space.low, space.high).astype(space.dtype)
