@@ -1,6 +1,7 @@
 """See reinforcement-learning agents inside Jupyter."""
 
 from nbviz import agents, limit, log, plot, save
+from nbviz.analysis.comparing import Comparison, compare
 from nbviz.core.context import AgentContext
 from nbviz.core.episode import Decision, Episode, Evaluation
 from nbviz.core.events import Callback, PlotType
@@ -17,6 +18,7 @@ __version__ = "0.1.0"
 __all__ = [
     "AgentContext",
     "Callback",
+    "Comparison",
     "Decision",
     "Episode",
     "Evaluation",
@@ -26,6 +28,7 @@ __all__ = [
     "Replay",
     "Run",
     "agents",
+    "compare",
     "limit",
     "load",
     "log",
