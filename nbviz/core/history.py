@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,6 +15,18 @@ from nbviz.core.table import Floats, Table
 
 if TYPE_CHECKING:
     import pandas as pd
+
+
+@dataclass
+class Storage:
+    """What a callback that writes files must know of its run."""
+
+    resumed: bool = False
+    overwrite: bool = False
+    flush: Callable[[], None] | None = None
+    """Brings the run's folder up to date now, while it has one open."""
+    labels: set[tuple[Path, str]] = field(default_factory=set)
+    """The folders and checkpoint names that savers have taken."""
 
 
 class History:
@@ -42,6 +57,7 @@ class History:
         self._name: str | None = None
         self._finished: bool | None = None
         """Whether the run has ended; ``None`` where its log does not say."""
+        self._storage = Storage()
 
     @property
     def episodes(self) -> pd.DataFrame:

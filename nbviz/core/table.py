@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import threading
 from typing import TypeAlias
 
@@ -12,6 +13,10 @@ Floats: TypeAlias = NDArray[np.float64]
 
 _BATCH = 256
 _packing = threading.RLock()
+if hasattr(os, "register_at_fork"):  # Else a child could inherit it from a thread that it lacks.
+    os.register_at_fork(
+        before=_packing.acquire, after_in_parent=_packing.release, after_in_child=_packing.release
+    )
 
 
 class Table:

@@ -21,6 +21,7 @@ from nbviz.core.history import History
 from nbviz.core.numbers import short, to_scalar
 from nbviz.dashboard.board import Dashboard
 from nbviz.loops.evaluator import Evaluator
+from nbviz.loops.keeper import keeper_for
 from nbviz.loops.rollout import ReturnReader, check_return_reader
 from nbviz.loops.stage import Stage, as_callbacks
 from nbviz.loops.tally import Ended
@@ -85,7 +86,8 @@ class Run:
             self._history._env = evaluator._source
         chosen = as_callbacks(callbacks)
         self._dashboard = Dashboard(context, chosen, choose_viewer(show, output), default_plots)
-        self._stage = Stage(context, chosen, self._dashboard)
+        self._keeper = keeper = keeper_for(context, self._train, directory, resume, overwrite)
+        self._stage = Stage(context, [keeper, *chosen] if keeper else chosen, self._dashboard)
 
         self._entered = self._open = False
         self._reports_steps = False
@@ -230,13 +232,17 @@ class Run:
     def __enter__(self) -> Self:
         if self._entered:
             raise RuntimeError("This run has been used already. Make a new nbviz.Run(...).")
-        self._entered = self._open = True
         self._train._origin = perf_counter()
+        if self._keeper is not None:
+            self._keeper.open()
+        self._entered = self._open = True
+        self._log_calls = self._train.step
         self._history._finished = False
         try:
             self._stage.send("on_train_begin")
             self._dashboard.begin()
-            if self._evaluator is not None:
+            self._schedule_evaluation()
+            if self._lacks_first_evaluation():
                 self.evaluate()
         except BaseException as error:
             self.__exit__(type(error), error, error.__traceback__)
@@ -251,6 +257,8 @@ class Run:
     ) -> None:
         with ExitStack() as ending:  # Last to first, and each even if another raises.
             ending.push(lambda _, late, __: self._close(late or error))
+            if self._keeper is not None:
+                ending.callback(self._keeper.close)
             ending.callback(self._stage.send_to_all, "on_train_end")
             if error is None and self._lacks_last_evaluation():
                 self.evaluate()
@@ -344,6 +352,13 @@ class Run:
             due = (step // every + 1) * every
             # The evaluation at the last step waits for the end, so that it sees the last update.
             self._next_evaluation = due + every if due == total else due
+
+    def _lacks_first_evaluation(self) -> bool:
+        """A resumed run keeps to its schedule: it evaluates at once only if one was missed."""
+        if self._evaluator is None:
+            return False
+        latest, every = self._context.evaluation, self._evaluator._every_steps or math.inf
+        return latest is None or latest.step // every < self._train.step // every
 
     def _lacks_last_evaluation(self) -> bool:
         latest, train = self._context.evaluation, self._train

@@ -1,0 +1,57 @@
+"""Which files in a run folder are nbviz's, so that ``overwrite`` removes no others."""
+
+from __future__ import annotations
+
+import re
+from contextlib import suppress
+from pathlib import Path
+
+from nbviz.formats.folder import checkpoints, files, played
+from nbviz.formats.folder.manifest import STATUS_FILE
+from nbviz.formats.folder.rows import SCHEMAS
+
+EVENTS_FOLDER = "tensorboard"
+EVENT_FILE = re.compile(r"events\.out\.tfevents\.(\d+)\.nbviz")
+EVENT_AXES = {"steps": "", "episodes": "by_episode", "time": "by_second"}
+"""The sub-folder for each x axis."""
+
+
+def in_the_way(folder: Path) -> list[str]:
+    """Files of someone else's that a new run would write over."""
+    taken = [schema.file for schema in SCHEMAS if (folder / schema.file).exists()]
+    stored = files.entries(folder / played.FOLDER)
+    return taken + [f"{played.FOLDER}/{p.name}" for p in stored if played.OURS.fullmatch(p.name)]
+
+
+def event_files(folder: Path) -> list[Path]:
+    return [path for path in files.entries(folder) if EVENT_FILE.fullmatch(path.name)]
+
+
+def clear(folder: Path) -> None:
+    """Remove all of a run but its manifest, which keeps the folder readable meanwhile."""
+    for name in (STATUS_FILE, *(schema.file for schema in SCHEMAS)):
+        (folder / name).unlink(missing_ok=True)
+    sweep(folder)
+    evaluations, saved = folder / played.FOLDER, folder / checkpoints.FOLDER
+    _empty(evaluations, [p for p in files.entries(evaluations) if played.OURS.fullmatch(p.name)])
+    rewound = saved / checkpoints.REWOUND
+    for place in (*files.entries(rewound), rewound, saved):
+        _empty(place, [checkpoint.path for checkpoint in checkpoints.find(place)])
+    for axis in sorted(EVENT_AXES.values(), reverse=True):
+        place = folder / EVENTS_FOLDER / axis
+        _empty(place, event_files(place))
+
+
+def sweep(folder: Path) -> None:
+    """Remove what a killed writer had begun."""
+    for place in (folder, folder / played.FOLDER, folder / checkpoints.FOLDER):
+        for path in files.entries(place):
+            if path.name.endswith(files.PARTIAL):
+                files.remove(path)
+
+
+def _empty(place: Path, ours: list[Path]) -> None:
+    for path in ours:
+        files.remove(path)
+    with suppress(OSError):  # It stays if the user has files in it.
+        place.rmdir()

@@ -1,0 +1,106 @@
+"""From a run folder to its history."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import numpy as np
+
+from nbviz.core import checks
+from nbviz.core.history import History
+from nbviz.core.table import Table
+from nbviz.formats.cells import Columns, select
+from nbviz.formats.folder import files, played
+from nbviz.formats.folder.manifest import Manifest, Status
+from nbviz.formats.folder.rows import EPISODES, EVALUATIONS, METRICS, SCHEMAS, Schema, read_rows
+from nbviz.formats.problems import Notes, plural
+
+
+def read_run_folder(path: Path, notes: Notes | None = None) -> History:
+    """What was left out goes to ``notes``, or else into a warning."""
+    own = Notes()
+    history = History()
+    stored = StoredRun(path, notes or own)
+    stored.fill(history)
+    history._finished = stored.finished
+    if message := own.message():
+        checks.warn(message)
+    return history
+
+
+class StoredRun:
+    """A run folder's content at one moment. A writer may be at work in it meanwhile."""
+
+    def __init__(self, folder: Path, notes: Notes) -> None:
+        self._folder, self._notes = folder.absolute(), notes
+        status = Status.read(folder)  # Before the rows, so that a finished run has them all.
+        self.manifest = Manifest.read(folder)
+        segments = len(self.manifest.rewinds)
+        self._status = status if status and status.segment == segments - 1 else None
+        self.finished = bool(self._status and self._status.finished)
+        self.tables = {
+            schema: read_rows(folder, schema, segments, notes, ended=self.finished)
+            for schema in SCHEMAS
+        }
+
+    def position(self) -> tuple[int, float]:
+        """The step and the time that the run had reached."""
+        rewinds, status = self.manifest.rewinds, self._status
+        step, time = (status.step, status.time) if status else (0, -1.0)
+        if not status and rewinds:
+            step = max(rewinds[-1] or 0, 0)
+        latest = 0.0
+        for rows in map(self._standing, SCHEMAS):  # A kill can leave rows ahead of the status.
+            step = int(rows["step"][rows["time"] > time].max(initial=step))
+            latest = float(rows["time"].max(initial=latest))
+        return step, max(time, latest)
+
+    def rewind(self, step: int | None) -> None:
+        """Begin a segment which keeps the rows up to ``step``, or all of them."""
+        self.manifest.rewinds.append(step)
+        self._status = None
+
+    def next_evaluation_id(self) -> int:
+        return int(self.tables[EVALUATIONS].columns["id"].max(initial=-1)) + 1
+
+    def fill(self, history: History) -> None:
+        """Put the rows that no rewind has dropped into an empty history."""
+        history._name = history._name or self.manifest.name
+        history._env_info = history._env_info or self.manifest.env
+        _extend(history._episodes, self._standing(EPISODES))
+        self._fill_metrics(history)
+        rows = self._standing(EVALUATIONS)
+        _extend(history._evaluations, rows)
+        present = set(files.entries(self._folder / played.FOLDER))
+        for number, step, time in zip(rows["id"], rows["step"], rows["time"], strict=True):
+            if (path := played.path_of(self._folder, int(number))) in present:
+                stored = played.StoredEvaluation(path, self.manifest.id, int(step), float(time))
+                history._played.append(stored)
+        if missing := len(history._evaluations) - len(history._played):
+            self._notes.add(
+                f"{self._folder / played.FOLDER} lacks the episodes of "
+                f"{plural(missing, 'evaluation')}, so those have scores but no replay."
+            )
+
+    def _fill_metrics(self, history: History) -> None:
+        rows, names = self._standing(METRICS), self.tables[METRICS].names
+        order = np.argsort(rows["name"], kind="stable")
+        series = np.split(order, np.flatnonzero(np.diff(rows["name"][order])) + 1)
+        for chosen in sorted(filter(len, series), key=lambda chosen: chosen[0]):
+            table = history._metric(names[int(rows["name"][chosen[0]])])
+            table.extend(**{name: rows[name][chosen] for name in table.names})
+
+    def _standing(self, schema: Schema) -> Columns:
+        """The rows that are part of the history, oldest first."""
+        rows, last_steps = self.tables[schema].columns, self.manifest.last_steps()
+        segments = np.minimum(rows["segment"], len(last_steps) - 1).astype(np.intp)
+        rows = select(rows, rows["step"] <= last_steps[segments])
+        if (np.diff(rows["time"]) < 0).any():
+            order = np.argsort(rows["time"], kind="stable")
+            return {name: values[order] for name, values in rows.items()}
+        return rows
+
+
+def _extend(table: Table, rows: Columns) -> None:
+    if len(rows["step"]):
+        table.extend(**{name: rows[name] for name in table.names})

@@ -1,0 +1,201 @@
+"""Keeping a run in its folder: taking the folder up, and writing to it as the run goes."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+
+from nbviz.core import checks
+from nbviz.core.context import AgentContext, TrainState
+from nbviz.core.events import Callback
+from nbviz.formats.folder import checkpoints, clearing, files, is_run_folder
+from nbviz.formats.folder.lock import Lock
+from nbviz.formats.folder.reading import StoredRun
+from nbviz.formats.folder.writing import Writer
+from nbviz.formats.problems import Notes
+
+_INTERVAL = 0.25
+_RETRY_INTERVAL = 2.0
+
+
+def keeper_for(
+    context: AgentContext, train: TrainState, directory: Any, resume: Any, overwrite: bool
+) -> Keeper | None:
+    """Check a run's three folder arguments. With no directory there is nothing to keep."""
+    if resume is None or isinstance(resume, bool | np.bool_):
+        resume = bool(resume)
+    else:
+        resume = checks.count("resume, if it is not True or False,", resume, least=0)
+    if resume is not False and overwrite:
+        raise ValueError("resume continues a run and overwrite removes it. Pass only one of them.")
+    if resume is not False and directory is None:
+        raise ValueError("resume needs the folder of the run to continue. Pass directory= too.")
+    context.history._storage.overwrite = bool(overwrite)
+    if directory is None:
+        return None
+    train._directory = files.as_path("directory", directory)
+    return Keeper(context, train, train._directory, resume)
+
+
+class Keeper(Callback):
+    """A thread does the writing, so that rows reach the disk even while the loop is busy.
+
+    Attributes:
+        restore: Where set, it is called on resuming, with the step that was asked for (if any)
+            and the one that the run had reached. It loads a model and returns the step to rewind to.
+    """
+
+    def __init__(
+        self, context: AgentContext, train: TrainState, folder: Path, resume: bool | int
+    ) -> None:
+        self._context, self._train, self._folder = context, train, folder
+        self._storage = context.history._storage
+        self._resumes = resume is not False
+        self._rewind = None if isinstance(resume, bool) else resume
+        self.restore: Callable[[int | None, int], int] | None = None
+        self._lock: Lock | None = None
+        self._writer: Writer | None = None
+        self._writing, self._closing = threading.Lock(), threading.Event()
+        self._thread = threading.Thread(target=self._work, name="nbviz run folder", daemon=True)
+        self._error: Exception | None = None
+        self._warned = False
+        self._check_folder()
+
+    def open(self) -> None:
+        """Take the folder, and put the run where it left off."""
+        try:
+            self._open()
+        except BaseException:
+            self._release()
+            raise
+
+    def _open(self) -> None:
+        folder, earlier = self._folder, None
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            self._lock = Lock(folder)
+        except OSError as error:
+            if error.errno not in files.DISK_FULL or is_run_folder(folder):
+                raise
+            self._error = error
+            self._warn()
+            return
+        if self._check_folder():
+            if self._resumes:
+                earlier = self._take_up()
+            else:
+                clearing.clear(folder)
+        self._writer = Writer(folder, self._context.history, earlier)
+        self._storage.flush = self.flush
+        self.flush()
+        self._thread.start()
+
+    def flush(self) -> None:
+        """Write now."""
+        self._write()
+        self._warn()
+
+    def close(self) -> None:
+        self._closing.set()
+        try:
+            if self._thread.is_alive():
+                self._thread.join()
+            self._write(finished=True)
+        finally:
+            self._release()
+        if self._error is not None:
+            checks.warn(
+                f"The run has ended, and {self._folder} lacks part of it ({self._error}). All of "
+                "it is in run.history, whose tables you can save elsewhere with to_csv."
+            )
+
+    def on_train_episode_end(self, context: AgentContext) -> None:
+        if self._error is not None:
+            self._warn()
+
+    def on_train_metrics(self, context: AgentContext, metrics: Mapping[str, float]) -> None:
+        if self._error is not None:
+            self._warn()
+
+    def _release(self) -> None:
+        self._writer, self._storage.flush = None, None
+        if self._lock is not None:
+            self._lock.release()
+
+    def _check_folder(self) -> bool:
+        """Whether the folder holds a run."""
+        folder = self._folder
+        if folder.exists() and not folder.is_dir():
+            raise NotADirectoryError(f"{folder} is a file. Name a folder for the run.")
+        if is_run_folder(folder):
+            if not (self._resumes or self._storage.overwrite):
+                raise FileExistsError(
+                    f"{folder} holds a run already. Pass resume=True to continue it, "
+                    "overwrite=True to replace it, or another directory."
+                )
+            return True
+        if taken := clearing.in_the_way(folder):
+            raise FileExistsError(
+                f"{folder} is not an nbviz run, and a run there would write over its {taken[0]}. "
+                "Move that file, or choose another directory."
+            )
+        if self._rewind:
+            raise FileNotFoundError(
+                f"{folder} holds no run to rewind to step {self._rewind:,}. Check the directory, "
+                "or leave resume out to start a new run."
+            )
+        return False
+
+    def _take_up(self) -> StoredRun:
+        notes, context, train = Notes(), self._context, self._train
+        stored = StoredRun(self._folder, notes)
+        step, time = stored.position()
+        rewind = self._rewind
+        # A killed run may have got a little further than its folder says.
+        if rewind is not None and rewind > step and stored.finished:
+            raise ValueError(
+                f"The run in {self._folder} ended at step {step:,}, so it cannot be rewound to "
+                f"step {rewind:,}. Pass an earlier step, or resume=True."
+            )
+        if self.restore is not None:
+            rewind = self.restore(rewind, step)
+        stored.rewind(rewind)
+        if rewind is not None and rewind != step:
+            step, time = max(rewind, 0), stored.position()[1]
+        clearing.sweep(self._folder)
+        checkpoints.set_aside(self._folder / checkpoints.FOLDER, step)
+        stored.fill(context.history)
+        self._storage.resumed = True
+        train.step, train._start, train._origin = step, (step, time), perf_counter() - time
+        context.evaluation = context.history._played[-1] if context.history._played else None
+        if message := notes.message():
+            checks.warn(message)
+        return stored
+
+    def _work(self) -> None:
+        while not self._closing.wait(_INTERVAL if self._error is None else _RETRY_INTERVAL):
+            self._write()
+
+    def _write(self, *, finished: bool = False) -> None:
+        with self._writing:
+            if self._writer is not None:
+                time = self._train._time  # Before the step, so that no older row is ahead of it.
+                try:
+                    self._writer.write(self._train.step, time, finished=finished)
+                    self._error = None
+                except Exception as error:
+                    self._error = error
+
+    def _warn(self) -> None:
+        """On the caller's thread, where a notebook shows it in the right cell."""
+        if (error := self._error) is not None and not self._warned:
+            self._warned = True
+            checks.warn(
+                f"The run cannot be written to {self._folder} ({error}). Training goes on in "
+                "memory. If the disk is full, free some space."
+            )
