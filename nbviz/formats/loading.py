@@ -8,6 +8,7 @@ from pathlib import Path
 from nbviz.core.checks import warn
 from nbviz.core.history import History
 from nbviz.formats.finding import RUN_FILE, FoundRun, Kind, LogFile, kind_of, runs_in
+from nbviz.formats.folder import read_run_folder
 from nbviz.formats.gathering import gather
 from nbviz.formats.monitor import looks_like_monitor
 from nbviz.formats.problems import LogError, Notes
@@ -57,7 +58,7 @@ def read(path: str | os.PathLike[str]) -> tuple[History, str | None]:
             f"Load one of them, or see them together with nbviz.compare({str(place)!r})."
         )
     run, notes = runs[0], Notes()
-    history = _read_ours(run.path) if run.ours else gather(run, notes)
+    history = read_run_folder(run.path, notes) if run.ours else gather(run, notes)
     history._name = history._name or _name(run.path)
     return history, notes.message()
 
@@ -71,8 +72,8 @@ def log_files(path: str | os.PathLike[str]) -> list[Path]:
     """The files that :func:`load` would read, found without parsing them."""
     files: list[Path] = []
     for run in _runs(_as_path(path)):
-        if run.ours:
-            files += [file for file in sorted(run.path.iterdir()) if file.is_file()]
+        if run.ours:  # Not its drafts, which come and go.
+            files += sorted([*run.path.glob("nbviz-*.json"), *run.path.glob("*.csv")])
         files += [file.path for part in (run, *run.strays) for file in part.files]
     return files
 
@@ -120,9 +121,3 @@ def _name(path: Path) -> str:
     if path.is_dir():
         return path.name
     return path.parent.name if kind_of(path.name) else path.stem
-
-
-def _read_ours(folder: Path) -> History:
-    from nbviz.formats.folder import read_run_folder
-
-    return read_run_folder(folder)

@@ -9,7 +9,8 @@ def _load(path):
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         history = nbviz.load(path)
-    return history, [str(w.message) for w in caught if w.category is not DeprecationWarning]
+    shown = [w for w in caught if not issubclass(w.category, DeprecationWarning)]
+    return history, [str(w.message) for w in shown]
 
 
 @pytest.fixture(scope="session")

@@ -60,6 +60,24 @@ def test_each_format_of_an_sb3_run_gives_the_same_loss(sb3_run, clean, pattern):
     assert value == pytest.approx(expected)
 
 
+def test_our_own_folder_is_read_by_its_reader_alone(sb3_run, tmp_path, clean, points):
+    folder = tmp_path / "ours"
+    with nbviz.Run(directory=folder, name="mine", show=False) as run:
+        run.advance(10)
+        run.log_episode(1.5, 10)
+        run.log(loss=0.5)
+    events = shutil.copy(next(sb3_run.glob("events.*")), folder)
+    for path in (folder, folder / "nbviz-run.json", tmp_path):
+        history = clean(path)
+        assert history.episodes.episode_return.tolist() == [1.5]
+        assert set(history.metrics.name) == {"loss"}
+        assert points(history, "loss") == [(10, 0.5)]
+        assert (history._name, history._finished) == ("mine", True)
+    watched = {str(file) for file in log_files(folder)}
+    assert {str(folder / "episodes.csv"), str(folder / "nbviz-status.json")} <= watched
+    assert str(events) not in watched
+
+
 def test_the_longer_copy_of_a_series_stands(sb3_run, tmp_path, write, clean):
     shutil.copy(next(sb3_run.glob("events.*")), tmp_path)
     write("progress.csv", "time/total_timesteps,rollout/ep_rew_mean\n384,1\n")
