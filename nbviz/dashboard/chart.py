@@ -26,6 +26,7 @@ from nbviz.output import figures, style
 ArtistT = TypeVar("ArtistT", bound=Artist)
 
 FAINT = 0.22
+_MOST_DECADES = 7
 _FEW = 30
 """Up to this many points, each gets a dot."""
 
@@ -219,6 +220,8 @@ class Chart:
             scale = "log" if wide or stays else "linear"
         if scale == "log":
             values = np.log10(values[values > 0])
+            if self.y_scale == "auto" and len(values):  # What has all but vanished is cut off.
+                values = np.maximum(values, values.max() - _MOST_DECADES)
         current = None
         if self._decor is not None and self._decor.y_scale == scale and not tight:
             low, high = self._decor.y_limits

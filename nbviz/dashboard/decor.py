@@ -22,7 +22,7 @@ from nbviz.output import figures, style, text
 Ticks: TypeAlias = tuple[tuple[float, str], ...]
 
 LEFT, RIGHT = 52, 16
-_TITLE_LINE, _LEGEND_LINE, _HANDLE = 19, 15, 32
+_TITLE_LINE, _LEGEND_LINE, _HANDLE = 19, 17, 32
 
 
 class Key(NamedTuple):
@@ -115,7 +115,7 @@ def margins(title: str, keys: tuple[Key, ...], width: int, bare: bool, lowest: b
     """The pixels needed above and below the plotting area."""
     above = 7 + (_TITLE_LINE * (_title(title, width).count("\n") + 1) + 2 if title else -6)
     if keys:
-        above += _legend(keys, width)[2] * _LEGEND_LINE + 5
+        above += _legend(keys, width)[2] * _LEGEND_LINE + 3
     return max(above, 7), 40 if lowest and not bare else 7
 
 

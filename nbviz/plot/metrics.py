@@ -82,7 +82,8 @@ class Metrics(Curve):
 
     def _paint(self, panel: ChartPanel, context: AgentContext) -> None:
         everything = self._groups(context)
-        groups = everything[panel.page * _STRIPS :][:_STRIPS]
+        strips = min(math.ceil(len(everything) / max(self._panels(context), 1)), _STRIPS)
+        groups = everything[panel.page * strips :][:strips]
         if not groups:
             panel.chart().note = self._explain(context)
             return
