@@ -34,11 +34,16 @@ class AgentPolicy:
         reset(self.agent)
 
 
-def as_policy(policy: Any, env: Any, *, deterministic: bool = True) -> Policy:
-    """Adapt a function, a torch module, an agent or an SB3 model to play on ``env``."""
+def check_policy(policy: Any) -> None:
+    """The mistakes that can be named before the env is made."""
     checks.not_a_class("The policy", policy)
     if isinstance(policy, str | gym.Env | gym.vector.VectorEnv):
         raise TypeError(f"The policy is {policy!r}. The policy comes first, and the env second.")
+
+
+def as_policy(policy: Any, env: Any, *, deterministic: bool = True) -> Policy:
+    """Adapt a function, a torch module, an agent or an SB3 model to play on ``env``."""
+    check_policy(policy)
     if is_sb3(policy) and hasattr(policy, "learn"):
         from nbviz.adapters.sb3_policy import SB3Policy
 

@@ -122,14 +122,13 @@ class FromVecEnv(gym.Env[Any, Any]):
         self.venv = venv
         self.observation_space, self.action_space = venv.observation_space, venv.action_space
         self._normalize = vec_env.unwrap_vec_normalize(venv)
-
-    def follow(self, training: Any) -> None:
-        """Take over the statistics of the training env's ``VecNormalize``."""
-        if self._normalize is not None and training is not None and training.norm_obs:
-            self._normalize.obs_rms = copy.deepcopy(training.obs_rms)
-            self._normalize.training = False
+        self.leader: Any = None
+        """The training env's ``VecNormalize``, whose statistics each episode takes over."""
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
+        if self._normalize is not None and self.leader is not None and self.leader.norm_obs:
+            self._normalize.obs_rms = copy.deepcopy(self.leader.obs_rms)
+            self._normalize.training = False
         self.venv.seed(seed)
         return _first(self.venv.reset()), {}
 

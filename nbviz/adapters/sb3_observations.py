@@ -18,12 +18,12 @@ class Observations:
     """Normalises with the training's statistics as they are now, and stacks frames of its own."""
 
     def __init__(self, model: Any, env: Any) -> None:
-        self._model = model
-        self._stand_in = env if isinstance(env, sb3_envs.FromVecEnv) else None
         chain = sb3_envs.wrappers(model.get_env())
         if (strange := sb3_envs.unknown(model.get_env())) is not None:
             chain, beneath = chain[: chain.index(strange)], chain[chain.index(strange) :]
-            if self._stand_in is None:
+            if isinstance(env, sb3_envs.FromVecEnv):
+                env.leader = model.get_vec_normalize_env()
+            else:
                 _check_without(strange, beneath)
         self._chain = [layer for layer in reversed(chain) if isinstance(layer, sb3_envs.APPLIED)]
         wanted = self._chain[0].venv.observation_space if self._chain else model.observation_space
@@ -38,8 +38,6 @@ class Observations:
 
     def reset(self) -> None:
         self._steps = [_step_of(layer) for layer in self._chain]
-        if self._stand_in is not None:
-            self._stand_in.follow(self._model.get_vec_normalize_env())
 
     def __call__(self, observation: Any) -> Any:
         """A batch of one, as the model saw them in training."""
