@@ -125,6 +125,8 @@ class Dashboard:
     def pixels(self) -> Pixels | None:
         """The picture now, as RGBA in a buffer that is reused; ``None`` while it has no panel."""
         sheet = self._draw(tight=self._ended)
+        if all(slot.keeps_artists for slot in self.slots):  # Then no user's code runs now.
+            return sheet.pixels()
         with self._isolated():
             return sheet.pixels()
 

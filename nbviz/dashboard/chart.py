@@ -11,7 +11,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.lines import Line2D
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from nbviz.adapters.frames import Pixels
 from nbviz.core.table import Floats
@@ -95,15 +95,19 @@ class Chart:
         """A line. A point that has no neighbour to join gets a dot, or it would not be seen."""
         look = {"linewidth": 1.8, "markersize": 4, "markeredgewidth": 0, "zorder": 3, **look}
         line = self.artist(key, lambda: self.axes.add_line(Line2D([], [], **look)))
-        known = np.pad(np.isfinite(y), 1)
+        known = _fenced(np.isfinite(y))
         dots = known[1:-1] if look.get("marker") and len(y) <= _FEW else None
         dots = known[1:-1] & ~known[:-2] & ~known[2:] if dots is None else dots
-        line.set(data=(x, y), color=color, markevery=dots, marker="o" if dots.any() else "")
+        line.set_data(x, y)
+        line.set_color(color)
+        line.set_markevery(dots)
+        if (marker := "o" if dots.any() else "") != line.get_marker():
+            line.set_marker(marker)
         self.include(x, y)
 
     def band(self, key: Hashable, x: Floats, low: Floats, high: Floats, color: str) -> None:
         """A faint area, broken where its edges are not finite."""
-        known = np.pad(np.isfinite(low) & np.isfinite(high), 1)
+        known = _fenced(np.isfinite(low) & np.isfinite(high))
         starts, ends = np.flatnonzero(np.diff(known)).reshape(-1, 2).T
         lower, upper = np.column_stack([x, low]), np.column_stack([x, high])
         runs = [
@@ -233,6 +237,10 @@ class Chart:
         elif scale == "log":
             found = (10 ** max(found[0], -300), 10 ** min(found[1], 300))
         return scale, _pinned(found, self.y_limits)
+
+
+def _fenced(known: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    return np.concatenate([[False], known, [False]])
 
 
 def _pinned(found: Span, pins: tuple[float | None, float | None]) -> Span:

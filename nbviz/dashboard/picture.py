@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import RendererAgg
 from matplotlib.image import AxesImage
 from PIL import Image
 
 from nbviz.adapters.frames import Pixels
+from nbviz.output import images
+
+_NEARLY = 0.85
+"""Shrinking by a whole factor is quicker and sharper, and worth a picture this much smaller."""
 
 
 class Picture(AxesImage):
@@ -27,14 +33,26 @@ class Picture(AxesImage):
 
     def draw(self, renderer: Any) -> None:
         room, (height, width, _) = self._area.bbox, self.pixels.shape
-        scale = min(room.width / width, room.height / height)
-        magnified = scale * renderer.get_image_magnification()
-        size = (max(round(width * magnified), 1), max(round(height * magnified), 1))
-        method = Image.Resampling.NEAREST if magnified >= 2 else Image.Resampling.HAMMING
-        image = Image.fromarray(self.pixels).resize(size, method).convert("RGBA")
-        left, bottom = room.x0 + (room.width - width * scale) / 2, room.y0
-        bottom += (room.height - height * scale) / 2
+        magnification = renderer.get_image_magnification()
+        image = _scaled(self.pixels, min(room.width / width, room.height / height) * magnification)
+        left = round(room.x0 + (room.width - image.width / magnification) / 2)
+        bottom = round(room.y0 + (room.height - image.height / magnification) / 2)
+        opaque = np.asarray(image.convert("RGBA"))
+        if isinstance(renderer, RendererAgg):
+            canvas = np.asarray(renderer.buffer_rgba())
+            top = len(canvas) - bottom - image.height
+            place = canvas[max(top, 0) : top + image.height, max(left, 0) : left + image.width]
+            if place.shape == opaque.shape:  # Nothing is cut off, so nothing needs blending.
+                place[:] = opaque
+                return
         pen = renderer.new_gc()
-        upright = np.array(image.transpose(Image.Transpose.FLIP_TOP_BOTTOM))
-        renderer.draw_image(pen, round(left), round(bottom), upright)
+        renderer.draw_image(pen, left, bottom, opaque[::-1].copy())
         pen.restore()
+
+
+def _scaled(pixels: Pixels, scale: float) -> Image.Image:
+    image, factor = images.as_image(pixels), math.ceil(1 / scale)
+    if scale * _NEARLY <= 1 / factor:
+        return image.reduce(factor) if factor > 1 else image
+    size = (max(round(image.width * scale), 1), max(round(image.height * scale), 1))
+    return image.resize(size, Image.Resampling.NEAREST if scale >= 2 else Image.Resampling.HAMMING)

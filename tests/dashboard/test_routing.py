@@ -1,4 +1,6 @@
+import gc
 import io
+import sys
 import time
 import tracemalloc
 
@@ -199,6 +201,8 @@ def test_refreshing_leaks_no_memory():
         for _ in range(times):
             run.log(loss=1.0, step=5)
             run.refresh()
+        gc.collect()
+        sys._clear_type_cache()  # It holds on to a few thousand attribute names.
         return tracemalloc.get_traced_memory()[0]
 
     with nbviz.Run([plot.Loss(xlim=(0, 9))], output=ipywidgets.Output()) as run:
@@ -206,7 +210,7 @@ def test_refreshing_leaks_no_memory():
         tracemalloc.start()
         before, after = refresh(20), refresh(100)
         tracemalloc.stop()
-    assert after - before < 100 * 500
+    assert after - before < 100 * 150
 
 
 def test_a_dark_matplotlib_style_neither_changes_the_picture_nor_is_changed():
