@@ -2,6 +2,7 @@
 
 from nbviz import agents, limit, log, plot, save
 from nbviz.analysis.comparing import Comparison, compare
+from nbviz.analysis.following import follow
 from nbviz.core.context import AgentContext
 from nbviz.core.episode import Decision, Episode, Evaluation
 from nbviz.core.events import Callback, PlotType
@@ -29,6 +30,7 @@ __all__ = [
     "Run",
     "agents",
     "compare",
+    "follow",
     "limit",
     "load",
     "log",

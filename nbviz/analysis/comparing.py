@@ -197,18 +197,18 @@ class Comparison:
     def _repr_png_(self) -> Any:
         if self._on_display is not None:
             self._on_display()
+            self._on_display = None
         shown: Any = self.figure
         return shown._repr_png_()
 
-    def _problems(self) -> list[str]:
-        summaries = self._summaries + self._lengths
-        return list(dict.fromkeys(problem for s in summaries for problem in s.problems))
+    def _problems(self) -> str | None:
+        notes, summaries = Notes(), self._summaries + self._lengths
+        for problem in dict.fromkeys(problem for s in summaries for problem in s.problems):
+            notes.add(problem)
+        return notes.message()
 
     def _warn(self) -> None:
-        notes = Notes()
-        for problem in self._problems():
-            notes.add(problem)
-        if message := notes.message():
+        if message := self._problems():
             checks.warn(f"This comparison lacks some data.\n{message}")
 
 

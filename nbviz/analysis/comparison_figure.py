@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
@@ -18,6 +19,7 @@ from matplotlib.ticker import MaxNLocator
 
 from nbviz.analysis.options import Options
 from nbviz.analysis.summaries import Summary
+from nbviz.analysis.tables import printable
 from nbviz.core.numbers import short
 from nbviz.core.table import Floats
 from nbviz.curves.limits import snug
@@ -25,17 +27,19 @@ from nbviz.formats.problems import plural
 from nbviz.output import figures, style, text
 
 WIDTH = 880
-_EDGE, _LEFT, _FOOT, _GAP = 16, 66, 44, 30
+_EDGE, _LEFT, _FOOT, _GAP = 16, 66, 44, 36
 _MAIN, _LENGTHS, _COUNTS = 320, 150, 56
 _TITLE_LINE, _LINE, _HANDLE = 19, 16, 50
 _LISTED = 32
 _DASHES: tuple[Any, ...] = ("-", (0, (4, 1.5)), (0, (1, 1.2)), (0, (5, 1.2, 1, 1.2)))
+_SLIGHT = 0.01
+"""Runs whose ends are within this share of the x axis count as equally long."""
 _FEW = 15
 """Up to this many points, each gets a dot."""
 _END: dict[str, Any] = {"linestyle": "", "marker": "o", "markersize": 5, "markeredgewidth": 1.2}
 _TITLES = {"return": "Return", "length": "Length", "eval_return": "Evaluation return"}
-_CENTERS = {"mean": "mean", "median": "median", "iqm": "interquartile mean"}
-_METHODS = {"mean": "moving mean", "median": "moving median", "ema": "exponential average"}
+CENTER_NAMES = {"mean": "mean", "median": "median", "iqm": "interquartile mean"}
+METHOD_NAMES = {"mean": "moving mean", "median": "moving median", "ema": "exponential average"}
 _BANDS = {
     "ci": "95% bootstrap confidence interval",
     "std": "±1 standard deviation",
@@ -56,7 +60,9 @@ def draw(
     last = max((summary.grid[-1] for summary in shown), default=1.0)
     start = 0.0 if 0 <= first <= last / 4 or first == last > 0 else first
     span = (start, last + (last - start or 1.0) * 0.015)
-    counted = any(_lacks_runs(summary, (span[1] - span[0]) * 0.02) for summary in shown)
+    slight = (span[1] - span[0]) * _SLIGHT
+    counted = any(_lacks_runs(summary, slight) for summary in shown)
+    summaries, lengths = ([_even_ended(s, slight) for s in part] for part in (summaries, lengths))
     heights = [_MAIN] + [_LENGTHS] * bool(lengths) + [_COUNTS] * counted
 
     room = WIDTH - 2 * _EDGE
@@ -100,12 +106,18 @@ def draw(
     return figure
 
 
-def printable(words: str) -> str:
-    """With escapes for control characters, and for the stray bytes of a file's name."""
-    return "".join(
-        c if c.isprintable() or c == "\n" or "\xa0" <= c < "\ud800" else ascii(c)[1:-1]
-        for c in words
-    )
+def _even_ended(summary: Summary, slight: float) -> Summary:
+    """Without the last sliver, if only there runs drop out.
+
+    Runs of one length still end an episode or so apart, and the centre of those left would jump
+    about. ``curves`` keeps those places.
+    """
+    complete = np.flatnonzero(summary.spread.runs == len(summary.scores))
+    if not len(complete) or summary.grid[-1] - summary.grid[complete[-1]] > slight:
+        return summary
+    kept = slice(complete[-1] + 1)
+    spread = summary.spread._make(part[kept] for part in summary.spread)
+    return replace(summary, grid=summary.grid[kept], values=summary.values[:, kept], spread=spread)
 
 
 def _panel(figure: Figure, box: tuple[float, float, float, float], above: Axes | None) -> Axes:
@@ -121,7 +133,7 @@ def _panel(figure: Figure, box: tuple[float, float, float, float], above: Axes |
 
 def _caption(axes: Axes, words: str) -> None:
     place: dict[str, Any] = {"x": (_EDGE - _LEFT) / axes.bbox.width, "y": 1, "ha": "left"}
-    axes.set_title(words, loc="center", pad=6, **place, **text.literal(words))
+    axes.set_title(words, loc="center", pad=9, **place, **text.literal(words))
 
 
 def _label_x(axes: Axes, options: Options) -> None:
@@ -149,7 +161,7 @@ def _paint(
     shown = [summary for summary in summaries if summary.scores]
     if not shown:
         causes = [problem for summary in summaries for problem in summary.problems]
-        note = printable(f"Nothing to draw yet. {causes[0]}" if causes else "No group is chosen.")
+        note = printable(f"Nothing to draw. {causes[0]}" if causes else "No group is chosen.")
         note = text.wrap(note, axes.bbox.width - 80, lines=8)
         look = text.literal(note, color=style.MUTED) | {"ha": "center", "va": "center"}
         axes.text(0.5, 0.5, note, transform=axes.transAxes, **look)
@@ -236,13 +248,17 @@ def _lacks_runs(summary: Summary, slight: float) -> bool:
 def _method(shown: Sequence[Summary], options: Options) -> str:
     parts = []
     if any(len(summary.scores) > 1 for summary in shown):
-        parts.append(f"{_CENTERS[options.center]} over runs")
+        parts.append(f"{CENTER_NAMES[options.center]} over runs")
     windows = [window for summary in shown for window in summary.windows]
     if options.smooth is not None and max(windows, default=1) > 1:
         sizes = " to ".join(f"{size:,}" for size in sorted({min(windows), max(windows)}))
         each = "each run " * bool(parts)
-        parts.append(f"{each}smoothed by {_METHODS[options.smooth]} of {sizes} points")
-    return "; ".join(parts).capitalize()
+        parts.append(f"{each}smoothed by {METHOD_NAMES[options.smooth]} of {sizes} points")
+    method = "; ".join(parts)
+    if options.title is None:
+        return method.capitalize()
+    metric = printable(_TITLES.get(options.metric, options.metric))
+    return f"{metric}: {method}" if method else metric
 
 
 def _keys(

@@ -28,6 +28,8 @@ class Group:
     members: list[Member] = field(default_factory=list)
     absent: list[str] = field(default_factory=list)
     """Why a path or a pattern gave no run."""
+    problems: list[str] = field(default_factory=list)
+    """Why a run's settings are not known."""
 
 
 class Grouping:
@@ -73,7 +75,7 @@ class Grouping:
         return group
 
     def _split(self, group: Group, prefixed: bool) -> list[Group]:
-        configs = {member: _config(member) for member in group.members}
+        configs = {member: _config(member, group.problems) for member in group.members}
         known = {key for config in configs.values() for key in config}
         unknown = [key for key in self._keys if key not in known and key != "name"]
         if unknown and known:
@@ -82,10 +84,10 @@ class Grouping:
                 f"{', '.join(map(repr, sorted(known)[:40]))}."
             )
         if unknown and group.members:
-            group.absent.append(
+            group.absent += group.problems or [
                 f"Grouping by {unknown[0]!r} needs a {' or '.join(_CONFIG_FILES)} in each run's "
-                "folder, and no run has one. Use by='name', or give each group a label."
-            )
+                "folder, and no run has one. Group by 'name', or give each group a label."
+            ]
             group.members = []
         if not group.members:
             return [group]
@@ -104,7 +106,7 @@ class Grouping:
                 (0, v) if isinstance(v, int | float) else (1, natural(v)) for v in values.values()
             ]
         ordered = [parts[label] for label in sorted(parts, key=order.__getitem__)]
-        ordered[0].absent = group.absent
+        ordered[0].absent, ordered[0].problems = group.absent, group.problems
         return ordered
 
 
@@ -181,7 +183,7 @@ def _shortest(places: list[Path]) -> list[str]:
     return [labels[place] for place in places]
 
 
-def _config(member: Member) -> dict[str, Any]:
+def _config(member: Member, problems: list[str]) -> dict[str, Any]:
     """The run's settings, with dots in the keys of nested ones."""
     if member.path is None:
         return {}
@@ -192,7 +194,7 @@ def _config(member: Member) -> dict[str, Any]:
         except FileNotFoundError:
             continue
         except (OSError, ValueError, RecursionError) as error:
-            member.problem = member.problem or f"{folder / name} cannot be read: {error}."
+            problems.append(f"{folder / name} cannot be read: {error}.")
     return {}
 
 

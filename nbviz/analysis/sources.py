@@ -15,7 +15,7 @@ from nbviz.formats.loading import find_runs, log_files, read
 from nbviz.loops.run import Run
 
 Source: TypeAlias = str | os.PathLike[str] | History | Run
-Stamp: TypeAlias = list[tuple[Path, int, int, int]]
+Stamp: TypeAlias = list[tuple[Any, ...]]
 
 
 @dataclass(eq=False)
@@ -27,6 +27,7 @@ class Member:
     path: Path | None = None
     problem: str | None = None
     stamp: Stamp | None = None
+    finished: bool = False
 
     @property
     def identity(self) -> object:
@@ -37,14 +38,24 @@ class Shelf:
     """The runs read so far. A run whose files are unchanged comes back as the same ``Member``."""
 
     def __init__(self) -> None:
-        self._known: dict[Path, Member] = {}
+        self._known: dict[Path | int, Member] = {}
 
     def members(self, source: Source) -> list[Member]:
         """Raises ``FileNotFoundError`` if the source holds no run."""
         if isinstance(source, Run | History):
-            history = source.history if isinstance(source, Run) else source
-            return [Member(history._name or "", history)]
+            return [self._held(source.history if isinstance(source, Run) else source)]
         return [self._read(path) for path in _run_paths(os.fspath(source))]
+
+    def _held(self, history: History) -> Member:
+        """Another thread may be training it."""
+        finished = bool(history._finished)
+        tables = [history._episodes, history._evaluations, *history._metrics.values()]
+        stamp: Stamp = [(finished, *map(len, tables))]
+        known = self._known.get(id(history))
+        if known is None or known.stamp != stamp:
+            known = Member(history._name or "", history, stamp=stamp, finished=finished)
+            self._known[id(history)] = known
+        return known
 
     def _read(self, path: Path) -> Member:
         before = self._known.get(path)
@@ -55,6 +66,7 @@ class Shelf:
             if before is not None and before.stamp == member.stamp:
                 return before
             member.history, member.problem = read(path)
+            member.finished = bool(member.history._finished)
         except (ValueError, OSError) as error:
             member.problem = str(error)
             if member.history is not None:

@@ -64,7 +64,7 @@ class Summary:
 
 
 def summarize(group: Group, options: Options) -> Summary:
-    problems, curves = list(group.absent), []
+    problems, curves = group.absent + group.problems, []
     for member in group.members:
         if member.problem:
             problems.append(member.problem)
@@ -85,6 +85,19 @@ def summarize(group: Group, options: Options) -> Summary:
         evaluated=sum(curve.evaluated for curve in curves),
         problems=problems,
     )
+
+
+class Summarizer:
+    """:func:`summarize`, but a group whose runs and options are as before costs nothing."""
+
+    def __init__(self) -> None:
+        self._last: dict[tuple[str, str], tuple[Group, Options, Summary]] = {}
+
+    def __call__(self, group: Group, options: Options) -> Summary:
+        key = group.label, options.metric
+        if key not in self._last or self._last[key][:2] != (group, options):
+            self._last[key] = group, options, summarize(group, options)
+        return self._last[key][2]
 
 
 class _Curve(NamedTuple):

@@ -1,0 +1,55 @@
+"""``nbviz demo``."""
+
+from __future__ import annotations
+
+import argparse
+import shlex
+from pathlib import Path
+
+import gymnasium as gym
+
+import nbviz
+from nbviz.analysis.tables import printable
+from nbviz.cli import parsing
+from nbviz.output import figures, images
+
+ABOUT = """Train a small agent, and write its dashboard and a replay page.
+
+Q-learning learns to drive Gymnasium's taxi, in a few seconds and with no extras.
+An earlier demo in the same folder is replaced."""
+EXAMPLES = """
+nbviz demo
+nbviz demo -o half-trained --steps 60000 --seed 1
+"""
+
+
+def add_arguments(parser: parsing.Parser) -> None:
+    add = parser.add_argument
+    add("-o", "--output", default="nbviz-demo", metavar="FOLDER", help="(default: %(default)s)")
+    add("--steps", type=parsing.count, default=150_000, metavar="N", help="(default: %(default)s)")
+    add("--seed", type=parsing.count, default=0, metavar="N", help="(default: %(default)s)")
+
+
+def run(given: argparse.Namespace) -> int:
+    folder = Path(given.output)
+    kept, picture, page = folder / "demo-run", folder / "dashboard.png", folder / "replay.html"
+    taxi = "Taxi-v4" if "Taxi-v4" in gym.registry else "Taxi-v3"
+    agent = nbviz.agents.QLearning(taxi, seed=given.seed, learning_rate=0.8)
+    print(f"Training Q-learning on {taxi} for {given.steps:,} steps.", flush=True)
+    trained = nbviz.train(
+        agent, total_steps=given.steps, directory=kept, overwrite=True, name=f"Q-learning, {taxi}"
+    )
+    if trained.step < given.steps:
+        raise KeyboardInterrupt  # train() has ended the run cleanly, and kept the interrupt.
+    picture.write_bytes(images.png(figures.sharp_pixels(trained.figure)))
+    nbviz.replay(trained).save(page)
+    returns = trained.history.evaluations["return_mean"]
+    lines = [
+        f"The mean evaluation return went from {returns.iloc[0]:g} to {returns.iloc[-1]:g}.",
+        f"Dashboard: {picture.absolute()}",
+        f"Replay:    {page.absolute()}",
+        f"Run:       {kept.absolute()}",
+        f"Open the replay in a browser, or try: nbviz summary {shlex.quote(str(kept))}",
+    ]
+    print(printable("\n".join(lines)))
+    return 0

@@ -1,0 +1,115 @@
+"""What the commands share: their parser, their messages, and the naming of runs."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+import textwrap
+from dataclasses import fields
+from pathlib import Path
+from typing import NoReturn
+
+from nbviz.analysis.groups import Grouping
+from nbviz.analysis.options import Options
+from nbviz.analysis.tables import printable
+from nbviz.core import checks
+from nbviz.curves.bands import CENTERS
+from nbviz.curves.smoothing import METHODS
+from nbviz.formats.loading import find_runs
+
+
+class Parser(argparse.ArgumentParser):
+    def __init__(self, prog: str, about: str, examples: str, **_: object) -> None:
+        super().__init__(
+            prog,
+            description=about,
+            epilog=f"examples:{textwrap.indent(examples, '  ')}",
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+            allow_abbrev=False,  # Or each new option could break somebody's script.
+        )
+
+    def error(self, message: str) -> NoReturn:
+        tell("error", f"{' '.join(message.splitlines())}. See {self.prog} --help.")
+        sys.exit(2)
+
+
+def tell(kind: str, message: object) -> None:
+    print(f"nbviz: {kind}: {printable(str(message))}", file=sys.stderr, flush=True)
+
+
+def count(text: str) -> int:
+    """A whole number, which may be typed as ``50_000`` or ``5e4``."""
+    return checks.count("", float(text), least=0)
+
+
+def add_comparing(parser: Parser) -> None:
+    """The runs, and the options that a figure and a table both have."""
+    add = parser.add_argument_group("runs").add_argument
+    add(
+        "runs",
+        nargs="*",
+        metavar="RUN",
+        help="a log, a run's folder, a folder of runs or a quoted pattern. Each is a group, but "
+        "runs whose names differ only in a last number share one",
+    )
+    add(
+        "-g",
+        "--group",
+        nargs="+",
+        action="append",
+        default=[],
+        metavar=("LABEL", "RUN"),
+        help="a label, and the runs that get it. May be repeated",
+    )
+    add(
+        "--by",
+        action="append",
+        metavar="KEY",
+        help="split the runs by a key of their params.json or config.json, or by 'name'. May be "
+        "repeated",
+    )
+    add = parser.add_argument_group("statistics").add_argument
+    add("--metric", help="return (the default), length, eval_return or a logged name")
+    add("--smooth", choices=[*METHODS, "none"], help="each run's trailing average (default: mean)")
+    add("--window", type=count, metavar="N", help="its points (default: a 25th of each run's)")
+    add(
+        "--center", choices=CENTERS, help="over runs; iqm is the interquartile mean (default: mean)"
+    )
+    add("--target", type=float, metavar="VALUE", help="a value to reach")
+    add("--seed", type=count, metavar="N", help="of the bootstrap (default: 0)")
+
+
+def options_of(given: argparse.Namespace) -> Options:
+    chosen = {option.name: getattr(given, option.name, None) for option in fields(Options)}
+    chosen = {name: value for name, value in chosen.items() if value is not None}
+    return Options(**chosen | {n: None for n in ("smooth", "band") if chosen.get(n) == "none"})
+
+
+def grouping_of(given: argparse.Namespace, *, following: bool = False) -> Grouping:
+    if not given.runs and not given.group:
+        raise ValueError("Name at least one run, such as runs/*. See --help.")
+    runs = _without_strays(given.runs, following)
+    if not given.group:
+        return Grouping(runs, given.by)
+    groups = {run: [run] for run in runs}
+    for label, *members in given.group:
+        if not members:
+            raise ValueError(f"--group needs a label and then its runs, but has only {label!r}.")
+        groups.setdefault(label, []).extend(_without_strays(members, following))
+    return Grouping(groups, given.by)
+
+
+def _without_strays(runs: list[str], following: bool) -> list[str]:
+    """The shell's ``runs/*`` also gives the notes and pictures that lie beside the runs."""
+    strays = [run for run in runs if _is_stray(run, following)] if len(runs) > 1 else []
+    if not strays or len(strays) == len(runs):
+        return runs
+    more = f" and {len(strays) - 5:,} more" if len(strays) > 5 else ""
+    checks.warn(f"Left out what holds no logs: {', '.join(strays[:5])}{more}.")
+    return [run for run in runs if run not in strays]
+
+
+def _is_stray(run: str, following: bool) -> bool:
+    path = Path(run)
+    # An empty folder that is being followed may be a run that has yet to write.
+    return (path.is_file() or (path.is_dir() and not following)) and not find_runs(path)

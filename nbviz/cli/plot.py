@@ -1,0 +1,90 @@
+"""``nbviz plot``."""
+
+from __future__ import annotations
+
+import argparse
+
+from nbviz.analysis.comparing import compared
+from nbviz.analysis.following import EVERY_SECONDS, Follower, outlets
+from nbviz.analysis.options import AXES
+from nbviz.analysis.tables import printable
+from nbviz.cli import parsing
+from nbviz.curves.bands import BANDS
+from nbviz.formats.problems import LogError
+from nbviz.output.terminal import TerminalViewer
+
+ABOUT = """Draw the learning curves of groups of runs.
+
+Reads nbviz's run folders, and the logs of Stable-Baselines3, RLlib, Ray Tune,
+TensorBoard and others."""
+EXAMPLES = """
+nbviz plot runs/* -o curves.png
+nbviz plot -g DQN runs/dqn-* -g PPO logs/ppo-* --center iqm --each-run
+nbviz plot ~/ray_results/sweep --by lr --metric eval_return
+nbviz plot 'runs/*' --by name --follow -o live.png
+nbviz plot 'runs/*' --follow --visdom http://localhost:8097
+"""
+_DEFAULT = "comparison.png"
+
+
+def add_arguments(parser: parsing.Parser) -> None:
+    parser.add_argument(
+        "-o",
+        "--output",
+        metavar="FILE",
+        help=f"a .png, .svg, .pdf or .jpg (default: {_DEFAULT}, unless --visdom is given)",
+    )
+    parser.add_argument("--visdom", metavar="URL", help="show it in a window of this visdom server")
+    parsing.add_comparing(parser)
+    add = parser.add_argument_group("figure").add_argument
+    add(
+        "--band",
+        choices=[*BANDS, "none"],
+        help="95%% confidence interval (the default), deviation, min to max, or the means above "
+        "and below the centre",
+    )
+    add("--x", choices=AXES, help="the x axis (default: steps)")
+    add("--frame-skip", type=parsing.count, metavar="N", help="count N frames for each step")
+    add("--each-run", action="store_true", help="also draw each run's own line")
+    add("--lengths", action="store_true", help="also draw the episodes' lengths")
+    add("--title", help="of the figure, and of the visdom window")
+    add = parser.add_argument_group("following").add_argument
+    add(
+        "-f",
+        "--follow",
+        action="store_true",
+        help="keep it up to date until Ctrl-C, or until every run has finished. Quote a pattern, "
+        "so that new runs match it",
+    )
+    for flag, meaning in (
+        ("--every-seconds", "the pause between looks at the files (default: 2)"),
+        ("--timeout", "end after this long"),
+        ("--idle-timeout", "end when nothing has changed for this long, finished or not"),
+    ):
+        add(flag, type=float, metavar="SECONDS", help=meaning)
+
+
+def run(given: argparse.Namespace) -> int:
+    options, grouping = (
+        parsing.options_of(given),
+        parsing.grouping_of(given, following=given.follow),
+    )
+    path = _DEFAULT if given.output is None and given.visdom is None else given.output
+    places = outlets(options, path, given.visdom)
+    if given.follow:
+        every = EVERY_SECONDS if given.every_seconds is None else given.every_seconds
+        follower = Follower(grouping, options, places)
+        comparison = follower.run(TerminalViewer(), every, given.timeout, given.idle_timeout)
+        if not any(summary.scores for summary in comparison._summaries):
+            raise LogError(f"There was nothing to draw. {comparison._problems()}")
+        comparison._warn()
+    elif {given.every_seconds, given.timeout, given.idle_timeout} != {None}:
+        raise ValueError("--every-seconds, --timeout and --idle-timeout need --follow.")
+    else:
+        comparison = compared(grouping, options)
+        for place in places:
+            place.offer(comparison)
+    if any(place.delivered is not comparison for place in places):
+        return 1  # Its warning has said why.
+    print(printable(f"Drew {' and '.join(filter(None, (path, given.visdom)))}"))
+    return 0
