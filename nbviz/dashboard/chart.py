@@ -94,7 +94,7 @@ class Chart:
     def line(self, key: Hashable, x: Floats, y: Floats, color: str, **look: Any) -> None:
         """A line. A point that has no neighbour to join gets a dot, or it would not be seen."""
         look = {"linewidth": 1.8, "markersize": 4, "markeredgewidth": 0, "zorder": 3, **look}
-        line = self.artist(key, lambda: self.axes.add_line(Line2D([], [], **look)))
+        line: Any = self.artist(key, lambda: self.axes.add_line(Line2D([], [], **look)))
         known = _fenced(np.isfinite(y))
         dots = known[1:-1] if look.get("marker") and len(y) <= _FEW else None
         dots = known[1:-1] & ~known[:-2] & ~known[2:] if dots is None else dots

@@ -8,7 +8,6 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import Any, NamedTuple, TypeAlias
 
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.lines import Line2D
@@ -26,7 +25,7 @@ _TITLE_LINE, _LEGEND_LINE, _HANDLE = 19, 17, 32
 
 
 class Key(NamedTuple):
-    """An entry of a legend. ``mark`` is "area", or a matplotlib line style or marker."""
+    """An entry of a legend. ``mark`` is "area", "band", or a matplotlib line style or marker."""
 
     label: str
     color: str
@@ -138,7 +137,9 @@ def _legend(keys: tuple[Key, ...], width: int) -> tuple[list[str], int, int]:
     return labels, count, max("\n".join(column).count("\n") + 1 for column in columns)
 
 
-def _handle(key: Key) -> Artist:
+def _handle(key: Key) -> Any:
+    if key.mark == "band":
+        return _handle(key._replace(mark="area", alpha=0.3)), _handle(key._replace(mark="-"))
     if key.mark == "area":
         return Patch(facecolor=key.color, alpha=key.alpha, linewidth=0)
     look: dict[str, Any] = {"linestyle": key.mark}

@@ -49,7 +49,7 @@ class _Episodes:
         if True not in found["dones"].tolist():
             return []
         ended, over = [], np.array(found["dones"], dtype=bool)
-        for index in over.nonzero()[0]:
+        for index in over.nonzero()[0].tolist():
             info = found["infos"][index]
             episode = self._tally.end(index, None, info.get("terminal_observation"))
             if not self._monitored:
@@ -98,7 +98,8 @@ class SB3Callback(BaseCallback):
         goes_on = not self.locals.get("reset_num_timesteps", True) and model.num_timesteps > 0
         if not (goes_on and run in _episodes and _episodes[run].venv is venv):
             # Only an on-policy model knows which of its envs are in mid-episode.
-            begun = np.logical_not(model._last_episode_starts) if self._on_policy else True
+            starts: Any = model._last_episode_starts
+            begun = np.logical_not(starts) if self._on_policy else True
             _episodes[run] = _Episodes(venv, run, under_way=goes_on & begun)
         self._episodes = _episodes[run]
 
@@ -141,13 +142,44 @@ class SB3Callback(BaseCallback):
             self._run._end_iteration()
 
 
+class _Refill(BaseCallback):
+    """Holds updates back until a resumed model's replay buffer has ``learning_starts`` steps.
+
+    The buffer is not in a checkpoint, and fitting its first few steps would undo the training.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._held: int | None = None
+
+    def _on_step(self) -> bool:
+        return True
+
+    def _on_rollout_end(self) -> None:
+        model: Any = self.model
+        buffer = model.replay_buffer
+        if not buffer.full and buffer.size() * model.n_envs < model.learning_starts:
+            self._held, model.gradient_steps = model.gradient_steps, 0
+
+    def _on_rollout_start(self) -> None:
+        if self._held is not None:
+            vars(self.model)["gradient_steps"], self._held = self._held, None
+
+
 def _learn(model: Any, run: Run) -> None:
     """Train up to the run's ``total_steps``. A resumed run's schedules go on where they were."""
     resumed = run.step > 0
     if resumed:
         model.num_timesteps, model._last_obs = run.step, None
-    if (left := (run.total_steps or 0) - run.step) > 0:
-        model.learn(left, callback=SB3Callback(run), reset_num_timesteps=not resumed)
+    refill = _Refill()
+    callbacks: list[BaseCallback] = [SB3Callback(run)]
+    if resumed and getattr(model, "replay_buffer", None) is not None:
+        callbacks.insert(0, refill)
+    try:
+        if (left := (run.total_steps or 0) - run.step) > 0:
+            model.learn(left, callback=callbacks, reset_num_timesteps=not resumed)
+    finally:
+        refill._on_rollout_start()
 
 
 def _has_monitors(venv: Any) -> bool:

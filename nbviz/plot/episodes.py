@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from nbviz.dashboard.chart import Chart
     from nbviz.dashboard.panel import ChartPanel
 
-_BANDS = {"minmax": "min to max", "std": "±1 deviation", None: ""}
+_BANDS = {"minmax": ", min to max", "std": ", ±1 deviation", None: ""}
 _ACTING = {True: " (deterministic)", False: " (stochastic)", None: ""}
 
 
@@ -77,7 +77,8 @@ class _PerEpisode(Curve):
         x = self._places(history._evaluations, context)
         mean = history._evaluations[f"{self._quantity}_mean"]
         acting = _ACTING[context.evaluation._deterministic if context.evaluation else None]
-        chart.key(f"evaluation{acting}", style.EVALUATION)
+        mark = "band" if self._band else "-"
+        chart.key(f"evaluation{acting}{_BANDS[self._band]}", style.EVALUATION, mark)
         chart.series("evaluation", x, mean, style.EVALUATION, marker="o", zorder=4)
         if self._band == "std":
             deviation = history._evaluations[f"{self._quantity}_std"]
@@ -88,7 +89,6 @@ class _PerEpisode(Curve):
         else:
             return
         chart.band("band", x, low, high, style.EVALUATION)
-        chart.key(_BANDS[self._band], style.EVALUATION, "area", 0.3)
 
     def _extremes(self, chart: Chart, context: AgentContext) -> tuple[Floats, Floats]:
         raise NotImplementedError

@@ -212,4 +212,4 @@ def test_the_plot_says_how_evaluation_actions_are_chosen(fixed, word):
     model = PPO("MlpPolicy", Countdown(), **QUICK)
     run = nbviz.train(model, total_steps=16, callbacks=[nbviz.plot.Returns()], **options)
     labels = [label.get_text() for label in run.figure.axes[0].get_legend().get_texts()]
-    assert f"evaluation ({word})" in labels
+    assert f"evaluation ({word}), min to max" in labels
