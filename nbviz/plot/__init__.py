@@ -8,6 +8,7 @@ from nbviz.plot.frame import Frame
 from nbviz.plot.layout import Layout
 from nbviz.plot.metrics import Loss, Metrics
 from nbviz.plot.step_rewards import StepRewards
+from nbviz.plot.value_map import ValueMap
 
 __all__ = [
     "Actions",
@@ -20,4 +21,5 @@ __all__ = [
     "Plot",
     "Returns",
     "StepRewards",
+    "ValueMap",
 ]

@@ -1,0 +1,201 @@
+"""What a policy has learned, over the whole of its world."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+from weakref import WeakKeyDictionary
+
+from gymnasium.vector import VectorEnv
+
+from nbviz.adapters.observations import small_values
+from nbviz.core.context import AgentContext
+from nbviz.core.events import Need, PlotType, StepResult
+from nbviz.dashboard.plot import BuiltIn
+from nbviz.plot.values.grid_world import GridOptions, GridWorld, layout
+from nbviz.plot.values.plane import Plane, PlaneOptions
+from nbviz.plot.values.survey import Snapshot, Survey, has_memory
+
+if TYPE_CHECKING:
+    from nbviz.dashboard.panel import ChartPanel
+
+
+class ValueMap(BuiltIn):
+    """Each state's value as colour, and the greedy action there.
+
+    A grid world gets an arrow in each cell, and several where actions tie. FrozenLake and
+    CliffWalking need no arguments. Continuous observations get two panels, value and action, over
+    two of their dimensions. The policy is the evaluator's, and should return a ``Decision``.
+
+    >>> import nbviz
+    >>> values = ValueMap()
+    >>> agent = nbviz.agents.QLearning("FrozenLake-v1", seed=0)
+    >>> run = nbviz.train(agent, total_steps=100, callbacks=[values], show=False)
+    >>> slider = values.widget()
+
+    Args:
+        shape: ``(rows, columns)`` of a grid of your own. Row 0 is at the top.
+        directions: For each action, ``"up"``, ``"down"``, ``"left"``, ``"right"``, ``"stay"``, or
+            the ``(rows, columns)`` that it moves; as a list, or a dict by action.
+        holes: The ``(row, column)`` of each cell to mark as a hole.
+        goals: The same for goals.
+        observe: A function from ``row, column`` to the observation there. It is needed unless
+            that is the cell's number, counted row by row, or the pair itself.
+        dimensions: Of continuous observations, the two to show, by number or name.
+        limits: ``(low, high)`` for each of them. By default their bounds, or 3 past 0.
+        at: An observation that the other dimensions are held at. By default their middle.
+        visits: Add a panel of how often each cell was visited.
+        title: Of the first panel.
+        plot_type: The events that redraw it, in place of its own.
+    """
+
+    plot_type = (
+        PlotType.TRAIN_EPISODE | PlotType.TRAIN_ITERATION | PlotType.TRAIN_EVAL | PlotType.PLAY_STEP
+    )
+    _needs = Need.OBSERVATIONS
+
+    def __init__(
+        self,
+        *,
+        shape: tuple[int, int] | None = None,
+        directions: Sequence[Any] | Mapping[int, Any] | None = None,
+        holes: Iterable[tuple[int, int]] | None = None,
+        goals: Iterable[tuple[int, int]] | None = None,
+        observe: Callable[[int, int], Any] | None = None,
+        dimensions: tuple[int | str, int | str] | None = None,
+        limits: tuple[tuple[float, float], tuple[float, float]] | None = None,
+        at: Any = None,
+        visits: bool = False,
+        title: str | None = None,
+        plot_type: PlotType | None = None,
+    ) -> None:
+        super().__init__(title or "", plot_type)
+        self._grid = GridOptions(shape, directions, holes, goals, observe)
+        self._plane = PlaneOptions(dimensions, limits, at)
+        if shape is not None and self._plane.given:
+            raise ValueError(
+                "shape is for a grid world, and dimensions, limits and at are for continuous "
+                "observations. Pass one kind."
+            )
+        self._visits = visits
+        # By context, so that one list of callbacks can serve many runs.
+        self._surveys: WeakKeyDictionary[AgentContext, Survey] = WeakKeyDictionary()
+        self._trained: Survey | None = None
+
+    def widget(self) -> Any:
+        """A slider over the evaluations of the last training, all on one colour scale."""
+        from nbviz.plot.values.slider import over_time
+
+        survey = self._trained
+        if survey is None or not survey.evaluations:
+            raise RuntimeError(
+                "This ValueMap has seen no evaluation. Put it among the callbacks of a training "
+                "that evaluates, and call widget() afterwards."
+            )
+        kept = list(survey.evaluations)
+        return over_time(
+            [snapshot.step for snapshot in kept],
+            self._pages(survey),
+            lambda panel, index: self._show(panel, survey, kept[index], kept),
+        )
+
+    def on_train_begin(self, context: AgentContext) -> None:
+        self._trained = None
+
+    def on_train_episode_end(self, context: AgentContext) -> None:
+        if context.train and (survey := self._survey(context)):
+            survey.count(context.train._observations)
+
+    def on_train_end(self, context: AgentContext) -> None:
+        self._look(context)
+
+    def on_play_begin(self, context: AgentContext) -> None:
+        if context.is_play:
+            self._look(context)
+
+    def on_play_episode_begin(self, context: AgentContext) -> None:
+        if context.is_play and context.play and (survey := self._survey(context)):
+            survey.count([small_values(context.play.observation)])
+
+    def on_play_step_end(self, context: AgentContext, action: Any, step_result: StepResult) -> None:
+        self.on_play_episode_begin(context)
+
+    def on_play_end(self, context: AgentContext) -> None:
+        if context.is_eval and (snapshot := self._look(context)):
+            self._surveys[context].evaluations.append(snapshot)
+
+    def _survey(self, context: AgentContext) -> Survey | None:
+        """Made as soon as the policy and the env are known."""
+        if (known := self._surveys.get(context)) is not None:
+            return known
+        train = context.train
+        env = train._env if context._env is None and train else context._env
+        if isinstance(env, VectorEnv):
+            env = next(iter(getattr(env.unwrapped, "envs", ())), None)
+        if env is None or context.policy is None:
+            return None
+        shape = self._grid.shape or (layout(env) or [None])[0]
+        if shape is None and (self._grid.directions or self._grid.observe):
+            raise ValueError("The size of this grid is not known. Pass shape=(rows, columns).")
+        world = GridWorld(env, shape, self._grid) if shape else Plane(env, self._plane)
+        fresh = train is not None and not train._start[0]
+        survey = self._surveys[context] = Survey(world, env.action_space, from_start=fresh)
+        if train:
+            self._trained = survey
+        return survey
+
+    def _look(self, context: AgentContext) -> Snapshot | None:
+        survey = self._survey(context)
+        return survey.take(context, context.policy) if survey and context.policy else None
+
+    def _pages(self, survey: Survey | None) -> int:
+        return 1 + bool(survey and isinstance(survey.world, Plane)) + bool(self._visits)
+
+    def _panels(self, context: AgentContext) -> int:
+        return self._pages(self._survey(context))
+
+    def _paint(self, panel: ChartPanel, context: AgentContext) -> None:
+        survey, policy = self._survey(context), context.policy
+        if survey is None or policy is None:
+            panel.chart().title = self._title or "Value"
+            panel.chart().note = "A value map needs the policy. Pass evaluator= to the Run."
+            return
+        live = context.is_train and not context.history._finished
+        if live and panel.page == 0 and not has_memory(policy):
+            survey.take(context, policy)
+        if survey.latest is None:
+            panel.chart().title = self._title or "Value"
+            panel.chart().note = "A policy with a memory is asked only at evaluations and the end."
+            return
+        here = None
+        if context.is_play and context.play:
+            here = survey.world.locate([small_values(context.play.observation)])
+        self._show(panel, survey, survey.latest, None, here)
+
+    def _show(
+        self,
+        panel: ChartPanel,
+        survey: Survey,
+        snapshot: Snapshot,
+        among: list[Snapshot] | None,
+        here: list[int] | None = None,
+    ) -> None:
+        """``among`` are the snapshots that share its scales; ``None`` for the live picture."""
+        from nbviz.plot.values.painting import Painter, value_span
+
+        world, chart = survey.world, panel.chart()
+        painter = Painter(panel, world, snapshot)
+        if panel.page == 0:
+            span = value_span(among or [snapshot])
+            usual = "Value and greedy action" if span else "Greedy action"
+            chart.title = self._title or ("Value" if isinstance(world, Plane) else usual)
+            painter.values(span)
+        elif panel.page == 1 and isinstance(world, Plane):
+            chart.title = "Greedy action"
+            painter.actions(world)
+        else:
+            chart.title = "Visits (log scale)"
+            counts, final = (snapshot.visits, among[-1].visits) if among else [survey.visits] * 2
+            painter.visits(counts, int(final.max()))
+        if here and not chart.note:
+            painter.position(here[0])

@@ -1,0 +1,107 @@
+"""Asking a policy about every cell, and counting where it has been."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from copy import copy
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from numpy.typing import NDArray
+
+from nbviz.adapters import policies
+from nbviz.adapters.isolation import inference, seed_globals, stateful
+from nbviz.core.context import AgentContext
+from nbviz.core.episode import Decision
+from nbviz.core.table import Floats
+from nbviz.plot.values.grid_world import GridWorld
+from nbviz.plot.values.plane import Plane
+
+_TIE = 1e-6
+"""Actions whose scores differ by less than this share of the best are tied."""
+
+
+@dataclass(frozen=True, eq=False)
+class Snapshot:
+    """What a policy thought at one step. Each array starts with the world's rows and columns."""
+
+    step: int
+    values: Floats
+    """NaN where the policy gave none, and in holes and goals."""
+    actions: NDArray[Any]
+    """For discrete actions, whether each is a best one; else the action's first number."""
+    visits: NDArray[np.int64]
+    unvisited: NDArray[np.bool_]
+
+
+class Survey:
+    """The snapshots and visit counts of one training or play."""
+
+    def __init__(self, world: GridWorld | Plane, action_space: Any, *, from_start: bool) -> None:
+        self.world, self._space = world, action_space
+        self.latest: Snapshot | None = None
+        self.evaluations: list[Snapshot] = []
+        self.visits = np.zeros(world.shape, dtype=np.int64)
+        self._saw_all = from_start
+        """Whether every episode of the policy's training has been counted."""
+
+    def count(self, observations: Sequence[Any]) -> None:
+        """An episode's flat observations; empty where nobody kept them."""
+        cells = self.world.locate(observations) if len(observations) else None
+        if cells is None:
+            self._saw_all = False
+        else:
+            np.add.at(self.visits.reshape(-1), cells, 1)
+
+    def take(self, context: AgentContext, policy: policies.Policy) -> Snapshot:
+        world, train = self.world, context.train
+        ends = world.holes | world.goals if isinstance(world, GridWorld) else None
+        discrete = isinstance(self._space, spaces.Discrete)
+        values = np.full(len(world.observations), np.nan)
+        actions = np.zeros((len(values), self._space.n), bool) if discrete else values.copy()
+        with inference(stateful(policy, train._env if train else None)):
+            seed_globals(0)  # A policy that samples would make the picture flicker.
+            for cell, observation in enumerate(world.observations):
+                if ends is None or not ends.flat[cell]:
+                    policies.reset(policy)
+                    decision = policies.decide(policy, copy(observation), self._space)
+                    values[cell] = _value(decision)
+                    actions[cell] = self._best(decision) if discrete else _first(decision.action)
+        actions = actions.reshape(*world.shape, *actions.shape[1:])
+
+        step = train.step if train else 0
+        unvisited = self.visits == 0
+        if not (self._saw_all and (step == 0 or self.visits.any())):
+            # With visits missing, only a cell where the policy has no preference can be called new.
+            unvisited &= actions.all(axis=-1) if discrete else False
+        if ends is not None:
+            unvisited &= ~ends
+        self.latest = Snapshot(
+            step, values.reshape(world.shape), actions, self.visits.copy(), unvisited
+        )
+        return self.latest
+
+    def _best(self, decision: Decision) -> Any:
+        for scores in (decision.q_values, decision.probabilities, decision.scores):
+            if scores is not None and len(scores) == self._space.n and np.isfinite(scores).any():
+                top = np.fmax.reduce(scores)
+                return scores >= top - (_TIE * abs(top) if np.isfinite(top) else 0)
+        return np.arange(self._space.n) == decision.action - self._space.start
+
+
+def has_memory(policy: policies.Policy) -> bool:
+    """Whether asking it in mid-episode could disturb it: it has a ``reset`` of its own."""
+    owner = policy.agent if isinstance(policy, policies.AgentPolicy) else policy
+    return callable(getattr(owner, "reset", None))
+
+
+def _value(decision: Decision) -> float:
+    if decision.value is not None:
+        return float(decision.value)
+    return np.nan if decision.q_values is None else float(np.fmax.reduce(decision.q_values))
+
+
+def _first(action: Any) -> float:
+    return np.nan if isinstance(action, dict | tuple) else float(np.ravel(action)[0])
