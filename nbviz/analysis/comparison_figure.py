@@ -22,6 +22,7 @@ from nbviz.analysis.summaries import Summary
 from nbviz.analysis.tables import printable
 from nbviz.core.numbers import short
 from nbviz.core.table import Floats
+from nbviz.curves.bands import Spread
 from nbviz.curves.limits import snug
 from nbviz.formats.problems import plural
 from nbviz.output import figures, style, text
@@ -32,7 +33,7 @@ _MAIN, _LENGTHS, _COUNTS = 320, 150, 56
 _TITLE_LINE, _LINE, _HANDLE = 19, 16, 50
 _LISTED = 32
 _DASHES: tuple[Any, ...] = ("-", (0, (4, 1.5)), (0, (1, 1.2)), (0, (5, 1.2, 1, 1.2)))
-_SLIGHT = 0.01
+_SLIGHT = 0.02
 """Runs whose ends are within this share of the x axis count as equally long."""
 _FEW = 15
 """Up to this many points, each gets a dot."""
@@ -116,7 +117,7 @@ def _even_ended(summary: Summary, slight: float) -> Summary:
     if not len(complete) or summary.grid[-1] - summary.grid[complete[-1]] > slight:
         return summary
     kept = slice(complete[-1] + 1)
-    spread = summary.spread._make(part[kept] for part in summary.spread)
+    spread = Spread._make(part[kept] for part in summary.spread)
     return replace(summary, grid=summary.grid[kept], values=summary.values[:, kept], spread=spread)
 
 
@@ -163,8 +164,8 @@ def _paint(
         causes = [problem for summary in summaries for problem in summary.problems]
         note = printable(f"Nothing to draw. {causes[0]}" if causes else "No group is chosen.")
         note = text.wrap(note, axes.bbox.width - 80, lines=8)
-        look = text.literal(note, color=style.MUTED) | {"ha": "center", "va": "center"}
-        axes.text(0.5, 0.5, note, transform=axes.transAxes, **look)
+        look = text.literal(note, color=style.MUTED)
+        axes.text(0.5, 0.5, note, transform=axes.transAxes, ha="center", va="center", **look)
         axes.set_axis_off()
         return
     alpha = 0.2 if len(shown) <= 4 else 0.1
@@ -191,21 +192,22 @@ def _paint_group(
         return np.insert(values, breaks, np.nan)
 
     if not np.isnan(low).all():
-        fill: dict[str, Any] = {"color": color, "alpha": alpha, "linewidth": 0, "zorder": 2}
-        axes.fill_between(broken(x), broken(low), broken(high), **fill)
+        fill: dict[str, Any] = {"color": color, "alpha": alpha, "zorder": 2}
+        axes.fill_between(broken(x), broken(low), broken(high), linewidth=0, **fill)
         if (alone := _alone(broken(low))).any():
             places, bottoms, tops = (broken(part)[alone] for part in (x, low, high))
-            axes.vlines(places, bottoms, tops, **fill | {"linewidth": 6})
+            axes.vlines(places, bottoms, tops, linewidth=6, **fill)
     if each_run and len(summary.scores) > 1:
         lines = [np.column_stack([x, run])[~np.isnan(run)] for run in summary.values]
         axes.add_collection(LineCollection(lines, color=color, alpha=0.4, linewidth=0.6, zorder=3))
-    dots = {"marker": "o", "markersize": 4, "markeredgewidth": 0, "zorder": 4, "clip_on": False}
+    dots: dict[str, Any] = {"marker": "o", "markersize": 4, "markeredgewidth": 0, **look}
+    dots |= {"zorder": 4, "clip_on": False}
     if not complete.all():
-        thin = {"linewidth": 0.9, "markevery": _alone(broken(center))}
-        axes.plot(broken(x), broken(center), **look | dots | thin)
+        line = broken(center)
+        axes.plot(broken(x), line, linewidth=0.9, markevery=_alone(line), **dots)
     whole = np.where(complete, center, np.nan)
     marked = np.isfinite(whole) if len(x) <= _FEW else _alone(whole)
-    axes.plot(x, whole, linewidth=2, markevery=marked, label=summary.label, **look | dots)
+    axes.plot(x, whole, linewidth=2, markevery=marked, label=summary.label, **dots)
     ends = _early_ends(summary)
     if len(ends):
         axes.plot(x[ends], center[ends], color=color, markerfacecolor=style.PAPER, zorder=5, **_END)

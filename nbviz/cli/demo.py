@@ -9,6 +9,7 @@ from pathlib import Path
 import gymnasium as gym
 
 import nbviz
+from nbviz import plot
 from nbviz.analysis.tables import printable
 from nbviz.cli import parsing
 from nbviz.output import figures, images
@@ -19,14 +20,14 @@ Q-learning learns to drive Gymnasium's taxi, in a few seconds and with no extras
 An earlier demo in the same folder is replaced."""
 EXAMPLES = """
 nbviz demo
-nbviz demo -o half-trained --steps 60000 --seed 1
+nbviz demo -o half-trained --steps 30000 --seed 1
 """
 
 
 def add_arguments(parser: parsing.Parser) -> None:
     add = parser.add_argument
     add("-o", "--output", default="nbviz-demo", metavar="FOLDER", help="(default: %(default)s)")
-    add("--steps", type=parsing.count, default=150_000, metavar="N", help="(default: %(default)s)")
+    add("--steps", type=parsing.count, default=80_000, metavar="N", help="(default: %(default)s)")
     add("--seed", type=parsing.count, default=0, metavar="N", help="(default: %(default)s)")
 
 
@@ -36,8 +37,14 @@ def run(given: argparse.Namespace) -> int:
     taxi = "Taxi-v4" if "Taxi-v4" in gym.registry else "Taxi-v3"
     agent = nbviz.agents.QLearning(taxi, seed=given.seed, learning_rate=0.8)
     print(f"Training Q-learning on {taxi} for {given.steps:,} steps.", flush=True)
+    curves = [plot.Returns(), plot.Lengths(), plot.Loss(), plot.Metrics("epsilon")]
     trained = nbviz.train(
-        agent, total_steps=given.steps, directory=kept, overwrite=True, name=f"Q-learning, {taxi}"
+        agent,
+        total_steps=given.steps,
+        callbacks=[plot.Frame(), *curves, plot.Actions()],
+        directory=kept,
+        overwrite=True,
+        name=f"Q-learning on {taxi}",
     )
     if trained.step < given.steps:
         raise KeyboardInterrupt  # train() has ended the run cleanly, and kept the interrupt.

@@ -80,9 +80,10 @@ def add_comparing(parser: Parser) -> None:
 
 
 def options_of(given: argparse.Namespace) -> Options:
-    chosen = {option.name: getattr(given, option.name, None) for option in fields(Options)}
-    chosen = {name: value for name, value in chosen.items() if value is not None}
-    return Options(**chosen | {n: None for n in ("smooth", "band") if chosen.get(n) == "none"})
+    names = {option.name for option in fields(Options)}
+    chosen = {name: v for name, v in vars(given).items() if name in names and v is not None}
+    chosen.update({name: None for name in ("smooth", "band") if chosen.get(name) == "none"})
+    return Options(**chosen)
 
 
 def grouping_of(given: argparse.Namespace, *, following: bool = False) -> Grouping:
