@@ -1,8 +1,10 @@
 """See reinforcement-learning agents inside Jupyter."""
 
 from nbviz import agents, limit, log, plot, save
+from nbviz.analysis.checkpoints import evaluate_checkpoints
 from nbviz.analysis.comparing import Comparison, compare
 from nbviz.analysis.following import follow
+from nbviz.analysis.replaying import replay
 from nbviz.core.context import AgentContext
 from nbviz.core.episode import Decision, Episode, Evaluation
 from nbviz.core.events import Callback, PlotType
@@ -30,12 +32,14 @@ __all__ = [
     "Run",
     "agents",
     "compare",
+    "evaluate_checkpoints",
     "follow",
     "limit",
     "load",
     "log",
     "play",
     "plot",
+    "replay",
     "save",
     "train",
 ]

@@ -34,6 +34,7 @@ class Dashboard:
     Attributes:
         due: The ``perf_counter`` time from which ``poll`` has work to do.
         listeners: Called with each event, once it has marked its subplots.
+        place: The viewer as it was given, even in a play that draws nothing live.
     """
 
     def __init__(
@@ -46,7 +47,7 @@ class Dashboard:
         fps: float | None = None,
     ) -> None:
         self.context = context
-        self.viewer = viewer or Viewer()
+        self.viewer = self.place = viewer or Viewer()
         self.grid = Grid()
         self.keeps_episodes = self.removes_picture = False
         self.listeners: list[Callable[[PlotType], None]] = []

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import secrets
-from collections.abc import Iterable
-from contextlib import ExitStack
+from collections.abc import Iterable, Mapping
+from contextlib import ExitStack, suppress
+from dataclasses import replace
 from typing import Any
 
 from gymnasium.vector import VectorEnv
@@ -12,14 +13,18 @@ from gymnasium.vector import VectorEnv
 from nbviz.adapters import envs
 from nbviz.adapters.describe import describe
 from nbviz.adapters.isolation import inference, is_module, stateful
-from nbviz.adapters.policies import as_policy
+from nbviz.adapters.policies import as_policy, check_policy
 from nbviz.core import checks
 from nbviz.core.context import AgentContext
 from nbviz.core.events import Callback
 from nbviz.dashboard.board import Dashboard
 from nbviz.loops import rollout
 from nbviz.loops.stage import Stage, as_callbacks
+from nbviz.output.cell import running_cell
+from nbviz.output.viewer import Viewer
 from nbviz.output.viewers import choose_viewer
+from nbviz.output.widgets import WidgetViewer
+from nbviz.player.reel import discount, info_names, named
 from nbviz.player.replay import Replay
 from nbviz.plot.defaults import default_plots
 
@@ -34,11 +39,18 @@ def play(
     seed: int | None = None,
     fps: float | None = None,
     output: Any = None,
+    deterministic: bool = True,
+    action_names: Iterable[str] | Mapping[int, str] | None = None,
+    info: Iterable[str] | str | None = None,
+    gamma: float | None = None,
 ) -> Replay:
     """Play episodes, record them, and return their :class:`Replay`.
 
     >>> len(play(lambda observation: 0, "CartPole-v1", seed=0).episodes[0])
     11
+
+    When the replay is shown in the same cell, it takes the place of the live picture. An interrupt
+    ends the play, and what was played is still returned.
 
     Args:
         policy: A function from observation to action or ``Decision``, a torch module, an agent
@@ -49,13 +61,20 @@ def play(
         max_steps: Where to cut an episode off. By default the env's own limit, or 1,000.
         seed: Of the first episode; the others count up from it. By default a random one.
         fps: Steps a second. By default the env's frame rate.
-        output: An ``ipywidgets.Output`` to show in.
+        output: An ``ipywidgets.Output`` to show the live picture in, and then the player.
+        deterministic: ``False`` makes a Stable-Baselines3 model sample its actions.
+        action_names: One for each action of a discrete space, or a dict of some.
+        info: The numeric entries of ``info`` to show, each with a trace.
+        gamma: The discount of the return that predicted values are set against. By default the
+            policy's own.
     """
+    check_policy(policy)
     chosen = as_callbacks(callbacks)
     episodes = checks.count("episodes", episodes)
     max_steps = checks.optional_count("max_steps", max_steps)
     first = secrets.randbelow(2**31) if seed is None else checks.count("seed", seed, least=0)
     fps = None if fps is None else checks.positive("fps", fps)
+    traced, gamma = info_names(info), discount(gamma)
     viewer = choose_viewer(True, output)
     with ExitStack() as cleanup:
         with inference():
@@ -65,11 +84,13 @@ def play(
         if isinstance(played, VectorEnv):
             raise TypeError("play shows one env, not a vector env. Pass its id or a single env.")
         context = AgentContext()
-        context.policy = adapted = as_policy(policy, played)
-        context._env, context._env_info = played, describe(played)
+        context.policy = adapted = as_policy(policy, played, deterministic=deterministic)
+        about = named(describe(played), action_names)
+        context._env, context._env_info = played, replace(about, fps=fps or about.fps)
         state = rollout.begin_play(context, played, episodes)
         dashboard = Dashboard(context, chosen, viewer, default_plots, fps=fps)
         stage = Stage(context, chosen, dashboard)
+        cleanup.enter_context(suppress(KeyboardInterrupt))
         cleanup.enter_context(inference(filter(is_module, stateful(adapted))))
         cleanup.push(lambda _, error, __: dashboard.end(error))
         cleanup.callback(stage.send_to_all, "on_play_end")
@@ -77,14 +98,39 @@ def play(
         state._planned = min(episodes, context._limits.episodes or episodes)
         cap = rollout.episode_cap(context, played, max_steps)
         dashboard.begin()
-        for number in range(state._planned):
-            if not context._stopped:
-                rollout.play_episode(stage, played, adapted, seed=first + number, cap=cap)
-    return Replay(state.episodes)
+        for start in range(first, first + state._planned):
+            if context._stopped:
+                break
+            rollout.play_episode(
+                stage, played, adapted, seed=start, cap=cap, film=True, fps=fps, infos=traced or ()
+            )
+    interrupted = len(state.episode) > 0 and state.episode not in state.episodes[-1:]
+    recorded = [*state.episodes, *[state.episode] * interrupted]
+    replay = Replay(recorded, context._env_info, info=traced, gamma=gamma)
+    _hand_over(replay, dashboard, viewer)
+    return replay
+
+
+def _hand_over(replay: Replay, dashboard: Dashboard, viewer: Viewer) -> None:
+    """Have the player take the live picture's place: at once in an ``Output``, else when shown."""
+    cell, live = running_cell(), not dashboard.keeps_episodes
+    if isinstance(viewer, WidgetViewer):
+        if replay.episodes:
+            if live:
+                viewer.remove()
+            viewer.add(replay.widget())
+        replay._make_way = lambda: cell is None or cell != running_cell()
+    elif cell is not None and live:
+
+        def make_way() -> bool:
+            if cell == running_cell():
+                viewer.remove()
+            return True
+
+        replay._make_way = make_way
 
 
 def _own_env(policy: Any) -> envs.EnvSource:
-    checks.not_a_class("The policy", policy)
     if getattr(policy, "env", None) is None:
         raise TypeError('This policy has no env of its own. Write play(policy, "CartPole-v1").')
     if not envs.is_sb3(policy.env):

@@ -19,6 +19,14 @@ def in_notebook() -> bool:
     return ipython is not None and getattr(ipython.get_ipython(), "kernel", None) is not None
 
 
+def running_cell() -> str | None:
+    """Tells one run of a cell, or one call of a widget's handler, from every other."""
+    if not in_notebook():
+        return None
+    request = sys.modules["IPython"].get_ipython().get_parent()
+    return str(request.get("header", {}).get("msg_id"))
+
+
 class Slot:
     """One output of the running cell, which can be replaced at any later time."""
 
@@ -35,7 +43,7 @@ class Slot:
 
 
 class CellViewer(Viewer):
-    shows_status = shows_pictures = True
+    shows_status = shows_pictures = shows_html = True
 
     def __init__(self) -> None:
         self._line: Slot | None = None
@@ -61,6 +69,9 @@ class CellViewer(Viewer):
 
     def next_picture(self) -> None:
         self._picture = None
+
+    def html(self, markup: str) -> None:
+        Slot().show({"text/html": markup, "text/plain": "<nbviz movie>"})
 
     def _show(self, kind: str, data: bytes, width: int) -> None:
         self._picture = self._picture or Slot()

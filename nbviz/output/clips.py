@@ -13,6 +13,8 @@ from nbviz.core import checks
 from nbviz.core.episode import Clip
 from nbviz.output import ansi, video
 
+CELL_BUDGET = 8_000_000
+"""The most bytes that a replay or a movie adds to a notebook."""
 _SMALL = 256
 """A frame with no side above this is enlarged: H.264 keeps one colour for four pixels."""
 _ROUGH_QUALITY = 32

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import io
+from base64 import b64encode
 from collections.abc import Iterator
+from contextlib import suppress
 from fractions import Fraction
 from pathlib import Path
 from typing import IO, Any, TypeAlias
@@ -11,6 +13,7 @@ from typing import IO, Any, TypeAlias
 import numpy as np
 
 from nbviz.adapters.frames import Pixels
+from nbviz.output import images
 
 Size: TypeAlias = tuple[int, int]
 """Width and height in pixels."""
@@ -27,7 +30,11 @@ _DURABLE = {"movflags": "empty_moov+default_base_moof+frag_every_frame", "flush_
 
 def playable(fps: float) -> float:
     """The nearest frame rate that encoders and browsers take."""
-    return min(max(fps, _RATES[0]), _RATES[1])
+    return float(_rate(fps))
+
+
+def _rate(fps: float) -> Fraction:
+    return Fraction(min(max(_RATES[0], float(fps)), _RATES[1])).limit_denominator(1001)
 
 
 class Mp4Writer:
@@ -57,8 +64,7 @@ class Mp4Writer:
         options["x264-params"] = f"{_COLORS}:keyint={_KEYFRAME_INTERVAL}:cabac=1:deblock=0,0"
         if durable:
             options["tune"] = "zerolatency"
-        rate = Fraction(playable(fps)).limit_denominator(1001)
-        self._stream: Any = self._container.add_stream("libx264", rate=rate, options=options)
+        self._stream: Any = self._container.add_stream("libx264", rate=_rate(fps), options=options)
         self._stream.width, self._stream.height = self.size
         self._stream.pix_fmt = "yuv420p"
         self._stream.thread_type = "SLICE" if durable else "FRAME"
@@ -71,7 +77,8 @@ class Mp4Writer:
         frame = av.VideoFrame.from_numpy_buffer(pixels, "rgb24" if pixels.shape[2] == 3 else "rgba")
         frame.pts = self.frames
         self.frames += 1
-        self._container.mux(self._stream.encode(frame))
+        # Chained in C, where an interrupt cannot drop a packet between the two calls.
+        list(map(self._container.mux, map(self._stream.encode, [frame])))
 
     def close(self) -> None:
         with self._container:
@@ -103,15 +110,39 @@ def resized(pixels: Pixels, size: Size) -> Pixels:
     return np.asarray(Image.fromarray(pixels[..., :3]).resize(size, Image.Resampling.HAMMING))
 
 
-def read(source: bytes | Path) -> Iterator[Pixels]:
-    """The RGB frames of an MP4 or a GIF."""
+def read(source: bytes | Path, kind: str = "mp4") -> Iterator[Pixels]:
+    """The RGB frames of an ``"mp4"`` or a ``"gif"``.
+
+    The kind is never guessed: a file from a stranger's run could be a playlist of addresses.
+    """
     import av
 
-    with av.open(io.BytesIO(source) if isinstance(source, bytes) else str(source), "r") as video:
+    opened = io.BytesIO(source) if isinstance(source, bytes) else source.open("rb")
+    with opened as file, av.open(file, "r", format=kind) as video:
         converter = av.video.reformatter.VideoReformatter()
         for frame in video.decode(video=0):
             pixels: Any = converter.reformat(frame, format="rgb24").to_ndarray()
             yield pixels
+
+
+def first_frame(source: bytes) -> Pixels | None:
+    """``None`` if the video is damaged."""
+    import av
+
+    with suppress(av.FFmpegError, LookupError, OSError):
+        return next(read(source), None)
+    return None
+
+
+def as_html(source: bytes, width: int, poster: Pixels | None) -> str:
+    """A video in the one form that an untrusted notebook lets through."""
+    picture = ""
+    if poster is not None:
+        picture = f' poster="data:image/jpeg;base64,{b64encode(images.jpeg(poster)).decode()}"'
+    return (
+        f'<video controls muted playsinline width="{width:d}" style="max-width:100%"{picture} '
+        f'src="data:video/mp4;base64,{b64encode(source).decode()}"></video>'
+    )
 
 
 def defragment(source: Path, target: Path) -> None:

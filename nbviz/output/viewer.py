@@ -37,6 +37,7 @@ class Viewer:
 
     shows_status = False
     shows_pictures = False
+    shows_html = False
 
     def open(self) -> None:
         """Take a place, below whatever has been shown so far."""
@@ -60,6 +61,9 @@ class Viewer:
 
     def next_picture(self) -> None:
         """Leave the picture as it is, and show later ones below it."""
+
+    def html(self, markup: str) -> None:
+        """Add something that stays, such as a video, below the picture."""
 
     def close(self) -> None:
         """Nothing more is coming. What is shown stays."""

@@ -41,7 +41,7 @@ def show_in(output: Any, widget: Any, role: str = "dashboard") -> None:
 
 
 class WidgetViewer(Viewer):
-    shows_status = shows_pictures = True
+    shows_status = shows_pictures = shows_html = True
 
     def __init__(self, output: Any) -> None:
         check_output(output)
@@ -67,12 +67,23 @@ class WidgetViewer(Viewer):
 
     def remove_picture(self) -> None:
         if self._image is not None:
-            self._box.children = self._box.children[:-1]
+            self._box.children = [part for part in self._box.children if part is not self._image]
             self._image.close()
             self._image = None
 
     def next_picture(self) -> None:
         self._image = None
+
+    def html(self, markup: str) -> None:
+        import ipywidgets
+
+        self.add(ipywidgets.HTML(markup))
+
+    def add(self, widget: Any) -> None:
+        """Put a widget below the picture. It goes when the next run takes this ``Output``."""
+        if self._box is None:
+            self.open()
+        self._box.children = (*self._box.children, widget)
 
     def _show(self, kind: str, data: bytes, width: int) -> None:
         import ipywidgets

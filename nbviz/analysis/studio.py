@@ -1,0 +1,152 @@
+"""Rendering stored episodes: finding an env that draws, and playing their actions on it."""
+
+from __future__ import annotations
+
+import copy
+import json
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import gymnasium as gym
+from gymnasium.vector import VectorEnv
+
+from nbviz.adapters import envs
+from nbviz.adapters.frames import renders
+from nbviz.adapters.isolation import isolated
+from nbviz.adapters.repeat import Diverged, repeat
+from nbviz.core.envinfo import EnvInfo
+from nbviz.core.episode import Episode
+from nbviz.core.history import History
+from nbviz.player.filming import Filming, drawing_mode, why_blind
+from nbviz.player.reel import Progress
+
+_ASK = "Pass env= to replay: an id, a factory or an env like the evaluation's, with a render mode."
+_RECORD = "To film episodes as they are played, pass record=True to the Evaluator or to train."
+
+_filmed: WeakKeyDictionary[Episode, tuple[Any, Episode]] = WeakKeyDictionary()
+"""For each stored episode, the ``env=`` that it was last rendered on, and the result."""
+
+
+class Studio:
+    """Gives the episodes of one history their frames. The stored episodes are never changed.
+
+    Attributes:
+        failures: A sentence for each episode that should have got frames, and did not.
+    """
+
+    def __init__(self, history: History, env: Any, infos: Collection[str]) -> None:
+        self._history, self._given, self._infos = history, env, infos
+        self._env: Any = None
+        self._held: ExitStack | None = None
+        self.failures: list[str] = []
+
+    def ready(self, episode: Episode) -> Episode | None:
+        """The episode to show, if that needs no rendering."""
+        if episode._clip is not None or episode.seed is None:
+            return episode if episode._clip or episode._why_no_frames else _blind(episode, _RECORD)
+        env, filmed = _filmed.get(episode, (None, None))
+        same = env is self._given or (isinstance(env, str) and env == self._given)
+        return filmed if filmed and same and set(self._infos) <= set(filmed._infos) else None
+
+    @contextmanager
+    def open(self) -> Iterator[None]:
+        """Inside this, ``film`` may be called. An env that is made meanwhile is closed after."""
+        with isolated(), ExitStack() as self._held:
+            try:
+                yield
+            finally:
+                self._env = None
+
+    def film(self, episode: Episode, progress: Progress) -> Episode:
+        if (filmed := self.ready(episode)) is not None:
+            return filmed
+        if self._env is None:
+            self._env = self._find_env()
+        if isinstance(self._env, str):
+            return _blind(episode, self._env)
+        filmed, filming = copy.copy(episode), Filming(self._env, infos=self._infos)
+        try:
+            for step, info in enumerate(repeat(self._env, episode, episode.seed or 0)):
+                filming.add(info)
+                progress(step / (len(episode) or 1))
+        except Exception as error:
+            cause = str(error) if isinstance(error, Diverged) else f"it raised {error!r:.200}"
+            self.failures.append(
+                f"The env did not repeat what was recorded ({cause}), so no frames are shown. "
+                f"{_RECORD}"
+            )
+            return _blind(episode, self.failures[-1])
+        filming.finish(filmed)
+        if filmed._why_no_frames is None:
+            _filmed[episode] = (self._given, filmed)
+        return filmed
+
+    def _find_env(self) -> Any:
+        """An env to play on, or a sentence that says why there can be no frames."""
+        history, info = self._history, self._history._env_info or EnvInfo()
+        source = history._env if self._given is None else self._given
+        if source is None:
+            if info.id is None and not renders(info.render_mode):
+                return f"This run's env gave no frames. {_ASK}"
+            source = _from_folder(info)
+        env = self._resolve(source)
+        if isinstance(env, VectorEnv):
+            env = self._twin(env)
+        if not renders(env.render_mode) and drawing_mode(env):
+            env = self._twin(env)
+            if not renders(env.render_mode):
+                raise ValueError(f"The env has no render mode, and no spec to make it from. {_ASK}")
+        elif env is history._env and _in_use(env, history):
+            try:
+                env = self._twin(env)
+            except ValueError:
+                return env
+        return env if renders(env.render_mode) or self._infos else why_blind(env)
+
+    def _resolve(self, source: Any) -> Any:
+        env, made = envs.resolve(source)
+        if made and self._held is not None:
+            self._held.callback(env.close)
+        return env
+
+    def _twin(self, env: Any) -> Any:
+        try:
+            return self._resolve(envs.twin(env))
+        except ValueError as error:
+            raise ValueError(f"The env cannot be made again to render: {error}. {_ASK}") from error
+
+
+def _in_use(env: Any, history: History) -> bool:
+    """Whether stepping it could disturb a training, or add to a wrapper's files."""
+    recording = any(type(layer).__name__ in envs.RECORDING for layer in envs.layers(env))
+    return recording or not history._finished
+
+
+def _from_folder(info: EnvInfo) -> envs.EnvSource:
+    """A folder may be a stranger's, so what it names must be registered, and import nothing."""
+    cause = None
+    if info.id is None or not info.plain:
+        cause = "an id and plain arguments do not describe it"
+    elif ":" in info.id or info.id not in gym.registry:
+        cause = f"{info.id!r:.80} is not in Gymnasium's registry (import its package first)"
+    elif ":" in json.dumps(info.kwargs, separators=(",", "=")):  # Some envs take another's id.
+        cause = "an argument holds a colon, as the name of a module to import does"
+    if cause:
+        raise ValueError(f"The run's env cannot be made from its folder: {cause}. {_ASK}")
+
+    def make() -> envs.Env:
+        kwargs = {name: value for name, value in info.kwargs.items() if name != "render_mode"}
+        try:
+            return envs.make(str(info.id), max_episode_steps=info.max_episode_steps, **kwargs)
+        except Exception as error:
+            raise ValueError(f"Making the run's {info.id} failed ({error}). {_ASK}") from error
+
+    return make
+
+
+def _blind(episode: Episode, why: str) -> Episode:
+    shown = copy.copy(episode)
+    shown._why_no_frames = why
+    return shown

@@ -1,0 +1,124 @@
+// The buttons, the scrubber and the keys.
+
+const SPEEDS = [0.1, 0.25, 0.5, 1, 2, 4, 8];
+const KEY_HELP = [
+  ["Space", "play or pause"],
+  ["← →", "one step; ten with Shift"],
+  ["Home End", "first or last step"],
+  ["↑ ↓", "previous or next"],
+  ["- +", "speed"],
+  ["L", "loop"],
+  ["P", "pin"],
+  ["D", "first differing action"],
+  ["Esc", "leave the player"],
+];
+
+class Controls {
+  constructor(player, title) {
+    this.player = player;
+    const choose = () => player.choose(Number(this.menu.value));
+    this.menu = el("select", "select", { "aria-label": "Episode", onchange: choose });
+    const pin = () => player.togglePin();
+    this.pin = button("button", "Pin to compare", pin, icon("pin"), span("", "Pin"));
+    this.loop = button("button", "Loop", () => player.toggleLoop(), icon("loop"));
+    this.speed = el(
+      "select",
+      "select",
+      { "aria-label": "Speed", title: "Speed", onchange: () => player.setSpeed(+this.speed.value) },
+      ...SPEEDS.map((speed) => el("option", "", { value: speed }, `${speed}×`)),
+    );
+    const help = KEY_HELP.map(([keys, words]) => span("key", span("cap", keys), words));
+    this.help = el("div", "help legend", { hidden: "" }, ...help);
+    const toggleHelp = () => {
+      this.help.hidden = !this.help.hidden;
+      keys.setAttribute("aria-pressed", !this.help.hidden);
+    };
+    const keys = button("button", "Keyboard shortcuts", toggleHelp, icon("keys"));
+    const tools = div("tools", this.menu, this.pin, this.speed, this.loop, keys);
+    this.header = div("header", div("title", title), tools);
+
+    this.play = button("button primary", "Play", () => player.toggle(), icon("play"));
+    const by = (steps) => () => player.scrub(player.step + steps);
+    const buttons = div(
+      "buttons",
+      button("button bare", "Step back", by(-1), icon("back")),
+      this.play,
+      button("button bare", "Step forward", by(1), icon("forward")),
+    );
+    const oninput = () => player.scrub(Number(this.scrubber.value));
+    this.scrubber = el("input", "scrubber", { type: "range", "aria-label": "Step", oninput });
+    this.counter = div("counter");
+    this.transport = div("transport", buttons, this.scrubber, this.counter);
+  }
+
+  /** Bring everything but the cursor up to date. */
+  update() {
+    const player = this.player;
+    const [evaluation, episode] = player.wanted;
+    const menu = player.menus[evaluation];
+    if (menu && menu !== this.listed) {
+      const returns = menu.map(([, total]) => Number(total));
+      const [worst, best] = extent(returns).map((total) => returns.indexOf(total));
+      const options = menu.map(([label], index) => {
+        const rank = worst === best ? "" : { [worst]: " (worst)", [best]: " (best)" }[index];
+        const words = `${label ?? `Episode ${index + 1}`} · return ${number(returns[index])}`;
+        const option = el("option", "", { value: index }, words + (rank ?? ""));
+        option.disabled = !player.canOpen(evaluation, index);
+        return option;
+      });
+      this.menu.replaceChildren();
+      for (const option of options) this.menu.append(option);
+      this.menu.hidden = menu.length < 2;
+      this.listed = menu;
+    }
+    this.menu.value = episode;
+    this.pin.hidden = (player.curve?.steps ?? menu).length < 2;
+    this.pin.setAttribute("aria-pressed", Boolean(player.pinned));
+    this.loop.setAttribute("aria-pressed", player.looping);
+    this.speed.value = player.speed;
+    const label = player.playing ? "Pause" : "Play";
+    if (this.play.title !== label) {
+      this.play.title = this.play.ariaLabel = label;
+      this.play.replaceChildren(icon(label.toLowerCase()));
+    }
+  }
+
+  show(step, length) {
+    Object.assign(this.scrubber, { max: length, value: step });
+    this.scrubber.style.setProperty("--done", step / (length || 1));
+    write(this.counter, `${number(step)} / ${number(length)}`);
+  }
+
+  /** Plain keys never reach the notebook, where D, D would delete the cell. */
+  onKey(event) {
+    const { player } = this;
+    const notebooks = event.key === "Escape" || (event.key === "Enter" && event.shiftKey);
+    if (event.key === "Escape") event.target.blur();
+    if (event.ctrlKey || event.metaKey || event.altKey || notebooks) return;
+    event.stopPropagation();
+    const tag = event.target.tagName;
+    const menus = [" ", "ArrowUp", "ArrowDown"].includes(event.key);
+    if ((tag === "SELECT" && menus) || (tag === "BUTTON" && event.key === " ")) return;
+    const stride = event.shiftKey ? 10 : 1;
+    const faster = (by) => player.setSpeed(SPEEDS[SPEEDS.indexOf(player.speed) + by]);
+    const act = {
+      " ": () => player.toggle(),
+      arrowleft: () => player.scrub(player.step - stride),
+      arrowright: () => player.scrub(player.step + stride),
+      home: () => player.scrub(0),
+      end: () => player.scrub(player.length),
+      arrowup: () => player.neighbour(-1),
+      arrowdown: () => player.neighbour(1),
+      "-": () => faster(-1),
+      "+": () => faster(1),
+      "=": () => faster(1),
+      l: () => player.toggleLoop(),
+      p: () => this.pin.hidden || player.togglePin(),
+      d: () => player.difference < 0 || player.scrub(player.difference),
+    }[event.key.toLowerCase()];
+    if (act) {
+      event.preventDefault();
+      act();
+    }
+  }
+}

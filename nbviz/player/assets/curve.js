@@ -1,0 +1,107 @@
+// The evaluation curve. A click on it opens the nearest evaluation that can be played.
+
+const MOST_DOTS = 120;
+
+class Curve {
+  constructor(player, packed) {
+    this.player = player;
+    this.tags = new Map(packed.tags);
+    this.playable = packed.playable;
+    for (const name of ["steps", "means", "lows", "highs"]) this[name] = unpack(packed[name])[0];
+    const [xs, ys] = [extent(this.steps), extent(this.means, this.lows, this.highs)];
+    const [x, y] = [scale(...xs), scale(...ys)];
+    this.x = (index) => x(this.steps[index]);
+    this.y = (value) => 1 - (Number.isNaN(value) ? 0 : clamp(y(value), 0, 1));
+    this.indices = [...this.steps.keys()];
+
+    const placed = (node, side, share) => ((node.style[side] = percent(share)), node);
+    const levels = ticks(...ys, 3).map((value) =>
+      placed(div("level", span("", short(value))), "top", this.y(value)),
+    );
+    const marks = ticks(...xs, 6).map((step) => placed(span("mark", short(step)), "left", x(step)));
+    this.dots = new Map();
+    this.tip = el("div", "tip", { hidden: "" });
+    this.area = div("area", ...levels, ...marks, this.draw(), this.tip);
+    const legend = div(
+      "legend",
+      key("solid", "mean return of each evaluation"),
+      key("shade", "worst to best episode"),
+      span("key hint", "Click a point to watch the agent as it was then"),
+    );
+    const stage = div("chart", this.area);
+    stage.addEventListener("pointermove", (event) => this.point(this.under(event)));
+    stage.addEventListener("pointerleave", () => this.point(undefined));
+    stage.addEventListener("click", (event) => player.watch(this.under(event)));
+    const attributes = { role: "group", "aria-label": "Evaluations by training step" };
+    this.node = el("div", "curve", attributes, legend, stage);
+  }
+
+  draw() {
+    const through = (values) =>
+      this.indices
+        .filter((i) => Number.isFinite(values[i]))
+        .map((i) => `${(BOX * this.x(i)).toFixed(1)},${(BOX * this.y(values[i])).toFixed(1)}`);
+    const band = [...through(this.highs), ...through(this.lows).reverse()];
+    return drawing(
+      shape("polygon", "band", { points: band.join(" ") }),
+      shape("polyline", "line", { points: through(this.means).join(" ") }),
+    );
+  }
+
+  /** The point that a pointer means: a dot that it is on, or else the nearest in steps. */
+  under(event) {
+    const dot = event.target.closest(".nbviz-dot");
+    return dot ? Number(dot.dataset.evaluation) : this.nearest(across(event, this.area));
+  }
+
+  nearest(place, among = this.indices) {
+    const distance = (index) => Math.abs(this.x(index) - place);
+    return among.reduce((best, index) => (distance(index) < distance(best) ? index : best));
+  }
+
+  describe(index) {
+    const tag = this.tags.has(index) ? ` (${this.tags.get(index)})` : "";
+    return `step ${number(this.steps[index])}: mean return ${number(this.means[index])}${tag}`;
+  }
+
+  point(index) {
+    this.dots.forEach((dot, at) => dot.classList.toggle("nbviz-pointed", at === index));
+    this.tip.hidden = index === undefined;
+    if (index === undefined) return;
+    const absent = this.player.canOpen(index) ? "" : " · not in this page";
+    write(this.tip, this.describe(index) + absent);
+    this.tip.style.left = percent(this.x(index));
+    this.tip.style.top = percent(this.y(this.means[index]));
+    this.tip.style.setProperty("--shift", percent(-this.x(index)));
+  }
+
+  dot(index) {
+    if (!this.dots.has(index)) {
+      const dot = el("button", "dot", { type: "button", "data-evaluation": index });
+      dot.setAttribute("aria-label", `Evaluation at ${this.describe(index)}`);
+      dot.style.left = percent(this.x(index));
+      dot.style.top = percent(this.y(this.means[index]));
+      const tag = this.tags.get(index)?.match(/best|largest drop/)?.[0];
+      if (tag) {
+        const flag = dot.appendChild(span(`flag ${tag === "best" ? "" : "below"}`, tag));
+        flag.style.setProperty("--shift", percent(-clamp(this.x(index), 0.2, 0.8)));
+      }
+      this.dots.set(index, this.area.appendChild(dot));
+    }
+    return this.dots.get(index);
+  }
+
+  show(current, pinned) {
+    const few = this.indices.length <= MOST_DOTS;
+    for (const index of this.indices) {
+      const held = this.player.holds(index);
+      if (!few && !held && index !== current && !this.dots.has(index)) continue;
+      const dot = this.dot(index);
+      dot.tabIndex = held ? 0 : -1;
+      dot.setAttribute("aria-current", index === current);
+      dot.classList.toggle("nbviz-held", held);
+      dot.classList.toggle("nbviz-current", index === current);
+      dot.classList.toggle("nbviz-pinned", index === pinned && index !== current);
+    }
+  }
+}

@@ -1,0 +1,261 @@
+// The player: which episodes are open, where the cursor is, and the clock that moves it.
+// An episode's address is [evaluation, episode]. Those of a play all belong to evaluation 0.
+
+const LOOP_REST = 400; // Milliseconds on the last frame, which would else never be seen.
+
+class Player {
+  /** `kernel`, in a widget, has `request(address)` and `changed()`. */
+  constructor(data, kernel) {
+    Object.assign(this, { data, kernel, step: 0, length: 0, speed: 1, difference: -1 });
+    Object.assign(this, { playing: false, looping: false, notice: "" });
+    this.wanted = data.start;
+    this.pinned = data.pinned;
+    this.menus = { ...data.menus };
+    this.packed = new Map(Object.entries(data.takes));
+    this.takes = new Map();
+    this.traced = new Set(data.traced.map((name) => `info ${name}`));
+
+    this.controls = new Controls(this, data.title);
+    this.curve = data.curve && new Curve(this, data.curve);
+    this.panes = TONES.map((tone) => new Pane(this, tone));
+    this.traces = new Traces(this);
+    this.stage = div("stage");
+    this.verdict = div("verdict");
+    this.waiting = el("div", "waiting", { role: "status", hidden: "" });
+    this.notes = el("div", "notes", { role: "status" });
+    const { header, help, transport } = this.controls;
+    this.node = el(
+      "div",
+      "player",
+      { role: "group", "aria-label": `Replay of ${data.title}`, tabindex: 0 },
+      ...[header, help, this.curve?.node, div("theatre", this.stage, this.waiting)],
+      ...[this.verdict, transport, this.traces.node, this.notes],
+    );
+    this.node.addEventListener("keydown", (event) => this.controls.onKey(event));
+    // After a click, Space plays: it does not press that button again.
+    this.node.addEventListener("click", (event) => {
+      if (event.detail && !event.target.closest("select, input")) {
+        this.node.focus({ preventScroll: true });
+      }
+    });
+    this.open(data.start, 0);
+  }
+
+  take(address) {
+    const id = address.join("/");
+    if (!this.takes.has(id) && this.packed.has(id)) {
+      this.takes.set(id, new Take(this.packed.get(id), this.data));
+    }
+    return this.takes.get(id);
+  }
+
+  holds(evaluation, episode = this.wanted[1]) {
+    return this.packed.has(`${evaluation}/${episode}`);
+  }
+
+  canOpen(evaluation, episode) {
+    const stored = this.curve?.playable[evaluation] ?? true;
+    return this.holds(evaluation, episode) || (Boolean(this.kernel) && stored);
+  }
+
+  /** Show an episode at a step, as soon as it and the pinned one are here. */
+  open(address, step, play = false) {
+    this.pause();
+    this.wanted = address;
+    if (this.pinned && this.curve) this.pinned = [this.pinned[0], address[1]]; // The same start.
+    this.pending = { step, play };
+    const missing = [address, this.pinned].find((each) => each && !this.take(each));
+    this.wait(missing ? "Waiting for the kernel…" : "");
+    this.awaited = missing?.join("/");
+    if (missing) this.kernel.request(missing);
+    else {
+      this.arrange();
+      this.seek(step);
+      if (play) this.play();
+    }
+    this.curve?.show(address[0], this.pinned?.[0]);
+    this.controls.update();
+  }
+
+  /** The kernel's word on an episode: how far it is, the episode itself, or why not. */
+  receive({ key, progress, take, menu, error }) {
+    if (take) {
+      this.packed.set(key, take);
+      this.menus[key.split("/")[0]] ??= menu;
+    }
+    if (key !== this.awaited) return;
+    if (progress !== undefined) return this.wait("Rendering…", progress);
+    if (error) {
+      this.notice = error;
+      this.pinned = this.shown.pinned;
+      this.open(this.shown.wanted, this.step);
+      this.kernel.changed();
+    } else this.open(this.wanted, this.pending.step, this.pending.play);
+  }
+
+  wait(words, share) {
+    const bar = el("progress", "", share === undefined ? {} : { value: share });
+    this.waiting.replaceChildren(...(words ? [words, bar] : []));
+    this.waiting.hidden = !words;
+  }
+
+  arrange() {
+    const { wanted, pinned } = this;
+    this.shown = { wanted, pinned };
+    const addresses = pinned && String(pinned) !== String(wanted) ? [wanted, pinned] : [wanted];
+    const takes = addresses.map((address) => this.take(address));
+    this.active = takes.map((take, index) => {
+      this.panes[index].load(take, this.curve?.tags.get(addresses[index][0]));
+      return this.panes[index];
+    });
+    if (!this.panes[0].node.parentNode) this.stage.append(this.panes[0].node);
+    if (takes.length > 1) this.stage.prepend(this.panes[1].node);
+    else this.panes[1].node.remove();
+    this.node.classList.toggle("nbviz-paired", takes.length > 1);
+    [this.node.dataset.evaluation, this.node.dataset.episode] = wanted;
+    this.length = Math.max(...takes.map((take) => take.length));
+    this.difference = takes.length > 1 ? takes[0].firstDifference(takes[1]) : -1;
+    this.verdict.replaceChildren(...this.compare(takes));
+    this.traces.load(takes, this.length, this.difference);
+    const notes = [this.notice, ...this.data.notes, ...takes.flatMap((take) => take.notes)];
+    this.notes.replaceChildren(...[...new Set(notes)].filter(Boolean).map((n) => div("note", n)));
+    this.notice = "";
+  }
+
+  compare([current, pinned]) {
+    const other = this.curve ? "click another point of the curve" : "choose another episode";
+    if (!pinned) return this.pinned ? [`Pinned. Now ${other} to see the two side by side.`] : [];
+    const together = current.seed !== null && current.seed === pinned.seed;
+    const start = together ? "Both start from the same seed." : "These start from different seeds.";
+    const step = this.difference;
+    if (step < 0) return [`${start} Their actions never differ.`];
+    const words = `First differing action: step ${number(step)}`;
+    return [start, button("button jump", words, () => this.scrub(step), words)];
+  }
+
+  /** A click on the curve. */
+  watch(index) {
+    const { curve } = this;
+    const open = curve.indices.filter((each) => this.canOpen(each));
+    const nearest = this.canOpen(index) ? index : curve.nearest(curve.x(index), open);
+    if (nearest !== index) {
+      const step = curve.steps[index];
+      const why = curve.playable[index]
+        ? `is not in this page. Pass at=[${step}] to replay, or use its widget()`
+        : "has no stored episodes";
+      this.notice = `The evaluation at step ${number(step)} ${why}. This is the nearest one.`;
+    }
+    this.go([nearest, this.wanted[1]], true);
+  }
+
+  choose(episode) {
+    this.go([this.wanted[0], episode], this.playing);
+  }
+
+  /** The next or the previous evaluation; in a play, episode. */
+  neighbour(direction) {
+    const axis = this.curve ? 0 : 1;
+    const count = (this.curve?.steps ?? this.menus[0]).length;
+    const address = [...this.wanted];
+    do address[axis] += direction;
+    while (address[axis] >= 0 && address[axis] < count && !this.canOpen(...address));
+    if (address[axis] >= 0 && address[axis] < count) this.go(address, this.playing);
+  }
+
+  go(address, play) {
+    this.open(address, 0, play);
+    this.kernel?.changed();
+  }
+
+  togglePin() {
+    this.pinned = this.pinned ? null : this.wanted;
+    this.open(this.wanted, this.step, this.playing);
+  }
+
+  toggleTrace(id) {
+    if (!this.traced.delete(id)) this.traced.add(id);
+    this.traces.load(this.traces.takes, this.length, this.difference);
+    this.show(this.step);
+  }
+
+  toggleLoop() {
+    this.looping = !this.looping;
+    this.controls.update();
+  }
+
+  setSpeed(speed) {
+    this.speed = speed ?? this.speed;
+    this.controls.update();
+  }
+
+  show(step) {
+    this.node.dataset.step = this.step = step;
+    for (const pane of this.active) pane.show(step);
+    this.traces.show(step);
+    this.controls.show(step, this.length);
+  }
+
+  seek(step) {
+    for (const pane of this.active) pane.screen.halt();
+    this.time = this.pending.step = Math.max(step, 0);
+    this.show(Math.min(this.time, this.length));
+  }
+
+  /** The user moves the cursor. */
+  scrub(step) {
+    this.pause();
+    this.seek(Math.min(step, this.length));
+    this.kernel?.changed();
+  }
+
+  toggle() {
+    if (this.playing) this.pause();
+    else this.play();
+    this.kernel?.changed();
+  }
+
+  play() {
+    if (this.awaited) return;
+    this.seek(this.step < this.length ? this.step : 0);
+    this.playing = true;
+    this.controls.update();
+    let before;
+    const frame = (now) => {
+      this.frameRequest = requestAnimationFrame(frame);
+      this.tick(Math.min(now - (before ?? now), 250));
+      before = now;
+    };
+    this.frameRequest = requestAnimationFrame(frame);
+  }
+
+  pause() {
+    if (!this.playing) return;
+    cancelAnimationFrame(this.frameRequest);
+    this.playing = false;
+    this.seek(this.step);
+    this.controls.update();
+  }
+
+  /** The longest video keeps the time, and the other follows it. With none, a clock does. */
+  tick(elapsed) {
+    if (!this.node.isConnected) return this.pause();
+    const before = this.step;
+    const screens = this.active.map((pane) => pane.screen);
+    const rollers = screens.filter((screen) => screen.canRoll(this.step));
+    const lead = rollers.sort((a, b) => b.take.frames - a.take.frames)[0];
+    for (const screen of screens) if (screen !== lead && screen.rolling) screen.halt();
+    if (lead) this.time = lead.roll(this.speed);
+    else this.time += (elapsed / 1000) * this.speed * screens[0].take.fps;
+    const step = Math.min(Math.floor(this.time), this.length);
+    if (step !== before) this.show(step);
+    this.rested = step < this.length ? 0 : (this.rested ?? 0) + elapsed;
+    if (step === this.length && !this.looping) this.pause();
+    else if (this.rested > LOOP_REST) this.seek(0);
+    if (this.step !== before) this.kernel?.changed();
+  }
+
+  dispose() {
+    this.pause();
+    for (const pane of this.panes) pane.screen.unload();
+  }
+}

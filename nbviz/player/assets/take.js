@@ -1,0 +1,86 @@
+// One episode, unpacked from what packing.py wrote. Step i is the state in which action i was
+// chosen, so the last step has a frame and an observation, but no action and no reward.
+
+const ARRAYS = { i1: Int8Array, i2: Int16Array, f4: Float32Array, f8: Float64Array };
+
+/** A table of numbers, as one array for each of its columns. */
+function unpack(packed) {
+  if (!packed) return [];
+  const text = atob(packed.data);
+  const bytes = new Uint8Array(text.length);
+  for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
+  const flat = new ARRAYS[packed.type](bytes.buffer);
+  return Array.from({ length: packed.width }, (_, column) => {
+    const values = new Float64Array(flat.length / packed.width);
+    for (let row = 0; row < values.length; row++) values[row] = flat[row * packed.width + column];
+    return values;
+  });
+}
+
+const REASONS = { q_values: "Q-values", probabilities: "Probabilities", scores: "Scores" };
+
+class Take {
+  constructor(packed, data) {
+    const { label, length, wholeLength, terminated, seed, fps, clip, why, notes } = packed;
+    Object.assign(this, { label, length, wholeLength, terminated, seed, fps, clip, why, notes });
+    this.data = data;
+    this.return = Number(packed.return);
+    this.ending = terminated ? "terminated" : "cut off";
+    this.frames = clip?.frames ?? 0;
+    this.order = unpack(clip?.order)[0];
+
+    this.rewards = unpack(packed.rewards)[0] ?? [];
+    this.totals = new Float64Array(length + 1);
+    this.rewards.forEach((reward, step) => (this.totals[step + 1] = this.totals[step] + reward));
+    this.actions = unpack(packed.actions.values);
+    this.actionTexts = packed.actions.texts;
+    this.choices = packed.actions.discrete ? this.actions[0] : undefined;
+
+    this.bars = Object.keys(REASONS)
+      .filter((kind) => packed.reasons[kind])
+      .map((kind) => ({ kind, title: REASONS[kind], columns: unpack(packed.reasons[kind]) }));
+    this.predicted = unpack(packed.reasons.value)[0];
+    this.followed = unpack(packed.followed)[0];
+    this.discount = `γ = ${packed.gamma}${packed.gammaAssumed ? ", assumed" : ""}`;
+
+    const observations = unpack(packed.observations);
+    const names = data.observationNames?.length === observations.length && data.observationNames;
+    const unnamed = (index) => (observations.length > 1 ? `obs[${index}]` : "observation");
+    /** The numbers that can be given a trace. */
+    this.readings = [
+      ...observations.map((values, index) => ({
+        id: `observation ${index}`,
+        group: "Observation",
+        name: names ? names[index] : unnamed(index),
+        values,
+      })),
+      ...packed.infos.map(([name, column]) => ({
+        id: `info ${name}`,
+        group: "Info",
+        name,
+        values: unpack(column)[0] ?? [],
+      })),
+    ];
+  }
+
+  actionName(action) {
+    return this.data.actionNames?.[action - this.data.firstAction] ?? String(action);
+  }
+
+  actionAt(step) {
+    if (step >= this.length) return "–";
+    if (this.actionTexts) return this.actionTexts[step];
+    if (this.choices) return this.actionName(this.choices[step]);
+    return this.actions.map((values) => number(values[step], 3)).join(", ");
+  }
+
+  /** The first step at which two episodes' actions differ, or -1. */
+  firstDifference(other) {
+    const [ours, theirs] = [this, other].map((t) => (t.actionTexts ? [t.actionTexts] : t.actions));
+    for (let step = 0; step < Math.min(this.length, other.length); step++) {
+      const differs = (values, i) => !Object.is(values[step], theirs[i]?.[step]);
+      if (ours.some(differs)) return step;
+    }
+    return -1;
+  }
+}

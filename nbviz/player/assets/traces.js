@@ -1,0 +1,163 @@
+// The lanes under the scrubber: each shows one quantity over the episode, on the shared cursor.
+
+const TONES = ["current", "pinned"];
+const ACTION_COLORS = 8;
+const MOST_ACTION_LINES = 8;
+
+/** A line through every value, or through each bucket's extremes where there are very many. */
+function linePath(values, length, y, held) {
+  const stride = Math.ceil(length / BOX) || 1;
+  const x = (step) => ((BOX * step) / (length || 1)).toFixed(1);
+  let [path, joined] = ["", false];
+  for (let start = 0; start < values.length; start += stride) {
+    const bucket = values.slice(start, start + stride).filter(Number.isFinite);
+    if (bucket.length) {
+      const ends = stride > 1 ? extent(bucket) : [bucket[0]];
+      if (bucket[0] > bucket.at(-1)) ends.reverse();
+      for (const value of ends) {
+        path += `${joined ? "L" : "M"}${x(start)} ${(BOX * (1 - y(value))).toFixed(1)}`;
+        path += joined ? "" : "h0"; // A lone point shows as a dot.
+        joined = true;
+      }
+      if (held) path += `H${x(Math.min(start + stride, values.length))}`;
+    } else joined = false;
+  }
+  return path;
+}
+
+/** Lines on one scale. Each is {values, tone, look, held}; a held value lasts for its step. */
+function linePlot(lines, length, floor = []) {
+  const [low, high] = extent(floor, ...lines.map((line) => line.values));
+  const y = scale(low, high);
+  const zero = low < 0 && high > 0 && `M0 ${BOX * (1 - y(0))}H${BOX}`;
+  const paths = lines.map(({ values, tone, look, held }) =>
+    shape("path", `line ${tone} ${look ?? ""}`, { d: linePath(values, length, y, held) }),
+  );
+  const range = low < high ? `From ${number(low)} to ${number(high)}` : `Always ${number(low)}`;
+  const picture = drawing(zero && shape("path", "rule", { d: zero }), ...paths.reverse());
+  return el("div", "plot", { title: range }, picture);
+}
+
+/** A strip of colour for each episode's discrete actions. */
+function choicePlot(takes, length) {
+  const stride = Math.ceil(length / (2 * BOX)) || 1;
+  const height = BOX / takes.length;
+  const paths = Array(ACTION_COLORS).fill("");
+  takes.toReversed().forEach((take, row) => {
+    for (let start = 0, end = 0; start < take.length; start = end) {
+      while (end < take.length && take.choices[end] === take.choices[start]) end += stride;
+      const [left, right] = [start, Math.min(end, take.length)].map((s) => (BOX * s) / length);
+      const down = takes.length > 1 ? 0.88 * height : height;
+      paths[actionColor(take, take.choices[start])] +=
+        `M${left.toFixed(2)} ${row * (BOX - down)}H${right.toFixed(2)}v${down}H${left.toFixed(2)}z`;
+    }
+  });
+  const strips = paths.map((d, color) => d && shape("path", `strip color-${color}`, { d }));
+  return div("plot", drawing(...strips));
+}
+
+function actionColor(take, action) {
+  return Math.abs(action - take.data.firstAction) % ACTION_COLORS;
+}
+
+function key(classes, words) {
+  return span("key", span(`swatch ${classes}`), words);
+}
+
+/** The lanes that these episodes have data for, each as {name, plot, read, legend}. */
+function describeLanes(takes, length, traced) {
+  const lines = (pick, extra) =>
+    takes.map((take, i) => ({ values: pick(take) ?? [], tone: TONES[i], ...extra }));
+  const lane = (name, pick, { held, floor } = {}) => ({
+    name,
+    plot: linePlot(lines(pick, { held }), length, floor),
+    read: (take, step) => number(pick(take)?.[step]),
+  });
+  const [first] = takes;
+  const lanes = [];
+  if (takes.every((take) => take.choices)) {
+    const taken = [...new Set(takes.flatMap((take) => [...take.choices]))].sort((a, b) => a - b);
+    const keys = taken.map((a) => key(`color-${actionColor(first, a)}`, first.actionName(a)));
+    const read = (take, step) => take.actionAt(step);
+    const legend = taken.length <= ACTION_COLORS ? keys : [];
+    lanes.push({ name: "action", plot: choicePlot(takes, length), read, legend, thin: true });
+  } else {
+    first.actions.slice(0, MOST_ACTION_LINES).forEach((_, index, all) => {
+      const name = all.length > 1 ? `action[${index}]` : "action";
+      const pick = (take) => take.actions[index];
+      lanes.push({ ...lane(name, pick, { held: true }), thin: all.length > 2 });
+    });
+  }
+  lanes.push(lane("reward", (take) => take.rewards, { held: true, floor: [0] }));
+  lanes.push(lane("return so far", (take) => take.totals));
+  const predicting = takes.find((take) => take.predicted);
+  if (predicting) {
+    const followed = lines((take) => take.followed, { look: "dashed" });
+    const cut = takes.some((take) => take.predicted && !take.terminated);
+    lanes.push({
+      name: "value",
+      tall: true,
+      plot: linePlot([...lines((take) => take.predicted), ...followed], length),
+      read: (take, step) => `${number(take.predicted?.[step])} / ${number(take.followed?.[step])}`,
+      legend: [
+        key("solid", "predicted value"),
+        key("dashed", `discounted return that followed (${predicting.discount})`),
+        cut && span("key", "A cut-off episode lacks the rewards after its end."),
+      ],
+    });
+  }
+  for (const id of traced) {
+    const find = (take) => take.readings.find((reading) => reading.id === id);
+    const reading = takes.map(find).find(Boolean);
+    if (reading) lanes.push(lane(reading.name, (take) => find(take)?.values));
+  }
+  return lanes;
+}
+
+class Traces {
+  constructor(player) {
+    this.player = player;
+    this.node = div("traces");
+    this.cursor = div("cursor");
+    this.ghost = div("ghost");
+    this.fork = div("fork");
+    this.overlay = div("overlay", this.fork, this.ghost, this.cursor);
+    const stepAt = (event) => Math.round(across(event, this.overlay) * player.length);
+    this.overlay.addEventListener("pointerdown", (event) => {
+      if (event.button !== 0) return;
+      this.overlay.setPointerCapture(event.pointerId);
+      player.scrub(stepAt(event));
+    });
+    this.overlay.addEventListener("pointermove", (event) => {
+      this.ghost.style.left = percent(stepAt(event) / (player.length || 1));
+      if (this.overlay.hasPointerCapture(event.pointerId)) player.scrub(stepAt(event));
+    });
+  }
+
+  load(takes, length, difference) {
+    Object.assign(this, { takes, length });
+    this.lanes = describeLanes(takes, length, this.player.traced);
+    const rows = this.lanes.map((lane) => {
+      lane.values = takes.map((_, index) => div(`value ${TONES[index]}`));
+      const name = el("div", "name", { title: lane.name }, lane.name);
+      const size = lane.tall ? "tall" : lane.thin && takes.length < 2 ? "thin" : "";
+      const legend = lane.legend?.length && div("legend", ...lane.legend);
+      const values = div("values", ...lane.values.toReversed());
+      const row = div(`lane ${size}`, name, lane.plot, values, legend || null);
+      row.dataset.lane = lane.name;
+      return row;
+    });
+    this.fork.hidden = difference < 0;
+    this.fork.style.left = percent(difference / (length || 1));
+    this.node.replaceChildren(...rows, this.overlay);
+  }
+
+  show(step) {
+    this.cursor.style.left = percent(step / (this.length || 1));
+    for (const lane of this.lanes) {
+      this.takes.forEach((take, index) => {
+        write(lane.values[index], lane.read(take, Math.min(step, take.length)));
+      });
+    }
+  }
+}

@@ -1,0 +1,47 @@
+// The player as an anywidget: its cursor and episode are traits, and the kernel sends episodes.
+
+const TRAITS = ["evaluation", "episode", "step"];
+const SYNC_INTERVAL = 60; // Milliseconds. A server drops messages that come too fast.
+
+function render({ model, el: host }) {
+  let [telling, due, timer] = [false, false, undefined];
+
+  function tell() {
+    const values = [...player.wanted, player.awaited ? player.pending.step : player.step];
+    telling = true;
+    TRAITS.forEach((name, index) => model.set(name, values[index]));
+    telling = due = false;
+    model.save_changes();
+    timer = setTimeout(() => (due ? tell() : (timer = undefined)), SYNC_INTERVAL);
+  }
+
+  /** A trait was set elsewhere. That is never echoed, or two linked players would fight. */
+  function follow() {
+    if (telling) return;
+    const [evaluation, episode, step] = TRAITS.map((name) => model.get(name));
+    due = false;
+    if (String([evaluation, episode]) !== String(player.wanted)) {
+      player.open([evaluation, episode], step);
+    } else if (step !== player.step || player.awaited) player.seek(step);
+  }
+
+  const player = new Player(model.get("_data"), {
+    request: (want) => model.send({ want }),
+    changed: () => (timer === undefined ? tell() : (due = true)),
+  });
+  const receive = (message) => player.receive(message);
+  for (const name of TRAITS) model.on(`change:${name}`, follow);
+  model.on("msg:custom", receive);
+  host.classList.add("nbviz-replay", "tex2jax_ignore", "mathjax_ignore");
+  host.append(player.node);
+  follow();
+
+  return () => {
+    clearTimeout(timer);
+    for (const name of TRAITS) model.off(`change:${name}`, follow);
+    model.off("msg:custom", receive);
+    player.dispose();
+  };
+}
+
+export default { render };
