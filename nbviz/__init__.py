@@ -1,6 +1,6 @@
 """See reinforcement-learning agents inside Jupyter."""
 
-from nbviz import agents, limit, log, plot, save
+from nbviz import agents, limit, log, plot, save, teach
 from nbviz.analysis.checkpoints import evaluate_checkpoints
 from nbviz.analysis.comparing import Comparison, compare
 from nbviz.analysis.following import follow
@@ -41,5 +41,6 @@ __all__ = [
     "plot",
     "replay",
     "save",
+    "teach",
     "train",
 ]

@@ -1,0 +1,34 @@
+// Reports the keys that are pressed while the panel around this element has the focus.
+function render({ model, el }) {
+  el.textContent = model.get("hint");
+  el.style.cssText = "opacity:.7;margin:2px;color:var(--jp-widgets-label-color,inherit)";
+  const stop = new AbortController();
+  const listen = (kind, handle) =>
+    // On the window and first in line, since the notebook takes arrows and digits for itself.
+    window.addEventListener(
+      kind,
+      (event) => {
+        const panel = el.closest(".nbviz-keyed");
+        if (panel?.contains(event.target)) handle(event, panel);
+      },
+      { capture: true, signal: stop.signal },
+    );
+
+  listen("pointerdown", (event, panel) => {
+    panel.tabIndex = 0;
+  });
+  // A button that is disabled at the end of an episode would take the focus away with it.
+  listen("click", (event, panel) => {
+    if (event.detail > 0) panel.focus({ preventScroll: true });
+  });
+  listen("keydown", (event) => {
+    if (event.ctrlKey || event.metaKey || event.altKey) return;
+    if (!model.get("bound").includes(event.key)) return;
+    event.preventDefault();
+    event.stopImmediatePropagation();
+    model.send({ key: event.key });
+  });
+  return () => stop.abort();
+}
+
+export default { render };
