@@ -32,8 +32,12 @@ class DQN:
         gamma: The discount.
         epsilon: The share of random actions at the start.
         final_epsilon: What that falls to over the first fifth of the run.
+        hold: For how many steps a random action is kept up. MountainCar's goal is seldom found
+            with 1, and soon with 10.
         double: Let the network pick the next action and its frozen copy value it, which curbs
             overestimates. ``False`` takes the frozen copy's maximum.
+        lookahead: How many real rewards a target adds up before it trusts the network. The paper
+            has 1, and a few more learn more steadily.
         buffer_size: How many steps are remembered.
         rollout_steps: Steps played in each iteration.
         updates: Gradient updates in each iteration.
@@ -52,21 +56,24 @@ class DQN:
         *,
         seed: int | None = None,
         learning_rate: float = 3e-3,
-        gamma: float = 0.98,
+        gamma: float = 0.99,
         epsilon: float = 1.0,
         final_epsilon: float = 0.05,
+        hold: int = 1,
         double: bool = True,
+        lookahead: int = 10,
         buffer_size: int = 50_000,
         rollout_steps: int = 128,
-        updates: int = 32,
+        updates: int = 16,
         batch_size: int = 128,
         hidden: int = 64,
     ) -> None:
         self.gamma = fraction("gamma", gamma)
         self._learning_rate = fraction("learning_rate", learning_rate)
         self._epsilons = fraction("epsilon", epsilon), fraction("final_epsilon", final_epsilon)
-        self._double = switch("double", double)
-        self._rollout_steps = count("rollout_steps", rollout_steps)
+        self._double, self._lookahead = switch("double", double), count("lookahead", lookahead)
+        self._hold, self._rollout_steps = count("hold", hold), count("rollout_steps", rollout_steps)
+        self._held: list[int] = []
         self._updates, self._batch_size = count("updates", updates), count("batch_size", batch_size)
         self._rng = generator(seed)
         self.env = single_env(env)
@@ -94,6 +101,8 @@ class DQN:
         """Train until the run stops."""
         env = run.watch(self.env)
         state = self._features(env.reset(seed=int(self._rng.integers(2**31)))[0])
+        recent: list[tuple[networks.Vector, int, float]] = []
+        self._held = []
         for _ in run.iterations():
             epsilon = falling(*self._epsilons, run, over=0.2)
             learning_rate = self._learning_rate * remaining(run)
@@ -101,11 +110,15 @@ class DQN:
                 action = self._explore(state, epsilon)
                 observation, reward, terminated, cut_off, _ = env.step(self._first_action + action)
                 next_state = self._features(observation)
-                self._memory.add(state, action, reward, next_state, terminated)
+                recent.append((state, action, float(reward)))
+                while recent and (len(recent) == self._lookahead or terminated or cut_off):
+                    self._remember(recent, next_state, terminated)
+                    del recent[0]
                 state = self._features(env.reset()[0]) if terminated or cut_off else next_state
                 if run.stopped:
                     break
-            run.log(self._fit(learning_rate), epsilon=epsilon, learning_rate=learning_rate)
+            if len(self._memory):
+                run.log(self._fit(learning_rate), epsilon=epsilon, learning_rate=learning_rate)
 
     def save(self, path: FilePath) -> None:
         """Write the weights, the optimiser, the replay buffer and the random state."""
@@ -116,9 +129,18 @@ class DQN:
         self._memory.refill(networks.load(self, "DQN", path)["memory"])
 
     def _explore(self, state: networks.Vector, epsilon: float) -> int:
-        if self._rng.random() < epsilon:
-            return int(self._rng.integers(self._actions))
-        return int(self.network.one(state).argmax())
+        # Holds start rarely enough that the share of random steps is still epsilon.
+        if not self._held and self._rng.random() < epsilon / (self._hold * (1 - epsilon) + epsilon):
+            self._held = [int(self._rng.integers(self._actions))] * self._hold
+        return self._held.pop() if self._held else int(self.network.one(state).argmax())
+
+    def _remember(self, steps: list[Any], last_state: networks.Vector, terminated: bool) -> None:
+        """Keep the first of ``steps``, with the rewards of all and the state that they led to."""
+        state, action, _ = steps[0]
+        gain = sum(self.gamma**delay * reward for delay, (_, _, reward) in enumerate(steps))
+        # Only a terminal state is worth 0. One that a time limit cut off keeps its value.
+        discount = 0.0 if terminated else self.gamma ** len(steps)
+        self._memory.add(state, action, gain, last_state, discount)
 
     def _fit(self, learning_rate: float) -> dict[str, float]:
         frozen = copy.deepcopy(self.network)  # Targets that moved with each update would run away.
@@ -130,10 +152,9 @@ class DQN:
                 next_q = frozen(batch.next_states)
                 picker = self.network(batch.next_states) if self._double else next_q
                 future = next_q.gather(1, picker.argmax(1, keepdim=True))
-                # Only a terminal state is worth 0. One that a time limit cut off keeps its value.
-                targets = batch.rewards + self.gamma * future * (1 - batch.terminated)
+                targets = batch.gains + batch.discounts * future
             q = self.network(batch.states).gather(1, batch.actions)
-            loss = nn.functional.smooth_l1_loss(q, targets)
+            loss = nn.functional.mse_loss(q, targets)
 
             self._optimizer.zero_grad()
             loss.backward()

@@ -13,9 +13,9 @@ _MOST_BYTES = 2**30
 class Transitions(NamedTuple):
     states: torch.Tensor
     actions: torch.Tensor
-    rewards: torch.Tensor
+    gains: torch.Tensor
     next_states: torch.Tensor
-    terminated: torch.Tensor
+    discounts: torch.Tensor
 
 
 class Memory:
@@ -35,18 +35,18 @@ class Memory:
     def __len__(self) -> int:
         return min(self._added, len(self._rows))
 
-    def add(self, state: Any, action: int, reward: Any, next_state: Any, terminated: bool) -> None:
-        row = (state, (action, float(reward)), next_state, (terminated,))
+    def add(self, state: Any, action: int, gain: float, next_state: Any, discount: float) -> None:
+        row = (state, (action, gain), next_state, (discount,))
         self._rows[self._added % len(self._rows)] = np.concatenate(row)
         self._added += 1
 
     def sample(self, count: int, rng: np.random.Generator) -> Transitions:
         # Counted from the oldest, so that a saved and restored memory gives the same draws.
         chosen = (self._added - len(self) + rng.integers(len(self), size=count)) % len(self._rows)
-        states, actions, rewards, next_states, terminated = torch.from_numpy(
-            self._rows[chosen]
-        ).split(self._widths, dim=1)
-        return Transitions(states, actions.long(), rewards, next_states, terminated)
+        states, actions, gains, next_states, discounts = torch.from_numpy(self._rows[chosen]).split(
+            self._widths, dim=1
+        )
+        return Transitions(states, actions.long(), gains, next_states, discounts)
 
     def contents(self) -> torch.Tensor:
         """A copy of the rows, oldest first."""

@@ -90,7 +90,9 @@ class PPO:
         self._actor = networks.Mlp(*sizes, outputs, self._rng, tanh=True)
         self._critic = networks.Mlp(*sizes, 1, self._rng, tanh=True)
         self._log_std = nn.Parameter(torch.zeros(outputs))
+        self._unit = torch.ones(())  # The return that a 1 from the critic stands for.
         self.network = nn.ModuleDict({"actor": self._actor, "critic": self._critic})
+        self.network.register_buffer("unit", self._unit)
         if not self._discrete:
             self.network.register_parameter("log_std", self._log_std)
         self._optimizer = networks.adam(self.network)
@@ -98,7 +100,8 @@ class PPO:
     def act(self, observation: Any) -> Decision:
         """The most likely action, with the actor's probabilities and the critic's value."""
         state = self._features(observation)
-        output, value = self._actor.one(state), float(self._critic.one(state)[0])
+        output = self._actor.one(state)
+        value = float(self._critic.one(state)[0]) * float(self._unit)
         if not self._discrete:
             return Decision(self._for_env(output), value=value)
         best = output.argmax()
@@ -138,6 +141,10 @@ class PPO:
         return _Rollout(*map(torch.from_numpy, columns)), state
 
     def _update(self, rollout: _Rollout, learning_rate: float) -> dict[str, Any]:
+        if not self._optimizer.state:
+            # Networks learn best near 1, so the first rollout's rewards set the critic's unit.
+            horizon = 1 / max(1 - self.gamma, 0.01)
+            self._unit.fill_(max(float(rollout.rewards.abs().mean()) * horizon / 4, 1.0))
         with torch.no_grad():
             old_log_probs = self._policy(rollout.states).log_prob(rollout.actions)
             advantages, targets = self._advantages(rollout)
@@ -153,7 +160,7 @@ class PPO:
                 ratio = log_ratio.exp()
                 clipped = ratio.clamp(1 - self._clip, 1 + self._clip)
                 actor_loss = -torch.min(ratio * advantage, clipped * advantage).mean()
-                critic_loss = nn.functional.mse_loss(self._critic(states)[:, 0], targets[batch])
+                critic_loss = ((self._value(states) - targets[batch]) / self._unit).square().mean()
                 entropy = policy.entropy().mean()
 
                 self._optimizer.zero_grad()
@@ -168,14 +175,17 @@ class PPO:
 
     def _advantages(self, rollout: _Rollout) -> tuple[torch.Tensor, torch.Tensor]:
         """How much better each step went than expected (GAE), and the critic's new targets."""
-        values = self._critic(rollout.states)[:, 0]
+        values = self._value(rollout.states)
         # Only a terminal state is worth 0. One that a time limit cut off keeps its value.
-        next_values = self._critic(rollout.next_states)[:, 0] * (1 - rollout.terminated)
+        next_values = self._value(rollout.next_states) * (1 - rollout.terminated)
         advantages = (rollout.rewards + self.gamma * next_values - values).tolist()
         carries = (self.gamma * self._gae_lambda * (1 - rollout.ended)).tolist()
         for step in reversed(range(len(advantages) - 1)):
             advantages[step] += carries[step] * advantages[step + 1]
         return torch.tensor(advantages), torch.tensor(advantages) + values
+
+    def _value(self, states: torch.Tensor) -> torch.Tensor:
+        return self._critic.forward(states)[:, 0] * self._unit
 
     def _policy(self, states: torch.Tensor) -> Distribution:
         if self._discrete:

@@ -71,12 +71,15 @@ class QLearning:
             while not over:
                 observation, reward, terminated, cut_off, _ = env.step(self._first_action + action)
                 next_row = self._row(observation)
-                next_action = self._explore(next_row, run)
-                future = next_row[next_action] if self._sarsa else next_row.max()
+                if self._sarsa:  # What will really be done next, random moves and all.
+                    next_action = self._explore(next_row, run)
+                    future = next_row[next_action]
+                else:  # The best that could be done.
+                    future = next_row.max()
                 error = float(reward) + (0 if terminated else self.gamma * future) - row[action]
                 row[action] += self._learning_rate * error
                 errors.append(error**2)
-                row, action = next_row, next_action
+                row, action = next_row, next_action if self._sarsa else self._explore(next_row, run)
                 over = terminated or cut_off or run.stopped
             loss = sum(errors) / len(errors)
             run.log(td_loss=loss, epsilon=self._epsilon(run), learning_rate=self._learning_rate)
