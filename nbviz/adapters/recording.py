@@ -105,6 +105,5 @@ def _numbers(info: Any, prefix: str = "", depth: int = 3) -> Iterator[tuple[str,
             yield f"{prefix}{key}", float(value)
         elif isinstance(value, Mapping) and depth:
             yield from _numbers(value, f"{prefix}{key}/", depth - 1)
-        elif getattr(value, "shape", None) in ((), (1,)):
-            if (number := to_numpy(value)).dtype.kind in "biuf":
-                yield f"{prefix}{key}", float(number.item())
+        elif getattr(value, "shape", None) in ((), (1,)) and to_numpy(value).dtype.kind in "biuf":
+            yield f"{prefix}{key}", float(to_numpy(value).item())

@@ -97,11 +97,11 @@ def size_of(clip: Clip) -> video.Size:
     return max(size[0] for size in sizes), max(size[1] for size in sizes)
 
 
-def shrunk(clip: Clip, limit: int) -> Clip | None:
+def shrunk(clip: Clip, limit: int, side: int = _ROUGH_SIDE) -> Clip | None:
     """A smaller, rougher video within ``limit`` bytes. It may lack the clip's last frames."""
-    scale = min(1.0, _ROUGH_SIDE / max(clip.width, clip.height))
+    scale = min(1.0, side / max(clip.width, clip.height))
     size = (max(round(clip.width * scale), 2), max(round(clip.height * scale), 2))
-    frames = clip.frames
+    frames = clip.frames if video.first_frame(clip.video) is not None else 0
     while frames:
         file = io.BytesIO()
         writer = video.Mp4Writer(file, size, clip.fps, quality=_ROUGH_QUALITY)

@@ -150,7 +150,10 @@ def defragment(source: Path, target: Path) -> None:
     import av
 
     options = {"movflags": "faststart"}
-    with av.open(str(source)) as old, av.open(str(target), "w", "mp4", options=options) as new:
+    with (
+        av.open(str(source), "r", "mp4") as old,
+        av.open(str(target), "w", "mp4", options=options) as new,
+    ):
         stream = new.add_stream_from_template(old.streams.video[0])
         for packet in old.demux(video=0):
             if packet.dts is not None:

@@ -9,13 +9,14 @@ class Curve {
     this.playable = packed.playable;
     for (const name of ["steps", "means", "lows", "highs"]) this[name] = unpack(packed[name])[0];
     const [xs, ys] = [extent(this.steps), extent(this.means, this.lows, this.highs)];
+    if (ys[0] > 0 && ys[0] < 0.2 * ys[1]) ys[0] = 0;
     const [x, y] = [scale(...xs), scale(...ys)];
     this.x = (index) => x(this.steps[index]);
     this.y = (value) => 1 - (Number.isNaN(value) ? 0 : clamp(y(value), 0, 1));
     this.indices = [...this.steps.keys()];
 
     const placed = (node, side, share) => ((node.style[side] = percent(share)), node);
-    const levels = ticks(...ys, 3).map((value) =>
+    const levels = ticks(...ys, 4).map((value) =>
       placed(div("level", span("", short(value))), "top", this.y(value)),
     );
     const marks = ticks(...xs, 6).map((step) => placed(span("mark", short(step)), "left", x(step)));
@@ -24,7 +25,7 @@ class Curve {
     this.area = div("area", ...levels, ...marks, this.draw(), this.tip);
     const legend = div(
       "legend",
-      key("solid", "mean return of each evaluation"),
+      key("solid", "mean return, by training step"),
       key("shade", "worst to best episode"),
       span("key hint", "Click a point to watch the agent as it was then"),
     );

@@ -89,7 +89,7 @@ class Pane {
     this.caption.replaceChildren(
       span("label", take.label),
       ...(tag ? [span("tag", tag)] : []),
-      span("summary", summary + (take.seed === null ? "" : ` · seed ${take.seed}`)),
+      span("summary", summary, take.seed !== null && span("seed", ` · seed ${take.seed}`)),
       this.ending,
     );
     const tiles = [

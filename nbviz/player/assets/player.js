@@ -126,7 +126,7 @@ class Player {
     const other = this.curve ? "click another point of the curve" : "choose another episode";
     if (!pinned) return this.pinned ? [`Pinned. Now ${other} to see the two side by side.`] : [];
     const together = current.seed !== null && current.seed === pinned.seed;
-    const start = together ? "Both start from the same seed." : "These start from different seeds.";
+    const start = together ? `Both start from seed ${current.seed}.` : "Their seeds differ.";
     const step = this.difference;
     if (step < 0) return [`${start} Their actions never differ.`];
     const words = `First differing action: step ${number(step)}`;

@@ -33,9 +33,9 @@ function linePlot(lines, length, floor = []) {
   const paths = lines.map(({ values, tone, look, held }) =>
     shape("path", `line ${tone} ${look ?? ""}`, { d: linePath(values, length, y, held) }),
   );
-  const range = low < high ? `From ${number(low)} to ${number(high)}` : `Always ${number(low)}`;
+  const bounds = low < high ? [span("bound high", number(high)), span("bound", number(low))] : [];
   const picture = drawing(zero && shape("path", "rule", { d: zero }), ...paths.reverse());
-  return el("div", "plot", { title: range }, picture);
+  return div("plot", picture, ...bounds);
 }
 
 /** A strip of colour for each episode's discrete actions. */
@@ -93,7 +93,8 @@ function describeLanes(takes, length, traced) {
   const predicting = takes.find((take) => take.predicted);
   if (predicting) {
     const followed = lines((take) => take.followed, { look: "dashed" });
-    const cut = takes.some((take) => take.predicted && !take.terminated);
+    // The prediction counts on rewards that a cut-off episode never got.
+    const cut = takes.some((take) => !take.terminated) ? " until the cut-off" : "";
     lanes.push({
       name: "value",
       tall: true,
@@ -101,8 +102,7 @@ function describeLanes(takes, length, traced) {
       read: (take, step) => `${number(take.predicted?.[step])} / ${number(take.followed?.[step])}`,
       legend: [
         key("solid", "predicted value"),
-        key("dashed", `discounted return that followed (${predicting.discount})`),
-        cut && span("key", "A cut-off episode lacks the rewards after its end."),
+        key("dashed", `discounted return that followed${cut}, ${predicting.discount}`),
       ],
     });
   }
@@ -141,15 +141,15 @@ class Traces {
       lane.values = takes.map((_, index) => div(`value ${TONES[index]}`));
       const name = el("div", "name", { title: lane.name }, lane.name);
       const size = lane.tall ? "tall" : lane.thin && takes.length < 2 ? "thin" : "";
-      const legend = lane.legend?.length && div("legend", ...lane.legend);
       const values = div("values", ...lane.values.toReversed());
-      const row = div(`lane ${size}`, name, lane.plot, values, legend || null);
+      const row = div(`lane ${size}`, name, lane.plot, values);
       row.dataset.lane = lane.name;
       return row;
     });
     this.fork.hidden = difference < 0;
     this.fork.style.left = percent(difference / (length || 1));
-    this.node.replaceChildren(...rows, this.overlay);
+    const legend = div("legend", ...this.lanes.flatMap((lane) => lane.legend ?? []));
+    this.node.replaceChildren(div("lanes", ...rows, this.overlay), legend);
   }
 
   show(step) {
