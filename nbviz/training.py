@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import partial
 from os import PathLike
 from typing import Any
 
-from nbviz.adapters import envs
+from nbviz.adapters import envs, models
 from nbviz.adapters.policies import as_policy
 from nbviz.core import checks
 from nbviz.core.events import Callback
+from nbviz.formats.folder import files
 from nbviz.loops.evaluator import Evaluator
 from nbviz.loops.run import Run
+from nbviz.loops.stage import as_callbacks
+from nbviz.save.latest import Latest
 
 _EVALUATIONS = 10
 
@@ -44,31 +47,39 @@ def train(
     Args:
         agent: Anything with ``env``, ``act(observation)``, ``learn(run)``, ``save(path)`` and
             ``load(path)``; or a Stable-Baselines3 model.
-        total_steps: How many steps to train for.
+        total_steps: How many steps to train for, those before a resume included.
         eval_every_steps: How often to evaluate. By default ten times in the run.
         eval_episodes: The episodes of each evaluation; 0 for no evaluations.
         eval_env: An id, a factory or an env to evaluate on. By default a new one like the agent's.
         eval_max_steps: Where to cut an evaluation's episodes off.
         eval_deterministic: ``False`` makes a Stable-Baselines3 model sample its actions.
         record: Film evaluations as they are played, for an env that does not repeat itself.
+        directory: A folder for the run, and for a checkpoint at each evaluation and at the end.
+        resume: Load that checkpoint, rewind the run to its step and train on; or the step of an
+            earlier checkpoint to do so with.
     """
     checks.not_a_class("The agent", agent)
     total_steps = checks.count("total_steps", total_steps)
     every_steps = checks.optional_count("eval_every_steps", eval_every_steps)
+    every_steps = every_steps or max(1, total_steps // _EVALUATIONS)
     learn = _learner(agent)
     evaluator = None
     if checks.count("eval_episodes", eval_episodes, least=0):
         evaluator = Evaluator(
             agent,
             _like(agent.env) if eval_env is None else eval_env,
-            every_steps=every_steps or max(1, total_steps // _EVALUATIONS),
+            every_steps=every_steps,
             episodes=eval_episodes,
             max_steps=eval_max_steps,
             record=record,
             deterministic=eval_deterministic,
         )
+    chosen, latest = as_callbacks(callbacks), None
+    if directory is not None and _can_save(agent, resume):
+        folder = files.as_path("directory", directory)
+        latest = Latest(agent, folder, None if evaluator else every_steps, chosen)
     run = Run(
-        callbacks,
+        [latest, *chosen] if latest else chosen,
         evaluator=evaluator,
         total_steps=total_steps,
         directory=directory,
@@ -80,9 +91,22 @@ def train(
     )
     if evaluator is None and not envs.is_sb3(agent):
         run._context.policy = as_policy(agent, agent.env)
+    if latest is not None and run._keeper is not None:
+        run._keeper.restore = latest.restore
     with suppress(KeyboardInterrupt), run:
-        learn(run)
+        if run.step < total_steps:
+            with latest.learning() if latest else nullcontext():
+                learn(run)
     return run
+
+
+def _can_save(agent: Any, resume: bool | int) -> bool:
+    if not models.has_files(agent):
+        lack = f"A {type(agent).__name__} has no save(path) and load(path)"
+        if resume is not False and resume is not None:
+            raise TypeError(f"{lack}, so its training cannot be resumed. Add those methods.")
+        checks.warn(f"{lack}, so the run's folder will hold no checkpoint to resume from.")
+    return models.has_files(agent)
 
 
 def _learner(agent: Any) -> Callable[[Run], None]:

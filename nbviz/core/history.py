@@ -23,6 +23,10 @@ class Storage:
 
     resumed: bool = False
     overwrite: bool = False
+    run_id: str | None = None
+    """From the run's folder, where it has one. Resuming keeps it."""
+    as_evaluated: bool = False
+    """Whether resuming put back the very weights that the last evaluation scored."""
     flush: Callable[[], None] | None = None
     """Brings the run's folder up to date now, while it has one open."""
     labels: set[tuple[Path, str]] = field(default_factory=set)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from time import perf_counter
@@ -14,13 +13,11 @@ from nbviz.core import checks
 from nbviz.core.context import AgentContext, TrainState
 from nbviz.core.events import Callback
 from nbviz.formats.folder import checkpoints, clearing, files, is_run_folder
+from nbviz.formats.folder.background import Background
 from nbviz.formats.folder.lock import Lock
 from nbviz.formats.folder.reading import StoredRun
-from nbviz.formats.folder.writing import Writer
+from nbviz.formats.folder.writing import Writer, create
 from nbviz.formats.problems import Notes
-
-_INTERVAL = 0.25
-_RETRY_INTERVAL = 2.0
 
 
 def keeper_for(
@@ -31,6 +28,8 @@ def keeper_for(
         resume = bool(resume)
     else:
         resume = checks.count("resume, if it is not True or False,", resume, least=0)
+    if not isinstance(overwrite, bool | np.bool_ | None):  # "False" is true, and would delete.
+        raise TypeError(f"overwrite must be True or False, not {overwrite!r}.")
     if resume is not False and overwrite:
         raise ValueError("resume continues a run and overwrite removes it. Pass only one of them.")
     if resume is not False and directory is None:
@@ -43,11 +42,11 @@ def keeper_for(
 
 
 class Keeper(Callback):
-    """A thread does the writing, so that rows reach the disk even while the loop is busy.
+    """One run's hold on its folder.
 
     Attributes:
-        restore: Where set, it is called on resuming, with the step that was asked for (if any)
-            and the one that the run had reached. It loads a model and returns the step to rewind to.
+        restore: Where set, it is called on resuming, with the step that was asked for (if any) and
+            the one that the run had reached. It loads a model, and returns the step to rewind to.
     """
 
     def __init__(
@@ -58,72 +57,68 @@ class Keeper(Callback):
         self._resumes = resume is not False
         self._rewind = None if isinstance(resume, bool) else resume
         self.restore: Callable[[int | None, int], int] | None = None
+        self._created = False
         self._lock: Lock | None = None
         self._writer: Writer | None = None
-        self._writing, self._closing = threading.Lock(), threading.Event()
-        self._thread = threading.Thread(target=self._work, name="nbviz run folder", daemon=True)
-        self._error: Exception | None = None
-        self._warned = False
+        self._background = Background(self._write, folder)
         self._check_folder()
+
+    def check(self) -> None:
+        """Refuse the folder, or note whether there is a run in it to resume."""
+        self._storage.resumed = self._check_folder() and self._resumes
 
     def open(self) -> None:
         """Take the folder, and put the run where it left off."""
         try:
-            self._open()
+            try:
+                self._begin()
+            except OSError as error:
+                if error.errno not in files.DISK_FULL or self._storage.resumed:
+                    raise
+            self._background.start()
         except BaseException:
             self._release()
             raise
-
-    def _open(self) -> None:
-        folder, earlier = self._folder, None
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-            self._lock = Lock(folder)
-        except OSError as error:
-            if error.errno not in files.DISK_FULL or is_run_folder(folder):
-                raise
-            self._error = error
-            self._warn()
-            return
-        if self._check_folder():
-            if self._resumes:
-                earlier = self._take_up()
-            else:
-                clearing.clear(folder)
-        self._writer = Writer(folder, self._context.history, earlier)
-        self._storage.flush = self.flush
-        self.flush()
-        self._thread.start()
-
-    def flush(self) -> None:
-        """Write now."""
-        self._write()
-        self._warn()
+        self._storage.flush = self._background.flush
 
     def close(self) -> None:
-        self._closing.set()
         try:
-            if self._thread.is_alive():
-                self._thread.join()
-            self._write(finished=True)
+            self._background.close()
         finally:
             self._release()
-        if self._error is not None:
-            checks.warn(
-                f"The run has ended, and {self._folder} lacks part of it ({self._error}). All of "
-                "it is in run.history, whose tables you can save elsewhere with to_csv."
-            )
 
     def on_train_episode_end(self, context: AgentContext) -> None:
-        if self._error is not None:
-            self._warn()
+        if self._background.error is not None:
+            self._background.warn()
 
     def on_train_metrics(self, context: AgentContext, metrics: Mapping[str, float]) -> None:
-        if self._error is not None:
-            self._warn()
+        if self._background.error is not None:
+            self._background.warn()
+
+    def _begin(self) -> None:
+        folder, earlier = self._folder, None
+        if not folder.exists():
+            create(folder)
+            self._created = True
+        self._lock = self._lock or Lock(folder)
+        if not self._created and self._check_folder():
+            if self._storage.resumed:
+                earlier = self._take_up()
+            elif self._storage.overwrite:
+                clearing.clear(folder)
+            else:
+                raise FileExistsError(f"Another run has just begun in {folder}. Choose another.")
+        self._writer = Writer(folder, self._context.history, earlier)
+
+    def _write(self, finished: bool) -> None:
+        if self._writer is None:  # The disk was full from the start, and may have room by now.
+            self._begin()
+        if self._writer is not None:
+            time = self._train._time  # Before the step, so that no older row is ahead of it.
+            self._writer.write(self._train.step, time, finished=finished)
 
     def _release(self) -> None:
-        self._writer, self._storage.flush = None, None
+        self._storage.flush = None
         if self._lock is not None:
             self._lock.release()
 
@@ -170,32 +165,8 @@ class Keeper(Callback):
         clearing.sweep(self._folder)
         checkpoints.set_aside(self._folder / checkpoints.FOLDER, step)
         stored.fill(context.history)
-        self._storage.resumed = True
         train.step, train._start, train._origin = step, (step, time), perf_counter() - time
         context.evaluation = context.history._played[-1] if context.history._played else None
         if message := notes.message():
             checks.warn(message)
         return stored
-
-    def _work(self) -> None:
-        while not self._closing.wait(_INTERVAL if self._error is None else _RETRY_INTERVAL):
-            self._write()
-
-    def _write(self, *, finished: bool = False) -> None:
-        with self._writing:
-            if self._writer is not None:
-                time = self._train._time  # Before the step, so that no older row is ahead of it.
-                try:
-                    self._writer.write(self._train.step, time, finished=finished)
-                    self._error = None
-                except Exception as error:
-                    self._error = error
-
-    def _warn(self) -> None:
-        """On the caller's thread, where a notebook shows it in the right cell."""
-        if (error := self._error) is not None and not self._warned:
-            self._warned = True
-            checks.warn(
-                f"The run cannot be written to {self._folder} ({error}). Training goes on in "
-                "memory. If the disk is full, free some space."
-            )

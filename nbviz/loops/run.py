@@ -20,9 +20,11 @@ from nbviz.core.events import Callback, PlotType
 from nbviz.core.history import History
 from nbviz.core.numbers import short, to_scalar
 from nbviz.dashboard.board import Dashboard
+from nbviz.formats.folder.storing import Storing
+from nbviz.loops import reports, schedule
 from nbviz.loops.evaluator import Evaluator
 from nbviz.loops.keeper import keeper_for
-from nbviz.loops.rollout import ReturnReader, check_return_reader
+from nbviz.loops.rollout import ReturnReader
 from nbviz.loops.stage import Stage, as_callbacks
 from nbviz.loops.tally import Ended
 from nbviz.loops.watch import watched
@@ -82,12 +84,13 @@ class Run:
             if evaluator._policy_env is not None:  # Before the first evaluation has stepped it.
                 evaluator._refuse(evaluator._policy_env)
             context.policy, context._env = evaluator._policy, evaluator._env
-            context._env_info = self._history._env_info = evaluator._info
-            self._history._env = evaluator._source
+            context._env_info = evaluator._info
+            self._history._env_info, self._history._env = evaluator._replayed_on
         chosen = as_callbacks(callbacks)
         self._dashboard = Dashboard(context, chosen, choose_viewer(show, output), default_plots)
         self._keeper = keeper = keeper_for(context, self._train, directory, resume, overwrite)
         self._stage = Stage(context, [keeper, *chosen] if keeper else chosen, self._dashboard)
+        self._storing = [callback for callback in chosen if isinstance(callback, Storing)]
 
         self._entered = self._open = False
         self._reports_steps = False
@@ -136,19 +139,7 @@ class Run:
         """
         if self._entered:
             self._check_open()
-        envs.check_env(env)
-        check_return_reader(episode_return)
-        inner, _ = envs.resolve(env)
-        if any(isinstance(layer, envs.Transparent) for layer in envs.members(inner)):
-            raise ValueError(
-                "A part of this env is watched already, so its steps would count twice. "
-                "Call run.watch once, and use the env that it returns."
-            )
-        if episode_return is None and (wrapper := envs.reward_changer(inner)):
-            checks.warn(
-                f"This env's rewards pass through {wrapper}, so the returns shown are not in the "
-                f"env's own units. Watch the env first, and put {wrapper} around the result."
-            )
+        inner = reports.env_to_watch(env, episode_return)
         self._adopt(inner)
         wrapped: EnvT = watched(inner, self, episode_return)
         return wrapped
@@ -161,11 +152,7 @@ class Run:
 
     def log_episode(self, episode_return: Any, length: Any) -> None:
         """Report one finished episode. This does not advance the step."""
-        for name, value in (("episode_return", episode_return), ("length", length)):
-            if math.prod(getattr(value, "shape", ())) != 1 or isinstance(value, list | tuple):
-                raise ValueError(f"{name} holds several values. Call log_episode once an episode.")
-        steps = checks.count("length", to_scalar("length", length), least=0)
-        self._report(0, [(to_scalar("episode_return", episode_return), steps, (), ())])
+        self._report(0, [reports.one_episode(episode_return, length)])
 
     def log(
         self, values: Mapping[str, Any] | None = None, /, *, step: int | None = None, **named: Any
@@ -218,7 +205,7 @@ class Run:
             raise RuntimeError("This run has no evaluator. Pass evaluator=Evaluator(policy, env).")
         if self._context.play is not None:
             raise RuntimeError("An evaluation is under way. Call evaluate() from a training hook.")
-        self._schedule_evaluation()
+        self._next_evaluation = schedule.next_evaluation(self._evaluator, self._train)
         evaluation = self._evaluator._evaluate(self._stage, self._train)
         self._dashboard.notify(PlotType.TRAIN_EVAL)
         self._dashboard.poll()
@@ -232,6 +219,10 @@ class Run:
     def __enter__(self) -> Self:
         if self._entered:
             raise RuntimeError("This run has been used already. Make a new nbviz.Run(...).")
+        if self._keeper is not None:
+            self._keeper.check()
+        for callback in self._storing:
+            callback._claim(self._context)
         self._train._origin = perf_counter()
         if self._keeper is not None:
             self._keeper.open()
@@ -241,8 +232,8 @@ class Run:
         try:
             self._stage.send("on_train_begin")
             self._dashboard.begin()
-            self._schedule_evaluation()
-            if self._lacks_first_evaluation():
+            self._next_evaluation = schedule.next_evaluation(self._evaluator, self._train)
+            if schedule.due_at_start(self._evaluator, self._context, self._train):
                 self.evaluate()
         except BaseException as error:
             self.__exit__(type(error), error, error.__traceback__)
@@ -260,7 +251,7 @@ class Run:
             if self._keeper is not None:
                 ending.callback(self._keeper.close)
             ending.callback(self._stage.send_to_all, "on_train_end")
-            if error is None and self._lacks_last_evaluation():
+            if error is None and schedule.due_at_end(self._evaluator, self._context, self._train):
                 self.evaluate()
 
     def __repr__(self) -> str:
@@ -345,27 +336,6 @@ class Run:
             self.evaluate()
         if perf_counter() >= self._dashboard.due:
             self._dashboard.poll()
-
-    def _schedule_evaluation(self) -> None:
-        if self._evaluator is not None and (every := self._evaluator._every_steps):
-            step, total = self._train.step, self._train.total_steps
-            due = (step // every + 1) * every
-            # The evaluation at the last step waits for the end, so that it sees the last update.
-            self._next_evaluation = due + every if due == total else due
-
-    def _lacks_first_evaluation(self) -> bool:
-        """A resumed run keeps to its schedule: it evaluates at once only if one was missed."""
-        if self._evaluator is None:
-            return False
-        latest, every = self._context.evaluation, self._evaluator._every_steps or math.inf
-        return latest is None or latest.step // every < self._train.step // every
-
-    def _lacks_last_evaluation(self) -> bool:
-        latest, train = self._context.evaluation, self._train
-        if self._evaluator is None or latest is None:
-            return False
-        # A loop that reports no steps at all may still have learned in its iterations.
-        return latest.step != train.step or (train._iterating and train.step == 0)
 
     def _warn_of_stop(self) -> None:
         if self._knows_of_stop and not self._warned_of_stop:

@@ -58,6 +58,12 @@ def label_of(path: Path) -> str | None:
     return match and match[3]
 
 
+def folder_in(place: Path) -> Path:
+    """Where the checkpoints are, given their own folder or their run's."""
+    inner = place / FOLDER
+    return inner if inner.is_dir() and not find(place) else place
+
+
 def find(folder: Path, label: str | None = None) -> list[Checkpoint]:
     """nbviz's checkpoints in a folder, oldest first."""
     found = [

@@ -11,9 +11,7 @@ from nbviz.formats.folder.manifest import STATUS_FILE
 from nbviz.formats.folder.rows import SCHEMAS
 
 EVENTS_FOLDER = "tensorboard"
-EVENT_FILE = re.compile(r"events\.out\.tfevents\.(\d+)\.nbviz")
-EVENT_AXES = {"steps": "", "episodes": "by_episode", "time": "by_second"}
-"""The sub-folder for each x axis."""
+_EVENT_FILE = re.compile(r"events\.out\.tfevents\.\d+\.nbviz\.[0-9a-f]+")
 
 
 def in_the_way(folder: Path) -> list[str]:
@@ -24,7 +22,8 @@ def in_the_way(folder: Path) -> list[str]:
 
 
 def event_files(folder: Path) -> list[Path]:
-    return [path for path in files.entries(folder) if EVENT_FILE.fullmatch(path.name)]
+    """Those that nbviz wrote, oldest first."""
+    return [path for path in files.entries(folder) if _EVENT_FILE.fullmatch(path.name)]
 
 
 def clear(folder: Path) -> None:
@@ -37,15 +36,13 @@ def clear(folder: Path) -> None:
     rewound = saved / checkpoints.REWOUND
     for place in (*files.entries(rewound), rewound, saved):
         _empty(place, [checkpoint.path for checkpoint in checkpoints.find(place)])
-    for axis in sorted(EVENT_AXES.values(), reverse=True):
-        place = folder / EVENTS_FOLDER / axis
-        _empty(place, event_files(place))
+    _empty(folder / EVENTS_FOLDER, event_files(folder / EVENTS_FOLDER))
 
 
 def sweep(folder: Path) -> None:
     """Remove what a killed writer had begun."""
-    for place in (folder, folder / played.FOLDER, folder / checkpoints.FOLDER):
-        for path in files.entries(place):
+    for name in ("", played.FOLDER, checkpoints.FOLDER, EVENTS_FOLDER):
+        for path in files.entries(folder / name):
             if path.name.endswith(files.PARTIAL):
                 files.remove(path)
 

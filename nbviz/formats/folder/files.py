@@ -27,9 +27,9 @@ def partial(path: Path) -> Path:
     return path.with_name(f".{path.name}{PARTIAL}")
 
 
-def replace(path: Path, data: bytes, *, durable: bool = False) -> None:
+def replace(path: Path, data: bytes, *, durable: bool = False, draft: Path | None = None) -> None:
     """Give ``path`` this content, or leave it as it was. ``durable`` outlasts a power cut."""
-    draft = partial(path)
+    draft = draft or partial(path)
     try:
         with draft.open("wb") as file:
             file.write(data)

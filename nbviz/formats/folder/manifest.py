@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import json
 import math
+import re
 import secrets
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -22,6 +23,7 @@ VERSION = 1
 STATUS_FILE = "nbviz-status.json"
 _FORMAT = "nbviz-run"
 _MAX_BYTES = 2**24
+_ID = re.compile(r"[0-9a-f]{1,64}")
 _NUMBER, _NULL = (int, float), type(None)
 _ENV_FIELDS: dict[str, tuple[type, ...]] = {
     "id": (str, _NULL),
@@ -77,8 +79,10 @@ class Manifest:
                     raise ValueError(f"it is not of the format {_FORMAT!r}, version {VERSION}")
                 segments = _typed(content, "segments", list)
                 env = _typed(content, "env", dict, _NULL)
+                if not _ID.fullmatch(_typed(content, "id", str)):  # It goes into files' names.
+                    raise ValueError(f"its 'id' is {content['id']!r:.40}")
                 return cls(
-                    _typed(content, "id", str),
+                    content["id"],
                     _typed(content, "name", str, _NULL),
                     None if env is None else _env_info(env),
                     [_typed(segment, "rewound_to", int, _NULL) for segment in segments],

@@ -129,13 +129,15 @@ def _read_as_written(data: bytes, schema: Schema) -> Rows | None:
         return None
     if data.count(b",") != data.count(b"\n") * (len(schema.columns) - 1):
         return None
+    # From pandas 3.1 on the default is exact, and asking for that is deprecated.
+    old = tuple(map(int, re.findall(r"\d+", pd.__version__)[:2])) < (3, 1)
     try:
         frame = pd.read_csv(
             io.BytesIO(data),
             dtype={name: "category" if name == "name" else "float64" for name in schema.columns},
             keep_default_na=False,
             na_values={name: ["nan"] for name in schema.columns if name not in ("name", *_WHOLE)},
-            float_precision="round_trip",
+            float_precision="round_trip" if old else None,
             index_col=False,
         )
     except ValueError:

@@ -19,6 +19,19 @@ _CHUNK = 20_000
 """Rows to a write, so that a long backlog costs little while the disk is still full."""
 
 
+def create(folder: Path) -> None:
+    """Make a new folder appear with its manifest in it, so that a kill never leaves it bare."""
+    manifest = Manifest(rewinds=[None])
+    draft = folder.with_name(f".{manifest.id}{files.PARTIAL}")
+    try:
+        draft.mkdir(parents=True)
+        manifest.write(draft)
+        draft.rename(folder)
+    except OSError as error:
+        shutil.rmtree(draft, ignore_errors=True)
+        raise OSError(error.errno, error.strerror, str(folder)) from None
+
+
 class Writer:
     """Writes one segment. What a failed ``write`` left out, the next one catches up on."""
 
@@ -26,14 +39,15 @@ class Writer:
         self._folder, self._history = folder, history
         self._manifest = earlier.manifest if earlier else Manifest(rewinds=[None])
         self._manifest.name, self._manifest.env = history._name, history._env_info
+        history._storage.run_id = self._manifest.id
         self._segment = len(self._manifest.rewinds) - 1
         self._next_id = earlier.next_evaluation_id() if earlier else 0
-        self._unready = {schema: earlier and earlier.tables[schema] for schema in SCHEMAS}
+        self._unready = {schema: earlier.tables[schema] if earlier else None for schema in SCHEMAS}
         self._begun = False
         self._status: Status | None = None
         tables = (history._episodes, history._evaluations, *history._metrics.values())
-        self._written = {table: len(table) for table in tables}
-        self._unplayed = len(history._evaluations) - len(history._played)
+        self._written = {table: len(table) if earlier else 0 for table in tables}
+        self._unplayed = len(history._evaluations) - len(history._played) if earlier else 0
 
     def write(self, step: int, time: float, *, finished: bool = False) -> None:
         self._begin()

@@ -1,0 +1,217 @@
+"""A run as TensorBoard event files."""
+
+from __future__ import annotations
+
+import secrets
+import time
+from collections.abc import Iterable, Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from nbviz.core import checks
+from nbviz.core.context import AgentContext, TrainState
+from nbviz.core.events import Need
+from nbviz.core.history import History
+from nbviz.core.table import Floats, Table
+from nbviz.formats.folder import clearing, files
+from nbviz.formats.folder.background import Background
+from nbviz.formats.folder.storing import Storing
+from nbviz.log import actions, event_records
+from nbviz.log.quantities import EVALUATION, Quantities, Windows
+
+Axis: TypeAlias = Literal["steps", "episodes", "time"]
+_ENDINGS = {"steps": "", "episodes": "_by_episode", "time": "_by_second"}
+_MOST_ACTIONS = 32
+_CLAIM = "/events"
+"""No checkpoint can have this name."""
+
+
+class TensorBoard(Storing):
+    """Writes the run to event files, four times a second. It needs the ``tensorboard`` extra.
+
+    Tags are grouped under ``environment``, ``evaluation``, ``loss``, ``learning_rate`` and
+    ``policy``. A resumed or rewound run reads as one curve.
+
+    Args:
+        directory: By default ``tensorboard`` in the run's folder.
+        every_steps: Write the mean over each window of this many steps, in place of each point.
+            Evaluations are always written one by one.
+        x: ``"steps"``, ``"episodes"``, ``"time"``, or several of them. Tags against the last two
+            end in ``_by_episode`` and ``_by_second``.
+        tags: New names for whole tags, metrics or groups, such as ``{"loss": "Losses"}``.
+        window: How many episodes the mean return and the speed are taken over.
+    """
+
+    _needs = Need.ACTIONS
+
+    def __init__(
+        self,
+        directory: str | PathLike[str] | None = None,
+        *,
+        every_steps: int | None = None,
+        x: Axis | Iterable[Axis] = "steps",
+        tags: Mapping[str, str] | None = None,
+        window: int = 50,
+    ) -> None:
+        event_records.messages()
+        self._directory = None if directory is None else files.as_path("directory", directory)
+        self._every = checks.optional_count("every_steps", every_steps)
+        self._axes: list[Any] = [*x] if isinstance(x, Iterable) and not isinstance(x, str) else [x]
+        for axis in self._axes or [x]:
+            checks.choice("x", axis, _ENDINGS)
+        names = [*tags, *tags.values()] if isinstance(tags, Mapping) else [tags]
+        if tags is not None and not (
+            isinstance(tags, Mapping) and all(isinstance(name, str) and name for name in names)
+        ):
+            raise TypeError(f'tags must map names to names, as {{"loss": "Losses"}}, not {tags!r}.')
+        self._tags = dict(tags or {})
+        self._window = checks.count("window", window)
+        self._session: _Session | None = None
+
+    def on_train_begin(self, context: AgentContext) -> None:
+        if context.train is not None:
+            folder = self._folder_for(context, self._directory, clearing.EVENTS_FOLDER)
+            self._session = _Session(self, folder, context.history, context.train)
+            self._session.background.start()
+
+    def on_train_episode_end(self, context: AgentContext) -> None:
+        if self._session is None:
+            return
+        self._session.background.warn()
+        if (taken := actions.of_last_episode(context)) is not None:
+            means, last = taken.means.tolist(), context.history._episodes.last
+            if taken.names is not None:
+                tags = [f"policy/action_share/{name}" for name in taken.names[:_MOST_ACTIONS]]
+            else:
+                numbers = [f"/{i}" for i in range(min(len(means), _MOST_ACTIONS))]
+                tags = [f"policy/mean_action{end}" for end in (numbers if numbers[1:] else [""])]
+            series, place = self._session.quantities.extra, (last("step"), last("time"))
+            for tag, mean in zip(tags, means, strict=False):
+                if tag not in series:
+                    series[tag] = Table("step", "time", "value")
+                series[tag].append((*place, mean))
+
+    def on_train_metrics(self, context: AgentContext, metrics: Mapping[str, float]) -> None:
+        if self._session is not None:
+            self._session.background.warn()
+
+    def on_play_end(self, context: AgentContext) -> None:
+        if self._session is not None and context.is_eval:
+            self._session.background.flush()
+
+    def on_train_end(self, context: AgentContext) -> None:
+        session, self._session = self._session, None
+        if session is not None:
+            session.background.close()
+
+    def _claim(self, context: AgentContext) -> None:
+        folder = self._folder_for(context, self._directory, clearing.EVENTS_FOLDER)
+        labels = context.history._storage.labels
+        if (folder.resolve(), _CLAIM) in labels:
+            raise ValueError(f"Two TensorBoard callbacks write to {folder}. Give each a directory.")
+        labels.add((folder.resolve(), _CLAIM))
+
+
+class _Session:
+    """One event file. A resumed run's holds its whole history, and replaces its earlier files.
+
+    TensorBoard's readers disagree about repeated steps, and no marker in a file can rewind a curve
+    against episodes or seconds.
+    """
+
+    def __init__(
+        self, options: TensorBoard, folder: Path, history: History, train: TrainState
+    ) -> None:
+        self._options, self._history, self._train = options, history, train
+        self.quantities = Quantities(history, options._window)
+        self.background = Background(self._write, folder)
+        self._origin = time.time() - train._time
+        self._names: dict[tuple[str, str | None], str] = {}
+        self._windows: dict[str, Windows] = {}
+        storage, present = history._storage, clearing.event_files(folder)
+        run_id = storage.run_id or secrets.token_hex(8)
+        self._replaced = [p for p in present if storage.overwrite or p.suffix == f".{run_id}"]
+        if len(present) > len(self._replaced):
+            checks.warn(
+                f"{folder} holds another run's event files, and TensorBoard will draw both as one "
+                "curve. Give each run a folder of its own, or pass overwrite=True to the run."
+            )
+        # Readers take a folder's files in the order of their names.
+        stamp = max([int(time.time()), *(int(path.name.split(".")[3]) + 1 for path in present)])
+        self._path = folder / f"events.out.tfevents.{stamp}.nbviz.{run_id}"
+        self._unwritten = bytearray(
+            event_records.header(self._origin, restart=bool(self._replaced))
+        )
+        points = self._points(last=False)
+        if storage.resumed and self._replaced:
+            points |= self._carried_over(self._replaced[-1])
+        self._unwritten += event_records.encode(points, self._origin)
+        self._begun = False
+
+    def _write(self, last: bool) -> None:
+        self._unwritten += event_records.encode(self._points(last=last), self._origin)
+        if not self._begun:
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            draft = files.partial(self._path.with_name("events"))  # Not named like an event file.
+            files.replace(self._path, bytes(self._unwritten), draft=draft)
+            self._begun = True
+        elif self._unwritten:
+            files.append(self._path, bytes(self._unwritten))
+        self._unwritten.clear()
+        while self._replaced:
+            self._replaced.pop().unlink(missing_ok=True)
+
+    def _carried_over(self, path: Path) -> dict[str, Floats]:
+        """The series that the history does not hold, the actions', as far as the run was kept."""
+        try:
+            old = event_records.decode(path.read_bytes())
+        except Exception as error:  # protobuf fails on a damaged record in many ways.
+            checks.warn(f"{path} is damaged ({error}), so earlier mean actions are left out.")
+            return {}
+        rebuilt = {tag + ending for tag in self._names.values() for ending in _ENDINGS.values()}
+        (step, seconds), kept = self._train._start, {}
+        for tag in sorted(old.keys() - rebuilt):
+            x, times, _ = old[tag]
+            by_step = not tag.endswith((_ENDINGS["episodes"], _ENDINGS["time"]))
+            kept[tag] = old[tag][:, (times <= seconds + 1e-6) & ((x <= step) | (not by_step))]
+        return {tag: rows for tag, rows in kept.items() if rows.size}
+
+    def _points(self, *, last: bool) -> dict[str, Floats]:
+        series, every = {}, self._options._every
+        for default, metric, rows in self.quantities.news():
+            tag = self._name(default, metric)
+            if every and (metric or not default.startswith(EVALUATION)):
+                rows = self._windows.setdefault(tag, Windows(every)).add(rows)
+            series[tag] = rows
+        for tag, windows in self._windows.items() if last else ():
+            closed = series.get(tag, np.empty((3, 0)))
+            series[tag] = np.hstack([closed, windows.finish(self._train.step)])
+        return {
+            tag + _ENDINGS[axis]: np.vstack([self._places(axis, rows), rows[1:]])
+            for tag, rows in series.items()
+            for axis in self._options._axes
+            if rows.size
+        }
+
+    def _places(self, axis: str, rows: Floats) -> Floats:
+        if axis == "episodes":  # By time, since several episodes may end at one step.
+            ended = np.searchsorted(self._history._episodes["time"], rows[1], side="right")
+            return np.asarray(ended, dtype=np.float64)
+        places: Floats = rows[0 if axis == "steps" else 1]
+        return places
+
+    def _name(self, default: str, metric: str | None) -> str:
+        """The tag as the user wants it. Two series never share one."""
+        if (default, metric) not in self._names:
+            tags, (group, _, rest) = self._options._tags, default.partition("/")
+            own = None if metric == group else tags.get(metric or "")  # "loss" is a group first.
+            tag = wanted = tags.get(default) or own or f"{tags.get(group, group)}/{rest}"
+            count = 1
+            while tag in self._names.values():
+                count += 1
+                tag = f"{wanted}_{count}"
+            self._names[default, metric] = tag
+        return self._names[default, metric]

@@ -1,0 +1,219 @@
+"""Playing an evaluation's episodes on a vector env, in rounds.
+
+A round is a seeded reset and each sub-env's first episode. Taking episodes as they end would favour
+short ones, and an episode after an autoreset has no seed.
+"""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, Mapping
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv
+from gymnasium.vector.utils import create_empty_array
+
+from nbviz.adapters import envs, frames
+from nbviz.adapters.isolation import seed_globals
+from nbviz.adapters.recording import Recorder
+from nbviz.core.context import PlayState
+from nbviz.core.episode import Decision
+from nbviz.core.events import StepResult
+from nbviz.core.numbers import to_numpy
+from nbviz.loops.rollout import ReturnReader, read_return
+from nbviz.loops.stage import Stage
+from nbviz.loops.tally import sub_item
+from nbviz.loops.vector_policy import VectorPolicy, as_arrays
+from nbviz.loops.watch import sub_info
+from nbviz.player.filming import Filming
+
+_HARMLESS = {"RecordEpisodeStatistics", "NumpyToTorch", "ArrayConversion"}
+_NO_FRAMES = (
+    "This episode was played in a vector env, where no seed repeats it on a single env. "
+    "Evaluate with record=True, or on a single env, to get frames."
+)
+
+
+def single_form(env: Any) -> Callable[[], envs.Env] | None:
+    """A factory of single envs that repeat this vector env's episodes from their seeds."""
+    *wrappers, base = envs.layers(env)
+    plain = all(type(wrapper).__name__ in _HARMLESS for wrapper in wrappers)
+    try:
+        return (
+            envs.twin(base) if plain and isinstance(base, SyncVectorEnv | AsyncVectorEnv) else None
+        )
+    except ValueError:
+        return None
+
+
+class _Track:
+    """One sub-env's episode."""
+
+    def __init__(self, recorder: Recorder) -> None:
+        self.recorder = recorder
+        self.filming: Filming | None = None
+        self.frame: Any = None
+        self.steps: list[tuple[Decision, StepResult]] = []
+        """Kept only where a callback wants each step."""
+
+
+class VectorRollout:
+    def __init__(
+        self,
+        env: Any,
+        policy: VectorPolicy,
+        *,
+        repeats: bool,
+        episode_return: ReturnReader | None,
+        film: bool,
+    ) -> None:
+        self._env, self._policy, self._repeats = env, policy, repeats
+        self._reader, self._film = episode_return, film
+        self._mode = envs.autoreset_mode(env)
+        self._frames: Any = None
+
+    def play(self, stage: Stage, play: PlayState, *, seed: int, cap: int) -> None:
+        """Play ``play._planned`` episodes. Call this inside ``isolation.inference``."""
+        while (left := play._planned - len(play.episodes)) > 0:
+            wanted, hooked = min(left, self._env.num_envs), bool(stage.hooks["on_play_step_end"])
+            # The hooks come after the round, so that each episode's still come in one piece.
+            for track in self._round(seed + len(play.episodes), wanted, cap, hooked):
+                play.episode, play.decision = track.recorder.episode, None
+                stage.send("on_play_episode_begin")
+                for play.decision, result in track.steps:
+                    play._observe(result.observation)
+                    stage.send("on_play_step_end", play.decision.action, result)
+                play.episodes.append(play.episode)
+                stage.send("on_play_episode_end")
+        play._observe(play.observation)
+
+    def _round(self, seed: int, wanted: int, cap: int, hooked: bool) -> list[_Track]:
+        env = self._env
+        seed_globals(seed)
+        observations, info = env.reset(seed=seed)
+        device, self._frames = _device(observations), None
+        decisions = self._policy.begin(observations, wanted)
+        live, arrays = list(range(len(decisions))), as_arrays(observations)
+        tracks = [self._start(index, seed, arrays, info) for index in live]
+        actions = create_empty_array(env.single_action_space, env.num_envs)
+        _put(actions, slice(None), decisions[0].action)  # Idle sub-envs must step too.
+        while True:
+            for index, decision in zip(live, decisions, strict=True):
+                _put(actions, index, decision.action)
+            observations, *outcome, info = env.step(_sent(actions, device))
+            rewards, terminated, truncated = (to_numpy(part).reshape(-1) for part in outcome)
+            ended, arrays = np.logical_or(terminated, truncated), as_arrays(observations)
+            self._frames, going_on = None, []
+            for index, decision in zip(live, decisions, strict=True):
+                track, fell = tracks[index], bool(terminated[index])
+                over = ended[index] or len(track.recorder.episode) + 1 >= cap
+                was_reset = bool(ended[index]) and self._mode is AutoresetMode.SAME_STEP
+                seen, own_info = sub_item(arrays, index), {}
+                if was_reset and "final_obs" in info:
+                    seen = sub_item(info["final_obs"], index)
+                if hooked or track.filming or (over and self._reader is not None):
+                    own_info = _info(info.get("final_info", info) if was_reset else info, index)
+                result = StepResult(seen, float(rewards[index]), fell, over and not fell, own_info)
+                taken = Decision(**vars(decision) | {"action": _taken(actions, index, decision)})
+                self._note(track, index, taken, result, hooked=hooked, was_reset=was_reset)
+                going_on += [] if over else [index]
+            if not (live := going_on):
+                return tracks
+            if self._mode is AutoresetMode.DISABLED and ended.any():
+                observations, _ = self._reset_some(ended, device)
+            decisions = self._policy.decide(observations, live)
+
+    def _start(self, index: int, seed: int, arrays: Any, info: Any) -> _Track:
+        gamma = getattr(self._policy.adapted, "gamma", None)
+        own_seed = seed + index if self._repeats else None
+        track = _Track(Recorder(own_seed, sub_item(arrays, index), gamma))
+        if self._film:
+            track.filming = Filming(self._env, render=lambda: self._frame(track, index))
+            track.filming.add(_info(info, index))
+        return track
+
+    def _note(
+        self,
+        track: _Track,
+        index: int,
+        decision: Decision,
+        result: StepResult,
+        *,
+        hooked: bool,
+        was_reset: bool,
+    ) -> None:
+        track.recorder.add(decision, result.observation, result.reward)
+        if hooked:
+            kept = result._replace(observation=copy.deepcopy(result.observation))
+            track.steps.append((decision, kept))
+        if track.filming:
+            track.frame = track.frame if was_reset else None  # The last state is gone already.
+            track.filming.add(result.info)
+        if result.terminated or result.truncated:
+            episode = track.recorder.finish(result.terminated)
+            if track.filming:
+                track.filming.finish(episode)
+            elif not self._repeats:
+                episode._why_no_frames = _NO_FRAMES
+            if self._reader is not None:
+                episode.episode_return = read_return(self._reader, result.info)
+
+    def _frame(self, track: _Track, index: int) -> Any:
+        if track.frame is None:
+            own = SimpleNamespace(render_mode=self._env.render_mode)
+            own.render = lambda: self._render(index)
+            track.frame = frames.render(own)
+        return track.frame
+
+    def _render(self, index: int) -> Any:
+        """One call renders all the sub-envs."""
+        if self._frames is None:
+            self._frames = self._env.render()
+        return None if self._frames is None else self._frames[index]
+
+    def _reset_some(self, mask: Any, device: Any) -> Any:
+        """Gymnasium's own vector envs want the mask as an array, even under NumpyToTorch."""
+        if not isinstance(self._env.unwrapped, SyncVectorEnv | AsyncVectorEnv):
+            mask = _sent(mask, device)
+        return self._env.reset(options={"reset_mask": mask})
+
+
+def _info(info: Any, index: int) -> dict[str, Any]:
+    return sub_info(info, index) if isinstance(info, dict) else dict(info[index] or {})
+
+
+def _device(batch: Any) -> Any:
+    """Where the env keeps its tensors; ``None`` if it deals in arrays."""
+    if isinstance(batch, Mapping | tuple):
+        parts = batch.values() if isinstance(batch, Mapping) else batch
+        return next((device for device in map(_device, parts) if device is not None), None)
+    return batch.device if hasattr(batch, "detach") else None
+
+
+def _put(batch: Any, place: int | slice, action: Any) -> None:
+    if isinstance(batch, dict | tuple):
+        for key in batch if isinstance(batch, dict) else range(len(batch)):
+            _put(batch[key], place, action[key])
+    else:
+        batch[place] = action
+
+
+def _taken(batch: Any, index: int, decision: Decision) -> Any:
+    """The action as the env got it, in its space's own type."""
+    plain = type(decision.action) is int
+    return decision.action if plain else copy.deepcopy(sub_item(batch, index))
+
+
+def _sent(batch: Any, device: Any) -> Any:
+    """A copy, since an env may keep or change it."""
+    if isinstance(batch, dict):
+        return {key: _sent(part, device) for key, part in batch.items()}
+    if isinstance(batch, tuple):
+        return tuple(_sent(part, device) for part in batch)
+    if device is None:
+        return batch.copy()
+    import torch
+
+    return torch.tensor(batch, device=device)

@@ -1,0 +1,118 @@
+"""The checkpoint that ``train`` keeps, and resumes from."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from nbviz.adapters.models import store_for
+from nbviz.core.context import AgentContext
+from nbviz.core.events import Callback
+from nbviz.formats.folder import checkpoints
+from nbviz.formats.folder.checkpoints import LATEST, Checkpoint
+from nbviz.save import restoring
+from nbviz.save.savers import Saver
+from nbviz.save.shelf import Shelf
+
+_NOTHING = -1
+"""The step to rewind to so that not even the rows at step 0 stay."""
+
+
+class Latest(Callback):
+    """Saves at each evaluation and at the end; in a run with none, about every ``every_steps``."""
+
+    def __init__(
+        self, model: Any, run_folder: Path, every_steps: int | None, others: Sequence[Callback]
+    ) -> None:
+        self._shelf = Shelf(store_for(model), run_folder / checkpoints.FOLDER, LATEST, keep=1)
+        self._every_steps = every_steps
+        self._savers = [other for other in others if isinstance(other, Saver)]
+        self._restored: Checkpoint | None = None
+        self._due: float = math.inf
+        self._unsaved = False
+
+    def restore(self, asked: int | None, reached: int) -> int:
+        """Load the checkpoint at the step ``asked``, or the newest. Returns its step."""
+        found = self._candidates()
+        fitting = [checkpoint for checkpoint in found if asked in (None, checkpoint.step)]
+        if fitting:
+            self._restored = fitting[-1]
+            restoring.load(self._shelf.store, self._restored.path)
+            return self._restored.step
+        if reached == 0 and not asked:  # It was killed before its first checkpoint.
+            return _NOTHING
+        if not found:
+            raise FileNotFoundError(
+                f"The run has reached step {reached:,}, but {self._shelf.folder} holds no "
+                "checkpoint to go on from. Put one back, or start again with overwrite=True."
+            )
+        steps = sorted({one.step for one in found}, key=lambda step: abs(step - (asked or 0)))
+        raise ValueError(
+            f"There is no checkpoint at step {asked:,}, so the agent cannot be rewound to it. "
+            f"Pass the step of one: {', '.join(map(str, sorted(steps[:8])))}. "
+            "To keep more of them, add save.Every(agent) to the callbacks."
+        )
+
+    @contextmanager
+    def learning(self) -> Iterator[None]:
+        """After an error the model may be broken, so the last good checkpoint stays."""
+        try:
+            yield
+        except KeyboardInterrupt:
+            self._unsaved = True
+            raise
+        self._unsaved = True
+
+    def on_train_begin(self, context: AgentContext) -> None:
+        step, restored = context.train.step if context.train else 0, self._restored
+        self._shelf.take_up(context.history, step)
+        evaluated = context.evaluation is not None and context.evaluation.step == step
+        if restored is not None and evaluated and not math.isnan(restored.return_mean):
+            context.history._storage.as_evaluated = True
+        if restored is not None and checkpoints.label_of(restored.path) != LATEST:
+            self._save(context, None if math.isnan(restored.return_mean) else restored.return_mean)
+        elif restored is None and self._every_steps is not None:
+            self._save(context, None)
+        self._schedule(step)
+
+    def on_play_end(self, context: AgentContext) -> None:
+        if context.is_eval:
+            self._save(context, context.history._evaluations.last("return_mean"))
+
+    def on_train_episode_end(self, context: AgentContext) -> None:
+        if context.train and context.train.step >= self._due:
+            self._schedule(context.train.step)
+            self._save(context, None)
+
+    def on_train_metrics(self, context: AgentContext, metrics: Mapping[str, float]) -> None:
+        self.on_train_episode_end(context)
+
+    def on_train_end(self, context: AgentContext) -> None:
+        if self._unsaved:  # These weights were not evaluated, so their name has no return.
+            self._save(context, None)
+
+    def _save(self, context: AgentContext, return_mean: float | None) -> None:
+        if context.train and self._shelf.add(context.history, context.train.step, return_mean):
+            self._unsaved = False
+
+    def _schedule(self, step: int) -> None:
+        if self._every_steps is not None:
+            self._due = (step // self._every_steps + 1) * self._every_steps
+
+    def _candidates(self) -> list[Checkpoint]:
+        """Any saver's checkpoint of this kind of model will do. The best choice comes last."""
+        folders = {self._shelf.folder, *(s._shelf.folder for s in self._savers if s._shelf)}
+        suffix = self._shelf.store.suffix
+        own = checkpoints.find(self._shelf.folder, LATEST)
+        newest = own[-1].step if own else math.inf
+        others = [
+            checkpoint
+            for folder in sorted(folders)
+            for checkpoint in checkpoints.find(folder)
+            if checkpoints.label_of(checkpoint.path) != LATEST and checkpoint.step <= newest
+            if suffix in checkpoint.path.name or checkpoint.path.is_dir()
+        ]
+        return sorted([*others, *own], key=lambda checkpoint: checkpoint.step)

@@ -1,0 +1,50 @@
+"""Loading a checkpoint back."""
+
+from __future__ import annotations
+
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from nbviz.adapters.models import Store, store_for
+from nbviz.formats.folder import checkpoints, files
+from nbviz.formats.folder.checkpoints import Checkpoint
+
+
+def restore(
+    model: Any, path: str | PathLike[str] | Checkpoint, *, name: str | None = None
+) -> int | None:
+    """Load a checkpoint into ``model``, and return its step; ``None`` if nothing states one.
+
+    Args:
+        model: A torch module, an agent, a Stable-Baselines3 model, or a function that reads the
+            ``pathlib.Path`` that it is given.
+        path: A checkpoint or its file. Of a folder of checkpoints, or a run's, the last is taken.
+        name: In a folder, look only at one saver's: ``"best"``, ``"every"``, ``"latest"`` or the
+            name that you gave it.
+    """
+    store = store_for(model)
+    place = files.as_path("path", path.path if isinstance(path, Checkpoint) else path)
+    if not place.exists():
+        raise FileNotFoundError(f"There is no checkpoint at {place}.")
+    if place.is_dir() and checkpoints.label_of(place) is None:
+        place = _last_in(checkpoints.folder_in(place), name, store.suffix)
+    stated = load(store, place)
+    named = checkpoints.steps_in([place.name])[0]
+    return named if stated is None or checkpoints.label_of(place) else stated
+
+
+def load(store: Store, path: Path) -> int | None:
+    """Where a model wrote several files, it is given the same path among them again."""
+    several = path.is_dir() and any(p.name.startswith(path.name) for p in path.iterdir())
+    return store.load(path / f"{path.name}{store.suffix}" if several else path)
+
+
+def _last_in(folder: Path, name: str | None, suffix: str) -> Path:
+    if found := checkpoints.find(folder, name):
+        last = [checkpoint.path for checkpoint in found if checkpoint.step == found[-1].step]
+        return max(reversed(last), key=lambda path: path.suffix == suffix)
+    names = sorted({str(checkpoints.label_of(one.path)) for one in checkpoints.find(folder)})
+    if names:
+        raise FileNotFoundError(f"{folder} has no checkpoint named {name!r}, only {names}.")
+    raise FileNotFoundError(f"{folder} holds no checkpoint of nbviz's. Name one file to load.")

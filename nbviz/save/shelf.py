@@ -1,0 +1,106 @@
+"""One saver's checkpoints in one folder."""
+
+from __future__ import annotations
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from nbviz.adapters.isolation import isolated
+from nbviz.adapters.models import Store
+from nbviz.core import checks
+from nbviz.core.history import History
+from nbviz.formats.folder import checkpoints, files
+from nbviz.formats.folder.checkpoints import Checkpoint
+
+
+class Shelf:
+    """Writes each checkpoint whole or not at all, and removes an old one only after that."""
+
+    def __init__(self, store: Store, folder: Path, label: str, keep: int | None) -> None:
+        self.store, self.folder, self.label, self._keep = store, folder, label, keep
+        self.saved: list[Checkpoint] = []
+        self._warned = False
+
+    def take_up(self, history: History, step: int) -> None:
+        """Go on from a resumed run's files, or remove those of a run that is overwritten."""
+        if history._storage.resumed:
+            checkpoints.set_aside(self.folder, step, self.label)
+            self.saved = [_exact(one, history) for one in checkpoints.find(self.folder, self.label)]
+        elif history._storage.overwrite:
+            for checkpoint in checkpoints.find(self.folder, self.label):
+                files.remove(checkpoint.path)
+        files.remove(self._draft)
+
+    def add(self, history: History, step: int, return_mean: float | None) -> bool:
+        """Says whether it was saved: a disk that takes no more must not end the training."""
+        if history._storage.flush is not None:  # So that no checkpoint is ahead of its curve.
+            history._storage.flush()
+        try:
+            path = self._write(checkpoints.stem(step, return_mean, self.label))
+        except Exception as error:
+            if (cause := _disk_error(error)) is None:
+                raise
+            if not self._warned:
+                self._warned = True
+                checks.warn(
+                    f"The checkpoint at step {step:,} cannot be written to {self.folder} "
+                    f"({cause}). Earlier ones are kept, and training goes on."
+                )
+            return False
+        finally:
+            with suppress(OSError):
+                files.remove(self._draft)
+        score = float("nan") if return_mean is None else return_mean
+        self.saved = [
+            *(one for one in self.saved if one.path != path),
+            Checkpoint(step, score, path),
+        ]
+        while self._keep is not None and len(self.saved) > self._keep:
+            # Renamed first, so that a kill cannot leave half of a folder under a good name.
+            with suppress(OSError):
+                self.saved.pop(0).path.replace(self._draft)
+                files.remove(self._draft)
+        return True
+
+    @property
+    def _draft(self) -> Path:
+        return files.partial(self.folder / self.label)
+
+    def _write(self, stem: str) -> Path:
+        """The model writes into a folder of its own, since it may add an ending or more files."""
+        draft = self._draft
+        draft.mkdir(parents=True)
+        asked = draft / f"{stem}{self.store.suffix}"
+        with isolated():
+            self.store.save(asked)
+        written = files.entries(draft)
+        if not written:
+            raise FileNotFoundError(f"the model wrote nothing to the path given, {asked.name}")
+        for path in draft.rglob("*"):
+            if path.is_file():
+                with path.open("rb+") as file:
+                    os.fsync(file.fileno())
+        alone = len(written) == 1 and checkpoints.label_of(written[0]) == self.label
+        source, target = (written[0], written[0].name) if alone else (draft, stem)
+        if (self.folder / target).is_dir():
+            files.remove(self.folder / target)
+        return source.replace(self.folder / target)
+
+
+def _exact(checkpoint: Checkpoint, history: History) -> Checkpoint:
+    """A name has six digits of the return, and the history has them all."""
+    table = history._evaluations
+    for score in table["return_mean"][table["step"] == checkpoint.step].tolist():
+        if float(f"{score:.6g}") == checkpoint.return_mean:
+            return Checkpoint(checkpoint.step, score, checkpoint.path)
+    return checkpoint
+
+
+def _disk_error(error: BaseException | None) -> BaseException | None:
+    """torch reports a failed write as a ``RuntimeError``."""
+    while isinstance(error, RuntimeError):
+        if "inline_container" in str(error) and not isinstance(error.__context__, OSError):
+            return error
+        error = error.__context__
+    return error if isinstance(error, OSError) else None
