@@ -16,6 +16,7 @@ from nbviz.analysis.groups import Group, Grouping, Groups
 from nbviz.analysis.options import Options
 from nbviz.analysis.summaries import Summary, summarize
 from nbviz.core import checks
+from nbviz.curves.bands import Spread
 from nbviz.formats.problems import LogError, Notes, plural
 
 if TYPE_CHECKING:
@@ -151,8 +152,11 @@ class Comparison:
         parts = [
             pd.DataFrame({"group": summary.label, "step": summary.grid, **summary.spread._asdict()})
             for summary in self._summaries
+            if summary.scores
         ]
-        curves = pd.concat([part for part in parts if len(part)] or parts, ignore_index=True)
+        if not parts:
+            return pd.DataFrame(columns=["group", "step", *Spread._fields])
+        curves = pd.concat(parts, ignore_index=True)
         if self._options.x == "steps" and ((curves.step % 1 == 0) & (curves.step < 2**53)).all():
             curves["step"] = curves.step.astype(np.int64)
         return curves[curves.runs > 0].reset_index(drop=True)

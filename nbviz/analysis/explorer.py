@@ -11,9 +11,9 @@ import ipywidgets as widgets
 
 from nbviz.analysis.comparing import Comparison
 from nbviz.analysis.comparison_figure import CENTER_NAMES, METHOD_NAMES, WIDTH
+from nbviz.analysis.replaying import replay
 from nbviz.analysis.summaries import Summarizer
 from nbviz.analysis.tables import as_html, printable
-from nbviz.core.history import History
 from nbviz.formats.series import series_names
 from nbviz.output import figures, images
 
@@ -101,7 +101,7 @@ class Explorer(widgets.VBox):  # type: ignore[misc]
             self._open.disabled = True
             self._put(widgets.HTML(_as_text(f"Opening {name}…")))
             try:
-                self._put(_player(history, self._env))
+                self._put(replay(history, self._env).widget())
             except Exception as error:  # A handler's traceback would show only in the log console.
                 self._put(widgets.HTML(_as_text(f"{name} cannot be replayed. {error}")))
             finally:
@@ -111,12 +111,6 @@ class Explorer(widgets.VBox):  # type: ignore[misc]
         before, self._player.children = self._player.children, [widget]
         for gone in before:
             gone.close()
-
-
-def _player(history: History, env: Any) -> Any:
-    from nbviz import replay
-
-    return replay(history, env).widget()
 
 
 def _controls(comparison: Comparison) -> dict[str, Any]:

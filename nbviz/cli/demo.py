@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import argparse
 import shlex
-from pathlib import Path
 
 import gymnasium as gym
 
@@ -12,6 +11,7 @@ import nbviz
 from nbviz import plot
 from nbviz.analysis.tables import printable
 from nbviz.cli import parsing
+from nbviz.formats.folder.files import as_path
 from nbviz.output import figures, images
 
 ABOUT = """Train a small agent, and write its dashboard and a replay page.
@@ -27,13 +27,20 @@ nbviz demo -o half-trained --steps 30000 --seed 1
 def add_arguments(parser: parsing.Parser) -> None:
     add = parser.add_argument
     add("-o", "--output", default="nbviz-demo", metavar="FOLDER", help="(default: %(default)s)")
-    add("--steps", type=parsing.count, default=80_000, metavar="N", help="(default: %(default)s)")
+    add(
+        "--steps",
+        type=parsing.positive_count,
+        default=80_000,
+        metavar="N",
+        help="(default: %(default)s)",
+    )
     add("--seed", type=parsing.count, default=0, metavar="N", help="(default: %(default)s)")
 
 
 def run(given: argparse.Namespace) -> int:
-    folder = Path(given.output)
+    folder = as_path("--output", given.output)
     kept, picture, page = folder / "demo-run", folder / "dashboard.png", folder / "replay.html"
+    folder.mkdir(parents=True, exist_ok=True)
     taxi = "Taxi-v4" if "Taxi-v4" in gym.registry else "Taxi-v3"
     agent = nbviz.agents.QLearning(taxi, seed=given.seed, learning_rate=0.8)
     print(f"Training Q-learning on {taxi} for {given.steps:,} steps.", flush=True)
@@ -53,9 +60,9 @@ def run(given: argparse.Namespace) -> int:
     returns = trained.history.evaluations["return_mean"]
     lines = [
         f"The mean evaluation return went from {returns.iloc[0]:g} to {returns.iloc[-1]:g}.",
-        f"Dashboard: {picture.absolute()}",
-        f"Replay:    {page.absolute()}",
-        f"Run:       {kept.absolute()}",
+        f"Dashboard: {picture}",
+        f"Replay:    {page}",
+        f"Run:       {kept}",
         f"Open the replay in a browser, or try: nbviz summary {shlex.quote(str(kept))}",
     ]
     print(printable("\n".join(lines)))

@@ -42,6 +42,10 @@ def count(text: str) -> int:
     return checks.count("", float(text), least=0)
 
 
+def positive_count(text: str) -> int:
+    return checks.count("", float(text))
+
+
 def add_comparing(parser: Parser) -> None:
     """The runs, and the options that a figure and a table both have."""
     add = parser.add_argument_group("runs").add_argument
@@ -71,7 +75,12 @@ def add_comparing(parser: Parser) -> None:
     add = parser.add_argument_group("statistics").add_argument
     add("--metric", help="return (the default), length, eval_return or a logged name")
     add("--smooth", choices=[*METHODS, "none"], help="each run's trailing average (default: mean)")
-    add("--window", type=count, metavar="N", help="its points (default: a 25th of each run's)")
+    add(
+        "--window",
+        type=positive_count,
+        metavar="N",
+        help="its points (default: a 25th of each run's)",
+    )
     add(
         "--center", choices=CENTERS, help="over runs; iqm is the interquartile mean (default: mean)"
     )

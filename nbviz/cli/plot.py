@@ -44,7 +44,12 @@ def add_arguments(parser: parsing.Parser) -> None:
         "and below the centre",
     )
     add("--x", choices=AXES, help="the x axis (default: steps)")
-    add("--frame-skip", type=parsing.count, metavar="N", help="count N frames for each step")
+    add(
+        "--frame-skip",
+        type=parsing.positive_count,
+        metavar="N",
+        help="count N frames for each step",
+    )
     add("--each-run", action="store_true", help="also draw each run's own line")
     add("--lengths", action="store_true", help="also draw the episodes' lengths")
     add("--title", help="of the figure, and of the visdom window")

@@ -170,3 +170,20 @@ def test_a_cell_keeps_exactly_one_picture(tmp_path):
     for cell in execute(*cells, folder=tmp_path).cells:
         assert len(pictures(cell)) == 1
     assert "Followed 1 run · 1 finished" in cell.outputs[0].data["text/plain"]
+
+
+@pytest.mark.browser
+def test_the_picture_moves_in_jupyterlab_until_the_stop_button(lab, tmp_path):
+    lab.open(f"import nbviz\nnbviz.follow({f'{tmp_path}/*'!r}, every_seconds=0.1)")
+    lab.start(0)
+    outputs = lab.cell(0).locator(".jp-OutputArea")
+    outputs.get_by_text("Following 0 runs").wait_for()
+    empty = outputs.locator("img").get_attribute("src")
+    monitor(tmp_path / "run", [1, 2])
+    outputs.get_by_text("Following 1 run").wait_for()
+    assert outputs.locator("img").get_attribute("src") != empty
+    lab.command("notebook:interrupt-kernel")
+    lab.wait()
+    assert "interrupted" in outputs.inner_text()
+    assert "KeyboardInterrupt" not in outputs.inner_text()
+    assert outputs.locator("img").count() == 1
