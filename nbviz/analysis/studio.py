@@ -103,7 +103,8 @@ class Studio:
                 env = self._twin(env)
             except ValueError:
                 return env
-        return env if renders(env.render_mode) or self._infos else why_blind(env)
+        worth_playing = renders(env.render_mode) or (self._infos and env.render_mode is None)
+        return env if worth_playing else why_blind(env)
 
     def _resolve(self, source: Any) -> Any:
         env, made = envs.resolve(source)

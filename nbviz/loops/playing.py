@@ -75,7 +75,7 @@ def play(
     first = secrets.randbelow(2**31) if seed is None else checks.count("seed", seed, least=0)
     fps = None if fps is None else checks.positive("fps", fps)
     traced, gamma = info_names(info), discount(gamma)
-    viewer = choose_viewer(True, output)
+    viewer, interrupted = choose_viewer(True, output), True
     with ExitStack() as cleanup:
         with inference():
             played, made = envs.resolve(_own_env(policy) if env is None else env)
@@ -104,9 +104,12 @@ def play(
             rollout.play_episode(
                 stage, played, adapted, seed=start, cap=cap, film=True, fps=fps, infos=traced or ()
             )
-    interrupted = len(state.episode) > 0 and state.episode not in state.episodes[-1:]
-    recorded = [*state.episodes, *[state.episode] * interrupted]
+        interrupted = False
+    unfinished = len(state.episode) > 0 and state.episode not in state.episodes[-1:]
+    recorded = [*state.episodes, *[state.episode] * unfinished]
     replay = Replay(recorded, context._env_info, info=traced, gamma=gamma)
+    if interrupted:
+        replay._reel.notes.append("The play was interrupted.")
     _hand_over(replay, dashboard, viewer)
     return replay
 

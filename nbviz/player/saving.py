@@ -53,6 +53,11 @@ def _filmed(reel: Reel) -> dict[Key, Clip]:
     if not filmed:
         why = lacking[0] if lacking else "Nothing was played."
         raise ValueError(f'There are no frames to save. {why} save("x.html") keeps the traces.')
+    for key, clip in filmed.items():
+        if not clip.texts and video.first_frame(clip.video) is None:
+            raise ValueError(
+                f"The stored video is damaged ({reel.label(key)}). Leave it out of at=."
+            )
     if lacking:
         checks.warn(f"The movie lacks frames of {len(lacking):,} of its episodes. {lacking[0]}")
     return filmed

@@ -23,9 +23,9 @@ _TITLES = {"q_values": "Q-values", "probabilities": "Action probabilities", "sco
 class ActionValues(BuiltIn):
     """Bars of the Q-values, probabilities or scores in the policy's :class:`Decision`.
 
-    They belong to the frame that is shown, and the chosen action is marked. A decision with
-    several kinds gets a panel for each. In training, with ``plot_type=PlotType.TRAIN_EVAL``, they
-    are those of the last evaluation's last step.
+    They belong to the frame that is shown; an episode's last frame keeps those of its last action.
+    The chosen action is marked. A decision with several kinds gets a panel for each. In training,
+    with ``plot_type=PlotType.TRAIN_EVAL``, they are those of the last evaluation's last step.
 
     Args:
         title: Of the panel. By default, what the numbers are.

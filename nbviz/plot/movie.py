@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import os
 import tempfile
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from pathlib import Path
 
 from nbviz.core import checks
@@ -122,10 +121,12 @@ class _Shoot:
                     "subplots use, and none came. Add a subplot, or pass Movie(plot_type=...)."
                 )
                 return
-            with self._reporting():
+            try:
                 self._file.finish(self._surplus(self._file.frames))
                 if self._movie._path is None:
                     self._dashboard.place.html(_embedded(self._file, self._fps()))
+            except Exception as error:
+                self._fail(error)
 
     def _sample(self, step: int, start: int, total: int | None) -> None:
         if total is not None and total > start:
@@ -151,11 +152,13 @@ class _Shoot:
         self._behind = False
         if self._failed:
             return False
-        with self._reporting():
+        try:
             if (pixels := self._dashboard.pixels()) is not None:
                 self._file = self._file or self._open()
                 self._file.add(pixels)
                 return True
+        except Exception as error:
+            self._fail(error)
         return False
 
     def _open(self) -> MovieFile:
@@ -168,17 +171,13 @@ class _Shoot:
         info = self._context._env_info
         return self._movie._fps or (info.fps if self._context.is_play and info else _TRAINING_FPS)
 
-    @contextmanager
-    def _reporting(self) -> Iterator[None]:
+    def _fail(self, error: Exception) -> None:
         """A movie that cannot be written never ends a run."""
-        try:
-            yield
-        except Exception as error:
-            self._failed = True
-            kept = self._file.abandon() if self._file else 0
-            fate = f"It keeps its first {plural(kept, 'frame')}" if kept else "No file was made"
-            name = self._movie._path or "for the cell"
-            checks.warn(f"Writing the movie {name} failed: {error}. {fate}, and the run goes on.")
+        self._failed = True
+        kept = self._file.abandon() if self._file else 0
+        fate = f"It keeps its first {plural(kept, 'frame')}" if kept else "No file was made"
+        name = self._movie._path or "for the cell"
+        checks.warn(f"Writing the movie {name} failed: {error}. {fate}, and the run goes on.")
 
 
 def _embedded(file: MovieFile, fps: float) -> str:

@@ -22,7 +22,7 @@ class Screen {
     this.node.dataset.kind = clip?.texts ? "text" : clip ? "video" : "none";
     delete this.node.dataset.frame;
     this.video.classList.toggle("nbviz-crisp", Boolean(clip?.crisp));
-    this.video.setAttribute("aria-label", `Frames of ${take.label}`);
+    this.video.setAttribute("aria-label", "What the env rendered");
     if (clip?.video) this.video.src = `data:video/mp4;base64,${clip.video}`;
     else this.unload();
   }
