@@ -33,7 +33,7 @@ class DQN:
         epsilon: The share of random actions at the start.
         final_epsilon: What that falls to over the first fifth of the run.
         hold: For how many steps a random action is kept up. MountainCar's goal is seldom found
-            with 1, and soon with 10.
+            with 1, and soon with 25.
         double: Let the network pick the next action and its frozen copy value it, which curbs
             overestimates. ``False`` takes the frozen copy's maximum.
         lookahead: How many real rewards a target adds up before it trusts the network. The paper

@@ -10,6 +10,7 @@ from typing import Any
 
 import ipywidgets
 
+_LOG_DIGITS = ".3"
 _USUAL: dict[str, Any] = {
     "learning_rate": (1e-5, 1.0),
     "gamma": (0.5, 1.0),
@@ -67,18 +68,19 @@ def _control(name: str, choices: Any, default: Any) -> Any:
     start = min(max(default, low), high) if _is_number(default) else low
     if all(isinstance(end, Integral) for end in choices) and not isinstance(default, float):
         return ipywidgets.IntSlider(start, low, high, **look)
-    look["readout_format"] = ".3~g"
     if low > 0 and high >= 100 * low:
         powers = {"min": math.log10(low), "max": math.log10(high)}
-        return ipywidgets.FloatLogSlider(start, step=0.05, **powers, **look)
+        return ipywidgets.FloatLogSlider(
+            start, step=0.05, readout_format=_LOG_DIGITS, **powers, **look
+        )
     step = 10.0 ** math.floor(math.log10((high - low) / 40))
-    return ipywidgets.FloatSlider(start, min=low, max=high, step=step, **look)
+    return ipywidgets.FloatSlider(start, min=low, max=high, step=step, readout_format=".6", **look)
 
 
 def read(control: Any) -> Any:
     """A slider's value as its readout shows it, so that a label says just what was used."""
-    if getattr(control, "readout_format", None) == ".3~g":
-        return float(f"{control.value:.3g}")
+    if getattr(control, "readout_format", None) == _LOG_DIGITS:
+        return float(f"{control.value:{_LOG_DIGITS}g}")
     return control.value
 
 

@@ -44,12 +44,12 @@ class GridWorld:
 
     def __init__(self, env: Any, shape: Cell, options: GridOptions) -> None:
         self.shape = shape
-        _, holes, goals, self.hole_name = layout(env) or (shape, [], [], "hole")
-        self.holes = self._mask(holes if options.holes is None else options.holes)
-        self.goals = self._mask(goals if options.goals is None else options.goals)
         self.moves = _moves(env, options.directions)
         observe = options.observe or _observer(env, shape)
         self.observations = [observe(row, column) for row, column in np.ndindex(shape)]
+        _, holes, goals, self.hole_name = layout(env) or (shape, [], [], "hole")
+        self.holes = self._mask(holes if options.holes is None else options.holes)
+        self.goals = self._mask(goals if options.goals is None else options.goals)
         seen = map(small_values, self.observations)
         self._numbers = {v.tobytes(): number for number, v in enumerate(seen) if v is not None}
 
