@@ -1,6 +1,6 @@
 """What watching costs a training: ``python -m benchmarks.overhead``.
 
-Two trainings of the same seed, which do exactly the same work, run in one real kernel: one with
+Two trainings with the same settings and number of steps run in one real kernel: one with
 the live dashboard and one without. A machine's speed drifts by more than the effect, so they take
 turns, one rollout each, and each is charged the process's CPU time during its turns. The
 dashboard's clock is stopped while the other has its turn. Nothing is evaluated. The figure covers

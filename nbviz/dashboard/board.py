@@ -109,12 +109,12 @@ class Dashboard:
     def poll(self) -> None:
         """Refresh, if the time budget allows."""
         start = perf_counter()
-        if start >= self.due:
+        if (late := start - self.due) >= 0:
             first = self._sheet is None
             self._refresh(unseen_too=False)
             now = perf_counter()
             # The first draw imports matplotlib and loads fonts: no reason to slow later ones.
-            self.due = now + self._budget.wait_after(0.0 if first else now - start)
+            self.due = now + self._budget.wait_after(0.0 if first else now - start, late)
 
     def refresh(self) -> None:
         self._status_due = 0.0

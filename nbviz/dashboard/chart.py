@@ -19,6 +19,7 @@ from nbviz.curves import limits
 from nbviz.curves.limits import Span
 from nbviz.curves.trace import BUCKETS, Trace
 from nbviz.dashboard import decor
+from nbviz.dashboard.backdrop import Backdrop
 from nbviz.dashboard.decor import Decor, Key, Ticks
 from nbviz.dashboard.grid import Box
 from nbviz.output import figures, style
@@ -47,7 +48,7 @@ class Chart:
         """For what a subplot has worked out and would not like to work out again."""
         self._artists: dict[Hashable, Any] = {}
         self._decor: Decor | None = None
-        self._background: Pixels | None = None
+        self._backdrop = Backdrop(axes)
         self._rendered = False
         self.begin()
 
@@ -183,32 +184,22 @@ class Chart:
             whole_x=self.whole_x,
         )
         if wanted != self._decor:
-            before = self._decor
-            self.invalidate()
+            before, self._decor = self._decor, None  # In case of an interrupt in between.
+            self._backdrop.outdate(before, wanted)
             wanted.apply(self.axes, before)
             self._decor = wanted
         self._rendered = False
 
     def invalidate(self) -> None:
-        self._decor = self._background = None
+        self._decor = None
+        self._backdrop.outdate()
 
     def render(self, renderer: Any, scratch: Pixels, target: Pixels) -> None:
         if self._rendered or self._decor is None:
             return
         area = self._decor.box.area
         marks = sorted(self._artists.values(), key=lambda mark: mark.get_zorder())
-        if self._background is None:
-            scratch[area] = 255
-            try:
-                for mark in marks:
-                    mark.set_animated(True)  # Which makes the axes leave it out.
-                self.axes.draw(renderer)
-            finally:
-                for mark in marks:
-                    mark.set_animated(False)
-            self._background = scratch[area].copy()
-        else:
-            scratch[area] = self._background
+        self._backdrop.paint(renderer, scratch[area], marks)
         for mark in marks:
             mark.draw(renderer)
         target[area] = scratch[area]

@@ -50,15 +50,17 @@ class Decor:
     y_ticks: Ticks | None
     whole_x: bool
 
+    WORDS = ("box", "title", "title_color", "keys", "note", "bare", "lowest", "x_label")
+    """The fields that set the text around the axes, and with it their place."""
+
+    def differs(self, other: Decor | None, *names: str) -> bool:
+        return any(getattr(self, name) != getattr(other, name, ...) for name in names)
+
     def apply(self, axes: Axes, before: Decor | None) -> None:
         """Set the axes up, skipping the costly parts that are as they were ``before``."""
-
-        def changed(*names: str) -> bool:
-            return any(getattr(self, name) != getattr(before, name, ...) for name in names)
-
-        if changed("box", "title", "title_color", "keys", "note", "bare", "lowest", "x_label"):
+        if self.differs(before, *self.WORDS):
             self._apply_words(axes)
-        if changed("y_scale"):
+        if self.differs(before, "y_scale"):
             axes.set_yscale(self.y_scale)
         _set_ticks(axes.xaxis, self.x_ticks, self.x_limits, axes.bbox.width / 62, self.whole_x)
         _set_ticks(axes.yaxis, self.y_ticks, self.y_limits, axes.bbox.height / 30, False)

@@ -5,10 +5,10 @@ from __future__ import annotations
 import time
 from time import perf_counter
 
-SHARE = 0.035
+SHARE = 0.032
 """Of wall time, the most that drawing takes from a training in the long run."""
 INTERVAL = 0.28
-"""Seconds between draws at the least."""
+"""Seconds between draws, on average, at the least."""
 _INSTALMENTS = 12
 _SCREEN_INTERVAL = 1 / 61
 
@@ -19,10 +19,15 @@ class Budget:
     def __init__(self) -> None:
         self._debt = 0.0
 
-    def wait_after(self, cost: float) -> float:
-        """Seconds until the next draw, after one that took ``cost``."""
-        self._debt += cost
-        wait = max(INTERVAL, self._debt / _INSTALMENTS / SHARE, cost * 4)
+    def wait_after(self, cost: float, late: float) -> float:
+        """Seconds until the next draw, after one that took ``cost`` and began ``late``.
+
+        A loop reports nothing while it updates its model, so a draw that had to wait for that
+        brings the next one forward.
+        """
+        self._debt = max(0.0, self._debt - late * SHARE) + cost
+        soonest = max(INTERVAL - late, INTERVAL / 2)
+        wait = max(soonest, self._debt / _INSTALMENTS / SHARE, cost * 4)
         self._debt = max(0.0, self._debt - wait * SHARE)
         return wait
 

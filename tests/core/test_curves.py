@@ -5,7 +5,6 @@ from hypothesis import strategies as st
 
 from nbviz.curves import limits
 from nbviz.curves.trace import BUCKETS, Trace, running_mean
-from nbviz.dashboard.pace import SHARE, Budget
 
 values = st.floats(-1e6, 1e6) | st.sampled_from([np.nan, np.inf, -np.inf])
 
@@ -67,10 +66,3 @@ def test_limits_jump_seldom():
         x, y = limits.onward(0, step, x, 2, None), limits.roomy(0, step, y)
         seen.add((x, y))
     assert len(seen) < 35
-
-
-@given(st.lists(st.floats(0.001, 2), min_size=1, max_size=8))
-def test_drawing_keeps_to_its_share_of_the_time_in_the_long_run(costs):
-    budget, draws = Budget(), costs * 200
-    waited = sum(map(budget.wait_after, draws))
-    assert sum(draws) / waited < SHARE * 1.1

@@ -1,0 +1,53 @@
+"""The pixels behind a chart's marks."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+
+from nbviz.adapters.frames import Pixels
+from nbviz.dashboard.decor import Decor
+
+
+class Backdrop:
+    """Three layers, each kept with those beneath it: the words, the x axis and the y axis.
+
+    Text is most of the cost of a draw, and usually only the y axis has moved.
+    """
+
+    def __init__(self, axes: Axes) -> None:
+        self._axes = axes
+        self._layers: list[Pixels] = []
+
+    def outdate(self, before: Decor | None = None, after: Decor | None = None) -> None:
+        """Drop the layers that differ between two decors; with none, all of them."""
+        if before is None or after is None or after.differs(before, *Decor.WORDS):
+            self._layers = []
+        else:
+            x_moved = after.differs(before, "x_limits", "x_ticks", "whole_x")
+            del self._layers[1 if x_moved else 2 :]
+
+    def paint(self, renderer: Any, canvas: Pixels, marks: Iterable[Artist]) -> None:
+        """``canvas`` is the chart's part of the renderer's buffer."""
+        axes = self._axes
+        upper: list[list[Artist]] = [[axes.xaxis], [axes.yaxis, *axes.spines.values()]]
+        if self._layers:
+            canvas[:] = self._layers[-1]
+        else:
+            canvas[:] = 255
+            hidden = [part for part in (*marks, *upper[0], *upper[1]) if part.get_visible()]
+            try:
+                for part in hidden:
+                    part.set_visible(False)
+                axes.draw(renderer)
+            finally:
+                for part in hidden:
+                    part.set_visible(True)
+            self._layers.append(canvas.copy())
+        for layer in upper[len(self._layers) - 1 :] if axes.axison else ():
+            for part in layer:
+                part.draw(renderer)
+            self._layers.append(canvas.copy())

@@ -1,0 +1,30 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from nbviz.dashboard.pace import Budget
+
+
+def simulate(costs, silence):
+    """Draw times in a loop that reports in every other stretch of ``silence`` seconds."""
+    budget, now, due, starts = Budget(), 0.0, 0.0, []
+    for cost in costs:
+        now = max(now, due)
+        if silence and now // silence % 2:
+            now = (now // silence + 1) * silence
+        starts.append(now)
+        late, now = now - due, now + cost
+        due = now + budget.wait_after(cost, late)
+    return np.array(starts)
+
+
+@given(st.lists(st.floats(1e-4, 2), min_size=1, max_size=5), st.sampled_from([0, 0.1, 0.3, 5]))
+def test_drawing_takes_under_four_percent_in_the_long_run(pattern, silence):
+    costs = pattern * 300
+    assert sum(costs[:-1]) / simulate(costs, silence)[-1] < 0.04
+
+
+@pytest.mark.parametrize("silence", [0, 0.05, 0.1, 0.15, 0.2])
+def test_quick_draws_come_three_to_four_times_a_second_even_around_model_updates(silence):
+    assert 3 < 300 / simulate([0.008] * 300, silence)[-1] < 4
