@@ -121,7 +121,7 @@ class Experiment(ipywidgets.VBox):  # type: ignore[misc]
                 output=self._live,
             )
             self.runs[label], self.agents[label] = run, agent
-            self._compare(label)
+            self._add_curve(label)
             return run
         finally:
             self._enable(True)
@@ -147,7 +147,7 @@ class Experiment(ipywidgets.VBox):  # type: ignore[misc]
             label = f"{base} ({repeat})"
         return label
 
-    def _compare(self, label: str) -> None:
+    def _add_curve(self, label: str) -> None:
         drawn = [] if self.comparison is None else list(self.comparison.table.index)
         groups = {name: self.runs[name] for name in (*drawn, label)}
         self.comparison = compare(groups, metric=self._metric, band=None)

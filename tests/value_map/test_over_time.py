@@ -26,7 +26,7 @@ def test_one_grid_is_kept_for_each_evaluation_and_value_spreads_back_from_the_go
     assert len(set(reached.sum(axis=1))) > 2
     assert kept[-1].values[0, :5].tolist() == agent.q[:5].max(axis=1).tolist()
 
-    (_, slider, label), image = (widget := values.widget()).children[0].children, widget.children[1]
+    (slider, label), image = (widget := values.widget()).children[0].children, widget.children[1]
     assert (slider.max, label.value) == (10, "step 400")
     last = np.array(Image.open(io.BytesIO(image.value)))
     slider.value = 0

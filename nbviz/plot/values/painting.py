@@ -38,6 +38,8 @@ def value_span(snapshots: list[Snapshot]) -> Span | None:
         values = np.concatenate(chosen, axis=None)
         if len(values := values[np.isfinite(values)]):
             low, high = float(values.min()), float(values.max())
+            tiny = (high - low) / 500  # An end this near 0 is labelled 0.
+            low, high = low * (abs(low) > tiny), high * (abs(high) > tiny)
             return low, (high if high > low else low + (abs(low) or 1.0))
     return None
 

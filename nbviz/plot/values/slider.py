@@ -45,10 +45,8 @@ def over_time(steps: Sequence[int], pages: int, paint: Callable[[ChartPanel, int
         return images.png(figures.sharp_pixels(figure))
 
     slider = ipywidgets.IntSlider(last, 0, last, description="Evaluation", readout=False)
-    player = ipywidgets.Play(value=last, max=last, interval=500, show_repeat=False)
     label = ipywidgets.Label()
     image = ipywidgets.Image(format="png", width=width, layout={"max_width": "100%"})
-    ipywidgets.jslink((player, "value"), (slider, "value"))
 
     def show(_: Any = None) -> None:
         with drawing:
@@ -57,4 +55,4 @@ def over_time(steps: Sequence[int], pages: int, paint: Callable[[ChartPanel, int
 
     slider.observe(show, "value")
     show()
-    return ipywidgets.VBox([ipywidgets.HBox([player, slider, label]), image])
+    return ipywidgets.VBox([ipywidgets.HBox([slider, label]), image])

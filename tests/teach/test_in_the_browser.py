@@ -1,0 +1,68 @@
+import pytest
+from playwright.sync_api import expect
+from support.lab import PATIENCE
+
+pytestmark = pytest.mark.browser
+
+
+def test_a_student_trains_twice_and_scrubs_through_the_value_map(lab):
+    lab.open(
+        "from nbviz import agents, plot, teach\n"
+        "values = plot.ValueMap()\n"
+        "panel = teach.Experiment(agents.QLearning, 'FrozenLake-v1', total_steps=2000,\n"
+        "                         callbacks=[values, plot.Returns()], eval_episodes=1)\n"
+        "panel",
+        "print(list(panel.comparison.table.index), panel.agents[list(panel.runs)[1]].gamma)",
+        "values.widget()",
+    )
+    cell = lab.run(0)
+    train, pictures = cell.get_by_role("button", name="Train"), cell.locator("img.widget-image")
+    train.click()
+    cell.get_by_text("defaults ·").wait_for()
+    expect(pictures).to_have_count(2, timeout=PATIENCE)  # The dashboard, and the comparison.
+    first = pictures.last.get_attribute("src")
+
+    cell.get_by_label("sarsa").select_option("True")
+    gamma = cell.locator(".widget-slider", has_text="gamma").locator(".noUi-target")
+    gamma.click(position={"x": 1, "y": 2})
+    train.click()
+    expect(pictures.last).not_to_have_attribute("src", first, timeout=PATIENCE)
+    lab.run(1).get_by_text("['defaults', 'gamma=0.5, sarsa=True'] 0.5").wait_for()
+    assert pictures.count() == 2
+
+    cell = lab.run(2)
+    cell.get_by_text("step 2,000").wait_for()
+    last = cell.locator("img").get_attribute("src")
+    cell.locator(".noUi-target").click(position={"x": 1, "y": 2})
+    cell.get_by_text("step 0").wait_for()
+    expect(cell.locator("img")).not_to_have_attribute("src", last, timeout=PATIENCE)
+
+
+def test_a_student_walks_the_cliff_by_button_and_key_and_replays_it_beside_the_agent(lab):
+    lab.open(
+        "from nbviz import teach\n"
+        "game = teach.PlayYourself('CliffWalking-v1', agent=lambda state: 0, max_steps=20)\n"
+        "game",
+        "print(game.episodes[0].actions.tolist())",
+    )
+    cell, keyboard = lab.run(0), lab.page.keyboard
+    cell.get_by_text("then the keys work").wait_for()
+    start = cell.locator("img").get_attribute("src")
+    cell.get_by_role("button", name="right").click()
+    cell.get_by_text("step 1 · right · reward −100 · return −100").wait_for()
+    for key in ["ArrowUp", *["ArrowRight"] * 11]:
+        keyboard.press(key)
+    cell.get_by_text("step 13 ·").wait_for()
+    assert cell.locator("img").get_attribute("src") != start
+
+    lab.cell(1).locator(".cm-content").click()
+    keyboard.press("ArrowLeft")  # This one is the editor's.
+    cell.locator("img").click()
+    keyboard.press("ArrowDown")
+    cell.get_by_text("step 14 · down · reward −1 · return −113 · the episode has ended").wait_for()
+
+    cell.get_by_role("button", name="Replay").click()
+    expect(cell.locator("video:visible")).to_have_count(2, timeout=PATIENCE)
+    lab.run(1).get_by_text(str([1, 0, *[1] * 11, 2])).wait_for()
+    cell.get_by_role("button", name="Start again").click()
+    cell.get_by_text("step 0 · return 0").wait_for()
