@@ -134,7 +134,8 @@ class _Session:
         storage, present = history._storage, clearing.event_files(folder)
         run_id = storage.run_id or secrets.token_hex(8)
         self._replaced = [p for p in present if storage.overwrite or p.suffix == f".{run_id}"]
-        if len(present) > len(self._replaced):
+        self._empty = event_records.header(self._origin, restart=False)
+        if any(p not in self._replaced and p.stat().st_size > len(self._empty) for p in present):
             checks.warn(
                 f"{folder} holds another run's event files, and TensorBoard will draw both as one "
                 "curve. Give each run a folder of its own, or pass overwrite=True to the run."
@@ -142,6 +143,7 @@ class _Session:
         # Readers take a folder's files in the order of their names.
         stamp = max([int(time.time()), *(int(path.name.split(".")[3]) + 1 for path in present)])
         self._path = folder / f"events.out.tfevents.{stamp}.nbviz.{run_id}"
+        self._draft = files.partial(folder / "events")  # Not named like an event file.
         self._unwritten = bytearray(
             event_records.header(self._origin, restart=bool(self._replaced))
         )
@@ -155,14 +157,18 @@ class _Session:
         self._unwritten += event_records.encode(self._points(last=last), self._origin)
         if not self._begun:
             self._path.parent.mkdir(parents=True, exist_ok=True)
-            draft = files.partial(self._path.with_name("events"))  # Not named like an event file.
-            files.replace(self._path, bytes(self._unwritten), draft=draft)
+            files.replace(self._path, bytes(self._unwritten), draft=self._draft)
             self._begun = True
         elif self._unwritten:
             files.append(self._path, bytes(self._unwritten))
         self._unwritten.clear()
-        while self._replaced:
-            self._replaced.pop().unlink(missing_ok=True)
+        if self._replaced:
+            # A running reader stalls if the file that it follows is gone, so that one is emptied.
+            *older, followed = self._replaced
+            files.replace(followed, self._empty, draft=self._draft)
+            for path in older:
+                path.unlink(missing_ok=True)
+            self._replaced = []
 
     def _carried_over(self, path: Path) -> dict[str, Floats]:
         """The series that the history does not hold, the actions', as far as the run was kept."""

@@ -134,7 +134,7 @@ def _read_as_written(data: bytes, schema: Schema) -> Rows | None:
     try:
         frame = pd.read_csv(
             io.BytesIO(data),
-            dtype={name: "category" if name == "name" else "float64" for name in schema.columns},
+            dtype={name: object if name == "name" else "float64" for name in schema.columns},
             keep_default_na=False,
             na_values={name: ["nan"] for name in schema.columns if name not in ("name", *_WHOLE)},
             float_precision="round_trip" if old else None,
@@ -144,8 +144,8 @@ def _read_as_written(data: bytes, schema: Schema) -> Rows | None:
         return None
     names: list[str] = []
     if "name" in frame:
-        names = list(frame["name"].cat.categories)
-        frame["name"] = frame["name"].cat.codes
+        frame["name"], found = pd.factorize(frame["name"])  # A category would turn "1" into 1.
+        names = list(found)
     rows = Rows({name: frame[name].to_numpy(np.float64) for name in schema.columns})
     if any(name != name.strip() or not name for name in names) or not _placed(rows.columns).all():
         return None
