@@ -64,7 +64,8 @@ def compare(
         metric: ``"return"``, ``"length"``, ``"eval_return"`` or a logged name.
         smooth: Each run's trailing ``"mean"``, ``"median"``, exponential average (``"ema"``), or
             ``None``.
-        window: How many points that takes. By default a twenty-fifth of each run's.
+        window: How many points that takes. By default 100, but at most a twenty-fifth of a run's
+            points and at least a five-hundredth.
         center: The line: the runs' ``"mean"``, ``"median"`` or interquartile mean (``"iqm"``).
         band: A 95% bootstrap confidence interval of the centre (``"ci"``), one deviation each way
             (``"std"``), ``"minmax"``, the means of the runs above and below the centre

@@ -108,15 +108,15 @@ def draw(
 
 
 def _even_ended(summary: Summary, slight: float) -> Summary:
-    """Without the last sliver, if only there runs drop out.
+    """Cut at the first run to end within ``slight`` of the longest.
 
     Runs of one length still end an episode or so apart, and the centre of those left would jump
     about. ``curves`` keeps those places.
     """
-    complete = np.flatnonzero(summary.spread.runs == len(summary.scores))
-    if not len(complete) or summary.grid[-1] - summary.grid[complete[-1]] > slight:
+    ends = _early_ends(summary)
+    if not len(ends) or not len(late := ends[summary.grid[ends] >= summary.grid[-1] - slight]):
         return summary
-    kept = slice(complete[-1] + 1)
+    kept = slice(late[0] + 1)
     spread = Spread._make(part[kept] for part in summary.spread)
     return replace(summary, grid=summary.grid[kept], values=summary.values[:, kept], spread=spread)
 

@@ -49,7 +49,7 @@ class Explorer(widgets.VBox):  # type: ignore[misc]
         )
         self._controls = _controls(comparison)
         self._picture = widgets.Image(format="png", width=WIDTH, layout={"max_width": "100%"})
-        self._table, self._notes = widgets.HTML(), widgets.HTML()
+        self._table, self._notes = widgets.HTML(layout={"display": "block"}), widgets.HTML()
         columns = "repeat(auto-fill, minmax(250px, 1fr))"
         grid = widgets.GridBox(
             list(self._controls.values()),

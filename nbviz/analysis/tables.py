@@ -6,6 +6,8 @@ import html
 import math
 from typing import TYPE_CHECKING, Any
 
+from nbviz.core.numbers import short
+
 if TYPE_CHECKING:
     import pandas as pd
 
@@ -21,7 +23,7 @@ def as_text(table: pd.DataFrame) -> str:
 def as_html(table: pd.DataFrame) -> str:
     def line(row: list[str], tag: str) -> str:
         cells = (
-            f'<{tag} style="padding:0 .8em;text-align:{"right" if place else "left"}">'
+            f'<{tag} style="padding:0 .6em;text-align:{"right" if place else "left"}">'
             f"{html.escape(cell)}</{tag}>"
             for place, cell in enumerate(row)
         )
@@ -30,9 +32,9 @@ def as_html(table: pd.DataFrame) -> str:
     head, *body = _cells(table)
     # The classes keep Jupyter from typesetting what lies between two dollar signs.
     return (
-        '<table class="tex2jax_ignore mathjax_ignore" '
-        'style="border-collapse:collapse;font-variant-numeric:tabular-nums">'
-        f"{line(head, 'th')}{''.join(line(row, 'td') for row in body)}</table>"
+        '<div class="tex2jax_ignore mathjax_ignore" style="overflow-x:auto"><table '
+        'style="border-collapse:collapse;white-space:nowrap;font-variant-numeric:tabular-nums">'
+        f"{line(head, 'th')}{''.join(line(row, 'td') for row in body)}</table></div>"
     )
 
 
@@ -49,7 +51,7 @@ def _cells(table: pd.DataFrame) -> list[list[str]]:
     if "reached" in table:
         rows[0] += ["reached", "steps to target"]
     for label, row in zip(table.index, table.to_dict("records"), strict=True):
-        steps = " to ".join(f"{n:,}" for n in sorted({row["min_steps"], row["steps"]}))
+        steps = " to ".join(dict.fromkeys([short(row["min_steps"]), short(row["steps"])]))
         cells = [printable(label), f"{row['runs']:,}", steps]
         cells += [_with_interval(row, name) for name in ("final", "best")]
         if "reached" in row:

@@ -79,7 +79,7 @@ def add_comparing(parser: Parser) -> None:
         "--window",
         type=positive_count,
         metavar="N",
-        help="its points (default: a 25th of each run's)",
+        help="its points (default: to suit each run)",
     )
     add(
         "--center", choices=CENTERS, help="over runs; iqm is the interquartile mean (default: mean)"

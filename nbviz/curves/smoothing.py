@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nbviz.core.table import Floats
+from nbviz.curves.aligning import GRID
 
 
 def smoothed(values: Floats, method: str | None, window: int) -> Floats:
@@ -22,8 +23,12 @@ def smoothed(values: Floats, method: str | None, window: int) -> Floats:
 
 
 def usual_window(points: int) -> int:
-    """A twenty-fifth of a run, so that a handful of evaluations stays as it is."""
-    return max(1, points // 25)
+    """The customary 100; fewer for a short run, and enough in a long one that thinning skips none.
+
+    >>> [usual_window(points) for points in (10, 500, 20_000, 1_000_000)]
+    [1, 20, 100, 2000]
+    """
+    return max(1, min(points // 25, 100), points // GRID)
 
 
 def _mean(values: Floats, window: int) -> Floats:

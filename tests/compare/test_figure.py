@@ -55,6 +55,12 @@ def test_runs_that_end_an_episode_apart_draw_no_jump_to_the_last_one():
     assert comparison.curves.iloc[-1][["step", "center", "runs"]].tolist() == [2010, 10, 1]
 
 
+def test_the_same_holds_after_another_run_has_dropped_out():
+    figure = compare({"a": [scored([0] * 200), scored([10] * 201), scored([20] * 50)]}).figure
+    thin, _, ends = curves(figure.axes[0])
+    assert (thin[-1], ends) == ([2000, 5], [[500, 10]])
+
+
 def test_each_run_lengths_and_frames(three):
     figure = compare({"a": three}, each_run=True, lengths=True, frame_skip=4, band=None).figure
     own = figure.axes[0].collections[0].get_segments()
