@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import weakref
 from base64 import b64encode
 from collections.abc import Iterator
 from contextlib import suppress
@@ -59,9 +60,14 @@ class Mp4Writer:
 
         self.size = (size[0] + size[0] % 2, size[1] + size[1] % 2)
         self.frames = 0
+        self._file = file
         self._container = av.open(file, "w", format="mp4", options=_DURABLE if durable else {})
-        options = {"preset": "ultrafast", "crf": str(quality)}
-        options["x264-params"] = f"{_COLORS}:keyint={_KEYFRAME_INTERVAL}:cabac=1:deblock=0,0"
+        # PyAV 14 crashes if the garbage collector meets a container that is still open.
+        weakref.finalize(self, _discard, self._container)
+        # On envs' flat pictures this is as quick as ultrafast, and a third smaller. B-frames would
+        # make a browser's seeks in a fragmented file miss.
+        options = {"preset": "superfast", "crf": str(quality)}
+        options["x264-params"] = f"{_COLORS}:keyint={_KEYFRAME_INTERVAL}:bframes=0"
         if durable:
             options["tune"] = "zerolatency"
         self._stream: Any = self._container.add_stream("libx264", rate=_rate(fps), options=options)
@@ -79,10 +85,16 @@ class Mp4Writer:
         self.frames += 1
         # Chained in C, where an interrupt cannot drop a packet between the two calls.
         list(map(self._container.mux, map(self._stream.encode, [frame])))
+        self._file.flush()
 
     def close(self) -> None:
         with self._container:
             self._container.mux(self._stream.encode())
+
+
+def _discard(container: Any) -> None:
+    with suppress(Exception):
+        container.close()
 
 
 def size_of(pixels: Pixels) -> Size:
@@ -138,7 +150,9 @@ def as_html(source: bytes, width: int, poster: Pixels | None) -> str:
     """A video in the one form that an untrusted notebook lets through."""
     picture = ""
     if poster is not None:
-        picture = f' poster="data:image/jpeg;base64,{b64encode(images.jpeg(poster)).decode()}"'
+        file = io.BytesIO()
+        images.as_image(poster).save(file, "JPEG", quality=80, optimize=True)
+        picture = f' poster="data:image/jpeg;base64,{b64encode(file.getvalue()).decode()}"'
     return (
         f'<video controls muted playsinline width="{width:d}" style="max-width:100%"{picture} '
         f'src="data:video/mp4;base64,{b64encode(source).decode()}"></video>'
@@ -149,11 +163,8 @@ def defragment(source: Path, target: Path) -> None:
     """Copy a durable MP4 into a plain one, which slide programs and editors take too."""
     import av
 
-    options = {"movflags": "faststart"}
-    with (
-        av.open(str(source), "r", "mp4") as old,
-        av.open(str(target), "w", "mp4", options=options) as new,
-    ):
+    # Not with faststart, under which PyAV 14 writes no frames.
+    with av.open(str(source), "r", "mp4") as old, av.open(str(target), "w", "mp4") as new:
         stream = new.add_stream_from_template(old.streams.video[0])
         for packet in old.demux(video=0):
             if packet.dts is not None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import html
+import re
 import zlib
 from base64 import b64decode
 from functools import cache
@@ -16,11 +17,14 @@ PAGE_BUDGET = 24_000_000
 """The most bytes in a saved page."""
 _PARTS = ("dom", "take", "screen", "facts", "traces", "curve", "controls", "player")
 _FALLBACK_WIDTH = 600
+_PADDING = re.compile(r"^\s*(//[^\n]*\n|/\*.*?\*/\n)?", re.MULTILINE | re.DOTALL)
 
 
 @cache
 def asset(name: str) -> str:
-    return resources.files(__package__).joinpath("assets", name).read_text(encoding="utf-8")
+    """A script or a style, less its indents and lines of comment: each output holds a copy."""
+    text = resources.files(__package__).joinpath("assets", name).read_text(encoding="utf-8")
+    return _PADDING.sub("", text)
 
 
 def script(entry: str) -> str:

@@ -160,7 +160,7 @@ with nbviz.Run([plot.Loss(), *movies], show=False) as run:
 def test_a_killed_training_leaves_movies_that_play(tmp_path):
     done = in_process(tmp_path, during="i == 12 and os.kill(os.getpid(), signal.SIGKILL)")
     assert done.returncode == -signal.SIGKILL
-    assert len(frames(tmp_path / "m.mp4")) >= 10
+    assert len(frames(tmp_path / "m.mp4")) >= 11
     assert Image.open(tmp_path / "m.gif").n_frames == 12
 
 

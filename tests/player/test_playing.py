@@ -151,7 +151,7 @@ def test_a_page_stays_within_its_budget_and_says_what_that_cost(env, episodes, s
 
 
 def test_a_cell_has_a_budget_of_8_mb_and_a_saved_movie_has_none(tmp_path):
-    replay = nbviz.play(cycling, Noise(200), seed=0)
+    replay = nbviz.play(cycling, Noise(240), seed=0)
     assert replay.save(tmp_path / "x.mp4").stat().st_size > 6_000_000
     assert len(markup := replay._repr_html_()) <= 8_000_000
     assert "within 8 MB" in markup
@@ -192,3 +192,12 @@ def test_a_video_is_never_read_as_a_playlist(tmp_path):
     gif = io.BytesIO()
     Image.new("RGB", (4, 4)).save(gif, "GIF")
     assert video.first_frame(gif.getvalue()) is None
+
+
+def test_a_writer_that_is_dropped_unclosed_closes_its_video():
+    file = io.BytesIO()
+    writer = video.Mp4Writer(file, (64, 64), 30)
+    for _ in range(60):
+        writer.add(np.zeros((64, 64, 3), np.uint8))
+    del writer
+    assert video.first_frame(file.getvalue()).shape == (64, 64, 3)

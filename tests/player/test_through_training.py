@@ -72,9 +72,9 @@ def test_another_env_is_not_served_from_the_cache():
 
 
 def test_rendering_leaves_the_random_state_alone():
-    run, before = trained(), (random.getstate(), np.random.get_state()[1].tolist())  # noqa: NPY002
+    run, before = trained(), (random.getstate(), np.random.get_state()[1].tolist())
     nbviz.replay(run, at=0)
-    assert (random.getstate(), np.random.get_state()[1].tolist()) == before  # noqa: NPY002
+    assert (random.getstate(), np.random.get_state()[1].tolist()) == before
 
 
 class Drifting(Stamp):
