@@ -7,7 +7,7 @@ Method: times are the process's CPU time, so both writers' background threads co
 time runs from opening to closing, when all is on disk. They take turns, and each figure is the
 median of five. For loading, both readers get the same million points, in ten series, and must
 return them all. nbviz's time includes making ``.metrics``. TensorBoard's reader runs once, as it
-takes about a minute.
+is slow.
 
 Run with ``python -m benchmarks.folder``.
 """

@@ -47,6 +47,7 @@ class Episodes(TextLog):
     def _line(self, context: AgentContext, merged: int) -> str:
         table = context.history._episodes
         steps, returns, lengths, times = table.columns()
+        recent = returns[-self._window :]
         with np.errstate(all="ignore"):
             length, total = lengths[-merged:].mean(), returns[-merged:].mean()
             parts = [
@@ -54,7 +55,7 @@ class Episodes(TextLog):
                 f"episode {len(table):>6,}",
                 f"length {length:>5,.{0 if merged == 1 else 1}f}",
                 f"return {amount(total):>9}",
-                f"mean of {self._window} {amount(returns[-self._window :].mean()):>9}",
+                f"mean of {len(recent):<{len(str(self._window))}} {amount(recent.mean()):>9}",
             ]
             since = context.train._start if context.train else (0, 0.0)
             if len(table) - self._window > self._earlier:

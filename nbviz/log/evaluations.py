@@ -14,8 +14,11 @@ _LEGEND = (
     "return, length: the mean over an evaluation's episodes; std: their deviation\n"
     "training, objectives: the mean return and losses in training since the row above; -: none"
 )
-_COLUMNS = (("step", 13), ("time", 9), ("return", 13), ("std", 12), ("length", 10), ("std", 9))
-_TRAINING_WIDTH, _OBJECTIVE_WIDTH = 13, 10
+_COLUMNS = (
+    *(("step", 13), ("time", 9), ("return", 10), ("std", 9)),
+    *(("length", 9), ("std", 9), ("training", 10)),
+)
+_OBJECTIVE_WIDTH = 10
 _MOST_OBJECTIVES = 6
 
 
@@ -49,8 +52,7 @@ class Evaluations(TextLog):
     def _line(self, context: AgentContext, merged: int) -> str:
         history, last = context.history, context.history._evaluations.last
         losses = [name for name in history._metrics if names.is_loss(name)][:_MOST_OBJECTIVES]
-        columns = [*_COLUMNS, ("training", _TRAINING_WIDTH)]
-        columns += [(printable(name), _OBJECTIVE_WIDTH) for name in losses]
+        columns = [*_COLUMNS, *((printable(name), _OBJECTIVE_WIDTH) for name in losses)]
         lines = [_LEGEND] if self._objectives is None else []
         if losses != self._objectives:
             self._objectives = losses

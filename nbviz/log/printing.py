@@ -46,12 +46,14 @@ class TextLog(Callback):
 
 
 def amount(value: float) -> str:
-    """A return or a length.
+    """A return or a length, in ten characters at the most.
 
-    >>> [amount(v) for v in (0, -1234.5, 0.00123, 2e9, float("nan"))]
-    ['0.00', '-1,234.50', '0.00123', '2e+09', 'nan']
+    >>> [amount(v) for v in (0, -1234.5, 123456.7, 0.00123, 2e9, float("nan"))]
+    ['0.00', '-1,234.50', '123,457', '0.00123', '2e+09', 'nan']
     """
-    return f"{value:,.2f}" if value == 0 or 0.1 <= abs(value) < 1e7 else f"{value:.3g}"
+    if value == 0 or 0.1 <= abs(value) < 9e6:
+        return f"{value:,.{2 if abs(value) < 1e4 else 0}f}"
+    return f"{value:.3g}"
 
 
 def printable(name: str) -> str:

@@ -19,6 +19,9 @@ from nbviz.formats.folder.reading import StoredRun
 from nbviz.formats.folder.writing import Writer, create
 from nbviz.formats.problems import Notes
 
+_BACKLOG = 5_000
+"""Rows at which a loop waits for the writer, so that even the fastest cannot outrun it."""
+
 
 def keeper_for(
     context: AgentContext, train: TrainState, directory: Any, resume: Any, overwrite: bool
@@ -58,6 +61,7 @@ class Keeper(Callback):
         self._rewind = None if isinstance(resume, bool) else resume
         self.restore: Callable[[int | None, int], int] | None = None
         self._created = False
+        self._backlog = 0
         self._lock: Lock | None = None
         self._writer: Writer | None = None
         self._background = Background(self._write, folder)
@@ -88,12 +92,19 @@ class Keeper(Callback):
             self._release()
 
     def on_train_episode_end(self, context: AgentContext) -> None:
-        if self._background.error is not None:
-            self._background.warn()
+        self._backlog += 1
+        if self._backlog >= _BACKLOG or self._background.error is not None:
+            self._catch_up()
 
     def on_train_metrics(self, context: AgentContext, metrics: Mapping[str, float]) -> None:
-        if self._background.error is not None:
-            self._background.warn()
+        self._backlog += len(metrics)
+        if self._backlog >= _BACKLOG or self._background.error is not None:
+            self._catch_up()
+
+    def _catch_up(self) -> None:
+        if self._background.error is None:
+            self._background.flush()
+        self._background.warn()
 
     def _begin(self) -> None:
         folder, earlier = self._folder, None
@@ -111,6 +122,7 @@ class Keeper(Callback):
         self._writer = Writer(folder, self._context.history, earlier)
 
     def _write(self, finished: bool) -> None:
+        self._backlog = 0
         if self._writer is None:  # The disk was full from the start, and may have room by now.
             self._begin()
         if self._writer is not None:

@@ -105,14 +105,14 @@ class Latest(Callback):
     def _candidates(self) -> list[Checkpoint]:
         """Any saver's checkpoint of this kind of model will do. The best choice comes last."""
         folders = {self._shelf.folder, *(s._shelf.folder for s in self._savers if s._shelf)}
-        suffix = self._shelf.store.suffix
         own = checkpoints.find(self._shelf.folder, LATEST)
+        suffixes = {self._shelf.store.suffix, *(checkpoint.path.suffix for checkpoint in own)}
         newest = own[-1].step if own else math.inf
         others = [
             checkpoint
             for folder in sorted(folders)
             for checkpoint in checkpoints.find(folder)
             if checkpoints.label_of(checkpoint.path) != LATEST and checkpoint.step <= newest
-            if suffix in checkpoint.path.name or checkpoint.path.is_dir()
+            if checkpoint.path.suffix in suffixes or checkpoint.path.is_dir()
         ]
         return sorted([*others, *own], key=lambda checkpoint: checkpoint.step)

@@ -111,6 +111,13 @@ def test_rows_reach_the_disk_while_the_loop_does_something_else(tmp_path):
     assert nbviz.load(tmp_path)._finished is True
 
 
+def test_a_loop_that_only_logs_cannot_outrun_the_writer(tmp_path):
+    with Run(directory=tmp_path, show=False) as run:
+        for _ in range(30_000):
+            run.log(loss=1.0)
+        assert (tmp_path / "metrics.csv").read_bytes().count(b"\n") > 20_000
+
+
 def test_an_interrupt_loses_no_row(tmp_path):
     run = Run(directory=tmp_path, show=False)
     with pytest.raises(KeyboardInterrupt), run:  # noqa: PT012

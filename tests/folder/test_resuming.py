@@ -149,7 +149,7 @@ def test_a_built_in_agent_resumes_with_its_table_and_its_schedule(tmp_path):
 
 
 # Forks a trainer for each line that it reads, kills it after that many seconds, and reports how far
-# it had come one second of writing earlier. Forking spares each trainer the imports.
+# it had come. Forking spares each trainer the imports.
 KILLER = """
 import multiprocessing, os, signal, sys, time
 import pandas

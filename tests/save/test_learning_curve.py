@@ -32,7 +32,12 @@ def test_the_picture_has_the_curves_and_a_title(net, payout, tmp_path):
         run.log(actor_objective=1, critic_objective=2, epsilon=0.1)
     *labels, title = texts()
     assert re.fullmatch(r"\$5 or \$6 · 1,500 steps · \d+:\d\d · best evaluation return -4", title)
-    wanted = {"±1 deviation", "training, mean of 20", "actor_objective", "critic_objective"}
+    wanted = {
+        "evaluation, ±1 deviation",
+        "training, mean of 20",
+        "actor_objective",
+        "critic_objective",
+    }
     assert wanted | {"epsilon"} <= set(labels)
 
 

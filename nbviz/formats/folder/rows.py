@@ -114,10 +114,13 @@ def read_rows(folder: Path, schema: Schema, segments: int, notes: Notes, *, ende
         if ended and not whole:
             notes.add(f"{path} is missing or empty, so its rows are not in the history.")
         return Rows({name: np.empty(0) for name in schema.columns}, [], len(data) * whole)
-    if data.startswith(schema.header):
-        end = data.rfind(b"\n") + 1
-        torn = not ended and not _is_whole(data[end:], ",", len(schema.columns), segments)
-        if (end == len(data) or torn) and (rows := _read_as_written(data[:end], schema)):
+    plain = data.replace(b"\r\n", b"\n") if b"\r" in data else data
+    if plain.startswith(schema.header):
+        end = plain.rfind(b"\n") + 1
+        if _is_whole(plain[end:], ",", len(schema.columns), segments):
+            plain, end = plain + b"\n", len(plain) + 1
+        if (end == len(plain) or not ended) and (rows := _read_as_written(plain[:end], schema)):
+            rows.sound_bytes = end if plain is data else None
             return rows
     return _read_as_edited(path, schema, segments, notes)
 
@@ -149,7 +152,7 @@ def _read_as_written(data: bytes, schema: Schema) -> Rows | None:
     rows = Rows({name: frame[name].to_numpy(np.float64) for name in schema.columns})
     if any(name != name.strip() or not name for name in names) or not _placed(rows.columns).all():
         return None
-    rows.names, rows.sound_bytes = list(map(_unescape, names)), len(data)
+    rows.names = list(map(_unescape, names))
     return rows
 
 
