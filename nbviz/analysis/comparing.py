@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from nbviz.adapters.frames import Pixels
 from nbviz.analysis.groups import Group, Grouping, Groups
 from nbviz.analysis.options import Options
 from nbviz.analysis.summaries import Summary, summarize
@@ -205,6 +206,12 @@ class Comparison:
             self._on_display = None
         shown: Any = self.figure
         return shown._repr_png_()
+
+    def _pixels(self) -> tuple[Pixels, int]:
+        """The picture, and how many times larger it is than it should be shown."""
+        from nbviz.output import figures  # Not at the top: ``import nbviz`` loads no matplotlib.
+
+        return figures.sharp_pixels(self.figure), figures.SHARP
 
     def _problems(self) -> str | None:
         notes, summaries = Notes(), self._summaries + self._lengths

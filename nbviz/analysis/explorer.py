@@ -15,7 +15,7 @@ from nbviz.analysis.replaying import replay
 from nbviz.analysis.summaries import Summarizer
 from nbviz.analysis.tables import as_html, printable
 from nbviz.formats.series import series_names
-from nbviz.output import figures, images
+from nbviz.output import images
 
 _WINDOWS = (1, 2, 3, 5, 10, 20, 50, 100, 200, 500, 1000, 2000, 5000, 10_000)
 _BANDS = {
@@ -75,7 +75,7 @@ class Explorer(widgets.VBox):  # type: ignore[misc]
             shown = Comparison(groups, options, self._whole._looks, self._summarizer)
             self.comparison = shown
             self._controls["window"].disabled = options.smooth is None
-            self._picture.value = images.png(figures.sharp_pixels(shown.figure))
+            self._picture.value = images.png(shown._pixels()[0])
             self._table.value = as_html(shown.table) if groups else ""
             self._notes.value = _as_text(shown._problems() or "")
 

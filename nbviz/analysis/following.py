@@ -18,7 +18,6 @@ from nbviz.core import checks
 from nbviz.core.numbers import duration
 from nbviz.formats.experiments import experiment_ended
 from nbviz.formats.problems import plural
-from nbviz.output import figures
 from nbviz.output.viewer import Status, Viewer
 from nbviz.output.viewers import choose_viewer
 
@@ -112,7 +111,7 @@ def outlets(
         from nbviz.output.visdom import VisdomWindow
 
         window = VisdomWindow(visdom, options.title or options.metric)
-        made.append(Outlet(lambda c: window.show(figures.sharp_pixels(c.figure), figures.SHARP)))
+        made.append(Outlet(lambda c: window.show(*c._pixels())))
     return made
 
 
@@ -185,7 +184,7 @@ class Follower:
 
     def _publish(self, comparison: Comparison, viewer: Viewer, *, last: bool = False) -> None:
         if viewer.shows_pictures and comparison is not self._shown:
-            viewer.still(figures.sharp_pixels(comparison.figure), figures.SHARP)
+            viewer.still(*comparison._pixels())
             self._shown = comparison
         for outlet in self._outlets:
             outlet.offer(comparison, last=last)

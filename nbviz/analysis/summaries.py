@@ -126,8 +126,9 @@ def _curve(member: Member, history: History, options: Options, problems: list[st
         step, x, value = step[usable], x[usable], value[usable]
     if options.x == "time":
         x = np.maximum.accumulate(x)  # A clock that was set back does not reorder a run.
-    window = 1 if options.smooth is None else options.window or usual_window(len(value))
-    smooth = smoothed(value.clip(-_LARGEST, _LARGEST), options.smooth, window)
+    method = options.smooth
+    window = 1 if method is None else options.window or usual_window(method, len(value))
+    smooth = smoothed(value.clip(-_LARGEST, _LARGEST), method, window)
     return _Curve(*merge_ties(x, smooth), _score(step, smooth, window, options), window, evaluated)
 
 

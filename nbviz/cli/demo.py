@@ -12,7 +12,6 @@ from nbviz import plot
 from nbviz.analysis.tables import printable
 from nbviz.cli import parsing
 from nbviz.formats.folder.files import as_path
-from nbviz.output import figures, images
 
 ABOUT = """Train a small agent, and write its dashboard and a replay page.
 
@@ -38,6 +37,8 @@ def add_arguments(parser: parsing.Parser) -> None:
 
 
 def run(given: argparse.Namespace) -> int:
+    from nbviz.output import figures, images  # So that --help does not wait for matplotlib.
+
     folder = as_path("--output", given.output)
     kept, picture, page = folder / "demo-run", folder / "dashboard.png", folder / "replay.html"
     folder.mkdir(parents=True, exist_ok=True)

@@ -22,13 +22,14 @@ def smoothed(values: Floats, method: str | None, window: int) -> Floats:
     return METHODS[method](values, window)
 
 
-def usual_window(points: int) -> int:
+def usual_window(method: str, points: int) -> int:
     """The customary 100; fewer for a short run, and enough in a long one that thinning skips none.
 
-    >>> [usual_window(points) for points in (10, 500, 20_000, 1_000_000)]
+    >>> [usual_window("mean", points) for points in (10, 500, 20_000, 1_000_000)]
     [1, 20, 100, 2000]
     """
-    return max(1, min(points // 25, 100), points // GRID)
+    window = max(1, min(points // 25, 100), points // GRID)
+    return window | 1 if method == "median" else window  # One middle value is half the work of two.
 
 
 def _mean(values: Floats, window: int) -> Floats:
