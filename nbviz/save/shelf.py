@@ -30,6 +30,8 @@ class Shelf:
         elif history._storage.overwrite:
             for checkpoint in checkpoints.find(self.folder, self.label):
                 files.remove(checkpoint.path)
+        else:  # Left by a run whose other files are gone. A resume must not take them for its own.
+            checkpoints.set_aside(self.folder, -1, self.label)
         files.remove(self._draft)
 
     def add(self, history: History, step: int, return_mean: float | None) -> bool:

@@ -127,6 +127,14 @@ def test_a_curve_with_no_checkpoint_is_not_joined_to_new_weights(tmp_path):
     assert len(nbviz.load(tmp_path).metrics) == 20
 
 
+def test_a_checkpoint_left_by_another_run_is_not_resumed_from(tmp_path):
+    train(Counter(), tmp_path / "old", 40)
+    shutil.copytree(tmp_path / "old" / "checkpoints", tmp_path / "new" / "checkpoints")
+    train(Counter(), tmp_path / "new", 10)
+    metrics = train(Counter(), tmp_path / "new", 20, resume=True).history.metrics
+    assert metrics.value.tolist() == list(range(1, 21))
+
+
 def test_a_run_that_died_before_its_first_checkpoint_starts_afresh(tmp_path):
     session(tmp_path, 0, 1)
     assert train(Counter(), tmp_path, 10, resume=True).history.evaluations.return_mean.eq(15).all()
