@@ -59,17 +59,9 @@ class MovieFile:
     def finish(self, dropped: Container[int] = ()) -> None:
         """Close the file, without the frames of these numbers."""
         self._close()
-        if self._writer is None:
-            return
-        if dropped:
+        if dropped and self._writer is not None:
             self._start(self._writer.size, dropped)
             self._close()
-        if self._kind == "mp4":
-            try:
-                video.defragment(self.path, self._aside)
-                self._aside.replace(self.path)
-            finally:
-                self._aside.unlink(missing_ok=True)
 
     def abandon(self) -> int:
         """After a failure: keep the file if it plays. Returns the frames that it has."""
@@ -97,7 +89,7 @@ class MovieFile:
                 self._writer = GifWriter(file, size, self._fps)
             else:
                 self._writer = video.Mp4Writer(
-                    file, size, self._fps, durable=True, quality=_QUALITY
+                    self.path, size, self._fps, durable=True, quality=_QUALITY
                 )
             if dropped is not None:
                 for index, pixels in enumerate(_readable(self._aside, self._kind)):

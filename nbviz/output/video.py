@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from fractions import Fraction
 from pathlib import Path
-from typing import IO, Any, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -25,8 +25,9 @@ _RATES = (0.1, 240.0)
 _KEYFRAME_INTERVAL = 25  # A seek decodes from the keyframe before it.
 # Untagged video is read as BT.601 or BT.709 by its size, which shifts its colours.
 _COLORS = "colorprim=bt709:transfer=iec61966-2-1:colormatrix=smpte170m"
-# With each frame in a fragment of its own, a file whose writer is killed still plays.
-_DURABLE = {"movflags": "empty_moov+default_base_moof+frag_every_frame", "flush_packets": "1"}
+# With each frame in a fragment of its own, a file whose writer is killed still plays. Closing
+# turns it into a plain MP4, which slide programs and editors take too.
+_DURABLE = {"movflags": "hybrid_fragmented+frag_every_frame", "flush_packets": "1"}
 
 
 def playable(fps: float) -> float:
@@ -42,14 +43,14 @@ class Mp4Writer:
     """Encodes each frame as it comes, and keeps none.
 
     Args:
-        file: Open for binary writing. It is left open.
+        file: A buffer, or a path. Through a Python file, PyAV would print errors of its own.
         size: Of the frames. An odd side gains a pixel.
         durable: Put each frame in the file at once.
     """
 
     def __init__(
         self,
-        file: IO[bytes],
+        file: io.BytesIO | Path,
         size: Size,
         fps: float,
         *,
@@ -60,8 +61,8 @@ class Mp4Writer:
 
         self.size = (size[0] + size[0] % 2, size[1] + size[1] % 2)
         self.frames = 0
-        self._file = file
-        self._container = av.open(file, "w", format="mp4", options=_DURABLE if durable else {})
+        target = str(file.absolute()) if isinstance(file, Path) else file
+        self._container = av.open(target, "w", format="mp4", options=_DURABLE if durable else {})
         # PyAV 14 crashes if the garbage collector meets a container that is still open.
         weakref.finalize(self, _discard, self._container)
         # On envs' flat pictures this is as quick as ultrafast, and a third smaller. B-frames would
@@ -85,7 +86,6 @@ class Mp4Writer:
         self.frames += 1
         # Chained in C, where an interrupt cannot drop a packet between the two calls.
         list(map(self._container.mux, map(self._stream.encode, [frame])))
-        self._file.flush()
 
     def close(self) -> None:
         with self._container:
@@ -157,16 +157,3 @@ def as_html(source: bytes, width: int, poster: Pixels | None) -> str:
         f'<video controls muted playsinline width="{width:d}" style="max-width:100%"{picture} '
         f'src="data:video/mp4;base64,{b64encode(source).decode()}"></video>'
     )
-
-
-def defragment(source: Path, target: Path) -> None:
-    """Copy a durable MP4 into a plain one, which slide programs and editors take too."""
-    import av
-
-    # Not with faststart, under which PyAV 14 writes no frames.
-    with av.open(str(source), "r", "mp4") as old, av.open(str(target), "w", "mp4") as new:
-        stream = new.add_stream_from_template(old.streams.video[0])
-        for packet in old.demux(video=0):
-            if packet.dts is not None:
-                packet.stream = stream
-                new.mux(packet)

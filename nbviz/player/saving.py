@@ -71,7 +71,11 @@ def _write_movie(reel: Reel, filmed: dict[Key, Clip], file: IO[bytes], suffix: s
     widths, heights = zip(*map(clips.size_of, filmed.values()), strict=True)
     size = (max(widths), max(heights))
     whole = (size[0], size[1] + _CAPTION_HEIGHT * captioned)
-    writer = (GifWriter if suffix == ".gif" else video.Mp4Writer)(file, whole, first.fps)
+    writer = (
+        GifWriter(file, whole, first.fps)
+        if suffix == ".gif"
+        else video.Mp4Writer(Path(file.name), whole, first.fps)
+    )
     try:
         for key, clip in filmed.items():
             for pixels in _captioned(reel, key, clip, size) if captioned else clips.pictures(clip):
