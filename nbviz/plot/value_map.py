@@ -8,6 +8,7 @@ from weakref import WeakKeyDictionary
 
 from gymnasium.vector import VectorEnv
 
+from nbviz.adapters.isolation import isolated
 from nbviz.adapters.observations import small_values
 from nbviz.core.context import AgentContext
 from nbviz.core.events import Need, PlotType, StepResult
@@ -137,7 +138,8 @@ class ValueMap(BuiltIn):
         shape = self._grid.shape or (layout(env) or [None])[0]
         if shape is None and (self._grid.directions or self._grid.observe):
             raise ValueError("The size of this grid is not known. Pass shape=(rows, columns).")
-        world = GridWorld(env, shape, self._grid) if shape else Plane(env, self._plane)
+        with isolated([env.np_random]):  # An observation wrapper may add noise.
+            world = GridWorld(env, shape, self._grid) if shape else Plane(env, self._plane)
         fresh = train is not None and not train._start[0]
         survey = self._surveys[context] = Survey(world, env.action_space, from_start=fresh)
         if train:

@@ -31,6 +31,7 @@ LAST_PATH = "{}.history._played[-1].episodes[0]"
 Q_PATH, SARSA_PATH = LAST_PATH.format("q_learning"), LAST_PATH.format("sarsa")
 LATE_TRAINING = "{}.history.episodes.episode_return.tail(200).mean()"
 KNOWN = "[grid.values > 0 for grid in values._trained.evaluations]"
+FIRST_KNOWN = f"next(known for known in {KNOWN} if known.any())"
 MAP = "values._trained.latest"
 TABLE = "comparison.table"
 
@@ -43,14 +44,16 @@ CLAIMS = {
         "walks along the very edge, and takes 13 steps": (
             f"{Q_PATH}._observations.ravel().tolist() == [36, *range(24, 36), 47]"
         ),
-        "SARSA keeps away from the edge": f"not set({SARSA_PATH}._observations.flat) & {{*range(26, 34)}}",
+        "SARSA keeps away from the edge": (
+            f"not set({SARSA_PATH}._observations.flat) & set(range(26, 34))"
+        ),
         "its path is longer": f"{SARSA_PATH}.terminated and len({SARSA_PATH}) > 13",
         "In training, SARSA earns more": (
             f"{LATE_TRAINING.format('sarsa')} > {LATE_TRAINING.format('q_learning')} + 10"
         ),
         "At first every action ties at 0": f"not {KNOWN}[1].any()",
-        "Value appears next to the goal": f"next(k for k in {KNOWN} if k.any())[3, 2]",
-        "spreads back to the start": f"not next(k for k in {KNOWN} if k.any())[0, 0] and {KNOWN}[-1][0, 0]",
+        "Value appears next to the goal": f"{FIRST_KNOWN}[3, 2]",
+        "spreads back to the start": f"not {FIRST_KNOWN}[0, 0] and {KNOWN}[-1][0, 0]",
     },
     "03-dqn": {
         "The pole stays up for 500 steps": "run.history.evaluations.return_max.max() == 500",
@@ -65,18 +68,20 @@ CLAIMS = {
         ),
         "mostly pushes the way that it is already moving": (
             f"{MAP}.actions[:12, :, 0][~{MAP}.unvisited[:12]].sum()"
-            f" + {MAP}.actions[12:, :, 2][~{MAP}.unvisited[12:]].sum() > (~{MAP}.unvisited).sum() / 2"
+            f" + {MAP}.actions[12:, :, 2][~{MAP}.unvisited[12:]].sum()"
+            f" > (~{MAP}.unvisited).sum() / 2"
         ),
     },
     "04-your-own-loop": {
         "enough for the full 500": f"{EVALUATIONS}.iloc[-1] == 500",
-        "The spread shrinks": "run.history.metrics.value.iloc[-1] < run.history.metrics.value[0] / 2",
+        "The spread shrinks": "spread.mean() < run.history.metrics.value[0] / 2",
         "are both positive": "mean[2] > 0 and mean[3] > 0",
     },
     "06-seeds": {
         "A ends well above B": "pair.table.final['A'] > 1.5 * pair.table.final['B']",
         "Single runs often lie outside it": (
-            f"sum(not {TABLE}.final_low.iloc[0] < final(r) < {TABLE}.final_high.iloc[0] for r in runs) >= 3"
+            f"sum(not {TABLE}.final_low.iloc[0] < final(r) < {TABLE}.final_high.iloc[0]"
+            " for r in runs) >= 3"
         ),
         "The intervals of the first two groups overlap": (
             f"{TABLE}.final_low.iloc[:2].max() < {TABLE}.final_high.iloc[:2].min()"
@@ -92,7 +97,7 @@ CLAIMS = {
         "Each of the four files is under 2 MB": (
             "[0 < f.stat().st_size < 2e6 for f in Path('runs/shared').iterdir()] == [True] * 4"
         ),
-        "Everything in this lesson is written under `runs/`": "[*Path().iterdir()] == [Path('runs')]",
+        "this lesson is written under `runs/`": "[*Path().iterdir()] == [Path('runs')]",
     },
 }
 

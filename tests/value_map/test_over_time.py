@@ -64,6 +64,19 @@ def test_asking_a_policy_that_samples_leaves_its_random_numbers_alone(mapped):
     assert random.getstate() == state
 
 
+def test_mapping_the_training_env_through_a_noisy_wrapper_does_not_change_the_training():
+    class Noisy(gym.ObservationWrapper):
+        def observation(self, state):
+            return int(state * (self.np_random.random() > 0.1))
+
+    lengths = []
+    for callbacks in ([plot.Returns()], [plot.ValueMap()]):
+        agent = agents.QLearning(Noisy(gym.make("FrozenLake-v1")), seed=0, learning_rate=1)
+        run = nbviz.train(agent, total_steps=300, eval_episodes=0, callbacks=callbacks, show=False)
+        lengths.append(run.history.episodes.length.tolist())
+    assert lengths[0] == lengths[1]
+
+
 def test_a_policy_with_a_memory_is_not_disturbed_in_mid_episode():
     class Counting:
         steps = 0
