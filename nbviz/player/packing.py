@@ -27,10 +27,12 @@ def pack(reel: Reel, budget: int, keys: list[Key] | None = None) -> Json:
     """Everything that a page needs. What does not fit in ``budget`` bytes is named in a note."""
     env, curve = reel.env, reel.curve
     keys = list(reel.embedded) if keys is None else keys
+    names = [str(name) for name in env.action_names or ()]
+    numbers = range(env.first_action, env.first_action + len(names))
     data: Json = {
         "title": reel.title,
         "notes": list(reel.notes),
-        "actionNames": env.action_names and [str(name) for name in env.action_names],
+        "actionNames": None if names == list(map(str, numbers)) else names,
         "firstAction": env.first_action,
         "observationNames": env.observation_names and list(map(str, env.observation_names)),
         "traced": reel.info or [],

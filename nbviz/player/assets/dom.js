@@ -78,7 +78,10 @@ function number(value, digits = 4) {
   const size = Math.abs(value);
   if (size >= 1e12 || (size && size < 1e-4)) return value.toExponential(1);
   if (size >= 1000 || Number.isInteger(value)) return WHOLE.format(value + 0);
-  return String(Number(value.toPrecision(size < 1 ? Math.min(digits, 3) : digits)));
+  // Trailing zeros stay on a rounded number, so that 2.0004 is not taken for 2.
+  const rounded = value.toPrecision(size < 1 ? Math.min(digits, 3) : digits);
+  const exact = Math.abs(rounded - value) < size * 1e-6 || rounded.includes("e");
+  return exact ? String(Number(rounded)) : rounded;
 }
 
 /** A tick: 20k, 1.5M. */
