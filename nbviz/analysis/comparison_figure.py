@@ -16,6 +16,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
+from matplotlib.transforms import Bbox, TransformedBbox
 
 from nbviz.analysis.options import Options
 from nbviz.analysis.summaries import Summary
@@ -201,13 +202,16 @@ def _paint_group(
         lines = [np.column_stack([x, run])[~np.isnan(run)] for run in summary.values]
         axes.add_collection(LineCollection(lines, color=color, alpha=0.4, linewidth=0.6, zorder=3))
     dots: dict[str, Any] = {"marker": "o", "markersize": 4, "markeredgewidth": 0, **look}
-    dots |= {"zorder": 4, "clip_on": False}
+    dots["zorder"] = 4
+    drawn = []
     if not complete.all():
         line = broken(center)
-        axes.plot(broken(x), line, linewidth=0.9, markevery=_alone(line), **dots)
+        drawn += axes.plot(broken(x), line, linewidth=0.9, markevery=_alone(line), **dots)
     whole = np.where(complete, center, np.nan)
     marked = np.isfinite(whole) if len(x) <= _FEW else _alone(whole)
-    axes.plot(x, whole, linewidth=2, markevery=marked, label=summary.label, **dots)
+    drawn += axes.plot(x, whole, linewidth=2, markevery=marked, label=summary.label, **dots)
+    for curve in drawn:  # A little wider than the axes, so that a dot at either end is whole.
+        curve.set_clip_box(TransformedBbox(Bbox([[-0.005, 0], [1.005, 1]]), axes.transAxes))
     ends = _early_ends(summary)
     if len(ends):
         axes.plot(x[ends], center[ends], color=color, markerfacecolor=style.PAPER, zorder=5, **_END)

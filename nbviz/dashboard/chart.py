@@ -49,6 +49,7 @@ class Chart:
         self._artists: dict[Hashable, Any] = {}
         self._decor: Decor | None = None
         self._backdrop = Backdrop(axes)
+        self._y: tuple[str, Span] = ("linear", (0.0, 1.0))
         self._rendered = False
         self.begin()
 
@@ -163,12 +164,18 @@ class Chart:
         above, below = decor.margins(self.title, tuple(self._keys), width, hidden, lowest)
         return int(above), int(below)
 
-    def finish(self, box: Box, x_limits: Span | None, *, tight: bool, lowest: bool) -> None:
+    def fit(self, height: int, *, tight: bool) -> int:
+        """Choose the y axis. Returns the margin that its labels need."""
+        y_scale, y_limits = self._y = self._y_axis(tight)
+        return decor.left_margin(self.y_ticks, y_limits, y_scale, height)
+
+    def finish(self, box: Box, left: int, x_limits: Span | None, *, lowest: bool) -> None:
         for key in self._artists.keys() - self._declared:
             self._artists.pop(key).remove()
-        y_scale, y_limits = self._y_axis(tight)
+        y_scale, y_limits = self._y
         wanted = Decor(
             box=box,
+            left=left,
             title=self.title,
             title_color=self.title_color,
             keys=tuple(self._keys),

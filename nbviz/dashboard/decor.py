@@ -22,6 +22,7 @@ Ticks: TypeAlias = tuple[tuple[float, str], ...]
 
 LEFT, RIGHT = 52, 16
 _TITLE_LINE, _LEGEND_LINE, _HANDLE = 19, 17, 32
+_X_TICK_ROOM, _Y_TICK_ROOM = 62, 30
 
 
 class Key(NamedTuple):
@@ -36,6 +37,7 @@ class Key(NamedTuple):
 @dataclass(frozen=True)
 class Decor:
     box: Box
+    left: int
     title: str
     title_color: str
     keys: tuple[Key, ...]
@@ -50,7 +52,7 @@ class Decor:
     y_ticks: Ticks | None
     whole_x: bool
 
-    WORDS = ("box", "title", "title_color", "keys", "note", "bare", "lowest", "x_label")
+    WORDS = ("box", "left", "title", "title_color", "keys", "note", "bare", "lowest", "x_label")
     """The fields that set the text around the axes, and with it their place."""
 
     def differs(self, other: Decor | None, *names: str) -> bool:
@@ -62,17 +64,16 @@ class Decor:
             self._apply_words(axes)
         if self.differs(before, "y_scale"):
             axes.set_yscale(self.y_scale)
-        _set_ticks(axes.xaxis, self.x_ticks, self.x_limits, axes.bbox.width / 62, self.whole_x)
-        _set_ticks(axes.yaxis, self.y_ticks, self.y_limits, axes.bbox.height / 30, False)
+        across, up = axes.bbox.width / _X_TICK_ROOM, round(axes.bbox.height) / _Y_TICK_ROOM
+        _set_ticks(axes.xaxis, self.x_ticks, self.x_limits, across, self.whole_x)
+        _set_ticks(axes.yaxis, self.y_ticks, self.y_limits, up, False)
         axes.set_xlim(self.x_limits)
         axes.set_ylim(self.y_limits)
 
     def _apply_words(self, axes: Axes) -> None:
         box, hidden = self.box, self.bare or bool(self.note)
         above, below = margins(self.title, self.keys, box.width, hidden, self.lowest)
-        if self.y_ticks is not None:
-            widest = max((text.width(label) for _, label in self.y_ticks), default=0)
-        left = RIGHT if hidden else LEFT if self.y_ticks is None else max(LEFT, widest + 12)
+        left = RIGHT if hidden else self.left
         width, height = box.width - left - RIGHT, max(box.height - above - below, 2)
         across, down = axes.figure.bbox.size
         bottom = down - box.top - above - height
@@ -120,6 +121,26 @@ def margins(title: str, keys: tuple[Key, ...], width: int, bare: bool, lowest: b
     return max(above, 7), 40 if lowest and not bare else 7
 
 
+@lru_cache(maxsize=256)
+def left_margin(ticks: Ticks | None, span: Span, scale: str, height: int) -> int:
+    """The pixels needed beside a y axis of this height."""
+    if ticks is not None:
+        return int(max([LEFT, *(text.width(label) + 12 for _, label in ticks)]))
+    if scale != "linear":  # Powers of ten are short.
+        return LEFT
+    places = _even_ticks(_count(height / _Y_TICK_ROOM), whole=False).tick_values(*span)
+    labels = [figures.tick_label(place, span) for place in places]
+    return int(max(LEFT, *(text.width(label) + 7 for label in labels)))
+
+
+def _count(room: float) -> int:
+    return max(2, min(int(room), 6))
+
+
+def _even_ticks(count: int, *, whole: bool) -> MaxNLocator:
+    return MaxNLocator(count, steps=[1, 2, 2.5, 5, 10], integer=whole)
+
+
 def _title(title: str, width: int) -> str:
     return text.wrap(title, width - 2 * RIGHT, style.TITLE_SIZE, 2)
 
@@ -151,7 +172,7 @@ def _handle(key: Key) -> Any:
 
 
 def _set_ticks(axis: Axis, ticks: Ticks | None, span: Span, room: float, whole: bool) -> None:
-    count = max(2, min(int(room), 6))
+    count = _count(room)
     axis.set_minor_locator(NullLocator())
     if ticks is not None:
         axis.set_major_locator(FixedLocator([place for place, _ in ticks]))
@@ -167,4 +188,4 @@ def _set_ticks(axis: Axis, ticks: Ticks | None, span: Span, room: float, whole: 
         locator: Any = axis.get_major_locator()
         locator.set_params(numticks=count + 1)
     else:
-        axis.set_major_locator(MaxNLocator(count, steps=[1, 2, 2.5, 5, 10], integer=whole))
+        axis.set_major_locator(_even_ticks(count, whole=whole))

@@ -105,8 +105,11 @@ class ChartPanel:
         ]
         each = max((self.cell.height - sum(map(sum, margins))) // len(margins), 4)
         top, bottom = self.cell.top, self.cell.top + self.cell.height
+        boxes, left = [], 0
         for index, (chart, margin) in enumerate(zip(self._charts, margins, strict=True)):
             end = bottom if index == last else min(top + sum(margin) + each, bottom)
-            box = Box(self.cell.left, top, self.cell.width, end - top)
-            chart.finish(box, self._x_limits, tight=tight, lowest=index == last)
+            boxes.append(Box(self.cell.left, top, self.cell.width, end - top))
+            left = max(left, chart.fit(end - top - sum(margin), tight=tight))
             top = end
+        for chart, box in zip(self._charts, boxes, strict=True):
+            chart.finish(box, left, self._x_limits, lowest=box is boxes[-1])

@@ -33,9 +33,13 @@ class ShortNumbers(Formatter):
     """Ticks such as 20k and 1.5M."""
 
     def __call__(self, x: float, pos: int | None = None) -> str:
-        low, high = self.axis.get_view_interval() if self.axis else (0, 0)
-        is_rounding_error = low < 0 < high and abs(x) < (high - low) * 1e-12
-        return short(0.0 if is_rounding_error else x, 6).replace("-", "−")
+        return tick_label(x, self.axis.get_view_interval() if self.axis else (0, 0))
+
+
+def tick_label(place: float, span: tuple[float, float]) -> str:
+    low, high = span
+    is_rounding_error = low < 0 < high and abs(place) < (high - low) * 1e-12
+    return short(0.0 if is_rounding_error else place, 6).replace("-", "−")
 
 
 def new_figure(width: int, height: int) -> Figure:

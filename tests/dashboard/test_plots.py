@@ -4,6 +4,8 @@ import math
 import gymnasium as gym
 import numpy as np
 import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
 from matplotlib.text import Text
 from support.envs import Countdown, drive
 from support.figures import bar_heights, curves, titles, words
@@ -152,6 +154,18 @@ def test_no_text_is_clipped_or_overlaps():
     assert [t for t, box in boxes if figure.bbox.count_contains(box.corners()) < 4] == []
     pairs = itertools.combinations(boxes, 2)
     assert [(a, b) for (a, one), (b, two) in pairs if one.padded(-1).overlaps(two)] == []
+
+
+@settings(max_examples=25)
+@given(st.floats(-12, 12), st.floats(-4, 1))
+@example(-2.4, 0)
+def test_tick_labels_of_any_size_fit_beside_their_axis(size, spread):
+    with nbviz.Run([plot.Loss()], show=False) as run:
+        run.log(loss=-(10**size))
+        run.log(loss=-(10**size) * (1 + 10**spread))
+    run.figure.draw_without_rendering()
+    ticks = run.figure.axes[0].yaxis._update_ticks()
+    assert min(tick.label1.get_window_extent().x0 for tick in ticks) >= 0
 
 
 def test_discrete_actions_are_bars_of_shares_under_their_names():

@@ -155,7 +155,7 @@ class Painter:
             chart.x_label = world.names[0]
             chart.x_ticks = _ticks(world.limits[0], "")
             chart.y_ticks = _ticks(world.limits[1], " " * 4)  # Room for the axis's name.
-            left = int(max(decor.LEFT, *(text.width(label) + 12 for _, label in chart.y_ticks)))
+            left = decor.left_margin(chart.y_ticks, (0, 1), "linear", cell.height)
         chart.bare = isinstance(world, GridWorld)
         width = cell.width - left - decor.RIGHT
         height = max(cell.height - sum(chart.margins(cell.width, lowest=True)), 8)
