@@ -7,12 +7,16 @@ import inspect
 import re
 from collections.abc import Iterator
 from enum import Enum
+from functools import cached_property
 from pathlib import Path
+from types import FunctionType
 from typing import Any
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "reference.md"
 MODULES = ["", ".plot", ".log", ".save", ".limit", ".agents", ".teach"]
 MODULES += [".integrations.sb3", ".integrations.ray"]
+RESULTS = {"AgentContext", "Checkpoint", "Comparison", "Episode", "Evaluation", "History"}
+"""nbviz makes these, so their constructors are no part of the promise."""
 HEAD = """# Reference
 
 Every public name. Anything that is not here, or starts with an underscore, may change. This page
@@ -39,17 +43,18 @@ def markdown(docstring: str) -> str:
 def members(kind: type) -> Iterator[str]:
     """What the class itself adds, and has a docstring for."""
     for name, member in vars(kind).items():
-        if name[0] != "_" and (inspect.isfunction(member) or isinstance(member, property)):
+        if name[0] != "_" and isinstance(member, FunctionType | property | cached_property):
             call = signature(member, bound=True) if callable(member) else ""
             if member.__doc__:
-                yield f"- `.{name}{call}`: {' '.join(markdown(inspect.getdoc(member)).split())}"
+                words = markdown(inspect.getdoc(member)).replace("\n- ", " ").split()
+                yield f"- `.{name}{call}`: {' '.join(words)}"
 
 
 def entry(name: str, thing: Any) -> Iterator[str]:
     yield f"### `{name}`"
     if isinstance(thing, type) and issubclass(thing, Enum):
         yield ", ".join(f"`{flag}`" for flag in thing.__members__)
-    else:
+    elif name not in RESULTS:
         yield f"```text\n{name}{signature(thing)}\n```"
     yield markdown(inspect.getdoc(thing))
     if isinstance(thing, type) and (listed := "\n".join(members(thing))):

@@ -77,6 +77,18 @@ CLAIMS = {
         "The spread shrinks": "spread.mean() < run.history.metrics.value[0] / 2",
         "are both positive": "mean[2] > 0 and mean[3] > 0",
     },
+    "05-stable-baselines3": {
+        "The orange curve ends well above the blue one": (
+            f"{EVALUATIONS}.iloc[-1] > 1.2 * run.history.episodes.episode_return.tail(20).mean()"
+        ),
+        "Sampling scores less": "sampled < likeliest",
+        "the policy is rarely sure": (
+            "(run.history._played[-1].episodes[0]._reasons['probabilities'] > 0.9).mean() < 0.05"
+        ),
+        'now says "stochastic"': (
+            "'stochastic' in more.figure.axes[0].get_legend().get_texts()[1].get_text()"
+        ),
+    },
     "06-seeds": {
         "A ends well above B": "pair.table.final['A'] > 1.5 * pair.table.final['B']",
         "Single runs often lie outside it": (
