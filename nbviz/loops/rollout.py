@@ -14,6 +14,7 @@ from nbviz.core.episode import Episode
 from nbviz.core.events import PlotType, StepResult
 from nbviz.core.numbers import to_scalar
 from nbviz.loops.stage import Stage
+from nbviz.output.video import uninterrupted
 from nbviz.player.filming import Filming
 
 ReturnReader: TypeAlias = "str | Callable[[dict[str, Any]], Any]"
@@ -99,9 +100,10 @@ def play_episode(
             if shown:
                 stage.dashboard.notify(PlotType.PLAY_STEP)
     finally:
-        episode = recorder.finish(terminated)
-        if filming:
-            filming.finish(episode)
+        with uninterrupted():
+            episode = recorder.finish(terminated)
+            if filming:
+                filming.finish(episode)
     if episode_return is not None:
         episode.episode_return = read_return(episode_return, info)
     play.episodes.append(episode)

@@ -60,8 +60,8 @@ class Camera:
             return Clip(len(self._texts), self._fps, texts=self._texts)
         self._writer.close()
         width, height = self._writer.size
-        data = self._file.getvalue()
-        return Clip(self._frames, self._fps, data, width=width, height=height, scale=self._scale)
+        frames, data = self._writer.frames, self._file.getvalue()
+        return Clip(frames, self._fps, data, width=width, height=height, scale=self._scale)
 
     def _add(self, frame: Pixels | str) -> None:
         if isinstance(frame, str):

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import io
+import signal
+import threading
 import weakref
 from base64 import b64encode
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from fractions import Fraction
 from pathlib import Path
+from types import FrameType
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -37,6 +40,23 @@ def playable(fps: float) -> float:
 
 def _rate(fps: float) -> Fraction:
     return Fraction(min(max(_RATES[0], float(fps)), _RATES[1])).limit_denominator(1001)
+
+
+@contextmanager
+def uninterrupted() -> Iterator[None]:
+    """Hold an interrupt back until the end. A lost packet would spoil the frames after it."""
+    handler = signal.getsignal(signal.SIGINT)
+    if threading.current_thread() is not threading.main_thread() or not callable(handler):
+        yield
+        return
+    held: list[tuple[int, FrameType | None]] = []
+    try:
+        signal.signal(signal.SIGINT, lambda number, frame: held.append((number, frame)))
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+        if held:
+            handler(*held[0])
 
 
 class Mp4Writer:
@@ -83,12 +103,12 @@ class Mp4Writer:
         pixels = np.ascontiguousarray(fit(pixels, self.size))
         frame = av.VideoFrame.from_numpy_buffer(pixels, "rgb24" if pixels.shape[2] == 3 else "rgba")
         frame.pts = self.frames
-        self.frames += 1
-        # Chained in C, where an interrupt cannot drop a packet between the two calls.
-        list(map(self._container.mux, map(self._stream.encode, [frame])))
+        with uninterrupted():
+            self._container.mux(self._stream.encode(frame))
+            self.frames += 1
 
     def close(self) -> None:
-        with self._container:
+        with uninterrupted(), self._container:
             self._container.mux(self._stream.encode())
 
 

@@ -1,6 +1,8 @@
 """What a play records, and what its replay saves."""
 
+import base64
 import io
+import signal
 import warnings
 
 import gymnasium as gym
@@ -158,8 +160,6 @@ def test_a_cell_has_a_budget_of_8_mb_and_a_saved_movie_has_none(tmp_path):
 
 
 def test_numbers_survive_packing():
-    import base64
-
     for values in ([0, 1], [300, -2], [0.1, np.nan, -np.inf], [123_456_789, 0.5], [1e300]):
         with warnings.catch_warnings(action="error"):
             column = packing._column(values)
@@ -201,3 +201,22 @@ def test_a_writer_that_is_dropped_unclosed_closes_its_video():
         writer.add(np.zeros((64, 64, 3), np.uint8))
     del writer
     assert video.first_frame(file.getvalue()).shape == (64, 64, 3)
+
+
+def test_an_interrupt_inside_the_encoder_waits_until_the_frame_is_written():
+    class Interrupted(io.BytesIO):
+        def write(self, data):
+            signal.raise_signal(signal.SIGINT)
+            return super().write(data)
+
+    file, env = Interrupted(), Stamp()
+    env.reset()
+    writer, interrupts = video.Mp4Writer(file, (100, 20), 30, durable=True), 0
+    for step in range(6):
+        try:
+            writer.add(env.render().repeat(10, 0).repeat(10, 1)) if step < 5 else writer.close()
+        except KeyboardInterrupt:
+            interrupts += 1
+        env.step(0)
+    assert interrupts == 6
+    assert [read_stamp(frame)[0] for frame in video.read(file.getvalue())] == [0, 1, 2, 3, 4]
