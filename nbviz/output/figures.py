@@ -33,7 +33,8 @@ class ShortNumbers(Formatter):
     """Ticks such as 20k and 1.5M."""
 
     def __call__(self, x: float, pos: int | None = None) -> str:
-        return tick_label(x, self.axis.get_view_interval() if self.axis else (0, 0))
+        low, high = self.axis.get_view_interval() if self.axis else (0, 0)
+        return tick_label(x, (low, high))
 
 
 def tick_label(place: float, span: tuple[float, float]) -> str:

@@ -11,7 +11,6 @@ from nbviz.output.viewer import Viewer
 from nbviz.output.widgets import WidgetViewer
 from nbviz.output.window import WindowViewer
 
-
 __all__ = ["choose_viewer", "in_notebook"]
 
 
