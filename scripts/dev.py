@@ -60,7 +60,7 @@ def main() -> None:
     if task == "notebook":
         call("python", "-m", "jupyterlab", "notebooks/01-tour.ipynb", *rest)
     elif task == "test":
-        call("pytest", "--numprocesses=auto", "--maxprocesses=4", "--dist=loadfile", *rest)
+        call("pytest", "--numprocesses=auto", "--maxprocesses=4", "--dist=worksteal", *rest)
     elif task == "wheel":
         call("python", "scripts/check_install.py", *rest)
     else:
