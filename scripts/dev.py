@@ -28,9 +28,10 @@ FOR_DEVELOPMENT = ["-e", ".[sb3,lab,tensorboard,visdom,ray]", "-r", "requirement
 
 
 def call(program: str, *arguments: str) -> None:
-    path = f"{PROGRAMS}{os.pathsep}{os.environ.get('PATH', '')}"
-    command = [str(PROGRAMS / program), *arguments]
-    if status := subprocess.call(command, cwd=ROOT, env=os.environ | {"PATH": path}):
+    environment = os.environ | {"PATH": f"{PROGRAMS}{os.pathsep}{os.environ.get('PATH', '')}"}
+    # Packages are compiled when first imported, which is quicker only if that is then kept.
+    environment.pop("PYTHONDONTWRITEBYTECODE", None)
+    if status := subprocess.call([PROGRAMS / program, *arguments], cwd=ROOT, env=environment):
         sys.exit(status)
 
 
