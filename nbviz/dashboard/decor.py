@@ -130,7 +130,7 @@ def left_margin(ticks: Ticks | None, span: Span, scale: str, height: int) -> int
         return LEFT
     places = _even_ticks(_count(height / _Y_TICK_ROOM), whole=False).tick_values(*span)
     labels = [figures.tick_label(place, span) for place in places]
-    return int(max(LEFT, *(text.width(label) + 7 for label in labels)))
+    return int(max(LEFT, *(text.width(label) + 8 for label in labels)))
 
 
 def _count(room: float) -> int:

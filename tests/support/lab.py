@@ -145,6 +145,10 @@ class Lab:
                 const panel = await jupyterapp.commands.execute(
                     "docmanager:open", {path, kernelPreference});
                 await panel.context.ready;
+                if (!kernel && panel.sessionContext.kernelPreference.shouldStart !== false) {
+                    await panel.sessionContext.ready;  // An older JupyterLab starts one anyway.
+                    await panel.sessionContext.shutdown();
+                }
             }""",
             [self.path.name, kernel],
         )
