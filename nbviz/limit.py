@@ -72,12 +72,22 @@ class TargetReturn(Callback):
             raise ValueError("The target return is NaN, which nothing reaches. Pass a number.")
         self._window = checks.count("window", window)
 
+    def on_train_begin(self, context: AgentContext) -> None:
+        self._judge(context)  # A resumed run may be there already.
+
     def on_play_end(self, context: AgentContext) -> None:
-        if context.is_eval and context.history._evaluations.last("return_mean") >= self._value:
-            context.stop()
+        if context.is_eval:
+            self._judge(context)
 
     def on_train_episode_end(self, context: AgentContext) -> None:
-        if not len(context.history._evaluations):
-            recent = context.history._episodes["episode_return"][-self._window :]
-            if len(recent) == self._window and recent.mean() >= self._value:
-                context.stop()
+        self._judge(context)
+
+    def _judge(self, context: AgentContext) -> None:
+        history = context.history
+        if len(history._evaluations):
+            reached = history._evaluations.last("return_mean") >= self._value
+        else:
+            recent = history._episodes["episode_return"][-self._window :]
+            reached = len(recent) == self._window and recent.mean() >= self._value
+        if reached:
+            context.stop()

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from contextlib import nullcontext, suppress
+from contextlib import nullcontext
 from functools import partial
 from os import PathLike
 from typing import Any
 
-from nbviz.adapters import envs, models
+from nbviz.adapters import envs, models, twins
 from nbviz.adapters.policies import as_policy
 from nbviz.core import checks
 from nbviz.core.events import Callback
@@ -93,10 +93,14 @@ def train(
         run._context.policy = as_policy(agent, agent.env)
     if latest is not None and run._keeper is not None:
         run._keeper.restore = latest.restore
-    with suppress(KeyboardInterrupt), run:
-        if run.step < total_steps:
-            with latest.learning() if latest else nullcontext():
-                learn(run)
+    try:
+        with run:
+            if not run.stopped:
+                with latest.learning() if latest else nullcontext():
+                    learn(run)
+    except KeyboardInterrupt:
+        if not run._entered:  # A folder that was only half taken up is no run to return.
+            raise
     return run
 
 
@@ -128,7 +132,7 @@ def _learner(agent: Any) -> Callable[[Run], None]:
 
 def _like(env: Any) -> envs.EnvSource:
     try:
-        return envs.twin(env)
+        return twins.twin(env)
     except ValueError as error:
         raise ValueError(
             f"Evaluation needs an env of its own, and the agent's cannot be made again: {error}. "

@@ -9,6 +9,7 @@ import numpy as np
 from gymnasium import Env, Wrapper, spaces
 
 from nbviz.adapters.envs import RECORDING, is_sb3, spaces_of
+from nbviz.adapters.observations import SMALL
 from nbviz.core.envinfo import EnvInfo
 
 # Gymnasium's own envs state these in their documentation only.
@@ -50,6 +51,7 @@ def describe(env: Any) -> EnvInfo:
     changing = any(wrapper.name not in RECORDING for wrapper in wrappers)
     bounded = isinstance(action_space, spaces.Box) and action_space.is_bounded()
     box: Any = action_space
+    known = _OBSERVATIONS.get(_kind(env)) if observation_space is own_observations else None
     return EnvInfo(
         id=spec.id if spec else None,
         kwargs=kwargs if storable else {},
@@ -60,10 +62,18 @@ def describe(env: Any) -> EnvInfo:
         action_names=_action_names(env, action_space),
         first_action=int(getattr(action_space, "start", 0)) if _discrete(action_space) else 0,
         action_range=[float(np.min(box.low)), float(np.max(box.high))] if bounded else None,
-        observation_names=_OBSERVATIONS.get(_kind(env))
-        if observation_space is own_observations
-        else None,
+        observation_names=known or _key_names(observation_space),
     )
+
+
+def _key_names(space: Any) -> list[str] | None:
+    """For a small Dict, in the order in which its values are recorded."""
+    if not isinstance(space, spaces.Dict) or any(part.shape is None for part in space.values()):
+        return None
+    sizes = {str(key): int(np.prod(space[key].shape or ())) for key in sorted(space, key=str)}
+    if sum(sizes.values()) > SMALL:
+        return None
+    return [key if n == 1 else f"{key}[{i}]" for key, n in sizes.items() for i in range(n)]
 
 
 def _discrete(space: Any) -> bool:

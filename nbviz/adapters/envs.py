@@ -1,9 +1,7 @@
-"""Checking, making and copying envs."""
+"""Checking and making envs, and looking through their wrappers."""
 
 from __future__ import annotations
 
-import copy
-import dataclasses
 import re
 from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
@@ -13,8 +11,6 @@ from gymnasium import wrappers
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
 
-from nbviz.adapters.isolation import isolated
-
 Env: TypeAlias = "gym.Env[Any, Any]"
 AnyEnv: TypeAlias = "gym.Env[Any, Any] | VectorEnv[Any, Any, Any]"
 EnvSource: TypeAlias = "str | AnyEnv | Callable[[], AnyEnv]"
@@ -22,10 +18,9 @@ EnvSource: TypeAlias = "str | AnyEnv | Callable[[], AnyEnv]"
 DEFAULT_STEP_CAP = 1_000
 """Where an episode is cut off if neither the env nor the caller sets a limit."""
 
-# Copies of these would start from other statistics, or write over the original's files.
-_LEARNING = (wrappers.NormalizeObservation,)
 RECORDING = {"Monitor", "RecordVideo", "RecordEpisodeStatistics", "HumanRendering"}
-_REWARD_CHANGING = (
+"""Wrappers that change nothing, and whose copies would write over the original's files."""
+REWARD_CHANGING = (
     gym.RewardWrapper,
     wrappers.NormalizeReward,
     gym.vector.VectorRewardWrapper,
@@ -72,6 +67,30 @@ def check_env(env: Any) -> None:
     )
 
 
+def five(result: Any) -> Any:
+    """What ``step`` returned, if that is Gymnasium's five values."""
+    if len(result) != 5:
+        raise TypeError(
+            f"step() returned {len(result)} values, as in the old gym API. Gymnasium's returns "
+            "five: observation, reward, terminated, truncated, info."
+        ) from None
+    return result
+
+
+def start(env: Env, seed: int) -> tuple[Any, dict[str, Any]]:
+    """``reset``, with a word on the old gym API where that is what the env has."""
+    cure = "Gymnasium's is reset(self, *, seed=None, options=None), and returns observation, info."
+    try:
+        result = env.reset(seed=seed)
+    except TypeError as error:
+        if "unexpected keyword argument" not in str(error):
+            raise
+        raise TypeError(f"{error}, as in the old gym API. {cure}") from error
+    if not (isinstance(result, tuple | list) and len(result) == 2 and hasattr(result[1], "items")):
+        raise TypeError(f"reset() returned no info, as in the old gym API. {cure}")
+    return result
+
+
 def resolve(source: EnvSource) -> tuple[Any, bool]:
     """The env that an id, a factory or an env stands for, and whether it was made here."""
     if isinstance(source, str):
@@ -110,97 +129,6 @@ def make(spec: str | EnvSpec, **kwargs: Any) -> Env:
     return gym.make(found, **kwargs)
 
 
-def twin(env: Any) -> Callable[[], Env]:
-    """A factory of separate single envs like ``env``, which render if they can.
-
-    Raises ``ValueError``, with the cause alone, where no faithful one can be made.
-    """
-    if is_sb3(env):
-        from nbviz.adapters import sb3_envs
-
-        return sb3_envs.twin(env)
-    if isinstance(env, VectorEnv):
-        return _twin_of_vector(env)
-    while isinstance(env, Transparent) or type(env).__name__ in RECORDING:
-        env = env.env
-    _refuse_learning(env)
-    spec, settings = _rebuildable(env.spec), _settings(env)
-    return copier(env) if spec is None else lambda: _remake(spec, settings)
-
-
-def copier(env: Any) -> Callable[[], Env]:
-    """A factory of deep copies, for an env or a wrapper that no spec describes."""
-    _refuse_learning(env)
-    base = env.unwrapped
-    stand_ins: dict[int, Any] = {}
-    try:
-        with isolated():  # Copying some envs makes them anew, which may draw random numbers.
-            if base.spec is not None:  # A new one can render, and holds no window or surface.
-                stand_ins[id(base)] = _remake(base.spec, _settings(env)).unwrapped
-            for layer in layers(env):
-                if type(layer).__name__ == "RecordVideo":
-                    raise ValueError("its RecordVideo would film over the original's videos")
-                if (log_file := vars(layer).get("results_writer")) is not None:  # Of a Monitor.
-                    stand_ins[id(log_file)] = None
-            pristine = copy.deepcopy(env, stand_ins)
-    except Exception as error:
-        raise ValueError(f"it has no complete spec and cannot be copied ({error})") from error
-    return lambda: copy.deepcopy(pristine)
-
-
-def _refuse_learning(env: Any) -> None:
-    for layer in layers(env):
-        if isinstance(layer, _LEARNING):
-            raise ValueError(f"a new {type(layer).__name__} would not have its statistics")
-
-
-def _settings(env: Any) -> dict[str, Any]:
-    """The env's plain attributes: a user may have set one, such as gravity, after ``gym.make``."""
-    public = {name: v for name, v in vars(env.unwrapped).items() if not name.startswith("_")}
-    return {name: v for name, v in public.items() if type(v) in (bool, int, float)}
-
-
-def _remake(spec: EnvSpec, settings: dict[str, Any]) -> Env:
-    env = make(spec)
-    own = _settings(env)
-    vars(env.unwrapped).update({name: settings[name] for name in own.keys() & settings.keys()})
-    return env
-
-
-def _twin_of_vector(env: Any) -> Callable[[], Env]:
-    for layer in layers(env):
-        harmless = isinstance(layer, (Transparent, *_REWARD_CHANGING))
-        name = type(layer).__name__
-        if isinstance(layer, VectorWrapper) and not harmless and name not in RECORDING:
-            raise ValueError(f"its vector wrapper {name} cannot be put on a single env")
-    base = env.unwrapped
-    if hasattr(base, "envs"):
-        return twin(base.envs[0])
-    if hasattr(base, "env_fns"):
-        with base.env_fns[0]() as single:
-            return twin(single)
-    if base.spec is None or base.spec.entry_point is None:
-        raise ValueError("it is a vector env with no single form")
-    vector_only = {"num_envs", "vectorization_mode", "vector_kwargs", "max_episode_steps"}
-    kwargs = {key: value for key, value in base.spec.kwargs.items() if key not in vector_only}
-    spec = dataclasses.replace(base.spec, kwargs=kwargs, max_episode_steps=step_limit(env))
-    return lambda: make(spec)
-
-
-def _rebuildable(spec: EnvSpec | None) -> EnvSpec | None:
-    if spec is None:
-        return None
-    skipped = {*RECORDING, "RenderCollection"}
-    kept = tuple(
-        wrapper
-        for wrapper in spec.additional_wrappers
-        if wrapper.name not in skipped and not wrapper.entry_point.startswith("nbviz.")
-    )
-    if any(wrapper.kwargs is None for wrapper in kept):
-        return None
-    return dataclasses.replace(spec, additional_wrappers=kept)
-
-
 def layers(env: Any) -> Iterator[Any]:
     """The wrappers from the outside in, then the env itself."""
     yield env
@@ -224,7 +152,7 @@ def overlap(first: Any, second: Any) -> bool:
 
 def reward_changer(env: Any) -> str | None:
     """The name of a wrapper that changes the env's rewards, if there is one."""
-    names = [type(layer).__name__ for layer in members(env) if isinstance(layer, _REWARD_CHANGING)]
+    names = [type(layer).__name__ for layer in members(env) if isinstance(layer, REWARD_CHANGING)]
     if isinstance(env.unwrapped, gym.vector.AsyncVectorEnv):
         # Of sub-envs in other processes, only the wrappers' names can safely be asked for.
         names += re.findall(r"<(\w*Reward\w*)<", env.unwrapped.call("__repr__")[0])

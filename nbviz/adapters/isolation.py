@@ -2,19 +2,15 @@
 
 from __future__ import annotations
 
-import functools
-import inspect
 import random
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
-import gymnasium as gym
 import numpy as np
 
-_SEARCH_DEPTH = 4
-_WIDEST_CONTAINER = 200
+from nbviz.adapters.reach import reachable
 
 
 @contextmanager
@@ -72,44 +68,13 @@ def is_module(thing: Any) -> bool:
 def stateful(*roots: Any) -> list[Any]:
     """The torch modules and random generators that a policy uses, as far as they can be found.
 
-    A policy is often a lambda over the very network and generator that training uses, so this
-    follows attributes, closures and the globals that a function names, a few levels down.
+    A policy is often a lambda over the very network and generator that training uses.
     """
     torch = sys.modules.get("torch")
     kinds: tuple[type, ...] = (np.random.Generator, np.random.RandomState, random.Random)
     kinds += (torch.nn.Module, torch.Generator) if torch else ()
-    found, level = [], list(roots)
-    seen: dict[int, Any] = {}
-    for _ in range(_SEARCH_DEPTH + 1):
-        fresh = {id(thing): thing for thing in level if id(thing) not in seen}
-        seen |= fresh
-        found += [thing for thing in fresh.values() if isinstance(thing, kinds)]
-        level = [part for thing in fresh.values() for part in _parts(thing)]
+    found = [thing for thing in reachable(*roots) if isinstance(thing, kinds)]
     return [thing for thing in found if not isinstance(thing, random.SystemRandom)]
-
-
-def _parts(thing: Any) -> list[Any]:
-    if inspect.isfunction(thing):
-        scope = thing.__globals__
-        parts = [scope[name] for name in thing.__code__.co_names if name in scope]
-        for cell in thing.__closure__ or ():
-            with suppress(ValueError):  # A variable that is not yet assigned.
-                parts.append(cell.cell_contents)
-        return [*parts, *(thing.__defaults__ or ())]
-    if inspect.ismethod(thing):
-        return [thing.__self__, thing.__func__]
-    if isinstance(thing, functools.partial):
-        return [thing.func, *thing.args, *thing.keywords.values()]
-    if isinstance(thing, gym.Env | gym.vector.VectorEnv):
-        return [getattr(thing, name, None) for name in ("action_space", "single_action_space")]
-    if isinstance(thing, gym.Space):
-        return [thing.np_random, *_parts(getattr(thing, "spaces", None))]
-    if isinstance(thing, list | tuple | dict):
-        items = thing.values() if isinstance(thing, dict) else thing
-        return list(items) if len(items) <= _WIDEST_CONTAINER else []
-    if inspect.ismodule(thing) or inspect.isclass(thing):
-        return []
-    return _parts(getattr(thing, "__dict__", None)) if hasattr(thing, "__dict__") else []
 
 
 def _set_modes(modes: list[tuple[Any, bool]]) -> None:

@@ -9,7 +9,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 
-from nbviz.adapters.envs import is_sb3
+from nbviz.adapters.envs import is_sb3, spaces_of
 from nbviz.adapters.isolation import is_module
 from nbviz.core import checks
 from nbviz.core.episode import Decision
@@ -54,6 +54,8 @@ def as_policy(policy: Any, env: Any, *, deterministic: bool = True) -> Policy:
             "other policy, pass a function that samples them."
         )
     if callable(getattr(policy, "act", None)) and (hasattr(policy, "env") or not callable(policy)):
+        if type(policy).__module__.startswith("nbviz."):
+            _check_spaces(policy, env)
         return AgentPolicy(policy)
     if is_module(policy):
         from nbviz.adapters.modules import ModulePolicy
@@ -66,6 +68,17 @@ def as_policy(policy: Any, env: Any, *, deterministic: bool = True) -> Policy:
         f"A {type(policy).__name__} is not a policy. Pass a function from observation to action, "
         "a torch module, an agent with act(observation), or a Stable-Baselines3 model."
     )
+
+
+def _check_spaces(agent: Any, env: Any) -> None:
+    """A built-in agent's table or network fits spaces of one size, whatever their bounds."""
+    for own, given in zip(spaces_of(agent.env), spaces_of(env), strict=True):
+        alike = type(own) is type(given) and given.is_np_flattenable
+        if not alike or spaces.flatdim(own) != spaces.flatdim(given):
+            raise ValueError(
+                f"This {type(agent).__name__} was made for {own}, and the env has {given}. "
+                "Pass an env like the agent's own, or leave it out."
+            )
 
 
 def own_env(policy: Any) -> Any:

@@ -13,7 +13,7 @@ import gymnasium as gym
 from stable_baselines3.common import vec_env
 from stable_baselines3.common.monitor import Monitor
 
-from nbviz.adapters import envs
+from nbviz.adapters import envs, twins
 
 APPLIED = (vec_env.VecNormalize, vec_env.VecFrameStack, vec_env.VecTransposeImage)
 """The wrappers whose work on observations ``SB3Policy`` does itself."""
@@ -40,6 +40,8 @@ def twin(venv: Any) -> Callable[[], envs.Env]:
         return _twin_of_member(base.envs[0])
     if not isinstance(base, vec_env.SubprocVecEnv):
         raise ValueError(f"a {type(base).__name__} has no single env to copy")
+    if base.closed:
+        raise ValueError("its SubprocVecEnv is closed")
     # A worker dies if its answer cannot be pickled, as is common in a notebook. So the work is
     # done there, by a function that catches its own errors.
     base.set_attr("_nbviz_twin", _twin_in_worker, [0])
@@ -74,8 +76,8 @@ def _twin_in_worker() -> bytes | str:
 
 def _twin_of_member(env: envs.Env) -> Callable[[], envs.Env]:
     if _in_own_units(env) is env:
-        return envs.twin(env)
-    make = envs.copier(env)
+        return twins.twin(env)
+    make = twins.copier(env)
     return lambda: _in_own_units(make())
 
 

@@ -12,7 +12,7 @@ from weakref import WeakKeyDictionary
 import gymnasium as gym
 from gymnasium.vector import VectorEnv
 
-from nbviz.adapters import envs
+from nbviz.adapters import envs, twins
 from nbviz.adapters.frames import renders
 from nbviz.adapters.isolation import isolated
 from nbviz.adapters.repeat import Diverged, repeat
@@ -114,7 +114,7 @@ class Studio:
 
     def _twin(self, env: Any) -> Any:
         try:
-            return self._resolve(envs.twin(env))
+            return self._resolve(twins.twin(env))
         except ValueError as error:
             raise ValueError(f"The env cannot be made again to render: {error}. {_ASK}") from error
 

@@ -23,6 +23,7 @@ class Storage:
 
     resumed: bool = False
     overwrite: bool = False
+    dry_run: bool = False
     run_id: str | None = None
     """From the run's folder, where it has one. Resuming keeps it."""
     as_evaluated: bool = False
@@ -94,6 +95,11 @@ class History:
             f"<History: {len(self._episodes):,} episodes, {len(self._evaluations):,} evaluations, "
             f"{len(self._metrics):,} metrics>"
         )
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy, such as a process pool returns, has the results and none of the live things."""
+        env = self._env if isinstance(self._env, str) else None
+        return vars(self) | {"_env": env, "_storage": Storage()}
 
     def _metric(self, name: str) -> Table:
         """The series of this name, made if it is new."""

@@ -149,7 +149,9 @@ class Chart:
         self, key: Hashable, x: Floats | None, y: Floats, color: str, window: int = 1, **look: Any
     ) -> None:
         """A growing series of any length: its values faint, under their running mean."""
-        trace = self.memory.get(key) or self.memory.setdefault(key, Trace(window))
+        x_label, trace = self.memory.get(key, (None, None))
+        if x_label != self.x_label:  # What it has kept was placed along another axis.
+            _, trace = self.memory[key] = self.x_label, Trace(window)
         thinned = trace.thin(x, y)
         if len(y) > BUCKETS:
             self.band((key, "spread"), thinned.x, thinned.low, thinned.high, color)

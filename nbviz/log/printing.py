@@ -42,7 +42,7 @@ class TextLog(Callback):
     def _print(self, context: AgentContext) -> None:
         merged, self._waiting = self._waiting, 0
         if merged:
-            print(self._line(context, merged), flush=True)
+            context._write(self._line(context, merged))
 
 
 def amount(value: float) -> str:

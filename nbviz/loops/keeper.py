@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from time import perf_counter
 from typing import Any
@@ -15,6 +16,7 @@ from nbviz.core.events import Callback
 from nbviz.formats.folder import checkpoints, clearing, files, is_run_folder
 from nbviz.formats.folder.background import Background
 from nbviz.formats.folder.lock import Lock
+from nbviz.formats.folder.manifest import Manifest
 from nbviz.formats.folder.reading import StoredRun
 from nbviz.formats.folder.writing import Writer, create
 from nbviz.formats.problems import Notes
@@ -91,6 +93,13 @@ class Keeper(Callback):
         finally:
             self._release()
 
+    def discard_if_empty(self) -> None:
+        """After a failed start, so that the corrected cell is not refused."""
+        history = self._context.history
+        if self._created and not (len(history._evaluations) or history._metrics):
+            with suppress(OSError):
+                clearing.remove(self._folder)
+
     def on_train_episode_end(self, context: AgentContext) -> None:
         self._backlog += 1
         if self._backlog >= _BACKLOG or self._background.error is not None:
@@ -158,6 +167,19 @@ class Keeper(Callback):
             )
         return False
 
+    def _warn_of_mixing(self, manifest: Manifest) -> None:
+        was, now = manifest.env, self._context.history._env_info
+        if manifest.dry_run != self._storage.dry_run:
+            cause = "A dry run, whose episodes are cut short, and a real one"
+        elif was and now and (was.id, was.kwargs) != (now.id, now.kwargs):
+            cause = f"Evaluations on {was.id} {was.kwargs} and on {now.id} {now.kwargs}"
+        else:
+            return
+        checks.warn(
+            f"{cause} are being joined in {self._folder}, though their scores do not compare. "
+            "To start anew, pass overwrite=True or another directory."
+        )
+
     def _take_up(self) -> StoredRun:
         notes, context, train = Notes(), self._context, self._train
         stored = StoredRun(self._folder, notes)
@@ -169,6 +191,7 @@ class Keeper(Callback):
                 f"The run in {self._folder} ended at step {step:,}, so it cannot be rewound to "
                 f"step {rewind:,}. Pass an earlier step, or resume=True."
             )
+        self._warn_of_mixing(stored.manifest)
         if self.restore is not None:
             rewind = self.restore(rewind, step)
         stored.rewind(rewind)

@@ -10,7 +10,7 @@ from typing import Any
 
 from gymnasium.vector import VectorEnv
 
-from nbviz.adapters import envs
+from nbviz.adapters import envs, twins
 from nbviz.adapters.describe import describe
 from nbviz.adapters.isolation import inference, is_module, stateful
 from nbviz.adapters.policies import as_policy, check_policy
@@ -139,6 +139,6 @@ def _own_env(policy: Any) -> envs.EnvSource:
     if not envs.is_sb3(policy.env):
         envs.check_env(policy.env)
     try:
-        return envs.twin(policy.env)
+        return twins.twin(policy.env)
     except ValueError as error:
         raise ValueError(f"The agent's env cannot be made again: {error}. Pass env=.") from error

@@ -8,8 +8,33 @@ from typing import Any
 from nbviz.adapters import envs
 from nbviz.core import checks
 from nbviz.core.numbers import to_scalar
+from nbviz.loops.evaluator import Evaluator
 from nbviz.loops.rollout import ReturnReader, check_return_reader
 from nbviz.loops.tally import Ended
+
+IDLE_PASSES = 1_000
+NO_STEPS = (
+    "run.steps() goes round, but no step has been reported, so it may never end. Step the env "
+    "that run.watch returns, as in env = run.watch(env), or call run.advance()."
+)
+NOT_STOPPING = (
+    "The run was asked to stop, but the loop goes on. Loop over run.steps() or "
+    "run.iterations(), or break when run.stopped is true."
+)
+
+
+def check_evaluator(evaluator: Any) -> None:
+    checks.not_a_class("The evaluator", evaluator)
+    if evaluator is not None and not isinstance(evaluator, Evaluator):
+        raise TypeError(f"evaluator must be a nbviz.Evaluator(policy, env), not {evaluator!r}.")
+
+
+def by_name(values: Any) -> Any:
+    if not hasattr(values, "items"):
+        raise TypeError(f"Values need names: write run.log(loss=...), not {values!r:.40}.")
+    if not all(isinstance(name, str) and name for name in values.keys()):  # noqa: SIM118
+        raise TypeError(f"Each metric's name must be text, but these are {list(values.keys())}.")
+    return values
 
 
 def env_to_watch(env: Any, episode_return: ReturnReader | None) -> Any:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Mapping
 from typing import Any, TypeAlias
 
 from nbviz.adapters import frames, policies
-from nbviz.adapters.envs import DEFAULT_STEP_CAP, step_limit
+from nbviz.adapters.envs import DEFAULT_STEP_CAP, five, start, step_limit
 from nbviz.adapters.isolation import seed_globals
 from nbviz.adapters.recording import Recorder
 from nbviz.core.context import AgentContext, PlayState
@@ -72,7 +72,7 @@ def play_episode(
     if play is None:
         raise RuntimeError("begin_play must come first.")
     seed_globals(seed)
-    observation, info = env.reset(seed=seed)
+    observation, info = start(env, seed)
     policies.reset(policy)
     recorder = Recorder(seed, observation, getattr(policy, "gamma", None))
     filming = Filming(env, fps=fps, infos=infos, render=lambda: play.frame) if film else None
@@ -85,7 +85,7 @@ def play_episode(
         stage.send("on_play_episode_begin")
         decision = play.decision = policies.decide(policy, observation, space)
         while not over:
-            observation, reward, terminated, truncated, info = env.step(decision.action)
+            observation, reward, terminated, truncated, info = five(env.step(decision.action))
             reward, terminated = to_scalar("The reward", reward), bool(terminated)
             recorder.add(decision, observation, reward)
             truncated = bool(truncated) or (len(play.episode) >= cap and not terminated)

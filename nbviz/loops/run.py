@@ -21,6 +21,7 @@ from nbviz.core.history import History
 from nbviz.core.numbers import short, to_scalar
 from nbviz.dashboard.board import Dashboard
 from nbviz.formats.folder.storing import Storing
+from nbviz.limit import DryRun
 from nbviz.loops import reports, schedule
 from nbviz.loops.evaluator import Evaluator
 from nbviz.loops.keeper import keeper_for
@@ -72,9 +73,7 @@ class Run:
         show: bool = True,
         output: Any = None,
     ) -> None:
-        checks.not_a_class("The evaluator", evaluator)
-        if evaluator is not None and not isinstance(evaluator, Evaluator):
-            raise TypeError(f"evaluator must be a nbviz.Evaluator(policy, env), not {evaluator!r}.")
+        reports.check_evaluator(evaluator)
         self._evaluator = evaluator
         self._context = context = AgentContext()
         self._train = context.train = TrainState(checks.optional_count("total_steps", total_steps))
@@ -87,7 +86,9 @@ class Run:
             context._env_info = evaluator._info
             self._history._env_info, self._history._env = evaluator._replayed_on
         chosen = as_callbacks(callbacks)
+        self._history._storage.dry_run = any(isinstance(one, DryRun) for one in chosen)
         self._dashboard = Dashboard(context, chosen, choose_viewer(show, output), default_plots)
+        context._write = self._dashboard.place.write
         self._keeper = keeper = keeper_for(context, self._train, directory, resume, overwrite)
         self._stage = Stage(context, [keeper, *chosen] if keeper else chosen, self._dashboard)
         self._storing = [callback for callback in chosen if isinstance(callback, Storing)]
@@ -163,15 +164,11 @@ class Run:
         """
         self._check_open()
         if values is not None:
-            if not hasattr(values, "items"):
-                raise TypeError(f"Values need names: write run.log(loss=...), not {values!r:.40}.")
-            named = {**values, **named}
+            named = {**reports.by_name(values), **named}
         metrics = {
             name: value if type(value) is float else to_scalar(f"The metric {name!r}", value)
             for name, value in named.items()
         }
-        if values is not None and not all(isinstance(name, str) and name for name in metrics):
-            raise TypeError(f"Each metric's name must be text, but these are {list(metrics)}.")
         if step is not None and (type(step) is not int or step < 0):
             step = checks.count("step", to_scalar("step", step), least=0)
         train, history = self._train, self._history
@@ -195,7 +192,12 @@ class Run:
 
     def steps(self) -> Iterator[int]:
         """Yield ``run.step`` until a stop or ``total_steps``."""
-        while self._check_open() and not self.stopped:
+        first = self._train.step
+        for passes in itertools.count():
+            if self._check_open() and self.stopped:
+                return
+            if passes == reports.IDLE_PASSES and self._train.step == first:
+                checks.warn(reports.NO_STEPS)
             yield self._train.step
 
     def evaluate(self) -> Evaluation:
@@ -237,6 +239,8 @@ class Run:
                 self.evaluate()
         except BaseException as error:
             self.__exit__(type(error), error, error.__traceback__)
+            if self._keeper is not None and isinstance(error, Exception):
+                self._keeper.discard_if_empty()
             raise
         return self
 
@@ -340,7 +344,4 @@ class Run:
     def _warn_of_stop(self) -> None:
         if self._knows_of_stop and not self._warned_of_stop:
             self._warned_of_stop = True
-            checks.warn(
-                "The run was asked to stop, but the loop goes on. Loop over run.steps() or "
-                "run.iterations(), or break when run.stopped is true."
-            )
+            checks.warn(reports.NOT_STOPPING)

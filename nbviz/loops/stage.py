@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from typing import Any
 
+from nbviz.adapters.envs import is_sb3
 from nbviz.core import checks
 from nbviz.core.context import AgentContext
 from nbviz.core.events import Callback, Need
@@ -24,11 +25,19 @@ def as_callbacks(callbacks: Iterable[Callback] | Callback | None) -> list[Callba
     for callback in given:
         checks.not_a_class("A callback", callback)
         if not isinstance(callback, Callback):
-            raise TypeError(
-                f"{callback!r:.60} is not a callback. Pass a list such as [plot.Returns()]; "
-                "your own must subclass nbviz.Callback or nbviz.plot.Plot."
-            )
+            raise TypeError(f"{callback!r:.60} is not a callback of nbviz's. {_cure(callback)}")
     return list({id(callback): callback for callback in given}.values())
+
+
+def _cure(stray: Any) -> str:
+    if is_sb3(stray):
+        return "Inside `with nbviz.Run() as run:`, pass it to model.learn beside SB3Callback(run)."
+    if hasattr(stray, "evaluate"):
+        return "Pass an Evaluator as Run(evaluator=...)."
+    return (
+        "Pass a list such as [plot.Returns()]; your own must subclass nbviz.Callback or "
+        "nbviz.plot.Plot."
+    )
 
 
 class Stage:

@@ -15,7 +15,7 @@ import numpy as np
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv
 from gymnasium.vector.utils import create_empty_array
 
-from nbviz.adapters import envs, frames
+from nbviz.adapters import envs, frames, twins
 from nbviz.adapters.isolation import seed_globals
 from nbviz.adapters.recording import Recorder
 from nbviz.core.context import PlayState
@@ -42,7 +42,7 @@ def single_form(env: Any) -> Callable[[], envs.Env] | None:
     plain = all(type(wrapper).__name__ in _HARMLESS for wrapper in wrappers)
     try:
         return (
-            envs.twin(base) if plain and isinstance(base, SyncVectorEnv | AsyncVectorEnv) else None
+            twins.twin(base) if plain and isinstance(base, SyncVectorEnv | AsyncVectorEnv) else None
         )
     except ValueError:
         return None

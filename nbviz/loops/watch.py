@@ -52,7 +52,7 @@ class Watched(_Watcher, gym.Wrapper[Any, Any, Any, Any]):  # type: ignore[overri
             observation, reward, terminated, truncated, info = result
             self._return += float(reward)
         except (TypeError, ValueError):
-            observation, reward, terminated, truncated, info = _checked(result)
+            observation, reward, terminated, truncated, info = envs.five(result)
             self._return += to_scalar("The reward", reward)
         self._length += 1
         if self._keeps_actions:
@@ -149,12 +149,3 @@ def _kept(action: Any) -> Any:
     if isinstance(action, np.generic):
         return action
     return copy.deepcopy(action) if isinstance(action, dict | tuple) else to_numpy(action).copy()
-
-
-def _checked(result: Any) -> Any:
-    if len(result) != 5:
-        raise TypeError(
-            f"step() returned {len(result)} values, as in the old gym API. Gymnasium's returns "
-            "five: observation, reward, terminated, truncated, info."
-        ) from None
-    return result

@@ -64,7 +64,8 @@ def wrap(text: str, limit: float, size: float = TEXT_SIZE, lines: int = 12) -> s
 
 @cache
 def _family_with(letter: str) -> list[str]:
-    installed = {font.name for font in font_manager.fontManager.ttflist if font.style == "normal"}
+    fonts = font_manager.fontManager.ttflist
+    installed = {font.name for font in fonts if (font.style, font.weight) == ("normal", 400)}
     for family in sorted(installed, key=lambda name: ("Sans" not in name, name)):
         # Last Resort has a placeholder for every letter, and colour fonts cannot be drawn.
         if not any(word in family for word in ("Last Resort", "Color")) and _has(family, letter):

@@ -65,5 +65,9 @@ class Viewer:
     def html(self, markup: str) -> None:
         """Add something that stays, such as a video, below the picture."""
 
+    def write(self, line: str) -> None:
+        """Add a line of a text log."""
+        print(line, flush=True)
+
     def close(self) -> None:
         """Nothing more is coming. What is shown stays."""

@@ -74,6 +74,13 @@ class WidgetViewer(Viewer):
     def next_picture(self) -> None:
         self._image = None
 
+    def write(self, line: str) -> None:
+        if not in_notebook():
+            self._output.append_stdout(f"{line}\n")
+            return
+        with self._output:  # From a button, a plain print would go to the log console.
+            print(line, flush=True)
+
     def html(self, markup: str) -> None:
         import ipywidgets
 

@@ -49,7 +49,9 @@ class Curve(BuiltIn):
             self._yscale = "linear" if yscale == "auto" else yscale
 
     def _axis(self, context: AgentContext) -> XAxis:
-        return self._x or ("episodes" if context.is_play else "steps")
+        # Episodes that were logged with no steps would all lie on one line.
+        stepless = context.train and not context.train.step and len(context.history._episodes)
+        return self._x or ("episodes" if context.is_play or stepless else "steps")
 
     def _set_axes(self, panel: ChartPanel, chart: Chart, context: AgentContext) -> None:
         axis = self._axis(context)

@@ -113,7 +113,8 @@ class _Shoot:
         with self._cleanup:
             if self._behind:
                 self._shoot()
-            if self._failed:
+            nothing_new = self._file is None and self._context.history._storage.resumed
+            if self._failed or nothing_new:
                 return
             if self._file is None:
                 checks.warn(

@@ -34,7 +34,8 @@ def make_controls(agent: Callable[..., Any], wanted: Mapping[str, Any] | None) -
         wanted = {
             name: _USUAL.get(name, [False, True])
             for name, default in defaults.items()
-            if isinstance(default, bool) or (name in _USUAL and _is_number(default))
+            if (isinstance(default, bool) and name[0] != "_")
+            or (name in _USUAL and _is_number(default))
         }
     if not isinstance(wanted, Mapping):
         raise TypeError(f'controls must be a dict such as {{"gamma": (0.5, 1.0)}}, not {wanted!r}.')
@@ -68,13 +69,21 @@ def _control(name: str, choices: Any, default: Any) -> Any:
     start = min(max(default, low), high) if _is_number(default) else low
     if all(isinstance(end, Integral) for end in choices) and not isinstance(default, float):
         return ipywidgets.IntSlider(start, low, high, **look)
+    # A browser moves a value to the nearest step from the low end, so the start must lie on one.
     if low > 0 and high >= 100 * low:
         powers = {"min": math.log10(low), "max": math.log10(high)}
+        step = _step_through(math.log10(start / low), 0.05)
         return ipywidgets.FloatLogSlider(
-            start, step=0.05, readout_format=_LOG_DIGITS, **powers, **look
+            start, step=step, readout_format=_LOG_DIGITS, **powers, **look
         )
-    step = 10.0 ** math.floor(math.log10((high - low) / 40))
+    step = _step_through(start - low, 10.0 ** math.floor(math.log10((high - low) / 40)))
     return ipywidgets.FloatSlider(start, min=low, max=high, step=step, readout_format=".6", **look)
+
+
+def _step_through(distance: float, step: float) -> float:
+    """``step``, or the nearest one that divides ``distance``."""
+    count = max(round(distance / step), 1)
+    return step if math.isclose(distance, count * step) or not distance else distance / count
 
 
 def read(control: Any) -> Any:

@@ -6,7 +6,9 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
+from nbviz.formats.finding import RUN_FILE
 from nbviz.formats.folder import checkpoints, files, played
+from nbviz.formats.folder.lock import LOCK_FILE
 from nbviz.formats.folder.manifest import STATUS_FILE
 from nbviz.formats.folder.rows import SCHEMAS
 
@@ -37,6 +39,12 @@ def clear(folder: Path) -> None:
     for place in (*files.entries(rewound), rewound, saved):
         _empty(place, [checkpoint.path for checkpoint in checkpoints.find(place)])
     _empty(folder / EVENTS_FOLDER, event_files(folder / EVENTS_FOLDER))
+
+
+def remove(folder: Path) -> None:
+    """Remove the run, and the folder too if nothing else is in it."""
+    clear(folder)
+    _empty(folder, [folder / RUN_FILE, folder / LOCK_FILE])
 
 
 def sweep(folder: Path) -> None:

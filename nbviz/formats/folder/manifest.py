@@ -50,6 +50,7 @@ class Manifest:
     env: EnvInfo | None = None
     rewinds: list[int | None] = field(default_factory=list)
     """For each segment, the last step that it kept of the earlier ones; ``None`` for all."""
+    dry_run: bool = False
 
     def last_steps(self) -> Floats:
         """For each segment, the step after which its rows have left the history."""
@@ -64,6 +65,7 @@ class Manifest:
             "name": self.name,
             "env": self.env and dataclasses.asdict(self.env),
             "segments": [{"rewound_to": step} for step in self.rewinds],
+            "dry_run": self.dry_run,
         }
         text = json.dumps(content, indent=2, default=lambda number: number.item())
         files.replace(folder / RUN_FILE, f"{text}\n".encode(), durable=True)
@@ -86,6 +88,7 @@ class Manifest:
                     _typed(content, "name", str, _NULL),
                     None if env is None else _env_info(env),
                     [_typed(segment, "rewound_to", int, _NULL) for segment in segments],
+                    content.get("dry_run") is True,
                 )
         except OSError as error:
             raise LogError(f"{path} cannot be read: {error.strerror}.") from None

@@ -39,6 +39,7 @@ class Writer:
         self._folder, self._history = folder, history
         self._manifest = earlier.manifest if earlier else Manifest(rewinds=[None])
         self._manifest.name, self._manifest.env = history._name, history._env_info
+        self._manifest.dry_run |= history._storage.dry_run
         history._storage.run_id = self._manifest.id
         self._segment = len(self._manifest.rewinds) - 1
         self._next_id = earlier.next_evaluation_id() if earlier else 0

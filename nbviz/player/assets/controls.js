@@ -60,7 +60,7 @@ class Controls {
       const returns = menu.map(([, total]) => Number(total));
       const [worst, best] = extent(returns).map((total) => returns.indexOf(total));
       const options = menu.map(([label], index) => {
-        const rank = worst === best ? "" : { [worst]: " (worst)", [best]: " (best)" }[index];
+        const rank = worst === best || label ? "" : { [worst]: " (worst)", [best]: " (best)" }[index];
         const words = `${label ?? `Episode ${index + 1}`} · return ${number(returns[index])}`;
         const option = el("option", "", { value: index }, words + (rank ?? ""));
         option.disabled = !player.canOpen(evaluation, index);

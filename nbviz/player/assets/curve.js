@@ -84,7 +84,8 @@ class Curve {
       dot.style.top = percent(this.y(this.means[index]));
       const tag = this.tags.get(index)?.match(/best|largest drop/)?.[0];
       if (tag) {
-        const flag = dot.appendChild(span(`flag ${tag === "best" ? "" : "below"}`, tag));
+        const below = tag !== "best" && this.y(this.means[index]) < 0.85; // Clear of the ticks.
+        const flag = dot.appendChild(span(`flag ${below ? "below" : ""}`, tag));
         flag.style.setProperty("--shift", percent(-clamp(this.x(index), 0.2, 0.8)));
       }
       this.dots.set(index, this.area.appendChild(dot));
