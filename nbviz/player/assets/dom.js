@@ -76,7 +76,7 @@ function number(value, digits = 4) {
   if (value === undefined || Number.isNaN(value)) return "–";
   if (!Number.isFinite(value)) return value > 0 ? "∞" : "-∞";
   const size = Math.abs(value);
-  if (size >= 1e12 || (size && size < 1e-4)) return value.toExponential(1);
+  if (size >= 1e12 || (size && size < 1e-3)) return value.toExponential(1);
   if (size >= 1000 || Number.isInteger(value)) return WHOLE.format(value + 0);
   // Trailing zeros stay on a rounded number, so that 2.0004 is not taken for 2.
   const rounded = value.toPrecision(size < 1 ? Math.min(digits, 3) : digits);
