@@ -4,17 +4,21 @@ Two trainings with the same settings and number of steps run in one real kernel:
 the live dashboard and one without. A machine's speed drifts by more than the effect, so they take
 turns, one rollout each, and each is charged the process's CPU time during its turns. The
 dashboard's clock is stopped while the other has its turn. Nothing is evaluated. The figure covers
-the whole run, first and last pictures included; matplotlib has been imported beforehand.
+the whole run, first and last pictures included; matplotlib has been imported beforehand. The control
+shows nothing on either side, so its figures are the method's own error.
 """
 
+import gc
+import statistics
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import nbviz
 from benchmarks.kernel import Pictures, in_kernel
 from nbviz import plot
 
-SECONDS = 30
+SECONDS, REPEATS = 30, 3
 
 
 class Turns:
@@ -36,6 +40,7 @@ class Turns:
         self.cpu += time.process_time() - cpu
         away = time.perf_counter() - wall
         run._dashboard.due += away
+        run._dashboard._picture_due += away
         run._train._origin += away
 
 
@@ -44,25 +49,33 @@ class AtIterationEnd(nbviz.Callback):
         self.on_train_iteration_end = lambda context: call()
 
 
-def compare(name, plain, watched, plots):
+def once(plain, watched, plots, show):
     def turn():
         turns.give(run)
         if run._train._time > SECONDS:
             run.stop()
 
+    gc.collect()  # A full collection takes 1% of a run, and would fall to either side by chance.
     turns = Turns(plain)
     start = time.process_time()
-    with Pictures() as pictures, nbviz.Run([*plots, AtIterationEnd(turn)]) as run:
+    with Pictures() as pictures, nbviz.Run([*plots, AtIterationEnd(turn)], show=show) as run:
         watched(run)
     ours = time.process_time() - start - turns.cpu
-    print(
-        f"{name}: without {turns.cpu:.1f} s, with {ours:.1f} s, {ours / turns.cpu - 1:+.1%}, "
-        f"at {pictures.count / run._train._time:.1f} refreshes a second"
-    )
+    return ours / turns.cpu - 1, pictures.count / run._train._time
+
+
+def compare(name, plain, watched, plots, show=True):
+    results = []
+    for _ in range(REPEATS):
+        with ThreadPoolExecutor(1) as thread:  # As the other side has: malloc treats them alike.
+            results.append(thread.submit(once, plain, watched, plots, show).result())
+    slower = ", ".join(f"{share:+.1%}" for share, _ in sorted(results))
+    rate = statistics.median(rate for _, rate in results)
+    print(f"{name}: {slower} slower, at {rate:.1f} refreshes a second")
 
 
 def agent():
-    return nbviz.agents.PPO("CartPole-v1", seed=0, rollout_steps=256)
+    return nbviz.agents.PPO("CartPole-v1", seed=0)
 
 
 def plain_agent(turns):
@@ -70,10 +83,14 @@ def plain_agent(turns):
         agent().learn(run)
 
 
+def watched_agent(run):
+    agent().learn(run)
+
+
 def model():
     from stable_baselines3 import PPO
 
-    return PPO("MlpPolicy", "CartPole-v1", n_steps=256, seed=0)
+    return PPO("MlpPolicy", "CartPole-v1", seed=0)
 
 
 def plain_model(turns):
@@ -102,9 +119,9 @@ def measure():
     torch.set_num_threads(1)
     for warm in (agent(), model()):
         nbviz.train(warm, total_steps=256, eval_episodes=0)
-    curves = [plot.Returns(), plot.Loss()]
-    compare("agents.PPO, live curves", plain_agent, lambda run: agent().learn(run), curves)
-    compare("agents.PPO, default dashboard", plain_agent, lambda run: agent().learn(run), [])
+    compare("control, nothing shown", plain_agent, watched_agent, [], show=False)
+    compare("agents.PPO, live curves", plain_agent, watched_agent, [plot.Returns(), plot.Loss()])
+    compare("agents.PPO, default dashboard", plain_agent, watched_agent, [])
     compare("SB3 PPO, default dashboard", plain_model, watched_model, [])
 
 

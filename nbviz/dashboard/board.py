@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
     from nbviz.dashboard.sheet import Sheet
 
-_STATUS_INTERVAL = 0.1
+_STATUS_INTERVAL, _LONGEST_SILENCE = 0.1, 1.0
 
 
 class Dashboard:
@@ -71,7 +71,7 @@ class Dashboard:
         self._draw_count = -1
         """The sum of the slots' draws when the viewer last got a picture."""
         self._began = perf_counter()
-        self._status_due = 0.0
+        self._status_due = self._picture_due = 0.0
         self._drawing = self._ended = self._capture_failed = False
 
     @property
@@ -109,12 +109,17 @@ class Dashboard:
     def poll(self) -> None:
         """Refresh, if the time budget allows."""
         start = perf_counter()
-        if (late := start - self.due) >= 0:
+        if start < self.due:
+            return
+        if (late := start - self._picture_due) >= 0:
             first = self._sheet is None
             self._refresh(unseen_too=False)
             now = perf_counter()
             # The first draw imports matplotlib and loads fonts: no reason to slow later ones.
-            self.due = now + self._budget.wait_after(0.0 if first else now - start, late)
+            self._picture_due = now + self._budget.wait_after(0.0 if first else now - start, late)
+        else:  # The progress line costs little, and shows that all is well between slow pictures.
+            self._show_status()
+        self.due = min(self._picture_due, perf_counter() + _LONGEST_SILENCE)
 
     def refresh(self) -> None:
         self._status_due = 0.0
@@ -196,6 +201,9 @@ class Dashboard:
                     self._draw_count = sum(slot.draws for slot in self.slots)
         elif unseen_too or self._chosen:
             self._draw_unseen()
+        self._show_status()
+
+    def _show_status(self) -> None:
         if perf_counter() >= self._status_due:
             self._status_due = perf_counter() + _STATUS_INTERVAL
             with self._viewing():

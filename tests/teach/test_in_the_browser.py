@@ -3,6 +3,7 @@ from playwright.sync_api import expect
 from support.lab import PATIENCE
 
 pytestmark = pytest.mark.browser
+TRACK = ".noUi-target, .ui-slider"  # In ipywidgets 8, and in 7.
 
 
 def test_a_student_trains_twice_and_scrubs_through_the_value_map(lab):
@@ -23,7 +24,7 @@ def test_a_student_trains_twice_and_scrubs_through_the_value_map(lab):
     first = pictures.last.get_attribute("src")
 
     cell.get_by_label("sarsa").select_option("True")
-    gamma = cell.locator(".widget-slider", has_text="gamma").locator(".noUi-target")
+    gamma = cell.locator(".widget-slider", has_text="gamma").locator(TRACK)
     gamma.click(position={"x": 1, "y": 2})
     train.click()
     expect(pictures.last).not_to_have_attribute("src", first, timeout=PATIENCE)
@@ -33,7 +34,7 @@ def test_a_student_trains_twice_and_scrubs_through_the_value_map(lab):
     cell = lab.run(2)
     cell.get_by_text("step 2,000").wait_for()
     last = cell.locator("img").get_attribute("src")
-    cell.locator(".noUi-target").click(position={"x": 1, "y": 2})
+    cell.locator(TRACK).click(position={"x": 1, "y": 2})
     cell.get_by_text("step 0").wait_for()
     expect(cell.locator("img")).not_to_have_attribute("src", last, timeout=PATIENCE)
 
