@@ -4,8 +4,8 @@ Two trainings with the same settings and number of steps run in one real kernel:
 the live dashboard and one without. A machine's speed drifts by more than the effect, so they take
 turns, one rollout each, and each is charged the process's CPU time during its turns. The
 dashboard's clock is stopped while the other has its turn. Nothing is evaluated. The figure covers
-the whole run, first and last pictures included; matplotlib has been imported beforehand. The control
-shows nothing on either side, so its figures are the method's own error.
+the whole run, first and last pictures included; matplotlib has been imported beforehand.
+The control shows nothing on either side, so its figures are the method's own error.
 """
 
 import gc

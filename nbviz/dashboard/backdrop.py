@@ -9,6 +9,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
 from nbviz.adapters.frames import Pixels
+from nbviz.dashboard import ruler
 from nbviz.dashboard.decor import Decor
 
 
@@ -30,15 +31,15 @@ class Backdrop:
             x_moved = after.differs(before, "x_limits", "x_ticks", "whole_x")
             del self._layers[1 if x_moved else 2 :]
 
-    def paint(self, renderer: Any, canvas: Pixels, marks: Iterable[Artist]) -> None:
+    def paint(self, renderer: Any, canvas: Pixels, decor: Decor, marks: Iterable[Artist]) -> None:
         """``canvas`` is the chart's part of the renderer's buffer."""
         axes = self._axes
-        upper: list[list[Artist]] = [[axes.xaxis], [axes.yaxis, *axes.spines.values()]]
+        upper = [axes.xaxis, axes.yaxis, *axes.spines.values()]
         if self._layers:
             canvas[:] = self._layers[-1]
         else:
             canvas[:] = 255
-            hidden = [part for part in (*marks, *upper[0], *upper[1]) if part.get_visible()]
+            hidden = [part for part in (*marks, *upper) if part.get_visible()]
             try:
                 for part in hidden:
                     part.set_visible(False)
@@ -47,7 +48,12 @@ class Backdrop:
                 for part in hidden:
                     part.set_visible(True)
             self._layers.append(canvas.copy())
-        for layer in upper[len(self._layers) - 1 :] if axes.axison else ():
-            for part in layer:
-                part.draw(renderer)
+        rulers = [(axes.xaxis, decor.x_ticks), (axes.yaxis, decor.y_ticks)]
+        for axis, own_ticks in rulers[len(self._layers) - 1 :] if axes.axison else ():
+            if own_ticks is None:
+                ruler.paste(axis, renderer, labelled=decor.lowest or axis is axes.yaxis)
+            else:
+                axis.draw(renderer)
+            for spine in axes.spines.values() if axis is axes.yaxis else ():
+                spine.draw(renderer)
             self._layers.append(canvas.copy())

@@ -167,9 +167,11 @@ class Chart:
         return int(above), int(below)
 
     def fit(self, height: int, *, tight: bool) -> int:
-        """Choose the y axis. Returns the margin that its labels need."""
+        """Choose the y axis. Returns the margin for its labels, which shrinks only at the end."""
         y_scale, y_limits = self._y = self._y_axis(tight)
-        return decor.left_margin(self.y_ticks, y_limits, y_scale, height)
+        needed = decor.left_margin(self.y_ticks, y_limits, y_scale, height)
+        live = self.y_ticks is None and not tight
+        return max(needed, self._decor.left) if self._decor and live else needed
 
     def finish(self, box: Box, left: int, x_limits: Span | None, *, lowest: bool) -> None:
         for key in self._artists.keys() - self._declared:
@@ -208,7 +210,7 @@ class Chart:
             return
         area = self._decor.box.area
         marks = sorted(self._artists.values(), key=lambda mark: mark.get_zorder())
-        self._backdrop.paint(renderer, scratch[area], marks)
+        self._backdrop.paint(renderer, scratch[area], self._decor, marks)
         for mark in marks:
             mark.draw(renderer)
         target[area] = scratch[area]

@@ -20,7 +20,7 @@ from nbviz.output import figures, style, text
 
 Ticks: TypeAlias = tuple[tuple[float, str], ...]
 
-LEFT, RIGHT = 52, 16
+LEFT, RIGHT = 56, 16
 _TITLE_LINE, _LEGEND_LINE, _HANDLE = 19, 17, 32
 _X_TICK_ROOM, _Y_TICK_ROOM = 62, 30
 

@@ -9,7 +9,7 @@ SHARE = 0.032
 """Of wall time, the most that drawing takes from a training in the long run."""
 INTERVAL = 0.28
 """Seconds between draws, on average, at the least."""
-_INSTALMENTS = 5
+_INSTALMENTS = 8
 _SCREEN_INTERVAL = 1 / 61
 
 

@@ -11,6 +11,7 @@ from nbviz.adapters.frames import Pixels
 from nbviz.core.context import AgentContext
 from nbviz.curves import limits
 from nbviz.dashboard.chart import Chart
+from nbviz.dashboard.decor import LEFT, RIGHT
 from nbviz.dashboard.grid import Box
 from nbviz.dashboard.plot import BuiltIn
 from nbviz.output import style
@@ -43,7 +44,7 @@ class ChartPanel:
         panel._charts = [Chart(axes)]
         left, bottom, width, height = map(round, axes.bbox.bounds)
         top = round(figure.bbox.height) - bottom - height
-        panel.place(Box(left - 52, top - 42, width + 68, height + 82))
+        panel.place(Box(left - LEFT, top - 42, width + LEFT + RIGHT, height + 82))
         panel.draw(context, stale=True, tight=True)
 
     def charts(self, count: int) -> list[Chart]:

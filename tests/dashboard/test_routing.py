@@ -9,6 +9,7 @@ import matplotlib.style
 import numpy as np
 import pytest
 from PIL import Image
+from scipy import ndimage
 from support.envs import Countdown, drive
 from support.figures import Spy, titles, words
 
@@ -181,7 +182,7 @@ def test_a_layout_sets_the_grid():
     assert [(x > 0.5, y > 0.5) for x, y in corners] == [(0, 1), (1, 1), (0, 0)]
 
 
-def test_the_quick_picture_equals_a_full_redraw():
+def test_the_quick_picture_equals_a_full_redraw_to_within_a_pixel():
     with nbviz.Run(evaluator=evaluator(render_mode="rgb_array")) as run:
         rng = np.random.default_rng(0)
         for turn in range(12):
@@ -192,8 +193,10 @@ def test_the_quick_picture_equals_a_full_redraw():
             quick = run._dashboard.pixels().copy()
         canvas = run._dashboard._sheet.figure.canvas
         canvas.draw()
-        different = np.abs(np.asarray(canvas.buffer_rgba()).astype(int) - quick).max(axis=2) > 40
-    assert different.mean() < 0.001  # Only where a line crosses the axis that is drawn over it.
+        both = [picture[..., :3].astype(int) for picture in (quick, np.array(canvas.buffer_rgba()))]
+    for one, other in (both, both[::-1]):
+        strays = (one < ndimage.minimum_filter(other, (3, 3, 1)) - 80).any(axis=2)
+        assert strays.sum() < 20  # One tick label has more.
 
 
 def test_refreshing_leaks_no_memory():
