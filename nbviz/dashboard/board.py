@@ -116,7 +116,8 @@ class Dashboard:
             self._refresh(unseen_too=False)
             now = perf_counter()
             # The first draw imports matplotlib and loads fonts: no reason to slow later ones.
-            self._picture_due = now + self._budget.wait_after(0.0 if first else now - start, late)
+            cost, panels = 0.0 if first else now - start, len(self._sheet or ())
+            self._picture_due = now + self._budget.wait_after(cost, late, panels)
         else:  # The progress line costs little, and shows that all is well between slow pictures.
             self._show_status()
         self.due = min(self._picture_due, perf_counter() + _LONGEST_SILENCE)

@@ -5,8 +5,12 @@ from __future__ import annotations
 import time
 from time import perf_counter
 
-SHARE = 0.032
-"""Of wall time, the most that drawing takes from a training in the long run."""
+SHARE, LARGE_SHARE = 0.035, 0.015
+"""Of wall time, the most that drawing takes from a training in the long run.
+
+A large dashboard gets less, since its last picture and the data that it keeps cost more.
+"""
+_FEW_PANELS = 3
 INTERVAL = 0.28
 """Seconds between draws, on average, at the least."""
 _INSTALMENTS = 8
@@ -19,16 +23,17 @@ class Budget:
     def __init__(self) -> None:
         self._debt = 0.0
 
-    def wait_after(self, cost: float, late: float) -> float:
+    def wait_after(self, cost: float, late: float, panels: int = 1) -> float:
         """Seconds until the next draw, after one that took ``cost`` and began ``late``.
 
         A loop reports nothing while it updates its model, so a draw that had to wait for that
         brings the next one forward.
         """
-        self._debt = max(0.0, self._debt - late * SHARE) + cost
+        share = SHARE if panels <= _FEW_PANELS else LARGE_SHARE
+        self._debt = max(0.0, self._debt - late * share) + cost
         soonest = max(INTERVAL - late, INTERVAL / 2)
-        wait = max(soonest, self._debt / _INSTALMENTS / SHARE, cost * 4)
-        self._debt = max(0.0, self._debt - wait * SHARE)
+        wait = max(soonest, self._debt / _INSTALMENTS / share, cost * 4)
+        self._debt = max(0.0, self._debt - wait * share)
         return wait
 
 

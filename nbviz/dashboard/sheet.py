@@ -36,6 +36,9 @@ class Sheet:
         look = text.literal(why, color=style.MUTED)
         self._empty = self.figure.text(0.5, 0.5, why, ha="center", **look)
 
+    def __len__(self) -> int:
+        return len(self._panels)
+
     def draw(self, *, tight: bool) -> None:
         """Update the stale panels' artists. ``tight`` limits leave no room for data to come."""
         everything = self._arrange() or tight != self._tight

@@ -92,9 +92,10 @@ class Mp4Writer:
         if durable:
             options["tune"] = "zerolatency"
         self._stream: Any = self._container.add_stream("libx264", rate=_rate(fps), options=options)
-        self._stream.width, self._stream.height = self.size
-        self._stream.pix_fmt = "yuv420p"
-        self._stream.thread_type = "SLICE" if durable else "FRAME"
+        codec = self._stream.codec_context
+        codec.width, codec.height = self.size
+        codec.pix_fmt = "yuv420p"
+        codec.thread_type = "SLICE" if durable else "FRAME"
 
     def add(self, pixels: Pixels) -> None:
         """Take RGB or RGBA of any size. The caller may reuse the buffer afterwards."""

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from nbviz.dashboard.pace import Budget
 
 
-def simulate(costs, silence):
+def simulate(costs, silence, panels=1):
     """Draw times in a loop that reports in every other stretch of ``silence`` seconds."""
     budget, now, due, starts = Budget(), 0.0, 0.0, []
     for cost in costs:
@@ -15,7 +15,7 @@ def simulate(costs, silence):
             now = (now // silence + 1) * silence
         starts.append(now)
         late, now = now - due, now + cost
-        due = now + budget.wait_after(cost, late)
+        due = now + budget.wait_after(cost, late, panels)
     return np.array(starts)
 
 
@@ -23,6 +23,7 @@ def simulate(costs, silence):
 def test_drawing_takes_under_four_percent_in_the_long_run(pattern, silence):
     costs = pattern * 300
     assert sum(costs[:-1]) / simulate(costs, silence)[-1] < 0.04
+    assert sum(costs[:-1]) / simulate(costs, silence, panels=4)[-1] < 0.02
 
 
 @pytest.mark.parametrize("silence", [0, 0.05, 0.1, 0.15, 0.2])
