@@ -5,10 +5,10 @@ from __future__ import annotations
 import time
 from time import perf_counter
 
-SHARE, LARGE_SHARE = 0.035, 0.015
+SHARE, LEAST_SHARE = 0.035, 0.015
 """Of wall time, the most that drawing takes from a training in the long run.
 
-A large dashboard gets less, since its last picture and the data that it keeps cost more.
+Past a few panels it falls, since the last picture and the data kept for them cost more.
 """
 _FEW_PANELS = 3
 INTERVAL = 0.28
@@ -29,7 +29,7 @@ class Budget:
         A loop reports nothing while it updates its model, so a draw that had to wait for that
         brings the next one forward.
         """
-        share = SHARE if panels <= _FEW_PANELS else LARGE_SHARE
+        share = max(SHARE * _FEW_PANELS / max(panels, _FEW_PANELS), LEAST_SHARE)
         self._debt = max(0.0, self._debt - late * share) + cost
         soonest = max(INTERVAL - late, INTERVAL / 2)
         wait = max(soonest, self._debt / _INSTALMENTS / share, cost * 4)

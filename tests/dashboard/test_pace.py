@@ -23,7 +23,7 @@ def simulate(costs, silence, panels=1):
 def test_drawing_takes_under_four_percent_in_the_long_run(pattern, silence):
     costs = pattern * 300
     assert sum(costs[:-1]) / simulate(costs, silence)[-1] < 0.04
-    assert sum(costs[:-1]) / simulate(costs, silence, panels=4)[-1] < 0.02
+    assert sum(costs[:-1]) / simulate(costs, silence, panels=7)[-1] < 0.02
 
 
 @pytest.mark.parametrize("silence", [0, 0.05, 0.1, 0.15, 0.2])
