@@ -116,7 +116,7 @@ def memory():
 
 def report(work, name, peer, ours):
     print(f"{work}: {name} {peer * 1e3:.0f} ms, nbviz {ours * 1e3:.1f} ms, ", end="")
-    print(f"{peer / ours:.0f} times faster")
+    print(f"{peer / ours:.1f} times faster")
 
 
 def measure():
