@@ -59,7 +59,7 @@ def main() -> None:
         sys.exit(__doc__)
     set_up(FOR_NOTEBOOKS if task == "notebook" else FOR_DEVELOPMENT)
     if task == "notebook":
-        call("python", "-m", "jupyterlab", "notebooks/01-tour.ipynb", *rest)
+        call("python", "-m", "jupyterlab", "--allow-root", "notebooks/01-tour.ipynb", *rest)
     elif task == "test":
         call("pytest", "--numprocesses=auto", "--maxprocesses=4", "--dist=worksteal", *rest)
     elif task == "wheel":
