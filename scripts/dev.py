@@ -10,6 +10,7 @@ from __future__ import annotations
 
 import hashlib
 import os
+import signal
 import subprocess
 import sys
 import venv
@@ -59,7 +60,9 @@ def main() -> None:
         sys.exit(__doc__)
     set_up(FOR_NOTEBOOKS if task == "notebook" else FOR_DEVELOPMENT)
     if task == "notebook":
-        call("python", "-m", "jupyterlab", "--allow-root", "notebooks/01-tour.ipynb", *rest)
+        signal.signal(signal.SIGINT, lambda *_: None)  # JupyterLab shuts itself down on Ctrl-C.
+        options = ["--allow-root", f"--ServerApp.root_dir={ROOT}", *rest]
+        call("python", "-m", "jupyterlab", "notebooks/01-tour.ipynb", *options)
     elif task == "test":
         call("pytest", "--numprocesses=auto", "--maxprocesses=4", "--dist=worksteal", *rest)
     elif task == "wheel":
