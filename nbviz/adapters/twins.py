@@ -45,6 +45,12 @@ def twin(env: Any) -> Callable[[], Env]:
     spec, settings = _rebuildable(env.spec), _settings(env)
     if spec is None or _reaches([part.kwargs for part in spec.additional_wrappers], env):
         return copier(env)
+    if spec.additional_wrappers:
+        try:
+            with isolated():
+                _remake(spec, settings).close()
+        except TypeError:  # A wrapper has recorded arguments that it does not take.
+            return copier(env)
     return lambda: _remake(spec, settings)
 
 
