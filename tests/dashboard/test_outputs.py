@@ -87,7 +87,7 @@ def test_a_screen_gets_a_window_that_does_not_block(program, tmp_path):
         + LOOP.format("")
         + "for _ in range(300):\n"
         "    screen = ImageGrab.grab()\n"
-        "    if (0, 114, 178) in dict(map(reversed, screen.getcolors(10**6))):\n"
+        "    if dict(map(reversed, screen.getcolors(10**6))).get((0, 114, 178), 0) > 100:\n"
         "        break\n"
         "    time.sleep(0.1)\n"
         "screen.save(sys.argv[1])"

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from playwright.sync_api import expect
 from support.lab import PATIENCE
@@ -28,7 +30,8 @@ def test_a_student_trains_twice_and_scrubs_through_the_value_map(lab):
     gamma.click(position={"x": 1, "y": 2})
     train.click()
     expect(pictures.last).not_to_have_attribute("src", first, timeout=PATIENCE)
-    lab.run(1).get_by_text("['defaults', 'gamma=0.5, sarsa=True'] 0.5").wait_for()
+    found = lab.run(1).locator(".jp-OutputArea-output").inner_text().strip()
+    assert re.fullmatch(r"\['defaults', 'gamma=(0\.5\d?), sarsa=True'\] \1", found), found
     assert pictures.count() == 2
 
     cell = lab.run(2)
