@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import inspect
 import random
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 import numpy as np
 
-from nbviz.adapters.reach import reachable
+from nbviz.adapters.reach import generator_types, reachable
 
 
 @contextmanager
@@ -27,16 +28,23 @@ def isolated(held: Iterable[Any] = ()) -> Iterator[None]:
             undo.callback(torch.set_rng_state, torch.get_rng_state())
             if torch.cuda.is_initialized():
                 undo.callback(torch.cuda.set_rng_state_all, torch.cuda.get_rng_state_all())
+            if torch.backends.mps.is_available():
+                undo.callback(torch.mps.set_rng_state, torch.mps.get_rng_state())
+        modules = []
         for thing in held:
-            if isinstance(thing, np.random.Generator):
-                undo.callback(setattr, thing.bit_generator, "state", thing.bit_generator.state)
+            if isinstance(thing, np.random.Generator | np.random.BitGenerator):
+                bits: Any = getattr(thing, "bit_generator", thing)
+                undo.callback(setattr, bits, "state", bits.state)
+            elif isinstance(thing, np.random.RandomState):
+                undo.callback(thing.set_state, thing.get_state(legacy=False))
             elif isinstance(thing, random.Random):
                 undo.callback(thing.setstate, thing.getstate())
             elif is_module(thing):
-                undo.callback(_set_modes, [(part, part.training) for part in thing.modules()])
-                thing.eval()
+                modules.append(thing)
             else:
                 undo.callback(thing.set_state, thing.get_state())
+        if modules:
+            _enter_eval_mode(modules, undo)
         yield
 
 
@@ -58,6 +66,8 @@ def seed_globals(seed: int) -> None:
         torch.default_generator.manual_seed(seed)
         if torch.cuda.is_initialized():
             torch.cuda.manual_seed_all(seed)
+        if torch.backends.mps.is_available():
+            torch.mps.manual_seed(seed)
 
 
 def is_module(thing: Any) -> bool:
@@ -71,12 +81,42 @@ def stateful(*roots: Any) -> list[Any]:
     A policy is often a lambda over the very network and generator that training uses.
     """
     torch = sys.modules.get("torch")
-    kinds: tuple[type, ...] = (np.random.Generator, np.random.RandomState, random.Random)
-    kinds += (torch.nn.Module, torch.Generator) if torch else ()
-    found = [thing for thing in reachable(*roots) if isinstance(thing, kinds)]
+    kinds = (*generator_types(), torch.nn.Module) if torch else generator_types()
+    found = [thing for thing in reachable(*roots) if issubclass(type(thing), kinds)]
     return [thing for thing in found if not isinstance(thing, random.SystemRandom)]
 
 
+def _enter_eval_mode(modules: list[Any], undo: ExitStack) -> None:
+    torch = sys.modules["torch"]
+    seen: set[Any] = set()
+    parts = [part for module in modules for _, part in module.named_modules(seen)]
+    for part in parts:
+        # A graph made in training mode goes on updating its batch norm, whatever its flag says.
+        if isinstance(part, torch.jit.ScriptModule | torch.fx.GraphModule):
+            for buffer in part.buffers(recurse=isinstance(part, torch.fx.GraphModule)):
+                undo.callback(_put_back, buffer, buffer.clone())
+    # A frozen module has no mode.
+    modes = [(part, part.training) for part in parts if hasattr(part, "training")]
+    undo.callback(_set_modes, modes)
+    _set_modes([(part, False) for part, _ in modes])
+
+
+def _put_back(buffer: Any, saved: Any) -> None:
+    if not buffer.equal(saved):
+        buffer.data.copy_(saved)
+
+
 def _set_modes(modes: list[tuple[Any, bool]]) -> None:
+    """Not by ``eval()``: an exported module refuses it, and an agent's ``train`` may learn."""
     for module, training in modes:
-        module.training = training
+        if module.training != training and _has_own_switch(type(module)):
+            with suppress(NotImplementedError):  # From an exported module inside it.
+                module.train(training)
+    for module, training in modes:
+        if module.training != training:
+            module.training = training
+
+
+def _has_own_switch(kind: Any) -> bool:
+    overrides = kind.train is not sys.modules["torch"].nn.Module.train and callable(kind.train)
+    return overrides and "mode" in inspect.signature(kind.train).parameters
