@@ -1,11 +1,13 @@
 import itertools
 import math
+import os
 
 import gymnasium as gym
 import numpy as np
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
+from matplotlib import font_manager
 from matplotlib.text import Text
 from support.envs import Countdown, drive
 from support.figures import bar_heights, curves, titles, words
@@ -121,11 +123,21 @@ def test_many_metrics_spill_into_more_panels_and_the_rest_are_counted():
     assert titles(figure) == ["Metrics"] * 3 + ["Metrics (2 more not shown)"]
 
 
+def need_a_font_for(letters):
+    """Its absence skips a test on a user's machine, and fails it in CI."""
+    # Last Resort, which comes with matplotlib, has a placeholder for every letter.
+    files = {f.fname for f in font_manager.fontManager.ttflist if "Last Resort" not in f.name}
+    for letter in letters:
+        if not any(font_manager.get_font(file).get_char_index(ord(letter)) for file in files):
+            (pytest.fail if os.environ.get("CI") else pytest.skip)(f"no font has {letter!r}")
+
+
 @pytest.mark.parametrize(
     "name", ["$x_1$ and $", "<b>a</b>", "_own", "损失 потеря", "a[0]", "a\\b%"]
 )
 @pytest.mark.filterwarnings("error:Glyph")
 def test_a_metrics_name_appears_as_typed(name):
+    need_a_font_for(letter for letter in name if not letter.isascii())
     figure = logging([plot.Metrics(name, title=name)], {name: 1})
     figure.draw_without_rendering()
     shown = [text for text in figure.findobj(Text) if text.get_text() == name]
