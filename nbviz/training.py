@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from contextlib import nullcontext
-from functools import partial
 from os import PathLike
 from typing import Any
 
-from nbviz.adapters import envs, models, twins
+from nbviz.adapters import envs, models
 from nbviz.adapters.policies import as_policy
+from nbviz.adapters.registry import library_of
 from nbviz.core import checks
 from nbviz.core.events import Callback
 from nbviz.formats.folder import files
-from nbviz.loops.evaluator import Evaluator
+from nbviz.loops.evaluator import Evaluator, runner_of
 from nbviz.loops.run import Run
 from nbviz.loops.stage import as_callbacks
 from nbviz.save.latest import Latest
@@ -50,7 +50,8 @@ def train(
         total_steps: How many steps to train for, those before a resume included.
         eval_every_steps: How often to evaluate. By default ten times in the run.
         eval_episodes: The episodes of each evaluation; 0 for no evaluations.
-        eval_env: An id, a factory or an env to evaluate on. By default a new one like the agent's.
+        eval_env: An id, a factory or an env to evaluate on. By default a checked copy of the
+            agent's.
         eval_max_steps: Where to cut an evaluation's episodes off.
         eval_deterministic: ``False`` makes a Stable-Baselines3 model sample its actions.
         record: Film evaluations as they are played, for an env that does not repeat itself.
@@ -67,13 +68,15 @@ def train(
     if checks.count("eval_episodes", eval_episodes, least=0):
         evaluator = Evaluator(
             agent,
-            _like(agent.env) if eval_env is None else eval_env,
+            eval_env,
             every_steps=every_steps,
             episodes=eval_episodes,
             max_steps=eval_max_steps,
             record=record,
             deterministic=eval_deterministic,
         )
+        if eval_env is None:  # Now, since an agent's learn may watch it late, or not at all.
+            runner_of(evaluator).copy_for_good(agent.env)
     chosen, latest = as_callbacks(callbacks), None
     if directory is not None and _can_save(agent, resume):
         folder = files.as_path("directory", directory)
@@ -89,7 +92,7 @@ def train(
         show=show,
         output=output,
     )
-    if evaluator is None and not envs.is_sb3(agent):
+    if evaluator is None and not library_of(agent).is_model(agent):
         run._context.policy = as_policy(agent, agent.env)
     if latest is not None and run._keeper is not None:
         run._keeper.restore = latest.restore
@@ -114,12 +117,8 @@ def _can_save(agent: Any, resume: bool | int) -> bool:
 
 
 def _learner(agent: Any) -> Callable[[Run], None]:
-    if envs.is_sb3(agent) and hasattr(agent, "learn"):
-        from nbviz.integrations import sb3
-
-        if agent.env is None:
-            raise ValueError("This model has no env to train on. Load it with load(path, env=...).")
-        return partial(sb3._learn, agent)
+    if (library := library_of(agent)).is_model(agent):
+        return library.learner(agent)
     if missing := [part for part in ("env", "act", "learn") if not hasattr(agent, part)]:
         raise TypeError(
             f"A {type(agent).__name__} is not an agent: it has no {' or '.join(missing)}. Pass one "
@@ -128,13 +127,3 @@ def _learner(agent: Any) -> Callable[[Run], None]:
     envs.check_env(agent.env)
     learn: Callable[[Run], None] = agent.learn
     return learn
-
-
-def _like(env: Any) -> envs.EnvSource:
-    try:
-        return twins.twin(env)
-    except ValueError as error:
-        raise ValueError(
-            f"Evaluation needs an env of its own, and the agent's cannot be made again: {error}. "
-            "Pass eval_env= (an env or a function that makes one), or eval_episodes=0."
-        ) from error

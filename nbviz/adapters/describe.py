@@ -7,8 +7,10 @@ from typing import Any
 
 import numpy as np
 from gymnasium import Env, Wrapper, spaces
+from gymnasium.vector import VectorEnv
 
-from nbviz.adapters.envs import RECORDING, is_sb3, spaces_of
+from nbviz.adapters.env_adapters import adapter_for
+from nbviz.adapters.envs import RECORDING, spaces_of
 from nbviz.adapters.observations import SMALL
 from nbviz.core.envinfo import EnvInfo
 
@@ -35,8 +37,8 @@ _OBSERVATIONS = {
 
 def describe(env: Any) -> EnvInfo:
     """What plots, replays and run folders need to know of an env or vector env."""
-    if is_sb3(env):
-        singles = vars(env.unwrapped).get("envs")
+    if not isinstance(env, Env | VectorEnv):
+        singles = adapter_for(env).members
         if singles and singles[0].action_space == env.action_space:
             return describe(singles[0])
         bare: Any = Env()

@@ -1,31 +1,25 @@
-"""Checking and making envs, and looking through their wrappers."""
+"""Checking and making Gymnasium envs, and looking through their wrappers."""
 
 from __future__ import annotations
 
-import re
+import inspect
 from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
 
 import gymnasium as gym
-from gymnasium import wrappers
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
 
-Env: TypeAlias = "gym.Env[Any, Any]"
+from nbviz.adapters.protocols import Env
+from nbviz.adapters.registry import library_of, packages_of
+
 AnyEnv: TypeAlias = "gym.Env[Any, Any] | VectorEnv[Any, Any, Any]"
 EnvSource: TypeAlias = "str | AnyEnv | Callable[[], AnyEnv]"
 
-DEFAULT_STEP_CAP = 1_000
-"""Where an episode is cut off if neither the env nor the caller sets a limit."""
-
-RECORDING = {"Monitor", "RecordVideo", "RecordEpisodeStatistics", "HumanRendering"}
-"""Wrappers that change nothing, and whose copies would write over the original's files."""
-REWARD_CHANGING = (
-    gym.RewardWrapper,
-    wrappers.NormalizeReward,
-    gym.vector.VectorRewardWrapper,
-    wrappers.vector.NormalizeReward,
-)
+FILMING = {"RecordVideo", "HumanRendering", "RenderCollection"}
+"""Wrappers that only show or keep frames. Copies leave them out."""
+RECORDING = {"Monitor", "RecordEpisodeStatistics", *FILMING}
+"""Wrappers that change nothing."""
 
 
 class Transparent:
@@ -34,16 +28,7 @@ class Transparent:
     env: Any
 
 
-def is_sb3(thing: Any) -> bool:
-    """Whether this is a Stable-Baselines3 model or ``VecEnv``, without importing that library."""
-    return "stable_baselines3" in _homes(thing) and not isinstance(thing, gym.Env)
-
-
-def _homes(thing: Any) -> set[str]:
-    return {base.__module__.partition(".")[0] for base in type(thing).__mro__}
-
-
-def check_env(env: Any) -> None:
+def check_env(env: object) -> None:
     """Refuse anything but a Gymnasium env or vector env."""
     if isinstance(env, gym.Env | VectorEnv):
         return
@@ -51,23 +36,19 @@ def check_env(env: Any) -> None:
         raise TypeError(f"The env is the class {env.__name__}. Write {env.__name__}(...).")
     if isinstance(env, str):
         raise TypeError(f"This needs an env, not its id. Write gymnasium.make({env!r}).")
-    if "gym" in _homes(env):
+    if "gym" in packages_of(type(env)):
         raise TypeError(
             "This env is from the old gym package, and nbviz needs Gymnasium's API. Write "
             "`import gymnasium as gym`, or wrap it in shimmy.GymV21CompatibilityV0(env=env)."
         )
-    if is_sb3(env):
-        raise TypeError(
-            f"{type(env).__name__} is a Stable-Baselines3 VecEnv, and this needs a Gymnasium env "
-            "or its id. To watch training, use nbviz.train(model, ...) or SB3Callback(run)."
-        )
     raise TypeError(
-        f"{type(env).__name__} is not a Gymnasium env. Subclass gymnasium.Env (an old gym env "
+        library_of(env).advice(env)
+        or f"{type(env).__name__} is not a Gymnasium env. Subclass gymnasium.Env (an old gym env "
         "must be ported), or report to the run with run.advance() and run.log_episode()."
     )
 
 
-def five(result: Any) -> Any:
+def checked_step(result: Any) -> Any:
     """What ``step`` returned, if that is Gymnasium's five values."""
     if len(result) != 5:
         raise TypeError(
@@ -77,7 +58,7 @@ def five(result: Any) -> Any:
     return result
 
 
-def start(env: Env, seed: int) -> tuple[Any, dict[str, Any]]:
+def checked_reset(env: Env, seed: int) -> tuple[Any, dict[str, Any]]:
     """``reset``, with a word on the old gym API where that is what the env has."""
     cure = "Gymnasium's is reset(self, *, seed=None, options=None), and returns observation, info."
     try:
@@ -91,22 +72,6 @@ def start(env: Env, seed: int) -> tuple[Any, dict[str, Any]]:
     return result
 
 
-def resolve(source: EnvSource) -> tuple[Any, bool]:
-    """The env that an id, a factory or an env stands for, and whether it was made here."""
-    if isinstance(source, str):
-        return make(source), True
-    made = callable(source) and not isinstance(source, gym.Env | VectorEnv)
-    env = source() if made else source  # type: ignore[operator]
-    if is_sb3(env):
-        from nbviz.adapters import sb3_envs
-
-        return sb3_envs.single(env), made
-    check_env(env)
-    while isinstance(env, Transparent):
-        env = env.env
-    return env, made
-
-
 def make(spec: str | EnvSpec, **kwargs: Any) -> Env:
     """Make an env with ``rgb_array`` rendering, or ``ansi`` where that is all there is."""
     found = gym.registry.get(spec) if isinstance(spec, str) else spec
@@ -115,62 +80,49 @@ def make(spec: str | EnvSpec, **kwargs: Any) -> Env:
             found = probe.spec
         if found is None:
             raise ValueError(f"{spec!r} names no registered env. Pass the env itself.")
-    creator: Any = found.entry_point
-    if isinstance(creator, str):
-        creator = load_env_creator(creator)
+    creator = creator_of(found)
     if isinstance(getattr(creator, "metadata", None), dict):
-        modes = creator.metadata.get("render_modes") or ()
+        mode = drawing_mode(creator)
     else:  # A function makes this env, so only an instance can tell.
         with gym.make(found, **kwargs) as probe:
-            modes = probe.metadata.get("render_modes") or ()
-    mode = next((mode for mode in ("rgb_array", "ansi") if mode in modes), None)
+            mode = drawing_mode(probe)
+    if not takes_render_mode(creator):
+        env = gym.make(found, **kwargs)
+        if mode and env.render_mode is None:
+            vars(env.unwrapped)["render_mode"] = mode
+        return env
     if mode or found.kwargs.get("render_mode"):
         kwargs["render_mode"] = mode
     return gym.make(found, **kwargs)
 
 
+def creator_of(spec: EnvSpec) -> Any:
+    """The class or function that a spec names; ``None`` in a placeholder."""
+    creator = spec.entry_point
+    if isinstance(creator, str):
+        return load_env_creator(creator) if ":" in creator else None
+    return creator
+
+
+def takes_render_mode(creator: Callable[..., object]) -> bool:
+    if getattr(creator, "__init__", None) is object.__init__:
+        return False
+    parameters = inspect.signature(creator).parameters.values()
+    return any(one.name == "render_mode" or one.kind is one.VAR_KEYWORD for one in parameters)
+
+
+def drawing_mode(env: Any) -> str | None:
+    """A render mode that would give frames, if the env or its class has one."""
+    modes = env.metadata.get("render_modes") or ()
+    return next((mode for mode in ("rgb_array", "ansi") if mode in modes), None)
+
+
 def layers(env: Any) -> Iterator[Any]:
     """The wrappers from the outside in, then the env itself."""
     yield env
-    while isinstance(env, gym.Wrapper | VectorWrapper) or "venv" in getattr(env, "__dict__", ()):
-        env = env.env if isinstance(env, gym.Wrapper | VectorWrapper) else env.venv
+    while isinstance(env, gym.Wrapper | VectorWrapper):
+        env = env.env
         yield env
-
-
-def members(env: Any) -> Iterator[Any]:
-    """``layers``, followed by those of each sub-env that lives in this process."""
-    *_, base = chain = list(layers(env))
-    yield from chain
-    for single in () if isinstance(base, gym.Env) else vars(base).get("envs", ()):
-        yield from layers(single)
-
-
-def overlap(first: Any, second: Any) -> bool:
-    """Whether stepping one env would step the other, or a part of it."""
-    return not set(map(id, members(first))).isdisjoint(map(id, members(second)))
-
-
-def reward_changer(env: Any) -> str | None:
-    """The name of a wrapper that changes the env's rewards, if there is one."""
-    names = [type(layer).__name__ for layer in members(env) if isinstance(layer, REWARD_CHANGING)]
-    if isinstance(env.unwrapped, gym.vector.AsyncVectorEnv):
-        # Of sub-envs in other processes, only the wrappers' names can safely be asked for.
-        names += re.findall(r"<(\w*Reward\w*)<", env.unwrapped.call("__repr__")[0])
-    return next(iter(names), None)
-
-
-def step_limit(env: Any) -> int | None:
-    """The env's own cap on an episode's length."""
-    for layer in members(env):
-        if isinstance(layer, wrappers.TimeLimit):
-            return int(layer._max_episode_steps)
-    base = env.unwrapped
-    if isinstance(base, gym.vector.AsyncVectorEnv):
-        spec = base.get_attr("spec")[0]
-        return spec.max_episode_steps if spec else None
-    if isinstance(base, VectorEnv):
-        return getattr(base, "max_episode_steps", None)
-    return None
 
 
 def autoreset_mode(env: Any) -> AutoresetMode:

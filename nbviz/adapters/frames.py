@@ -33,11 +33,16 @@ def render(env: Any) -> Pixels | str | None:
     if not has_screen():  # Else SDL reports on stderr that it finds no screen and no sound card.
         os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
         os.environ.setdefault("SDL_AUDIODRIVER", "dummy")
-    frame = env.render()
+    try:
+        frame = env.render()
+    except Exception as error:
+        if "OpenGL" in str(error):
+            error.add_note("With no screen, set MUJOCO_GL=egl or osmesa before importing MuJoCo.")
+        raise
+    if hasattr(env, "num_envs") and frame is not None:
+        frame = frame[0]
     if mode.endswith("_list"):
         frame = frame[-1] if frame else None
-    elif hasattr(env, "num_envs") and frame is not None:
-        frame = frame[0]
     if hasattr(frame, "getvalue"):
         frame = frame.getvalue()
     return frame if frame is None or isinstance(frame, str) else to_rgb(frame)

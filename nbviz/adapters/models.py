@@ -8,16 +8,17 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from nbviz.adapters.envs import is_sb3
 from nbviz.adapters.isolation import is_module
+from nbviz.adapters.protocols import CheckpointStore
+from nbviz.adapters.registry import library_of
 from nbviz.core import checks
 
 OTHER_SUFFIX = ".ckpt"
 """For a format that nbviz does not know. A user's code may replace it, or add to it."""
 
 
-class Store:
-    """A model's way to and from a file."""
+class _FileStore:
+    """A model that can be put back only through a file."""
 
     suffix = OTHER_SUFFIX
 
@@ -41,7 +42,7 @@ class Store:
                 self.load(written[0] if len(written) == 1 else path)
 
 
-class FunctionStore(Store):
+class FunctionStore(_FileStore):
     def __init__(self, function: Callable[[Path], object]) -> None:
         self._function = function
 
@@ -52,7 +53,7 @@ class FunctionStore(Store):
         self._function(path)
 
 
-class AgentStore(Store):
+class AgentStore(_FileStore):
     def __init__(self, agent: Any) -> None:
         self._agent = agent
         if str(getattr(agent.save, "__module__", "")).startswith("nbviz.agents."):
@@ -76,12 +77,10 @@ def has_files(model: Any) -> bool:
     return all(callable(getattr(model, name, None)) for name in ("save", "load"))
 
 
-def store_for(model: Any) -> Store:
+def store_for(model: Any) -> CheckpointStore:
     checks.not_a_class("The model", model)
-    if is_sb3(model) and hasattr(model, "learn"):
-        from nbviz.adapters.sb3_store import SB3Store
-
-        return SB3Store(model)
+    if (library := library_of(model)).is_model(model):
+        return library.store(model)
     if is_module(model) and not (has_files(model) and hasattr(model, "act")):
         from nbviz.adapters.module_store import ModuleStore
 

@@ -11,14 +11,12 @@ from typing import Any
 
 import torch
 
-from nbviz.adapters.models import Store
-
 _WRAPPERS = re.compile(r"^(module\.|_orig_mod\.)+")
 """What DataParallel and torch.compile put before each key."""
 _USUAL_KEYS = ("state_dict", "model_state_dict", "model")
 
 
-class ModuleStore(Store):
+class ModuleStore:
     suffix = ".pt"
 
     def __init__(self, module: torch.nn.Module) -> None:

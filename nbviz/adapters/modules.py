@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -44,6 +45,12 @@ class ModulePolicy:
     def __call__(self, observation: Any) -> Decision:
         scores, actions = self._decide(observation, None)
         return Decision(actions[0], scores=None if scores is None else scores[0])
+
+    def begin_batch(self, size: int, call: Callable[[str], Sequence[Any]]) -> None:
+        pass
+
+    def decide_batch(self, observations: Any, live: Sequence[int]) -> Decision:
+        return self.on_batch(observations, len(live))
 
     def on_batch(self, observations: Any, size: int) -> Decision:
         """Each of the decision's fields has a row for each sub-env."""

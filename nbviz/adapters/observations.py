@@ -18,28 +18,28 @@ SMALL = 32
 
 def small_values(observation: Any) -> Floats | None:
     """A flat copy of the observation's numbers, or ``None`` if it is large or not numeric."""
-    leaves = list(_leaves(observation))
-    if not 0 < sum(leaf.size for leaf in leaves) <= SMALL:
+    parts = list(leaves(observation))
+    if not 0 < sum(leaf.size for leaf in parts) <= SMALL:
         return None
-    if any(leaf.dtype.kind not in "biuf" for leaf in leaves):
+    if any(leaf.dtype.kind not in "biuf" for leaf in parts):
         return None
-    return np.concatenate(leaves, axis=None, dtype=np.float64)
+    return np.concatenate(parts, axis=None, dtype=np.float64)
 
 
 def checksum(observation: Any) -> int:
     total = 0
-    for leaf in _leaves(observation):
+    for leaf in leaves(observation):
         if leaf.dtype != object:  # An object's bytes are only its address.
             total = zlib.crc32(leaf.tobytes(), total)
     return total
 
 
-def _leaves(observation: Any) -> Iterator[NDArray[Any]]:
+def leaves(observation: Any) -> Iterator[NDArray[Any]]:
     if isinstance(observation, dict):
         for key in sorted(observation, key=str):
-            yield from _leaves(observation[key])
+            yield from leaves(observation[key])
     elif isinstance(observation, tuple | list):
         for part in observation:
-            yield from _leaves(part)
+            yield from leaves(part)
     else:
         yield to_numpy(observation)

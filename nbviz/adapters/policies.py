@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any, TypeAlias
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
 
 import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 
-from nbviz.adapters.envs import is_sb3, spaces_of
+from nbviz.adapters.env_adapters import is_env
+from nbviz.adapters.envs import spaces_of
 from nbviz.adapters.isolation import is_module
+from nbviz.adapters.protocols import Policy
+from nbviz.adapters.registry import library_of
 from nbviz.core import checks
 from nbviz.core.episode import Decision
 from nbviz.core.numbers import to_numpy
 
-Policy: TypeAlias = Callable[[Any], Any]
-"""It may also have ``reset()``, a discount ``gamma``, and say whether it is ``deterministic``."""
+MethodT = TypeVar("MethodT", bound=Callable[..., Decision])
 
 
 class AgentPolicy:
@@ -27,11 +29,32 @@ class AgentPolicy:
         self.gamma = getattr(agent, "gamma", None)
         self.deterministic = getattr(agent, "deterministic", None)
 
+    @property
+    def takes_batches(self) -> bool:
+        return hasattr(self.agent.act, "on_batch")
+
     def __call__(self, observation: Any) -> Any:
         return self.agent.act(observation)
 
     def reset(self) -> None:
         reset(self.agent)
+
+    def begin_batch(self, size: int, call: Callable[[str], Sequence[Any]]) -> None:
+        pass
+
+    def decide_batch(self, observations: Any, live: Sequence[int]) -> Decision:
+        decision: Decision = self.agent.act.on_batch(self.agent, observations)
+        return decision
+
+
+def batch_form_of(act: Any) -> Callable[[MethodT], MethodT]:
+    """Marks a method as ``act`` for a batch. A subclass with an ``act`` of its own loses it."""
+
+    def mark(method: MethodT) -> MethodT:
+        act.on_batch = method
+        return method
+
+    return mark
 
 
 def check_policy(policy: Any) -> None:
@@ -41,13 +64,14 @@ def check_policy(policy: Any) -> None:
         raise TypeError(f"The policy is {policy!r}. The policy comes first, and the env second.")
 
 
-def as_policy(policy: Any, env: Any, *, deterministic: bool = True) -> Policy:
-    """Adapt a function, a torch module, an agent or an SB3 model to play on ``env``."""
-    check_policy(policy)
-    if is_sb3(policy) and hasattr(policy, "learn"):
-        from nbviz.adapters.sb3_policy import SB3Policy
+def as_policy(policy: Any, env: Any, *, given: Any = None, deterministic: bool = True) -> Policy:
+    """Adapt a function, a torch module, an agent or a library's model to play on ``env``.
 
-        return SB3Policy(policy, env, deterministic=deterministic)
+    ``given`` is the env of another library's that ``env`` was taken from.
+    """
+    check_policy(policy)
+    if (library := library_of(policy)).is_model(policy):
+        return library.policy(policy, env, given=given, deterministic=deterministic)
     if not deterministic:
         raise ValueError(
             "deterministic=False is for Stable-Baselines3 models. To sample the actions of any "
@@ -82,9 +106,9 @@ def _check_spaces(agent: Any, env: Any) -> None:
 
 
 def own_env(policy: Any) -> Any:
-    """The env that an agent or an SB3 model trains on; ``None`` for any other policy."""
+    """The env that an agent or a library's model trains on; ``None`` for any other policy."""
     env = getattr(policy, "env", None) if hasattr(policy, "learn") else None
-    return env if isinstance(env, gym.Env | gym.vector.VectorEnv) or is_sb3(env) else None
+    return env if is_env(env) else None
 
 
 def reset(policy: Any) -> None:
@@ -95,7 +119,10 @@ def reset(policy: Any) -> None:
 
 def decide(policy: Policy, observation: Any, space: gym.Space[Any]) -> Decision:
     """Ask a policy, and put its answer in the form that the env and the plots take."""
-    answer = policy(observation)
+    return as_decision(policy(observation), space)
+
+
+def as_decision(answer: Any, space: gym.Space[Any]) -> Decision:
     if not isinstance(answer, Decision):
         return Decision(_action(answer, space))
     return Decision(

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import copy
 from array import array
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from nbviz.adapters.observations import checksum, small_values
+from nbviz.adapters.observations import checksum, leaves, small_values
 from nbviz.core.episode import REASONS, Decision, Episode
 from nbviz.core.numbers import to_numpy
 from nbviz.core.table import Floats
@@ -40,10 +40,11 @@ class Recorder:
         episode._rewards.append(reward)
         episode.episode_return += reward
 
-    def finish(self, terminated: bool) -> Episode:
+    def finish(self, terminated: bool, *, capped: bool = False) -> Episode:
         """Pack the lists into arrays. An episode that did not terminate was cut off."""
         episode = self.episode
         episode.terminated, episode.truncated = terminated, not terminated
+        episode._capped = capped
         steps = len(episode)  # An interrupt may have left a part of one more.
         del episode._actions[steps:], episode._observations[steps + 1 :]
         del episode._checksums[steps + 1 :]
@@ -70,6 +71,60 @@ class Recorder:
         if values is None or values.size != self._width:  # As in a Sequence or Graph space.
             values = np.full(self._width, np.nan)
         self.episode._observations.append(values)
+
+
+class BatchRecorder:
+    """Fills the episodes of consecutive seeds that are played together.
+
+    It keeps each step's arrays whole and parts them at the end, so a step costs little.
+    """
+
+    def __init__(self, seed: int, observations: Sequence[Any], gamma: float | None) -> None:
+        self._episodes = [Episode(seed + index) for index in range(len(observations))]
+        self._gamma = None if gamma is None else float(gamma)
+        self._small = small_values(observations[0]) is not None
+        self._owners: list[int] = []
+        self._rewards: list[float] = []
+        self._seen: list[Any] = []
+        self._decisions: list[Decision] = []
+        self._last: dict[int, Any] = {}
+
+    def before(self, live: list[int], batch: Any, each: Sequence[Any], decision: Decision) -> None:
+        """``batch`` holds the observations in ``each``, and nothing else may change it."""
+        self._owners += live
+        self._decisions.append(decision)
+        self._seen.append(batch if self._small else [checksum(one) for one in each])
+
+    def after(self, rewards: list[float]) -> None:
+        self._rewards += rewards
+
+    def end(self, index: int, observation: Any, terminated: bool, *, capped: bool) -> None:
+        episode = self._episodes[index]
+        episode.terminated, episode.truncated, episode._capped = terminated, not terminated, capped
+        self._last[index] = small_values(observation) if self._small else checksum(observation)
+
+    def finish(self) -> list[Episode]:
+        owners, rewards = np.array(self._owners), np.array(self._rewards)
+        given = [name for name in REASONS if getattr(self._decisions[0], name) is not None]
+        columns = {
+            name: np.concatenate([getattr(decision, name) for decision in self._decisions])
+            for name in ("action", *given)
+        }
+        if self._small:
+            parts = map(np.concatenate, zip(*map(leaves, self._seen), strict=True))
+            seen = np.hstack([part.reshape(len(owners), -1) for part in parts], dtype=np.float64)
+        else:
+            seen = np.concatenate(self._seen)
+        for index, episode in enumerate(self._episodes):
+            rows = np.flatnonzero(owners == index)
+            episode._gamma, episode._rewards = self._gamma, rewards[rows]
+            episode._actions = columns["action"][rows]
+            episode.episode_return = float(np.cumsum(episode._rewards)[-1])  # In the steps' order.
+            episode._reasons = {name: columns[name][rows].astype(np.float32) for name in given}
+            own = np.concatenate([seen[rows], [self._last[index]]])
+            episode._observations = own if self._small else np.empty(0)
+            episode._checksums = (np.empty(0) if self._small else own).astype(np.uint32)
+        return self._episodes
 
 
 class InfoLog:

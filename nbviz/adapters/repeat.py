@@ -22,14 +22,15 @@ class Diverged(Exception):
     """The env did something other than what was recorded. The message says what and when."""
 
 
-def repeat(env: Any, episode: Episode, seed: int) -> Iterator[Any]:
+def repeat(env: Any, episode: Episode, seed: int, *, observations: bool = True) -> Iterator[Any]:
     """Yield the ``info`` of the reset and of each step, once that step has been checked.
 
     Call this inside ``isolation.isolated``.
     """
     seed_globals(seed)
     observation, info = env.reset(seed=seed)
-    _check_observation(episode, 0, observation)
+    if observations:
+        _check_observation(episode, 0, observation)
     yield info
     discrete = isinstance(env.action_space, spaces.Discrete)
     for step, (action, recorded) in enumerate(zip(episode.actions, episode.rewards, strict=True)):
@@ -38,7 +39,8 @@ def repeat(env: Any, episode: Episode, seed: int) -> Iterator[Any]:
         )
         if not _close(reward := to_scalar("The reward", reward), recorded):
             raise Diverged(f"the reward of step {step:,} was {recorded:g}, and is now {reward:g}")
-        _check_observation(episode, step + 1, observation)
+        if observations:
+            _check_observation(episode, step + 1, observation)
         if bool(terminated) != (episode.terminated and step + 1 == len(episode)):
             now = "terminates" if terminated else "does not terminate"
             raise Diverged(f"it now {now} at step {step + 1:,}")

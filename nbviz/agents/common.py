@@ -10,6 +10,7 @@ import gymnasium as gym
 import numpy as np
 
 from nbviz.adapters import envs
+from nbviz.adapters.sources import resolve
 from nbviz.core import checks
 from nbviz.loops.run import Run
 
@@ -19,7 +20,7 @@ _OPEN_ENDED = 100_000
 
 def single_env(env: envs.EnvSource) -> gym.Env[Any, Any]:
     """The env that an id, a factory or an env stands for."""
-    made, _ = envs.resolve(env)
+    made = resolve(env).env
     if not isinstance(made, gym.Env):
         raise TypeError("The teaching agents step one env, not a vector env. Pass its id.")
     return made

@@ -9,6 +9,7 @@ import torch
 from gymnasium import spaces
 from torch import nn
 
+from nbviz.adapters.policies import batch_form_of
 from nbviz.agents import networks
 from nbviz.agents.common import falling, fraction, generator, remaining, single_env, switch
 from nbviz.agents.files import FilePath
@@ -127,6 +128,12 @@ class DQN:
     def load(self, path: FilePath) -> None:
         """Read what ``save`` wrote. A file that does not fit is refused, and changes nothing."""
         self._memory.refill(networks.load(self, "DQN", path)["memory"])
+
+    @batch_form_of(act)
+    def _act_on_batch(self, observations: Any) -> Decision:
+        q_values = self.network.many(self._features.of_batch(observations))
+        actions = self._first_action + q_values.argmax(axis=1)
+        return Decision(actions, q_values=q_values, value=q_values.max(axis=1))
 
     def _explore(self, state: networks.Vector, epsilon: float) -> int:
         # Holds start rarely enough that the share of random steps is still epsilon.

@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import torch
 from gymnasium import spaces
+from gymnasium.vector.utils import batch_space, iterate
 from numpy.typing import NDArray
 from torch import nn
 
@@ -29,7 +30,7 @@ class Features:
                 f"A network needs observations of a fixed size, and this env has {space}. "
                 "Wrap it in gymnasium.wrappers.TransformObservation."
             )
-        self._space = space
+        self._space, self._batch_space = space, batch_space(space)
         self.size = spaces.flatdim(space)
         self._middle, self._reach = np.zeros(self.size, np.float32), np.ones(self.size, np.float32)
         if isinstance(space, spaces.Box):
@@ -42,6 +43,13 @@ class Features:
         if type(self._space) is not spaces.Box:
             return np.asarray(spaces.flatten(self._space, observation), np.float32)
         return (np.asarray(observation, np.float32).ravel() - self._middle) / self._reach
+
+    def of_batch(self, observations: Any) -> Vector:
+        """A row for each observation."""
+        if type(self._space) is not spaces.Box:
+            return np.array([self(one) for one in iterate(self._batch_space, observations)])
+        rows = np.asarray(observations, np.float32).reshape(len(observations), -1)
+        return (rows - self._middle) / self._reach
 
 
 class Mlp(nn.Module):
@@ -70,6 +78,13 @@ class Mlp(nn.Module):
         w0, b0, w1, b1, w2, b2 = [weight.numpy(force=True) for weight in self._weights()]
         bend: Any = np.tanh if self._tanh else _relu
         output: Vector = w2.dot(bend(w1.dot(bend(w0.dot(state) + b0)) + b1)) + b2
+        return output
+
+    def many(self, states: Vector) -> Vector:
+        """``one``, for a row of each state."""
+        w0, b0, w1, b1, w2, b2 = [weight.numpy(force=True) for weight in self._weights()]
+        bend: Any = np.tanh if self._tanh else _relu
+        output: Vector = bend(bend(states.dot(w0.T) + b0).dot(w1.T) + b1).dot(w2.T) + b2
         return output
 
     def _weights(self) -> Any:

@@ -10,6 +10,7 @@ from gymnasium import spaces
 from torch import nn
 from torch.distributions import Categorical, Distribution, Independent, Normal
 
+from nbviz.adapters.policies import batch_form_of
 from nbviz.agents import networks
 from nbviz.agents.common import amount, fraction, generator, remaining, single_env
 from nbviz.agents.files import FilePath
@@ -126,6 +127,18 @@ class PPO:
     def load(self, path: FilePath) -> None:
         """Read what ``save`` wrote. A file that does not fit is refused, and changes nothing."""
         networks.load(self, "PPO", path)
+
+    @batch_form_of(act)
+    def _act_on_batch(self, observations: Any) -> Decision:
+        states, space = self._features.of_batch(observations), self._space
+        output = self._actor.many(states)
+        value = self._critic.many(states)[:, 0] * float(self._unit)
+        if not self._discrete:
+            actions = output.reshape(-1, *space.shape).clip(space.low, space.high)
+            return Decision(actions.astype(space.dtype), value=value)
+        odds = np.exp(output - output.max(axis=1, keepdims=True))
+        odds /= odds.sum(axis=1, keepdims=True)
+        return Decision(space.start + output.argmax(axis=1), probabilities=odds, value=value)
 
     def _collect(self, env: Any, state: Any, run: Run) -> tuple[_Rollout, Any]:
         steps = []

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from nbviz.adapters.policies import batch_form_of
 from nbviz.agents import files
 from nbviz.agents.common import falling, fraction, generator, single_env, switch
 from nbviz.core.episode import Decision
@@ -95,6 +96,13 @@ class QLearning:
         files.check_shapes(path, {"q": saved["q"]}, {"q": self.q})
         self._rng.bit_generator.state = json.loads(str(saved["rng"]))
         self.q[...] = saved["q"]
+
+    @batch_form_of(act)
+    def _act_on_batch(self, observations: Any) -> Decision:
+        states = np.column_stack(observations) if isinstance(observations, tuple) else observations
+        q_values = self.q[tuple((states.reshape(len(states), -1).astype(int) - self._firsts).T)]
+        actions = self._first_action + q_values.argmax(axis=1)
+        return Decision(actions, q_values=q_values, value=q_values.max(axis=1))
 
     def _row(self, observation: Any) -> Any:
         """A state's Q-values, as a view into the table."""

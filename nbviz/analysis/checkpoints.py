@@ -11,20 +11,29 @@ from pathlib import Path
 from time import perf_counter
 from typing import Any
 
-from nbviz.adapters import envs
+from nbviz.adapters import envs, normalization
 from nbviz.adapters.isolation import isolated
-from nbviz.adapters.models import FunctionStore, Store, store_for
+from nbviz.adapters.models import FunctionStore, store_for
+from nbviz.adapters.protocols import CheckpointStore
 from nbviz.core import checks
 from nbviz.core.history import History
 from nbviz.core.numbers import duration, short
-from nbviz.formats.folder import checkpoints, files
+from nbviz.formats.folder import checkpoints, files, statistics
 from nbviz.formats.problems import Notes, plural
-from nbviz.loops.evaluator import Evaluator
+from nbviz.loops.evaluator import Evaluator, runner_of
 from nbviz.output.viewer import Status
 from nbviz.output.viewers import choose_viewer
 from nbviz.save import restoring
 
 _WEIGHTS = (".pt", ".pth", ".ckpt", ".bin", ".tar", ".zip", ".npz", ".pkl")
+_SAVED_WITH = (
+    "These checkpoints were trained under NormalizeObservation, and this env lacks it, so their "
+    "scores are on other observations. Pass an env with the training's wrappers."
+)
+_SAVED_WITHOUT = (
+    "This env has a NormalizeObservation, and these checkpoints were saved without statistics for "
+    "it, so each may be scored on other observations than it was trained on."
+)
 StepReader = Callable[[Path], int | None]
 
 
@@ -64,10 +73,14 @@ def evaluate_checkpoints(
     place = files.as_path("folder", folder)
     found = _by_step(place, step_from, pattern, notes)
     evaluator = Evaluator(model if policy is None else policy, env, **options)
-    if evaluator._policy_env is not None:
-        evaluator._refuse(evaluator._policy_env)
+    runner = runner_of(evaluator)
+    if runner.env is None:
+        raise TypeError("env is None. Pass an id, a factory or an env to evaluate on.")
+    if runner.policy_env is not None:
+        runner.refuse(runner.policy_env)
+    own_statistics = normalization.read(runner.env.env)
     history = History()
-    history._env_info, history._env = evaluator._replayed_on
+    history._env_info, history._env = runner.env.replay_info, runner.env.replay_source
     history._name, history._finished = place.name, True
     viewer, began = choose_viewer(show, output), perf_counter()
     viewer.open()
@@ -75,7 +88,10 @@ def evaluate_checkpoints(
         with isolated(), store.kept():
             for done, (step, paths) in enumerate(found.items()):
                 viewer.status(_progress(history, done, len(found), perf_counter() - began))
-                if _load_one(store, paths, notes):
+                if loaded := _load_one(store, paths, notes):
+                    runner.statistics = statistics.read(loaded) or None
+                    if not normalization.fits(own_statistics, runner.statistics or ()):
+                        runner.warn_once(_SAVED_WITH if runner.statistics else _SAVED_WITHOUT)
                     evaluation = evaluator.evaluate()
                     evaluation.step, evaluation._time = step, math.nan
                     history._add_evaluation(evaluation)
@@ -149,7 +165,7 @@ def _step_of(path: Path, step_from: StepReader | str) -> int | None:
     return checks.optional_count(f"The step of {path.name}", step, least=0)
 
 
-def _load_one(store: Store, paths: list[Path], notes: Notes) -> bool:
+def _load_one(store: CheckpointStore, paths: list[Path], notes: Notes) -> Path | None:
     """Load the first of one step's files that fits. The others may be a critic's, or copies."""
     problems: list[str] = []
     fitting: list[Path] = []
@@ -161,7 +177,7 @@ def _load_one(store: Store, paths: list[Path], notes: Notes) -> bool:
             continue
         fitting.append(path)
         if checkpoints.label_of(path) is not None:
-            return True
+            return path
     if len(fitting) > 1:
         notes.add(
             f"{fitting[0].name} and {fitting[1].name} have one step and both fit the model, so the "
@@ -171,7 +187,7 @@ def _load_one(store: Store, paths: list[Path], notes: Notes) -> bool:
         restoring.load(store, fitting[0])
     for problem in () if fitting else problems:
         notes.add(problem)
-    return bool(fitting)
+    return next(iter(fitting), None)
 
 
 def _progress(history: History, done: int, total: int, seconds: float) -> Status:

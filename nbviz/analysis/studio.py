@@ -12,14 +12,17 @@ from weakref import WeakKeyDictionary
 import gymnasium as gym
 from gymnasium.vector import VectorEnv
 
-from nbviz.adapters import envs, twins
+from nbviz.adapters import envs, normalization
 from nbviz.adapters.frames import renders
+from nbviz.adapters.games import whole_games
 from nbviz.adapters.isolation import isolated
+from nbviz.adapters.protocols import Env
 from nbviz.adapters.repeat import Diverged, repeat
+from nbviz.adapters.sources import Copier, resolve
 from nbviz.core.envinfo import EnvInfo
 from nbviz.core.episode import Episode
 from nbviz.core.history import History
-from nbviz.player.filming import Filming, drawing_mode, why_blind
+from nbviz.player.filming import Filming, why_blind
 from nbviz.player.reel import Progress
 
 _ASK = "Pass env= to replay: an id, a factory or an env like the evaluation's, with a render mode."
@@ -66,11 +69,15 @@ class Studio:
             self._env = self._find_env()
         if isinstance(self._env, str):
             return _blind(episode, self._env)
-        filmed, filming = copy.copy(episode), Filming(self._env, infos=self._infos)
+        filmed, games = copy.copy(episode), whole_games(self._env)
         try:
-            for step, info in enumerate(repeat(self._env, episode, episode.seed or 0)):
-                filming.add(info)
-                progress(step / (len(episode) or 1))
+            try:
+                filming = self._repeat(games, episode, progress)
+            except Diverged:
+                if games is self._env:
+                    raise
+                # A run folder may hold evaluations of single lives, or of clipped rewards.
+                filming = self._repeat(self._env, episode, progress)
         except Exception as error:
             cause = str(error) if isinstance(error, Diverged) else f"it raised {error!r:.200}"
             self.failures.append(
@@ -83,6 +90,19 @@ class Studio:
             _filmed[episode] = (self._given, filmed)
         return filmed
 
+    def _repeat(self, env: Any, episode: Episode, progress: Progress) -> Filming:
+        filming, saved = Filming(env, infos=self._infos), episode._normalization
+        # An env without the normalising wrapper shows the same frames, but other observations.
+        fitting = normalization.fits(normalization.read(env), saved)
+        with normalization.frozen(env, saved if fitting else ()):
+            seed = episode.seed or 0
+            for step, info in enumerate(
+                repeat(env, episode, seed, observations=fitting or not saved)
+            ):
+                filming.add(info)
+                progress(step / (len(episode) or 1))
+        return filming
+
     def _find_env(self) -> Any:
         """An env to play on, or a sentence that says why there can be no frames."""
         history, info = self._history, self._history._env_info or EnvInfo()
@@ -94,10 +114,12 @@ class Studio:
         env = self._resolve(source)
         if isinstance(env, VectorEnv):
             env = self._twin(env)
-        if not renders(env.render_mode) and drawing_mode(env):
+        if not renders(env.render_mode) and envs.drawing_mode(env):
             env = self._twin(env)
             if not renders(env.render_mode):
-                raise ValueError(f"The env has no render mode, and no spec to make it from. {_ASK}")
+                raise ValueError(
+                    f"The env has no render mode, and fails to render when given one. {_ASK}"
+                )
         elif env is history._env and _in_use(env, history):
             try:
                 env = self._twin(env)
@@ -107,14 +129,14 @@ class Studio:
         return env if worth_playing else why_blind(env)
 
     def _resolve(self, source: Any) -> Any:
-        env, made = envs.resolve(source)
-        if made and self._held is not None:
-            self._held.callback(env.close)
-        return env
+        resolved = resolve(source)
+        if self._held is not None:
+            self._held.callback(resolved.close)
+        return resolved.env
 
     def _twin(self, env: Any) -> Any:
         try:
-            return self._resolve(twins.twin(env))
+            return self._resolve(Copier(env))
         except ValueError as error:
             raise ValueError(f"The env cannot be made again to render: {error}. {_ASK}") from error
 
@@ -137,7 +159,7 @@ def _from_folder(info: EnvInfo) -> envs.EnvSource:
     if cause:
         raise ValueError(f"The run's env cannot be made from its folder: {cause}. {_ASK}")
 
-    def make() -> envs.Env:
+    def make() -> Env:
         kwargs = {name: value for name, value in info.kwargs.items() if name != "render_mode"}
         try:
             return envs.make(str(info.id), max_episode_steps=info.max_episode_steps, **kwargs)

@@ -115,6 +115,8 @@ class AgentContext:
         self._env_info: EnvInfo | None = None
         self._env: Any = None
         """The env that the policy is played or evaluated on."""
+        self._evaluates = False
+        """Whether the run has an evaluator, which may yet be waiting for its env."""
         self._write: Callable[[str], None] = print
         """Shows a line of a text log where the run shows."""
         self._limits = Limits()

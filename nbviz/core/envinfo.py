@@ -27,3 +27,14 @@ class EnvInfo:
     action_range: list[float] | None = None
     """The lowest and highest bound of a bounded continuous space."""
     observation_names: list[str] | None = None
+
+
+@dataclass(frozen=True)
+class EnvCheck:
+    """Whether evaluations are played on the task that is trained."""
+
+    copied: bool
+    """Whether their env is nbviz's copy of the training env, and not one that the user chose."""
+    same: bool | None
+    """``None`` where that cannot be told, as for an env that does not repeat itself."""
+    difference: str | None = None

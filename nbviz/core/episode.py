@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,18 @@ from nbviz.core.table import Floats
 
 REASONS = ("q_values", "probabilities", "scores", "value")
 """The fields of a :class:`Decision` that explain its action."""
+
+
+class Moments(NamedTuple):
+    """The statistics of one ``NormalizeObservation``."""
+
+    mean: NDArray[Any]
+    var: NDArray[Any]
+    count: float  # type: ignore[assignment]
+
+
+Normalization: TypeAlias = tuple[Moments, ...]
+"""Those of each such wrapper of an env, from the inside out."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,6 +90,10 @@ class Episode:
         """n rows for each of ``REASONS`` that the policy gave; NaN at steps where it gave none."""
         self._gamma: float | None = None
         """The discount behind the predicted values, where the policy states one."""
+        self._capped = False
+        """Whether nbviz cut it off, and not the env."""
+        self._normalization: Normalization = ()
+        """What the observations were normalised with."""
         self._infos: dict[str, Floats] = {}
         """Numeric ``info`` entries of a filmed episode: n + 1 values each, NaN where absent."""
         self._clip: Clip | None = None
@@ -114,6 +130,8 @@ class Evaluation:
     _time: float = field(default=0.0, kw_only=True)
     _deterministic: bool | None = field(default=None, kw_only=True)
     """Whether the policy always took its best action; ``None`` where it does not say."""
+    _cut_off: bool = field(default=False, kw_only=True)
+    """Whether nbviz's default cap has shortened an episode."""
     _frame: Any = field(default=None, kw_only=True)
     """The last frame, kept for the latest evaluation where a plot needs it."""
 

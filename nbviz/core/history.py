@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from nbviz.core.envinfo import EnvInfo
+from nbviz.core.envinfo import EnvCheck, EnvInfo
 from nbviz.core.episode import Evaluation
 from nbviz.core.table import Floats, Table
 
@@ -59,6 +59,9 @@ class History:
         """What the evaluations were played on, as plain data."""
         self._env: Any = None
         """The same as a live env, id or factory. Never stored."""
+        self._env_check: EnvCheck | None = None
+        self._cut_off_steps: list[int] = []
+        """Those of the evaluations in which nbviz's default cap shortened an episode."""
         self._name: str | None = None
         self._finished: bool | None = None
         """Whether the run has ended; ``None`` where its log does not say."""
@@ -113,6 +116,8 @@ class History:
         with np.errstate(invalid="ignore"):  # An infinite return has no deviation.
             spread = (returns.mean(), returns.std(), returns.min(), returns.max())
         self._played.append(evaluation)
+        if evaluation._cut_off:
+            self._cut_off_steps.append(evaluation.step)
         self._evaluations.append(
             (evaluation.step, evaluation._time, *spread, lengths.mean(), lengths.std())
         )

@@ -107,6 +107,12 @@ class Chart:
             line.set_marker(marker)
         self.include(x, y)
 
+    def points(self, key: Hashable, x: Floats, y: Floats, color: str, marker: str) -> None:
+        """Markers that are not joined, above the lines."""
+        look: dict[str, Any] = {"linestyle": "", "marker": marker, "markersize": 7, "zorder": 5}
+        marks = self.artist(key, lambda: self.axes.add_line(Line2D([], [], color=color, **look)))
+        marks.set_data(x, y)
+
     def band(self, key: Hashable, x: Floats, low: Floats, high: Floats, color: str) -> None:
         """A faint area, broken where its edges are not finite."""
         known = _fenced(np.isfinite(low) & np.isfinite(high))

@@ -24,7 +24,7 @@ class TuneCallback(Callback):
 
     Every report has ``step``, ``episode_return`` and ``episode_length`` (means of the episodes
     since the last report, or as before if none has ended), ``eval_return`` (NaN unless it is an
-    evaluation's report), and the newest value of each logged metric.
+    evaluation's report, or the last), and the newest value of each logged metric.
 
     Args:
         every_steps: Also report this often. A run that has no evaluations reports a hundred
@@ -53,7 +53,9 @@ class TuneCallback(Callback):
 
     def on_train_end(self, context: AgentContext) -> None:
         if not self._stopped and (self._has_news or _step(context) > self._step):
-            self._report(context)
+            last = context.evaluation
+            is_final = last is not None and last.step == _step(context)
+            self._report(context, float(last.returns.mean()) if last and is_final else math.nan)
 
     def _report_if_due(self, context: AgentContext) -> None:
         self._has_news, every = True, self._every_steps

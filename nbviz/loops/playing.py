@@ -10,10 +10,15 @@ from typing import Any
 
 from gymnasium.vector import VectorEnv
 
-from nbviz.adapters import envs, twins
+from nbviz.adapters import envs, normalization
 from nbviz.adapters.describe import describe
+from nbviz.adapters.env_adapters import is_env
+from nbviz.adapters.games import whole_games
 from nbviz.adapters.isolation import inference, is_module, stateful
-from nbviz.adapters.policies import as_policy, check_policy
+from nbviz.adapters.policies import as_policy, check_policy, own_env
+from nbviz.adapters.registry import library_of
+from nbviz.adapters.sources import Copier, resolve
+from nbviz.adapters.traits import traits_of
 from nbviz.core import checks
 from nbviz.core.context import AgentContext
 from nbviz.core.events import Callback
@@ -55,7 +60,7 @@ def play(
     Args:
         policy: A function from observation to action or ``Decision``, a torch module, an agent
             or a Stable-Baselines3 model.
-        env: An id, a factory or an env. By default, a new one like the agent's own.
+        env: An id, a factory or an env. By default, a copy of the agent's own.
         callbacks: With plots among them, the play is drawn live. Without, it runs at full speed.
         episodes: How many to play.
         max_steps: Where to cut an episode off. By default the env's own limit, or 1,000.
@@ -78,16 +83,28 @@ def play(
     viewer, interrupted = choose_viewer(True, output), True
     with ExitStack() as cleanup:
         with inference():
-            played, made = envs.resolve(_own_env(policy) if env is None else env)
-        if made:
-            cleanup.callback(played.close)
+            resolved = resolve(_own_env(policy) if env is None else env)
+        cleanup.callback(resolved.close)
+        played = resolved.env
         if isinstance(played, VectorEnv):
             raise TypeError("play shows one env, not a vector env. Pass its id or a single env.")
         context = AgentContext()
-        context.policy = adapted = as_policy(policy, played, deterministic=deterministic)
+        context.policy = adapted = as_policy(
+            policy, played, given=resolved.given, deterministic=deterministic
+        )
+        traits, game = traits_of(played), whole_games(played)
+        statistics = normalization.to_use(played, own_env(policy))
+        cleanup.enter_context(normalization.frozen(played, statistics))
+        blank = normalization.is_blank(statistics) and own_env(policy) is None
+        is_model = library_of(policy).is_model(policy)
+        skipped = None if is_model else rollout.skipped_wrappers(resolved.given)
+        for problem in filter(
+            None, [traits.problem, skipped, blank and normalization.NO_STATISTICS]
+        ):
+            checks.warn(str(problem))
         about = named(describe(played), action_names)
         context._env, context._env_info = played, replace(about, fps=fps or about.fps)
-        state = rollout.begin_play(context, played, episodes)
+        state = rollout.begin_play(context, game, episodes)
         dashboard = Dashboard(context, chosen, viewer, default_plots, fps=fps)
         stage = Stage(context, chosen, dashboard)
         cleanup.enter_context(suppress(KeyboardInterrupt))
@@ -96,14 +113,23 @@ def play(
         cleanup.callback(stage.send_to_all, "on_play_end")
         stage.send("on_play_begin")
         state._planned = min(episodes, context._limits.episodes or episodes)
-        cap = rollout.episode_cap(context, played, max_steps)
+        cap = rollout.episode_cap(context, traits, max_steps)
         dashboard.begin()
         for start in range(first, first + state._planned):
             if context._stopped:
                 break
             rollout.play_episode(
-                stage, played, adapted, seed=start, cap=cap, film=True, fps=fps, infos=traced or ()
+                stage,
+                game,
+                adapted,
+                seed=start,
+                cap=cap.steps,
+                film=True,
+                fps=fps,
+                infos=traced or (),
             )
+        if cap.cut_off(state.episodes):
+            checks.warn(rollout.CUT_OFF)
         interrupted = False
     unfinished = len(state.episode) > 0 and state.episode not in state.episodes[-1:]
     recorded = [*state.episodes, *[state.episode] * unfinished]
@@ -136,9 +162,9 @@ def _hand_over(replay: Replay, dashboard: Dashboard, viewer: Viewer) -> None:
 def _own_env(policy: Any) -> envs.EnvSource:
     if getattr(policy, "env", None) is None:
         raise TypeError('This policy has no env of its own. Write play(policy, "CartPole-v1").')
-    if not envs.is_sb3(policy.env):
+    if not is_env(policy.env):
         envs.check_env(policy.env)
     try:
-        return twins.twin(policy.env)
+        return Copier(policy.env)
     except ValueError as error:
         raise ValueError(f"The agent's env cannot be made again: {error}. Pass env=.") from error

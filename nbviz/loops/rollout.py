@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping
-from typing import Any, TypeAlias
+from collections.abc import Callable, Collection, Iterable, Mapping
+from typing import Any, NamedTuple, TypeAlias
 
 from nbviz.adapters import frames, policies
-from nbviz.adapters.envs import DEFAULT_STEP_CAP, five, start, step_limit
+from nbviz.adapters.envs import checked_reset, checked_step
 from nbviz.adapters.isolation import seed_globals
+from nbviz.adapters.protocols import Policy
 from nbviz.adapters.recording import Recorder
+from nbviz.adapters.registry import library_of
+from nbviz.adapters.traits import DEFAULT_STEP_CAP, Traits
 from nbviz.core.context import AgentContext, PlayState
 from nbviz.core.episode import Episode
 from nbviz.core.events import PlotType, StepResult
@@ -19,6 +22,33 @@ from nbviz.player.filming import Filming
 
 ReturnReader: TypeAlias = "str | Callable[[dict[str, Any]], Any]"
 """A key of an episode's last ``info``, or a function of that ``info``."""
+
+CUT_OFF = (
+    f"An episode was cut off at {DEFAULT_STEP_CAP:,} steps, since the env states no limit of its "
+    "own, so its return is not that of a whole episode. Pass max_steps= (eval_max_steps= to "
+    "train) to choose the limit."
+)
+
+
+class Cap(NamedTuple):
+    """The step at which an episode is cut off, if the env has not ended it."""
+
+    steps: int
+    is_default: bool
+
+    def cut_off(self, episodes: Iterable[Episode]) -> bool:
+        """Whether a cap that nobody chose has shortened one of these."""
+        return self.is_default and any(episode._capped for episode in episodes)
+
+
+def skipped_wrappers(env: Any) -> str | None:
+    """A warning for a policy that gets a library's env without what its own models get."""
+    if not (names := library_of(env).skipped_wrappers(env)):
+        return None
+    return (
+        f"This policy gets the observations from inside {' and '.join(names)}, which nbviz applies "
+        "only for that library's models. Pass the model, unless the policy does the same itself."
+    )
 
 
 def check_return_reader(reader: Any) -> None:
@@ -44,16 +74,17 @@ def begin_play(context: AgentContext, env: Any, episodes: int) -> PlayState:
     return context.play
 
 
-def episode_cap(context: AgentContext, env: Any, max_steps: int | None) -> int:
-    """The step at which an episode is cut off, if the env has not ended it."""
-    cap = max_steps or step_limit(env) or DEFAULT_STEP_CAP
-    return min(cap, context._limits.episode_steps or cap)
+def episode_cap(context: AgentContext, traits: Traits, max_steps: int | None) -> Cap:
+    stated = max_steps or traits.step_limit
+    cap = stated or DEFAULT_STEP_CAP
+    steps = min(cap, context._limits.episode_steps or cap)
+    return Cap(steps, is_default=not stated and steps == cap)
 
 
 def play_episode(
     stage: Stage,
     env: Any,
-    policy: policies.Policy,
+    policy: Policy,
     *,
     seed: int,
     cap: int,
@@ -72,23 +103,26 @@ def play_episode(
     if play is None:
         raise RuntimeError("begin_play must come first.")
     seed_globals(seed)
-    observation, info = start(env, seed)
+    observation, info = checked_reset(env, seed)
     policies.reset(policy)
     recorder = Recorder(seed, observation, getattr(policy, "gamma", None))
     filming = Filming(env, fps=fps, infos=infos, render=lambda: play.frame) if film else None
     play.episode, play.decision = recorder.episode, None
     play._observe(observation)
-    terminated = over = False
+    terminated = over = capped = False
     try:
         if filming:
             filming.add(info)
         stage.send("on_play_episode_begin")
         decision = play.decision = policies.decide(policy, observation, space)
         while not over:
-            observation, reward, terminated, truncated, info = five(env.step(decision.action))
+            observation, reward, terminated, truncated, info = checked_step(
+                env.step(decision.action)
+            )
             reward, terminated = to_scalar("The reward", reward), bool(terminated)
             recorder.add(decision, observation, reward)
-            truncated = bool(truncated) or (len(play.episode) >= cap and not terminated)
+            capped = len(play.episode) >= cap and not (terminated or truncated)
+            truncated = bool(truncated) or capped
             play._observe(observation)
             if filming:
                 filming.add(info)
@@ -101,7 +135,7 @@ def play_episode(
                 stage.dashboard.notify(PlotType.PLAY_STEP)
     finally:
         with uninterrupted():
-            episode = recorder.finish(terminated)
+            episode = recorder.finish(terminated, capped=capped)
             if filming:
                 filming.finish(episode)
     if episode_return is not None:

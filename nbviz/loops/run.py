@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from os import PathLike
 from time import perf_counter
@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from nbviz.adapters import envs
 from nbviz.adapters.describe import describe
+from nbviz.adapters.traits import Traits, traits_of
 from nbviz.core import checks
 from nbviz.core.context import AgentContext, TrainState
 from nbviz.core.episode import Evaluation
@@ -22,12 +23,14 @@ from nbviz.core.numbers import short, to_scalar
 from nbviz.dashboard.board import Dashboard
 from nbviz.formats.folder.storing import Storing
 from nbviz.limit import DryRun
-from nbviz.loops import reports, schedule
-from nbviz.loops.evaluator import Evaluator
+from nbviz.loops import reports
+from nbviz.loops.counting import Ended
+from nbviz.loops.env_check import EnvChecker
+from nbviz.loops.evaluator import Evaluator, runner_of
 from nbviz.loops.keeper import keeper_for
 from nbviz.loops.rollout import ReturnReader
+from nbviz.loops.schedule import EvaluationSchedule
 from nbviz.loops.stage import Stage, as_callbacks
-from nbviz.loops.tally import Ended
 from nbviz.loops.watch import watched
 from nbviz.output.viewers import choose_viewer
 from nbviz.plot.defaults import default_plots
@@ -74,17 +77,13 @@ class Run:
         output: Any = None,
     ) -> None:
         reports.check_evaluator(evaluator)
-        self._evaluator = evaluator
         self._context = context = AgentContext()
         self._train = context.train = TrainState(checks.optional_count("total_steps", total_steps))
         self._history = context.history
         self._history._name = None if name is None else str(name)
+        self._schedule: EvaluationSchedule | None = None
         if evaluator is not None:
-            if evaluator._policy_env is not None:  # Before the first evaluation has stepped it.
-                evaluator._refuse(evaluator._policy_env)
-            context.policy, context._env = evaluator._policy, evaluator._env
-            context._env_info = evaluator._info
-            self._history._env_info, self._history._env = evaluator._replayed_on
+            self._schedule = EvaluationSchedule(runner_of(evaluator), context, self._train)
         chosen = as_callbacks(callbacks)
         self._history._storage.dry_run = any(isinstance(one, DryRun) for one in chosen)
         self._dashboard = Dashboard(context, chosen, choose_viewer(show, output), default_plots)
@@ -97,6 +96,7 @@ class Run:
         self._reports_steps = False
         self._log_calls = 0
         self._next_evaluation: float = math.inf
+        self._leftovers: list[Callable[[], list[Ended]]] = []
         self._knows_of_stop = True
         """False while a loop that looks out for a stop has yet to see it."""
         self._warned_of_stop = False
@@ -141,8 +141,9 @@ class Run:
         if self._entered:
             self._check_open()
         inner = reports.env_to_watch(env, episode_return)
-        self._adopt(inner)
-        wrapped: EnvT = watched(inner, self, episode_return)
+        traits = traits_of(inner)
+        checker = self._adopt(inner, traits, warn=episode_return is None)
+        wrapped: EnvT = watched(inner, self, episode_return, traits, checker)
         return wrapped
 
     def advance(self, n: int = 1) -> None:
@@ -181,6 +182,8 @@ class Run:
         time = perf_counter() - train._origin
         for name, value in metrics.items():
             history._metric(name).append((step, time, value))
+        if self._schedule is not None:
+            self._schedule.may_have_learned = True
         self._stage.send("on_train_metrics", metrics)
         self._dashboard.notify(PlotType.TRAIN_METRICS)
         self._advance(0, not self._reports_steps)
@@ -203,14 +206,12 @@ class Run:
     def evaluate(self) -> Evaluation:
         """Evaluate now, apart from the schedule."""
         self._check_open()
-        if self._evaluator is None:
+        if self._schedule is None:
             raise RuntimeError("This run has no evaluator. Pass evaluator=Evaluator(policy, env).")
         if self._context.play is not None:
             raise RuntimeError("An evaluation is under way. Call evaluate() from a training hook.")
-        self._next_evaluation = schedule.next_evaluation(self._evaluator, self._train)
-        evaluation = self._evaluator._evaluate(self._stage, self._train)
-        self._dashboard.notify(PlotType.TRAIN_EVAL)
-        self._dashboard.poll()
+        evaluation = self._schedule.evaluate(self._stage)
+        self._next_evaluation = self._schedule.due
         return evaluation
 
     def refresh(self) -> None:
@@ -234,9 +235,9 @@ class Run:
         try:
             self._stage.send("on_train_begin")
             self._dashboard.begin()
-            self._next_evaluation = schedule.next_evaluation(self._evaluator, self._train)
-            if schedule.due_at_start(self._evaluator, self._context, self._train):
-                self.evaluate()
+            if self._schedule is not None:
+                self._schedule.begin(self._stage)
+                self._next_evaluation = self._schedule.due
         except BaseException as error:
             self.__exit__(type(error), error, error.__traceback__)
             if self._keeper is not None and isinstance(error, Exception):
@@ -255,8 +256,12 @@ class Run:
             if self._keeper is not None:
                 ending.callback(self._keeper.close)
             ending.callback(self._stage.send_to_all, "on_train_end")
-            if error is None and schedule.due_at_end(self._evaluator, self._context, self._train):
-                self.evaluate()
+            if error is None:
+                self._next_evaluation = math.inf
+                if games := [game for take in self._leftovers for game in take()]:
+                    self._report(0, games)
+                if self._schedule is not None:
+                    self._schedule.end(self._stage)
 
     def __repr__(self) -> str:
         history = self._history
@@ -282,13 +287,23 @@ class Run:
             )
         raise RuntimeError("This run has not begun. Use it as `with nbviz.Run(...) as run:`.")
 
-    def _adopt(self, env: Any) -> None:
-        """Take ``env`` as the training env."""
-        if self._evaluator is not None:
-            self._evaluator._refuse(env)
+    def _adopt(self, env: Any, traits: Traits, *, warn: bool = True) -> EnvChecker | None:
+        """Take ``env`` as the training env. Returns what wants to see its first episode."""
+        checker = self._schedule.adopt(env, traits) if self._schedule else None
+        if warn and traits.problem:
+            (self._schedule.warn_once if self._schedule else checks.warn)(traits.problem)
         self._count_real_steps()
         self._train._env = env
         self._context._env_info = self._context._env_info or describe(env)
+        if self._open and self._schedule is not None:
+            self._schedule.catch_up(self._stage)
+        return checker
+
+    def _adopt_outer(self, env: Any) -> None:
+        """The watched env lies inside further wrappers, of which ``env`` is the outermost."""
+        self._train._env = env
+        if self._schedule is not None:
+            self._schedule.adopt_outer(env, traits_of(env).observation_wrappers)
 
     def _count_real_steps(self) -> None:
         if not self._reports_steps:
@@ -309,6 +324,8 @@ class Run:
         self._stage.send("on_train_iteration_begin")
 
     def _end_iteration(self) -> None:
+        if self._schedule is not None:
+            self._schedule.may_have_learned = True
         self._stage.send("on_train_iteration_end")
         self._dashboard.notify(PlotType.TRAIN_ITERATION)
         self._dashboard.poll()
@@ -336,8 +353,9 @@ class Run:
         train.step += steps
         if self._context._stopped and (steps or moved):
             self._warn_of_stop()
-        if train.step >= self._next_evaluation and self._context.play is None:
-            self.evaluate()
+        if train.step >= self._next_evaluation and self._context.play is None and self._schedule:
+            self._schedule.on_due(self._stage)
+            self._next_evaluation = self._schedule.due
         if perf_counter() >= self._dashboard.due:
             self._dashboard.poll()
 

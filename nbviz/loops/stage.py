@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from typing import Any
 
-from nbviz.adapters.envs import is_sb3
+from nbviz.adapters.registry import library_of
 from nbviz.core import checks
 from nbviz.core.context import AgentContext
 from nbviz.core.events import Callback, Need
@@ -30,8 +30,8 @@ def as_callbacks(callbacks: Iterable[Callback] | Callback | None) -> list[Callba
 
 
 def _cure(stray: Any) -> str:
-    if is_sb3(stray):
-        return "Inside `with nbviz.Run() as run:`, pass it to model.learn beside SB3Callback(run)."
+    if advice := library_of(stray).advice(stray):
+        return advice
     if hasattr(stray, "evaluate"):
         return "Pass an Evaluator as Run(evaluator=...)."
     return (

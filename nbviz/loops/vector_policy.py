@@ -5,28 +5,32 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from nbviz.adapters import envs, policies
-from nbviz.adapters.policies import AgentPolicy, Policy
+import numpy as np
+
+from nbviz.adapters import batches, policies
+from nbviz.adapters.envs import spaces_of
+from nbviz.adapters.policies import AgentPolicy
+from nbviz.adapters.protocols import BatchPolicy, Policy
 from nbviz.core.episode import REASONS, Decision
 from nbviz.core.numbers import to_numpy
-from nbviz.loops.tally import sub_item
 
 
 class VectorPolicy:
-    """A module takes the whole batch, and an SB3 model has a state for each sub-env.
+    """Modules and libraries' models take the whole batch.
 
     A function or an agent is first asked for one observation at a time. If that fails at the very
     first step, and ``batched`` does not say, it is asked for the batch from then on.
     """
 
-    def __init__(self, given: Any, adapted: Policy, env: Any, batched: bool | None) -> None:
-        self._given, self.adapted, self._env = given, adapted, env
+    def __init__(self, adapted: Policy, env: Any, batched: bool | None) -> None:
+        self.adapted, self._env = adapted, env
+        self._spaces, self._size = spaces_of(env), getattr(env, "num_envs", 1)
         self._batched = batched
-        self._copies: list[Policy] | None = None
-        if envs.is_sb3(given) and hasattr(given, "learn"):
-            self._batched, self._copies = False, []
-        elif hasattr(adapted, "on_batch") and batched is None:
-            self._batched = True
+        self._native: BatchPolicy | None = None
+        # A model has a state for each episode, whatever batched says.
+        wanted = batched is not False or hasattr(adapted, "reset")
+        if wanted and isinstance(adapted, BatchPolicy) and not isinstance(adapted, AgentPolicy):
+            self._native, self._batched = adapted, True
 
     def begin(self, observations: Any, wanted: int) -> list[Decision]:
         """The first decisions, for as many as it can follow of the first ``wanted`` sub-envs."""
@@ -48,47 +52,60 @@ class VectorPolicy:
                 raise
 
     def decide(self, observations: Any, live: Sequence[int]) -> list[Decision]:
-        space, size = self._env.single_action_space, self._env.num_envs
-        if self._copies is not None:
-            own, observations = self._copies, as_arrays(observations)
-            return [policies.decide(own[i], sub_item(observations, i), space) for i in live]
+        seen, space = self._spaces
         if not self._batched:
-            return [policies.decide(self.adapted, sub_item(observations, i), space) for i in live]
-        on_batch = getattr(self.adapted, "on_batch", None)
-        answer = on_batch(observations, size) if on_batch else self.adapted(observations)
+            each = (batches.item(observations, index, seen) for index in live)
+            return [policies.decide(self.adapted, observation, space) for observation in each]
+        if self._native is not None:
+            answer = self._native.decide_batch(observations, range(self._size))
+        else:
+            answer = self.adapted(observations)
         answer = answer if isinstance(answer, Decision) else Decision(answer)
         given = {name: getattr(answer, name) for name in ("action", *REASONS)}
-        rows = {name: _rows(part, size, name) for name, part in given.items() if part is not None}
-        return [
-            policies.decide(lambda row: Decision(**row), sub_item(rows, i), space) for i in live
-        ]
+        rows = {
+            name: _rows(one, self._size, name) for name, one in given.items() if one is not None
+        }
+        return [policies.as_decision(Decision(**batches.item(rows, i)), space) for i in live]
 
     def _begin(self, observations: Any, wanted: int) -> list[Decision]:
-        while self._copies is not None and len(self._copies) < wanted:
-            deterministic = getattr(self.adapted, "deterministic", True)
-            self._copies.append(
-                policies.as_policy(self._given, self._env, deterministic=deterministic)
-            )
-        for policy in self._copies or [self.adapted]:
-            policies.reset(policy)
+        if self._native is not None:
+            self._native.begin_batch(self._size, lambda name: self._env.unwrapped.call(name))
+        else:
+            policies.reset(self.adapted)
         owner = self.adapted.agent if isinstance(self.adapted, AgentPolicy) else self.adapted
-        if hasattr(owner, "reset") and not self._batched and self._copies is None:
+        if hasattr(owner, "reset") and not self._batched:
             wanted = 1  # It has one memory, which several episodes at once would mix up.
         return self.decide(observations, range(wanted))
 
 
-def as_arrays(batch: Any) -> Any:
-    """A batch on the CPU, each tensor of it moved in one piece."""
-    if isinstance(batch, Mapping):
-        return {key: as_arrays(part) for key, part in batch.items()}
-    if isinstance(batch, tuple):
-        return tuple(map(as_arrays, batch))
-    return to_numpy(batch) if hasattr(batch, "detach") else batch
+class OneOrBatch:
+    """A function or an agent that was written for a vector env, on a single env like its own."""
+
+    def __init__(self, adapted: Policy, env: Any, batched: bool | None) -> None:
+        self._vector, self._space = VectorPolicy(adapted, env, batched), env.observation_space
+        self.gamma = getattr(adapted, "gamma", None)
+        self._begun = False
+
+    @classmethod
+    def around(cls, adapted: Policy, env: Any, batched: bool | None) -> Policy:
+        native = isinstance(adapted, BatchPolicy) and not isinstance(adapted, AgentPolicy)
+        single = batched is False or not batches.is_stackable(env.observation_space)
+        return adapted if native or single else cls(adapted, env, batched)
+
+    def reset(self) -> None:
+        self._begun = False
+
+    def __call__(self, observation: Any) -> Decision:
+        batch = batches.stack([observation], self._space)
+        begun, self._begun = self._begun, True
+        return (self._vector.decide(batch, [0]) if begun else self._vector.begin(batch, 1))[0]
 
 
 def _rows(batch: Any, size: int, name: str) -> Any:
     if isinstance(batch, Mapping):
         return {key: _rows(part, size, name) for key, part in batch.items()}
+    if isinstance(batch, tuple | list) and batch and isinstance(batch[0], str):
+        batch = np.array(batch, dtype=object)
     if isinstance(batch, tuple):
         return tuple(_rows(part, size, name) for part in batch)
     rows = to_numpy(batch)

@@ -7,15 +7,16 @@ short ones, and an episode after an autoreset has no seed.
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
+from dataclasses import replace
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv
-from gymnasium.vector.utils import create_empty_array
 
-from nbviz.adapters import envs, frames, twins
+from nbviz.adapters import envs, frames
+from nbviz.adapters.batches import as_arrays, for_vector_env, item, sub_info
 from nbviz.adapters.isolation import seed_globals
 from nbviz.adapters.recording import Recorder
 from nbviz.core.context import PlayState
@@ -24,28 +25,13 @@ from nbviz.core.events import StepResult
 from nbviz.core.numbers import to_numpy
 from nbviz.loops.rollout import ReturnReader, read_return
 from nbviz.loops.stage import Stage
-from nbviz.loops.tally import sub_item
-from nbviz.loops.vector_policy import VectorPolicy, as_arrays
-from nbviz.loops.watch import sub_info
+from nbviz.loops.vector_policy import VectorPolicy
 from nbviz.player.filming import Filming
 
-_HARMLESS = {"RecordEpisodeStatistics", "NumpyToTorch", "ArrayConversion"}
 _NO_FRAMES = (
     "This episode was played in a vector env, where no seed repeats it on a single env. "
     "Evaluate with record=True, or on a single env, to get frames."
 )
-
-
-def single_form(env: Any) -> Callable[[], envs.Env] | None:
-    """A factory of single envs that repeat this vector env's episodes from their seeds."""
-    *wrappers, base = envs.layers(env)
-    plain = all(type(wrapper).__name__ in _HARMLESS for wrapper in wrappers)
-    try:
-        return (
-            twins.twin(base) if plain and isinstance(base, SyncVectorEnv | AsyncVectorEnv) else None
-        )
-    except ValueError:
-        return None
 
 
 class _Track:
@@ -97,11 +83,12 @@ class VectorRollout:
         decisions = self._policy.begin(observations, wanted)
         live, arrays = list(range(len(decisions))), as_arrays(observations)
         tracks = [self._start(index, seed, arrays, info) for index in live]
-        actions = create_empty_array(env.single_action_space, env.num_envs)
-        _put(actions, slice(None), decisions[0].action)  # Idle sub-envs must step too.
+        space = env.single_action_space
+        each = [decisions[0].action] * env.num_envs  # Idle sub-envs must step too.
         while True:
             for index, decision in zip(live, decisions, strict=True):
-                _put(actions, index, decision.action)
+                each[index] = decision.action
+            actions = for_vector_env(space, each)
             observations, *outcome, info = env.step(_sent(actions, device))
             rewards, terminated, truncated = (to_numpy(part).reshape(-1) for part in outcome)
             ended, arrays = np.logical_or(terminated, truncated), as_arrays(observations)
@@ -110,14 +97,17 @@ class VectorRollout:
                 track, fell = tracks[index], bool(terminated[index])
                 over = ended[index] or len(track.recorder.episode) + 1 >= cap
                 was_reset = bool(ended[index]) and self._mode is AutoresetMode.SAME_STEP
-                seen, own_info = sub_item(arrays, index), {}
+                seen, own_info = item(arrays, index, self._env.single_observation_space), {}
                 if was_reset and "final_obs" in info:
-                    seen = sub_item(info["final_obs"], index)
+                    seen = item(info["final_obs"], index)
                 if hooked or track.filming or (over and self._reader is not None):
-                    own_info = _info(info.get("final_info", info) if was_reset else info, index)
+                    own_info = sub_info(info.get("final_info", info) if was_reset else info, index)
                 result = StepResult(seen, float(rewards[index]), fell, over and not fell, own_info)
-                taken = Decision(**vars(decision) | {"action": _taken(actions, index, decision)})
+                taken = decision
+                if type(decision.action) is not int:  # As the env got it, in its space's own type.
+                    taken = replace(decision, action=copy.deepcopy(item(actions, index, space)))
                 self._note(track, index, taken, result, hooked=hooked, was_reset=was_reset)
+                track.recorder.episode._capped = bool(over and not ended[index])
                 going_on += [] if over else [index]
             if not (live := going_on):
                 return tracks
@@ -128,10 +118,12 @@ class VectorRollout:
     def _start(self, index: int, seed: int, arrays: Any, info: Any) -> _Track:
         gamma = getattr(self._policy.adapted, "gamma", None)
         own_seed = seed + index if self._repeats else None
-        track = _Track(Recorder(own_seed, sub_item(arrays, index), gamma))
+        track = _Track(
+            Recorder(own_seed, item(arrays, index, self._env.single_observation_space), gamma)
+        )
         if self._film:
             track.filming = Filming(self._env, render=lambda: self._frame(track, index))
-            track.filming.add(_info(info, index))
+            track.filming.add(sub_info(info, index))
         return track
 
     def _note(
@@ -180,10 +172,6 @@ class VectorRollout:
         return self._env.reset(options={"reset_mask": mask})
 
 
-def _info(info: Any, index: int) -> dict[str, Any]:
-    return sub_info(info, index) if isinstance(info, dict) else dict(info[index] or {})
-
-
 def _device(batch: Any) -> Any:
     """Where the env keeps its tensors; ``None`` if it deals in arrays."""
     if isinstance(batch, Mapping | tuple):
@@ -192,28 +180,14 @@ def _device(batch: Any) -> Any:
     return batch.device if hasattr(batch, "detach") else None
 
 
-def _put(batch: Any, place: int | slice, action: Any) -> None:
-    if isinstance(batch, dict | tuple):
-        for key in batch if isinstance(batch, dict) else range(len(batch)):
-            _put(batch[key], place, action[key])
-    else:
-        batch[place] = action
-
-
-def _taken(batch: Any, index: int, decision: Decision) -> Any:
-    """The action as the env got it, in its space's own type."""
-    plain = type(decision.action) is int
-    return decision.action if plain else copy.deepcopy(sub_item(batch, index))
-
-
 def _sent(batch: Any, device: Any) -> Any:
     """A copy, since an env may keep or change it."""
     if isinstance(batch, dict):
         return {key: _sent(part, device) for key, part in batch.items()}
     if isinstance(batch, tuple):
         return tuple(_sent(part, device) for part in batch)
-    if device is None:
-        return batch.copy()
+    if device is None or not isinstance(batch, np.ndarray):
+        return copy.copy(batch)
     import torch
 
     return torch.tensor(batch, device=device)

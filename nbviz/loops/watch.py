@@ -3,58 +3,111 @@
 from __future__ import annotations
 
 import copy
+import inspect
 import sys
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import gymnasium as gym
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
 
-from nbviz.adapters import envs
+from nbviz.adapters import batches, envs, normalization
+from nbviz.adapters.env_adapters import adapter_for
 from nbviz.adapters.observations import small_values
+from nbviz.adapters.protocols import Env
+from nbviz.adapters.traits import Traits
 from nbviz.core.events import Need
 from nbviz.core.numbers import to_numpy, to_scalar
+from nbviz.loops.counting import Ended, EpisodeCounter, GameTracker, OwnScore
+from nbviz.loops.env_check import EnvChecker
 from nbviz.loops.rollout import ReturnReader, read_return
-from nbviz.loops.tally import Tally
 
 if TYPE_CHECKING:
     from nbviz.loops.run import Run
 
 
 class _Watcher(envs.Transparent):
+    def __init__(
+        self, run: Run, reader: ReturnReader | None, traits: Traits, checker: EnvChecker | None
+    ) -> None:
+        self._run, self._reader, self._checker = run, reader, checker
+        self._games = GameTracker.where_needed(adapter_for(self.env), traits)
+        if self._games is not None:
+            run._leftovers.append(self._games.leftovers)
+        self._was_reset = False
+
     @property
     def spec(self) -> Any:
         """The env's own, so that ``gym.make(env.spec)`` still works."""
         return self.env.spec
 
+    def _look_outwards(self) -> None:
+        """Wrappers that were put around this one are on the call stack during its first reset."""
+        self._was_reset, frame = True, inspect.currentframe()
+        outermost: object = self
+        while frame is not None:
+            if frame.f_code.co_name == "reset":
+                caller = frame.f_locals.get("self")
+                if isinstance(caller, gym.Wrapper | VectorWrapper) and caller.env is outermost:
+                    outermost = caller
+            frame = frame.f_back
+        if outermost is not self:
+            self._run._adopt_outer(outermost)
+
+    def _checking(self) -> EnvChecker | None:
+        """The checker if it wants this step."""
+        checker = self._checker
+        if checker is not None and not (checker.recording or checker.waiting):
+            self._checker = None
+        return checker if checker is not None and checker.recording else None
+
 
 class Watched(_Watcher, gym.Wrapper[Any, Any, Any, Any]):  # type: ignore[override]
     """A single env. ``step`` is nbviz's hottest path: measure any change to it."""
 
-    def __init__(self, env: envs.Env, run: Run, episode_return: ReturnReader | None) -> None:
+    def __init__(
+        self,
+        env: Env,
+        run: Run,
+        reader: ReturnReader | None,
+        traits: Traits,
+        checker: EnvChecker | None,
+    ) -> None:
         gym.Wrapper.__init__(self, env)
-        self._run = run
-        self._reader = episode_return
+        _Watcher.__init__(self, run, reader, traits, checker)
         self._keeps_actions = Need.ACTIONS in run._stage.needs
         self._keeps_observations = Need.OBSERVATIONS in run._stage.needs
+        stack = envs.layers(env)
+        self._autoreset = next((w for w in stack if isinstance(w, gym.wrappers.Autoreset)), None)
         self._begin()
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
+        if not self._was_reset:
+            self._look_outwards()
+        if self._checker is not None:
+            self._checker.before_reset(seed, options)
         observation, info = self.env.reset(seed=seed, options=options)
-        self._begin()  # An episode that was abandoned has no return, and is not reported.
-        if self._keeps_observations:
-            self._observations.append(small_values(observation))
+        self._after_reset(observation)
         return observation, info
 
     def step(self, action: Any) -> Any:
+        if self._autoreset is not None and self._autoreset.autoreset:
+            result = self.env.step(action)  # It resets, and is no step of any episode.
+            self._after_reset(result[0])
+            return result
+        if checker := self._checker and self._checking():
+            checker.before_step(action)
         result = self.env.step(action)
         try:
             observation, reward, terminated, truncated, info = result
             self._return += float(reward)
         except (TypeError, ValueError):
-            observation, reward, terminated, truncated, info = envs.five(result)
+            observation, reward, terminated, truncated, info = envs.checked_step(result)
             self._return += to_scalar("The reward", reward)
         self._length += 1
+        if checker:
+            checker.after_step(observation, reward, bool(terminated or truncated))
         if self._keeps_actions:
             self._actions.append(action if type(action) is int else _kept(action))
         if self._keeps_observations:
@@ -67,6 +120,18 @@ class Watched(_Watcher, gym.Wrapper[Any, Any, Any, Any]):  # type: ignore[overri
             self._run._advance(1)
         return result
 
+    def _after_reset(self, observation: Any) -> None:
+        if checker := self._checking():
+            checker.after_reset(observation)
+        goes_on, game = self._games.begin(0, self._length) if self._games else (False, None)
+        if goes_on:
+            return
+        self._begin()  # An episode that was abandoned has no return, and is not reported.
+        if self._keeps_observations:
+            self._observations.append(small_values(observation))
+        if game is not None:
+            self._run._report(0, [game])
+
     def _begin(self) -> None:
         self._return, self._length = 0.0, 0
         self._actions: list[Any] = []
@@ -74,78 +139,123 @@ class Watched(_Watcher, gym.Wrapper[Any, Any, Any, Any]):  # type: ignore[overri
         self._cap = self._run._context._limits.episode_steps or sys.maxsize
 
     def _end(self, info: dict[str, Any]) -> None:
-        score = self._return if self._reader is None else read_return(self._reader, info)
-        ended = (score, self._length, self._actions, self._observations)
-        self._begin()
-        self._run._report(1, [ended])
+        own = None if self._reader is None else partial(read_return, self._reader, info)
+        counted = Ended(self._return, self._length, self._actions, self._observations)
+        game: Ended | None = counted
+        if self._games is not None:
+            game = self._games.end(0, counted, own, was_reset=False)
+        elif own is not None:
+            game = counted._replace(episode_return=own())
+        if game is not None or self._length >= self._cap:
+            self._begin()
+        self._run._report(1, [] if game is None else [game])
 
 
 class WatchedVector(_Watcher, VectorWrapper):  # type: ignore[override]
     """A vector env, in any of the three autoreset modes."""
 
-    def __init__(self, env: Any, run: Run, episode_return: ReturnReader | None) -> None:
+    def __init__(
+        self,
+        env: Any,
+        run: Run,
+        reader: ReturnReader | None,
+        traits: Traits,
+        checker: EnvChecker | None,
+    ) -> None:
         VectorWrapper.__init__(self, env)
-        self._run = run
-        self._reader = episode_return
+        _Watcher.__init__(self, run, reader, traits, checker)
         self._mode = envs.autoreset_mode(env)
-        self._tally = Tally(env.num_envs, run._stage.needs)
+        self._counter = EpisodeCounter(env.num_envs, run._stage.needs, self._games)
         self._live = np.ones(env.num_envs, dtype=bool)
+        self._statistics = traits.scored_in_info
 
     def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> Any:
-        mask = (options or {}).get("reset_mask")  # Read now: the env pops it.
-        observations, info = self.env.reset(seed=seed, options=options)
+        if not self._was_reset:
+            self._look_outwards()
+        given = dict(options or {})
+        mask = given.pop("reset_mask", None)  # Read now: the env pops it.
         which = np.ones_like(self._live) if mask is None else to_numpy(mask).astype(bool)
+        if self._checker is not None and which[0]:
+            first = seed[0] if isinstance(seed, list | tuple) else seed
+            self._checker.before_reset(first, given or None)
+        observations, info = self.env.reset(seed=seed, options=options)
+        if which[0] and (checker := self._checking()):
+            checker.after_reset(self._first_observation(observations))
         self._live |= which
-        self._tally.restart(which, observations)
+        if games := self._counter.restart(which, observations):
+            self._run._report(0, games)
         return observations, info
 
     def step(self, actions: Any) -> Any:
-        result = self.env.step(actions)
+        result = self.env.step(actions) if self._checker is None else self._checked_step(actions)
         observations, rewards, terminated, truncated, info = result
-        tally, live = self._tally, self._live
+        counter, live = self._counter, self._live
         done = np.logical_or(to_numpy(terminated), to_numpy(truncated)).reshape(-1) & live
         same_step = self._mode is AutoresetMode.SAME_STEP
         # In next-step mode, a sub-env that is not live spends this step on its reset.
-        tally.count(live, rewards)
-        tally.trace(live, actions, observations)
+        counter.count(live, rewards)
+        counter.trace(live, actions, observations)
         ended = []
-        for index in done.nonzero()[0]:
-            score = None
-            if self._reader is not None:
-                last = info.get("final_info", info) if same_step else info
-                score = read_return(self._reader, sub_info(last, index))
+        for index in done.nonzero()[0].tolist():
             final = info["final_obs"][index] if same_step and "final_obs" in info else None
-            ended.append(tally.end(index, score, final))
+            game = counter.end(index, self._own_score(info, index), final, was_reset=same_step)
+            ended += [] if game is None else [game]
         if self._mode is AutoresetMode.NEXT_STEP:
-            tally.restart(~live, observations)
+            ended += counter.restart(~live, observations)
             self._live = ~done
         elif same_step:
-            tally.restart(done, observations)
+            ended += counter.restart(done, observations)
         else:
             self._live = live & ~done
         self._run._report(int(np.count_nonzero(live)), ended)
         return result
 
+    def close(self, **kwargs: Any) -> None:
+        normalization.read(self.env)  # For the last evaluation, while workers can still be asked.
+        self.env.close(**kwargs)
 
-def watched(env: Any, run: Run, episode_return: ReturnReader | None) -> Any:
-    return (WatchedVector if isinstance(env, VectorEnv) else Watched)(env, run, episode_return)
+    def _own_score(self, info: Any, index: int) -> OwnScore:
+        if self._reader is not None:
+            same_step = self._mode is AutoresetMode.SAME_STEP and "final_info" in info
+            own = batches.sub_info(info["final_info"] if same_step else info, index)
+            return partial(read_return, self._reader, own)
+        if self._statistics is not None:
+            return partial(float, batches.sub_info(info, index)[self._statistics]["r"])
+        return None
 
-
-def sub_info(info: dict[str, Any], index: int) -> dict[str, Any]:
-    """One sub-env's part of a vector env's ``info``."""
-    own = {}
-    for key, value in info.items():
-        is_mask = isinstance(key, str) and key.startswith("_") and key[1:] in info
-        if is_mask or (f"_{key}" in info and not info[f"_{key}"][index]):
-            continue
-        if isinstance(value, dict):
-            own[key] = sub_info(value, index)
+    def _checked_step(self, actions: Any) -> Any:
+        resets = self._mode is AutoresetMode.NEXT_STEP and not self._live[0]
+        if resets and self._checker is not None:
+            self._checker.before_reset(None, None)
+        if (checker := self._checking()) is None:
+            return self.env.step(actions)
+        if not resets:
+            checker.before_step(
+                batches.item(batches.as_arrays(actions), 0, self.single_action_space)
+            )
+        result = self.env.step(actions)
+        seen = self._first_observation(result[0])
+        reward, terminated, truncated = (to_numpy(part).reshape(-1)[0] for part in result[1:4])
+        if resets:
+            checker.after_reset(seen)
         else:
-            own[key] = value[index] if hasattr(value, "__len__") else value
-    return own
+            ended = bool(terminated or truncated)
+            replaced = ended and self._mode is AutoresetMode.SAME_STEP
+            checker.after_step(None if replaced else seen, reward, ended)
+        return result
+
+    def _first_observation(self, observations: Any) -> Any:
+        return batches.item(observations, 0, self.single_observation_space)
+
+
+def watched(
+    env: Any, run: Run, reader: ReturnReader | None, traits: Traits, checker: EnvChecker | None
+) -> Any:
+    kind = WatchedVector if isinstance(env, VectorEnv) else Watched
+    return kind(env, run, reader, traits, checker)
 
 
 def _kept(action: Any) -> Any:
-    if isinstance(action, np.generic):
+    if isinstance(action, np.generic | str):
         return action
     return copy.deepcopy(action) if isinstance(action, dict | tuple) else to_numpy(action).copy()

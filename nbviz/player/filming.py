@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection
 from typing import Any
 
 from nbviz.adapters import frames
+from nbviz.adapters.envs import drawing_mode
 from nbviz.adapters.recording import InfoLog
 from nbviz.core.envinfo import EnvInfo
 from nbviz.core.episode import Episode
@@ -44,12 +45,6 @@ class Filming:
         episode._infos = self._infos.finish(len(episode) + 1)
         episode._clip = self._camera.finish()
         episode._why_no_frames = self._camera.failure
-
-
-def drawing_mode(env: Any) -> str | None:
-    """A render mode that would give frames, if the env has one."""
-    modes = env.metadata.get("render_modes") or ()
-    return next((mode for mode in ("rgb_array", "ansi") if mode in modes), None)
 
 
 def why_blind(env: Any) -> str:

@@ -8,6 +8,7 @@ import numpy as np
 
 from nbviz.core import checks
 from nbviz.core.context import RECENT_EPISODES, AgentContext
+from nbviz.core.envinfo import EnvCheck
 from nbviz.core.events import PlotType
 from nbviz.core.table import Floats
 from nbviz.output import style
@@ -19,6 +20,14 @@ if TYPE_CHECKING:
 
 _BANDS = {"minmax": ", min to max", "std": ", ±1 deviation", None: ""}
 _ACTING = {True: " (deterministic)", False: " (stochastic)", None: ""}
+
+
+def _where(check: EnvCheck | None) -> str:
+    if check is None or check.same:
+        return ""
+    if check.same is None:
+        return " on an unchecked copy" if check.copied else ""
+    return " on another env"
 
 
 class _PerEpisode(Curve):
@@ -78,8 +87,12 @@ class _PerEpisode(Curve):
         mean = history._evaluations[f"{self._quantity}_mean"]
         acting = _ACTING[context.evaluation._deterministic if context.evaluation else None]
         mark = "band" if self._band else "-"
-        chart.key(f"evaluation{acting}{_BANDS[self._band]}", style.EVALUATION, mark)
+        where = _where(history._env_check)
+        chart.key(f"evaluation{where}{acting}{_BANDS[self._band]}", style.EVALUATION, mark)
         chart.series("evaluation", x, mean, style.EVALUATION, marker="o", zorder=4)
+        if (short := np.isin(history._evaluations["step"], history._cut_off_steps)).any():
+            chart.key("cut off by the default max_steps", style.ALARM, "v")
+            chart.points("cut off", x[short], mean[short], style.ALARM, "v")
         if self._band == "std":
             deviation = history._evaluations[f"{self._quantity}_std"]
             with np.errstate(invalid="ignore"):

@@ -54,7 +54,7 @@ def _frame(context: AgentContext) -> Any:
 
 
 def _why_empty(context: AgentContext) -> str:
-    if context._env is None:
+    if context._env is None and not context._evaluates:
         return "In training this shows how the last evaluation ended. Pass evaluator= to the Run."
     if context._env_info and not renders(context._env_info.render_mode):
         return 'This env renders nothing. Make it with render_mode="rgb_array", or pass its id.'

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from nbviz.adapters.models import store_for
+from nbviz.adapters.policies import own_env
 from nbviz.core.context import AgentContext
 from nbviz.core.events import Callback
 from nbviz.formats.folder import checkpoints
@@ -28,6 +29,7 @@ class Latest(Callback):
         self, model: Any, run_folder: Path, every_steps: int | None, others: Sequence[Callback]
     ) -> None:
         self._shelf = Shelf(store_for(model), run_folder / checkpoints.FOLDER, LATEST, keep=1)
+        self._env = own_env(model)
         self._every_steps = every_steps
         self._savers = [other for other in others if isinstance(other, Saver)]
         self._restored: Checkpoint | None = None
@@ -41,6 +43,7 @@ class Latest(Callback):
         if fitting:
             self._restored = fitting[-1]
             restoring.load(self._shelf.store, self._restored.path)
+            restoring.load_statistics(self._env, self._restored.path)
             return self._restored.step
         if reached == 0 and not asked:  # It was killed before its first checkpoint.
             return _NOTHING
@@ -95,7 +98,7 @@ class Latest(Callback):
             self._save(context, None)
 
     def _save(self, context: AgentContext, return_mean: float | None) -> None:
-        if context.train and self._shelf.add(context.history, context.train.step, return_mean):
+        if context.train and self._shelf.add(context, context.train.step, return_mean):
             self._unsaved = False
 
     def _schedule(self, step: int) -> None:

@@ -6,13 +6,17 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from nbviz.adapters.models import Store, store_for
-from nbviz.formats.folder import checkpoints, files
+from nbviz.adapters import normalization
+from nbviz.adapters.models import store_for
+from nbviz.adapters.policies import own_env
+from nbviz.adapters.protocols import CheckpointStore
+from nbviz.core import checks
+from nbviz.formats.folder import checkpoints, files, statistics
 from nbviz.formats.folder.checkpoints import Checkpoint
 
 
 def restore(
-    model: Any, path: str | PathLike[str] | Checkpoint, *, name: str | None = None
+    model: Any, path: str | PathLike[str] | Checkpoint, *, name: str | None = None, env: Any = None
 ) -> int | None:
     """Load a checkpoint into ``model``, and return its step; ``None`` if nothing states one.
 
@@ -22,6 +26,8 @@ def restore(
         path: A checkpoint or its file. Of a folder of checkpoints, or a run's, the last is taken.
         name: In a folder, look only at one saver's: ``"best"``, ``"every"``, ``"latest"`` or the
             name that you gave it.
+        env: Its ``NormalizeObservation`` gets the statistics that were saved with the checkpoint.
+            By default the agent's own env.
     """
     store = store_for(model)
     place = files.as_path("path", path.path if isinstance(path, Checkpoint) else path)
@@ -30,14 +36,28 @@ def restore(
     if place.is_dir() and checkpoints.label_of(place) is None:
         place = _last_in(checkpoints.folder_in(place), name, store.suffix)
     stated = load(store, place)
+    load_statistics(own_env(model) if env is None else env, place)
     named = checkpoints.steps_in([place.name])[0]
     return named if stated is None or checkpoints.label_of(place) else stated
 
 
-def load(store: Store, path: Path) -> int | None:
+def load(store: CheckpointStore, path: Path) -> int | None:
     """Where a model wrote several files, it is given the same path among them again."""
     several = path.is_dir() and any(p.name.startswith(path.name) for p in path.iterdir())
     return store.load(path / f"{path.name}{store.suffix}" if several else path)
+
+
+def load_statistics(env: Any, checkpoint: Path) -> None:
+    if not (saved := statistics.read(checkpoint)):
+        return
+    if env is not None and normalization.fits(normalization.read(env), saved):
+        normalization.write(env, saved)
+    else:
+        checks.warn(
+            f"{checkpoint.name} was saved with the statistics of a NormalizeObservation, and there "
+            "is no such env to put them in, so the model may get other observations than it was "
+            "trained on. Pass env= to restore, with the training's wrappers."
+        )
 
 
 def _last_in(folder: Path, name: str | None, suffix: str) -> Path:

@@ -66,7 +66,7 @@ class Saver(Storing):
     def _consider(self, context: AgentContext) -> None:
         table = context.history._evaluations
         if self._shelf is not None and len(table) and self._is_due(table["return_mean"]):
-            self._shelf.add(context.history, int(table.last("step")), table.last("return_mean"))
+            self._shelf.add(context, int(table.last("step")), table.last("return_mean"))
 
     def _claim(self, context: AgentContext) -> None:
         storage, kind = context.history._storage, type(self).__name__
@@ -82,7 +82,7 @@ class Saver(Storing):
                 f"{folder} holds the {label!r} checkpoints of another run. Give {kind} another "
                 "directory or name, or pass overwrite=True to the run to replace them."
             )
-        if context._env is None:
+        if not context._evaluates:
             checks.warn(
                 f"{kind} saves at evaluations, and this run has none. Give it an evaluator."
             )

@@ -6,18 +6,21 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
+from nbviz.adapters import normalization
 from nbviz.adapters.isolation import isolated
-from nbviz.adapters.models import Store
+from nbviz.adapters.protocols import CheckpointStore
 from nbviz.core import checks
+from nbviz.core.context import AgentContext
+from nbviz.core.episode import Normalization
 from nbviz.core.history import History
-from nbviz.formats.folder import checkpoints, files
+from nbviz.formats.folder import checkpoints, files, statistics
 from nbviz.formats.folder.checkpoints import Checkpoint
 
 
 class Shelf:
     """Writes each checkpoint whole or not at all, and removes an old one only after that."""
 
-    def __init__(self, store: Store, folder: Path, label: str, keep: int | None) -> None:
+    def __init__(self, store: CheckpointStore, folder: Path, label: str, keep: int | None) -> None:
         self.store, self.folder, self.label, self._keep = store, folder, label, keep
         self.saved: list[Checkpoint] = []
         self._warned = False
@@ -29,17 +32,20 @@ class Shelf:
             self.saved = [_exact(one, history) for one in checkpoints.find(self.folder, self.label)]
         elif history._storage.overwrite:
             for checkpoint in checkpoints.find(self.folder, self.label):
-                files.remove(checkpoint.path)
+                checkpoints.remove(checkpoint.path)
         else:  # Left by a run whose other files are gone. A resume must not take them for its own.
             checkpoints.set_aside(self.folder, -1, self.label)
         files.remove(self._draft)
 
-    def add(self, history: History, step: int, return_mean: float | None) -> bool:
+    def add(self, context: AgentContext, step: int, return_mean: float | None) -> bool:
         """Says whether it was saved: a disk that takes no more must not end the training."""
+        history = context.history
         if history._storage.flush is not None:  # So that no checkpoint is ahead of its curve.
             history._storage.flush()
         try:
-            path = self._write(checkpoints.stem(step, return_mean, self.label))
+            path = self._write(
+                checkpoints.stem(step, return_mean, self.label), _statistics(context)
+            )
         except Exception as error:
             if (cause := _disk_error(error)) is None:
                 raise
@@ -61,7 +67,8 @@ class Shelf:
         while self._keep is not None and len(self.saved) > self._keep:
             # Renamed first, so that a kill cannot leave half of a folder under a good name.
             with suppress(OSError):
-                self.saved.pop(0).path.replace(self._draft)
+                (oldest := self.saved.pop(0).path).replace(self._draft)
+                checkpoints.remove(oldest)
                 files.remove(self._draft)
         return True
 
@@ -69,7 +76,7 @@ class Shelf:
     def _draft(self) -> Path:
         return files.partial(self.folder / self.label)
 
-    def _write(self, stem: str) -> Path:
+    def _write(self, stem: str, normalized: Normalization) -> Path:
         """The model writes into a folder of its own, since it may add an ending or more files."""
         draft = self._draft
         draft.mkdir(parents=True)
@@ -87,7 +94,16 @@ class Shelf:
         source, target = (written[0], written[0].name) if alone else (draft, stem)
         if (self.folder / target).is_dir():
             files.remove(self.folder / target)
+        statistics.write(self.folder / target, normalized)  # First, so no checkpoint lacks them.
         return source.replace(self.folder / target)
+
+
+def _statistics(context: AgentContext) -> Normalization:
+    """The training env's, or before one is watched, those that the evaluation was played with."""
+    if context.train is not None and context.train._env is not None:
+        return normalization.read(context.train._env)
+    episodes = context.evaluation.episodes if context.evaluation else []
+    return episodes[0]._normalization if episodes else ()
 
 
 def _exact(checkpoint: Checkpoint, history: History) -> Checkpoint:

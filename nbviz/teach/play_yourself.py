@@ -12,7 +12,10 @@ import numpy as np
 
 from nbviz.adapters import envs
 from nbviz.adapters.describe import describe
+from nbviz.adapters.games import whole_games
 from nbviz.adapters.policies import as_policy
+from nbviz.adapters.sources import resolve
+from nbviz.adapters.traits import DEFAULT_STEP_CAP, traits_of
 from nbviz.core import checks
 from nbviz.core.episode import Episode
 from nbviz.core.numbers import short
@@ -62,14 +65,14 @@ class PlayYourself(ipywidgets.VBox):  # type: ignore[misc]
     ) -> None:
         self._seed = checks.count("seed", seed, least=0)
         max_steps = checks.optional_count("max_steps", max_steps)
-        self._env, _ = envs.resolve(env)
+        self._env = whole_games(resolve(env).env)
         space = self._env.action_space
         if not isinstance(space, gym.spaces.Discrete) or space.n > _MOST_ACTIONS:
             raise TypeError(
                 f"Buttons need one env with at most {_MOST_ACTIONS} Discrete actions, and this has "
                 f"{space}. Try CliffWalking-v1, or wrap it in gymnasium.wrappers.TransformAction."
             )
-        self._cap = max_steps or envs.step_limit(self._env) or envs.DEFAULT_STEP_CAP
+        self._cap = max_steps or traits_of(self._env).step_limit or DEFAULT_STEP_CAP
         self._agent = None if agent is None else as_policy(agent, self._env)
         self._info = named(describe(self._env), action_names)
         self._names = dict(enumerate(self._info.action_names or (), self._info.first_action))

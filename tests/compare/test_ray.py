@@ -75,6 +75,14 @@ def test_reports_average_the_episodes_since_the_last_and_include_the_end(reports
     assert all(math.isnan(report["eval_return"]) for report in reports)
 
 
+def test_the_last_report_has_the_last_evaluation_though_an_update_was_logged_after_it(reports):
+    evaluator = nbviz.Evaluator(lambda _: 0, "CartPole-v1", every_steps=5, episodes=1)
+    with nbviz.Run([TuneCallback()], evaluator=evaluator, show=False) as run:
+        run.advance(5)
+        run.log(loss=2)
+    assert (reports[-1]["eval_return"], reports[-1]["loss"]) == (11, 2)
+
+
 def test_with_no_evaluations_there_are_a_hundred_reports(reports):
     scored(range(300), callbacks=[TuneCallback()], total_steps=3000)
     assert [report["step"] for report in reports] == list(range(30, 3001, 30))

@@ -30,7 +30,9 @@ def test_the_stable_baselines3_and_single_file_examples_run(tmp_path):
     assert found[2:] == ["11 epsilon loss", "11 actor_loss critic_loss", "0 loss val_loss"]
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/training.md", "docs/plots.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/training.md", "docs/evaluation.md", "docs/plots.md"]
+)
 def test_the_examples_of_a_page_run_and_show_a_dashboard(page, tmp_path):
     cells, steps = run_page(page, tmp_path, "print(run.step)")
     assert pictures(cells[0])

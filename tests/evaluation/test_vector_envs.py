@@ -195,3 +195,43 @@ def test_an_sb3_model_keeps_a_frame_stack_for_each_sub_env():
     model = PPO("MlpPolicy", VecFrameStack(make_vec_env("CartPole-v1"), 3), seed=0)
     found = Evaluator(model, poles(3), episodes=4).evaluate()
     assert_same_episodes(found, Evaluator(model, "CartPole-v1", episodes=4).evaluate())
+
+
+class Chat(Countdown):
+    """Pays for each letter that it is told."""
+
+    def __init__(self):
+        super().__init__()
+        self.observation_space = self.action_space = gym.spaces.Text(9)
+
+    def reset(self, **options):
+        super().reset(**options)
+        return "a", {}
+
+    def step(self, action):
+        return action + "b", float(len(action)), *super().step(action)[2:]
+
+
+def test_text_goes_to_and_from_a_vector_env():
+    evaluator = Evaluator(lambda text: text, SyncVectorEnv([Chat] * 2), episodes=3)
+    with nbviz.Run([nbviz.plot.Actions()], evaluator=evaluator, show=False) as run:
+        envs = run.watch(SyncVectorEnv([Chat] * 2))
+        envs.reset()
+        for _ in range(3):
+            envs.step(("one", "three"))
+        found = run.evaluate()
+    assert [episode.actions.tolist() for episode in found.episodes] == [["a", "ab", "abb"]] * 3
+    assert run.history.episodes.episode_return.tolist() == [9, 15]
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+@pytest.mark.parametrize("record", [False, True])
+def test_a_vector_env_may_render_lists_of_frames(record):
+    evaluator = Evaluator(
+        lambda _: 0, poles(2, render_mode="rgb_array_list"), episodes=2, record=record
+    )
+    with nbviz.Run([nbviz.plot.Frame()], evaluator=evaluator, show=False) as run:
+        pass
+    assert run.figure.axes[0].get_title().endswith("last evaluation")
+    [episode] = nbviz.replay(run).episodes
+    assert episode._clip.frames == len(episode) + 1

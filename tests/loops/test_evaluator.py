@@ -74,7 +74,8 @@ def test_the_evaluation_at_the_last_step_sees_the_last_update():
 
 
 def test_an_env_with_no_limit_gets_a_cap_and_one_with_a_longer_limit_keeps_it():
-    [episode] = nbviz.Evaluator(lambda _: 0, "CliffWalking-v1", episodes=1).evaluate().episodes
+    with pytest.warns(UserWarning, match="max_steps"):
+        [episode] = nbviz.Evaluator(lambda _: 0, "CliffWalking-v1", episodes=1).evaluate().episodes
     assert (len(episode), episode.terminated) == (1000, False)
     long = gym.wrappers.TimeLimit(Countdown([10**6]), 1200)
     assert nbviz.Evaluator(lambda _: 0, long, episodes=1).evaluate().lengths.tolist() == [1200]
@@ -152,12 +153,6 @@ def test_an_agent_on_a_vector_env_is_evaluated_on_a_single_one(mode):
     assert run.history.evaluations["length_mean"].tolist() == [4]
 
 
-def test_train_asks_for_an_env_where_a_new_one_would_normalise_differently():
-    agent = Fixed(gym.wrappers.NormalizeObservation(gym.make("CartPole-v1")))
-    with pytest.raises(ValueError, match=r"NormalizeObservation.*eval_env="):
-        nbviz.train(agent, total_steps=3)
-
-
 def train_stochastically(watching):
     """A loop that draws on every source of randomness, and shares them all with its policy."""
     random.seed(0), np.random.seed(0), torch.manual_seed(0)
@@ -212,3 +207,17 @@ def test_watching_leaves_the_weights_of_the_ppo_agent_bit_identical(tmp_path):
 
     watched = weights(callbacks=[plot.Frame(), plot.Loss(), Spy()], eval_episodes=1)
     assert torch.equal(watched, weights(eval_episodes=0, show=False))
+
+
+@pytest.mark.parametrize("how", ["at a step", "by hand"])
+def test_an_update_after_an_evaluation_at_the_last_step_is_evaluated_too(how):
+    net = torch.nn.Linear(1, 2, bias=False)
+    net.weight.data = torch.tensor([[1.0], [0.0]])
+    evaluator = nbviz.Evaluator(net, Countdown(), every_steps=5 if how == "at a step" else None)
+    with nbviz.Run(evaluator=evaluator, show=False) as run:
+        run.advance(5)
+        if how == "by hand":
+            run.evaluate()
+        net.weight.data = torch.tensor([[0.0], [1.0]])
+    assert run.history.evaluations["step"].tolist() == [0, 5, 5]
+    assert run.history._played[-1].episodes[0].actions.tolist() == [0, 1, 1]

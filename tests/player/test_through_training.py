@@ -126,12 +126,15 @@ def test_an_env_with_no_render_mode_is_made_again_and_repeats(name, tmp_path):
 
 
 def test_an_env_that_cannot_be_made_again_is_asked_for(tmp_path):
-    run = trained([0, 1], Stamp(render_mode=None))
     trained([0, 1], directory=tmp_path)
-    for source in (run, tmp_path):
-        with pytest.raises(ValueError, match="Pass env="):
-            nbviz.replay(source)
-        assert last_stamps(nbviz.replay(source, Stamp)) == [(21, 0), (21, 17)]
+    with pytest.raises(ValueError, match="Pass env="):
+        nbviz.replay(tmp_path)
+    assert last_stamps(nbviz.replay(tmp_path, Stamp)) == [(21, 0), (21, 17)]
+
+
+def test_a_class_with_no_id_that_was_made_with_no_render_mode_replays():
+    run = trained([0, 1], Stamp(render_mode=None))
+    assert last_stamps(nbviz.replay(run)) == [(21, 0), (21, 17)]
 
 
 def test_an_env_that_renders_nothing_gets_its_traces():

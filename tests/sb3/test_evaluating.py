@@ -16,8 +16,10 @@ from stable_baselines3.common.vec_env import (
     VecNormalize,
 )
 from support.envs import Countdown
+from support.evaluating import verdict
 
 import nbviz
+from nbviz.integrations.sb3 import SB3Callback
 
 QUICK = {"n_steps": 16, "batch_size": 16, "n_epochs": 1, "seed": 0}
 
@@ -213,3 +215,26 @@ def test_the_plot_says_how_evaluation_actions_are_chosen(fixed, word):
     run = nbviz.train(model, total_steps=16, callbacks=[nbviz.plot.Returns()], **options)
     labels = [label.get_text() for label in run.figure.axes[0].get_legend().get_texts()]
     assert f"evaluation ({word}), min to max" in labels
+
+
+def test_a_loaded_model_uses_the_wrappers_of_the_vecenv_that_it_is_given(tmp_path):
+    model = PPO("MlpPolicy", VecNormalize(VecFrameStack(noise(), 2)), **QUICK).learn(16)
+    model.save(tmp_path / "model")
+    model.env.save(tmp_path / "statistics")
+    given = VecNormalize.load(tmp_path / "statistics", VecFrameStack(noise(), 2))
+    loaded, right = PPO.load(tmp_path / "model"), actions_in_its_own_env(model)
+    for found in (nbviz.Evaluator(loaded, given).evaluate(), nbviz.play(loaded, given, seed=0)):
+        np.testing.assert_allclose(found.episodes[0].actions, right, rtol=1e-3, atol=1e-7)
+    with pytest.warns(UserWarning, match="from inside VecFrameStack and VecNormalize"):
+        nbviz.Evaluator(lambda _: [0], given)
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+@pytest.mark.parametrize("space", [VECTOR, IMAGE])
+def test_an_evaluator_with_no_env_copies_and_checks_the_models(space):
+    venv = VecFrameStack(noise(space, 2), 2)
+    model = PPO("MlpPolicy", VecNormalize(venv) if space is VECTOR else venv, **QUICK)
+    with nbviz.Run(evaluator=nbviz.Evaluator(model, episodes=1), show=False) as run:
+        model.learn(32, callback=SB3Callback(run))
+    assert run.history.evaluations.step.tolist() == [0, 32]
+    assert verdict(run) == (True, True)

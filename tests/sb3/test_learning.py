@@ -2,6 +2,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 import torch
+from sb3_contrib import ARS
 from stable_baselines3 import A2C, DQN, PPO, SAC, TD3
 from stable_baselines3.common.callbacks import EvalCallback
 from stable_baselines3.common.env_util import make_vec_env
@@ -174,3 +175,29 @@ def test_wrong_uses_say_what_to_do():
             ppo(run.watch(Countdown())).learn(1, callback=SB3Callback(run))
     with pytest.raises(RuntimeError, match="has ended"):
         ppo().learn(1, callback=SB3Callback(run))
+
+
+def test_td3s_actor_loss_is_logged_only_for_the_updates_that_have_one():
+    model = TD3("MlpPolicy", "Pendulum-v1", **OFF_POLICY, **small())
+    run = nbviz.train(model, total_steps=96, eval_episodes=0, show=False)
+    assert (len(logged(run, "train/critic_loss")), len(logged(run, "train/actor_loss"))) == (16, 8)
+
+
+def test_ars_reports_each_candidates_episode_and_trains_as_it_does_alone():
+    def make():
+        return ARS("LinearPolicy", "CartPole-v1", n_delta=2, seed=0)
+
+    plain, model = make().learn(150), make()
+    run = nbviz.train(model, total_steps=150, eval_episodes=2, show=False)
+    assert torch.equal(model.weights, plain.weights)
+    assert run.history.episodes.episode_return.tolist() == model.env.envs[0].get_episode_rewards()
+    assert run.history.evaluations.step.iloc[-1] == run.step == model.num_timesteps
+
+
+@pytest.mark.parametrize(("total", "every"), [(256, 25), (130, 64)])
+def test_the_last_evaluation_is_of_the_weights_after_the_last_update(total, every):
+    model = ppo(make_vec_env("Pendulum-v1", 4, seed=0))
+    options = {"eval_every_steps": every, "eval_episodes": 2, "eval_max_steps": 9, "show": False}
+    run = nbviz.train(model, total_steps=total, **options)
+    right = nbviz.Evaluator(model, "Pendulum-v1", episodes=2, max_steps=9).evaluate().returns.mean()
+    assert run.history.evaluations.iloc[-1][["step", "return_mean"]].tolist() == [256, right]

@@ -6,10 +6,11 @@ import itertools
 import math
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from nbviz.formats.folder import files
+from nbviz.formats.folder import files, statistics
 
 FOLDER = "checkpoints"
 REWOUND = "rewound"
@@ -81,7 +82,18 @@ def set_aside(folder: Path, after: int, label: str | None = None) -> None:
         place = next(p for p in places if not any((p / path.name).exists() for path in later))
         place.mkdir(parents=True, exist_ok=True)
         for path in later:
+            if (beside := statistics.path_for(path)).exists():
+                (place / statistics.FOLDER).mkdir(exist_ok=True)
+                beside.replace(statistics.path_for(place / path.name))
             path.replace(place / path.name)
+
+
+def remove(path: Path) -> None:
+    """A checkpoint, and the statistics that go with it."""
+    files.remove(path)
+    statistics.path_for(path).unlink(missing_ok=True)
+    with suppress(OSError):  # It stays while other checkpoints have theirs in it.
+        statistics.path_for(path).parent.rmdir()
 
 
 def steps_in(names: Sequence[str]) -> list[int | None]:

@@ -37,7 +37,9 @@ def clear(folder: Path) -> None:
     _empty(evaluations, [p for p in files.entries(evaluations) if played.OURS.fullmatch(p.name)])
     rewound = saved / checkpoints.REWOUND
     for place in (*files.entries(rewound), rewound, saved):
-        _empty(place, [checkpoint.path for checkpoint in checkpoints.find(place)])
+        for checkpoint in checkpoints.find(place):
+            checkpoints.remove(checkpoint.path)
+        _empty(place, [])
     _empty(folder / EVENTS_FOLDER, event_files(folder / EVENTS_FOLDER))
 
 

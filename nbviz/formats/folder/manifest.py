@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from nbviz.core.envinfo import EnvInfo
+from nbviz.core.envinfo import EnvCheck, EnvInfo
 from nbviz.core.table import Floats
 from nbviz.formats.finding import RUN_FILE
 from nbviz.formats.folder import files
@@ -51,6 +51,8 @@ class Manifest:
     rewinds: list[int | None] = field(default_factory=list)
     """For each segment, the last step that it kept of the earlier ones; ``None`` for all."""
     dry_run: bool = False
+    env_check: EnvCheck | None = None
+    cut_off_steps: list[int] = field(default_factory=list)
 
     def last_steps(self) -> Floats:
         """For each segment, the step after which its rows have left the history."""
@@ -66,6 +68,8 @@ class Manifest:
             "env": self.env and dataclasses.asdict(self.env),
             "segments": [{"rewound_to": step} for step in self.rewinds],
             "dry_run": self.dry_run,
+            "env_check": self.env_check and dataclasses.asdict(self.env_check),
+            "cut_off_steps": self.cut_off_steps,
         }
         text = json.dumps(content, indent=2, default=lambda number: number.item())
         files.replace(folder / RUN_FILE, f"{text}\n".encode(), durable=True)
@@ -89,6 +93,8 @@ class Manifest:
                     None if env is None else _env_info(env),
                     [_typed(segment, "rewound_to", int, _NULL) for segment in segments],
                     content.get("dry_run") is True,
+                    _env_check(content.get("env_check")),
+                    _steps(content.get("cut_off_steps", [])),
                 )
         except OSError as error:
             raise LogError(f"{path} cannot be read: {error.strerror}.") from None
@@ -142,6 +148,22 @@ def _typed(content: Any, key: str, *kinds: type) -> Any:
     if type(value) not in kinds or (type(value) in _NUMBER and not abs(value) < 2**63):
         raise ValueError(f"its {key!r} is {value!r:.40}")
     return value
+
+
+def _env_check(check: Any) -> EnvCheck | None:
+    if check is None:
+        return None
+    return EnvCheck(
+        _typed(check, "copied", bool),
+        _typed(check, "same", bool, _NULL),
+        _typed(check, "difference", str, _NULL),
+    )
+
+
+def _steps(steps: Any) -> list[int]:
+    if not isinstance(steps, list) or any(type(step) is not int for step in steps):
+        raise ValueError(f"its 'cut_off_steps' is {steps!r:.40}")
+    return [_typed({"cut_off_steps": step}, "cut_off_steps", int) for step in steps]
 
 
 def _env_info(env: dict[str, Any]) -> EnvInfo:

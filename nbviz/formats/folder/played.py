@@ -16,11 +16,12 @@ import numpy as np
 from nbviz.core import checks
 from nbviz.core.episode import REASONS, Clip, Episode, Evaluation
 from nbviz.core.numbers import to_numpy
-from nbviz.formats.folder import files
+from nbviz.formats.folder import files, statistics
 from nbviz.formats.problems import MAX_FILE_BYTES
 
 FOLDER = "evaluations"
 OURS = re.compile(r"\d{6,}(\.npz|-\d+\.mp4)")
+_NORMALIZATION = "normalization"
 _CLIP_FIELDS = ("frames", "fps", "texts", "width", "height", "scale")
 _DAMAGE = (
     *(OSError, ValueError, LookupError, TypeError, AttributeError, EOFError, RuntimeError),
@@ -42,6 +43,9 @@ def write(path: Path, evaluation: Evaluation, run_id: str) -> None:
         arrays |= {f"{index}/{name}": array for name, array in own.items()}
         if episode._clip is not None and episode._clip.video:
             files.replace(_video_path(path, index), episode._clip.video)
+    if evaluation.episodes:  # They were all normalised alike.
+        own = statistics.to_arrays(evaluation.episodes[0]._normalization)
+        arrays |= {f"{_NORMALIZATION}/{name}": array for name, array in own.items()}
     deterministic = evaluation._deterministic
     content = {
         "run": run_id,
@@ -97,6 +101,9 @@ def _read(path: Path, run_id: str) -> tuple[list[Episode], bool | None]:
         _unpack(about, own[str(index)], _video_path(path, index))
         for index, about in enumerate(content["episodes"])
     ]
+    normalization = statistics.from_arrays(own.get(_NORMALIZATION, {}))
+    for episode in episodes:
+        episode._normalization = normalization
     deterministic = content["deterministic"]
     return episodes, None if deterministic is None else bool(deterministic)
 

@@ -58,6 +58,10 @@ class StoredRun:
     def rewind(self, step: int | None) -> None:
         """Begin a segment which keeps the rows up to ``step``, or all of them."""
         self.manifest.rewinds.append(step)
+        if step is not None:
+            self.manifest.cut_off_steps = [
+                one for one in self.manifest.cut_off_steps if one <= step
+            ]
         self._status = None
 
     def next_evaluation_id(self) -> int:
@@ -67,6 +71,8 @@ class StoredRun:
         """Put the rows that no rewind has dropped into an empty history."""
         history._name = history._name or self.manifest.name
         history._env_info = history._env_info or self.manifest.env
+        history._env_check = history._env_check or self.manifest.env_check
+        history._cut_off_steps = list(self.manifest.cut_off_steps)
         _extend(history._episodes, self._standing(EPISODES))
         self._fill_metrics(history)
         rows = self._standing(EVALUATIONS)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -38,13 +39,13 @@ class Writer:
     def __init__(self, folder: Path, history: History, earlier: StoredRun | None) -> None:
         self._folder, self._history = folder, history
         self._manifest = earlier.manifest if earlier else Manifest(rewinds=[None])
-        self._manifest.name, self._manifest.env = history._name, history._env_info
+        self._manifest.name = history._name
         self._manifest.dry_run |= history._storage.dry_run
         history._storage.run_id = self._manifest.id
         self._segment = len(self._manifest.rewinds) - 1
         self._next_id = earlier.next_evaluation_id() if earlier else 0
         self._unready = {schema: earlier.tables[schema] if earlier else None for schema in SCHEMAS}
-        self._begun = False
+        self._stored_manifest: Manifest | None = None
         self._status: Status | None = None
         tables = (history._episodes, history._evaluations, *history._metrics.values())
         self._written = {table: len(table) if earlier else 0 for table in tables}
@@ -63,9 +64,16 @@ class Writer:
             self._status = status
 
     def _begin(self) -> None:
-        if not self._begun:
-            self._manifest.write(self._folder)
-            self._begun = True
+        history = self._history
+        manifest = replace(
+            self._manifest,
+            env=history._env_info,
+            env_check=history._env_check,
+            cut_off_steps=list(history._cut_off_steps),
+        )
+        if manifest != self._stored_manifest:
+            manifest.write(self._folder)
+            self._stored_manifest = manifest
         for schema, rows in list(self._unready.items()):
             path = self._folder / schema.file
             if rows is None or rows.sound_bytes == 0:

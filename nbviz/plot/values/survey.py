@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from nbviz.adapters import policies
 from nbviz.adapters.isolation import inference, seed_globals, stateful
+from nbviz.adapters.protocols import Policy
 from nbviz.core.context import AgentContext
 from nbviz.core.episode import Decision
 from nbviz.core.table import Floats
@@ -55,7 +56,7 @@ class Survey:
         else:
             np.add.at(self.visits.reshape(-1), cells, 1)
 
-    def take(self, context: AgentContext, policy: policies.Policy) -> Snapshot:
+    def take(self, context: AgentContext, policy: Policy) -> Snapshot:
         world, train = self.world, context.train
         ends = world.holes | world.goals if isinstance(world, GridWorld) else None
         discrete = isinstance(self._space, spaces.Discrete)
@@ -91,7 +92,7 @@ class Survey:
         return np.arange(self._space.n) == decision.action - self._space.start
 
 
-def has_memory(policy: policies.Policy) -> bool:
+def has_memory(policy: Policy) -> bool:
     """Whether asking it in mid-episode could disturb it: it has a ``reset`` of its own."""
     owner = policy.agent if isinstance(policy, policies.AgentPolicy) else policy
     return callable(getattr(owner, "reset", None))

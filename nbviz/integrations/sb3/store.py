@@ -16,10 +16,9 @@ import numpy as np
 from stable_baselines3.common.save_util import load_from_zip_file
 from stable_baselines3.common.vec_env import VecNormalize
 
-from nbviz.adapters import sb3_envs
-from nbviz.adapters.models import Store
 from nbviz.adapters.module_store import misfit
 from nbviz.core import checks
+from nbviz.integrations.sb3 import envs
 
 _MEMBER = "nbviz-normalize.npz"
 _COUNTERS = (
@@ -39,7 +38,7 @@ class _State(NamedTuple):
     statistics: dict[str, Any]
 
 
-class SB3Store(Store):
+class SB3Store:
     """Loading is in place, and unpickles nothing: the model keeps its own hyperparameters."""
 
     suffix = ".zip"
@@ -125,7 +124,7 @@ class SB3Store(Store):
 
     def _statistics(self) -> Iterator[tuple[str, Any, str]]:
         """A key for each number or array of each ``VecNormalize``, with its owner and name."""
-        layers = sb3_envs.wrappers(self._model.get_env())
+        layers = envs.wrappers(self._model.get_env())
         for index, layer in enumerate(each for each in layers if isinstance(each, VecNormalize)):
             running = {"return": layer.ret_rms}
             if layer.norm_obs and isinstance(layer.obs_rms, dict):

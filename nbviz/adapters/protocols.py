@@ -1,0 +1,144 @@
+"""What nbviz needs of a policy, an env and a checkpoint, whichever library they come from."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar, runtime_checkable
+
+import gymnasium as gym
+
+from nbviz.core.episode import Decision
+
+T = TypeVar("T")
+Env: TypeAlias = "gym.Env[Any, Any]"
+
+
+class Policy(Protocol):
+    """From an observation to an action or a ``Decision``.
+
+    It may also have ``reset()``, a discount ``gamma``, and say whether it is ``deterministic``.
+    """
+
+    def __call__(self, observation: Any, /) -> Any: ...
+
+
+@runtime_checkable
+class BatchPolicy(Protocol):
+    """A policy that can follow several episodes with one forward pass."""
+
+    @property
+    def takes_batches(self) -> bool:
+        """Whether batches of changing size work, and give the actions of single observations."""
+
+    def begin_batch(self, size: int, call: Callable[[str], Sequence[Any]]) -> None:
+        """``size`` episodes start. ``call(name)`` calls a method of each one's env."""
+
+    def decide_batch(self, observations: Any, live: Sequence[int]) -> Decision:
+        """``observations``, and each field of the result, have a row for each live episode."""
+
+
+class EnvCopier(Protocol):
+    """Each call gives a separate single env, which opens no window."""
+
+    def __call__(self) -> Env: ...
+
+
+class CheckpointStore(Protocol):
+    """A model's way to and from a file."""
+
+    suffix: str
+
+    def save(self, path: Path) -> None: ...
+
+    def load(self, path: Path) -> int | None:
+        """Returns the training step, if the file states it."""
+
+    def kept(self) -> AbstractContextManager[None]:
+        """Put the model back as it was on leaving."""
+
+
+class Score(NamedTuple):
+    """What a monitor, such as ``RecordEpisodeStatistics``, has counted.
+
+    Attributes:
+        game: A value that changes when a new game starts, if the last had any steps.
+        steps: Those of the game so far, as the monitor counts them.
+        total: The return of the game so far.
+        finished: How many games have ended.
+        last_return: Of the one that ended last.
+    """
+
+    game: float
+    steps: int
+    total: float
+    finished: int
+    last_return: float
+
+
+class EnvAdapter(Protocol):
+    """A single env or a vector env of any library, seen as single Gymnasium envs."""
+
+    @property
+    def wrappers(self) -> Sequence[Any]:
+        """Those around the vector env as a whole, from the outside in."""
+
+    @property
+    def members(self) -> Sequence[Env]:
+        """The single envs that live in this process."""
+
+    @property
+    def size(self) -> int:
+        """How many single envs ``ask`` reaches: none in a natively vectorised env."""
+
+    def ask(self, function: Callable[[Env], T], index: int = 0) -> T:
+        """The function's result on one single env, in whichever process that lives."""
+
+    def copier(self, index: int = 0) -> EnvCopier:
+        """Raises ``ValueError``, with the cause alone, where the env cannot be copied."""
+
+    def next_reset(self) -> tuple[int | None, dict[str, Any] | None] | None:
+        """The seed and options of the first env's next reset, if the library resets it unseen."""
+
+
+class Library:
+    """All that nbviz knows of one library. A method gives ``None`` for what is not its kind."""
+
+    def is_model(self, thing: object) -> bool:
+        """Whether ``policy``, ``store`` and ``learn`` take this."""
+        return False
+
+    def policy(self, model: Any, env: Any, *, given: Any, deterministic: bool) -> Policy:
+        """``env`` is the Gymnasium env to play on, and ``given`` what the user named for it."""
+        raise NotImplementedError
+
+    def store(self, model: Any) -> CheckpointStore:
+        raise NotImplementedError
+
+    def learner(self, model: Any) -> Callable[[Any], None]:
+        """A function that trains the model until the run that it is given stops."""
+        raise NotImplementedError
+
+    def env_adapter(self, env: object) -> EnvAdapter | None:
+        return None
+
+    def playable(self, env: Any) -> tuple[Env, bool]:
+        """The Gymnasium env to play on in place of this library's, and whether it is a copy."""
+        raise NotImplementedError
+
+    def skipped_wrappers(self, env: Any) -> list[str]:
+        """The wrappers of observations that only ``policy`` applies to the ``playable`` env."""
+        return []
+
+    def monitor(self, wrapper: object) -> Callable[[], Score] | None:
+        """How to read a wrapper that counts episodes."""
+        return None
+
+    def left_out_of_copies(self, wrapper: object) -> dict[str, Any]:
+        """Attributes that a copy of this wrapper gets in place of its own, such as of files."""
+        return {}
+
+    def advice(self, thing: object) -> str | None:
+        """What to do with a thing of this library's that was given where nbviz takes none."""
+        return None

@@ -1,0 +1,51 @@
+"""``model.learn``, as ``nbviz.train`` calls it."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from stable_baselines3.common.callbacks import BaseCallback
+
+from nbviz.integrations.sb3.callback import SB3Callback, expect_reset
+from nbviz.loops.run import Run
+
+
+class _Refill(BaseCallback):
+    """Holds updates back until a resumed model's replay buffer has ``learning_starts`` steps.
+
+    The buffer is not in a checkpoint, and fitting its first few steps would undo the training.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._held: int | None = None
+
+    def _on_step(self) -> bool:
+        return True
+
+    def _on_rollout_end(self) -> None:
+        model: Any = self.model
+        buffer = model.replay_buffer
+        if not buffer.full and buffer.size() * model.n_envs < model.learning_starts:
+            self._held, model.gradient_steps = model.gradient_steps, 0
+
+    def _on_rollout_start(self) -> None:
+        if self._held is not None:
+            vars(self.model)["gradient_steps"], self._held = self._held, None
+
+
+def learn(model: Any, run: Run) -> None:
+    """Train up to the run's ``total_steps``. A resumed run's schedules go on where they were."""
+    resumed = run.step > 0
+    if resumed:
+        model.num_timesteps, model._last_obs = run.step, None
+    refill = _Refill()
+    callbacks: list[BaseCallback] = [SB3Callback(run)]
+    if resumed and getattr(model, "replay_buffer", None) is not None:
+        callbacks.insert(0, refill)
+    try:
+        if (left := (run.total_steps or 0) - run.step) > 0:
+            expect_reset(run, model.get_env())
+            model.learn(left, callback=callbacks, reset_num_timesteps=not resumed)
+    finally:
+        refill._on_rollout_start()

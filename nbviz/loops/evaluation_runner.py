@@ -1,0 +1,307 @@
+"""Playing evaluations: what lies behind an ``Evaluator``."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from gymnasium.vector import VectorEnv
+
+from nbviz.adapters import batches, closing, frames, normalization
+from nbviz.adapters.env_adapters import overlap
+from nbviz.adapters.envs import EnvSource
+from nbviz.adapters.games import whole_games
+from nbviz.adapters.isolation import inference, seed_globals, stateful
+from nbviz.adapters.policies import as_policy, own_env
+from nbviz.adapters.protocols import BatchPolicy, Env, Policy
+from nbviz.adapters.registry import library_of
+from nbviz.adapters.sources import Copier
+from nbviz.adapters.stretch import global_draws
+from nbviz.core import checks
+from nbviz.core.context import AgentContext, PlayState, TrainState
+from nbviz.core.episode import Episode, Evaluation, Normalization
+from nbviz.core.events import Need
+from nbviz.loops import batch_rollout, rollout
+from nbviz.loops.evaluation_env import EvaluationEnv
+from nbviz.loops.stage import Stage
+from nbviz.loops.vector_policy import OneOrBatch, VectorPolicy
+from nbviz.loops.vector_rollout import VectorRollout
+
+
+@dataclass(frozen=True)
+class EvaluationOptions:
+    """The arguments of ``Evaluator``, checked."""
+
+    every_steps: int | None
+    episodes: int
+    max_steps: int | None
+    seed: int
+    record: bool
+    episode_return: rollout.ReturnReader | None
+    deterministic: bool
+    batched: bool | None
+
+
+class EvaluationRunner:
+    """Plays a policy's evaluations, together where that gives the same results.
+
+    Attributes:
+        env: ``None`` until there is a training env to copy.
+        training_env: Where normalisation statistics come from.
+        statistics: Used in their place, as when they come from a checkpoint.
+    """
+
+    def __init__(self, policy: Any, env: EnvSource | None, options: EvaluationOptions) -> None:
+        self.options, self._given_policy = options, policy
+        self.training_env = self.policy_env = own_env(policy)
+        self.statistics: Normalization | None = None
+        self.copies_watched_env = env is None
+        self.env: EvaluationEnv | None = None
+        self.policy: Policy | None = None
+        self._warned: set[str] = set()
+        if env is not None:
+            self._use(env)
+
+    def copy_from(self, training_env: Any) -> None:
+        try:
+            copier = Copier(training_env)
+        except ValueError as error:
+            raise ValueError(
+                f"Evaluation needs an env of its own, and the training env cannot be made again: "
+                f"{error}. Pass the Evaluator an env or a function that makes one. To train, pass "
+                "that as eval_env=, or eval_episodes=0."
+            ) from error
+        self.training_env = training_env
+        self._use(copier, copied_from=training_env)
+
+    def copy_for_good(self, training_env: Any) -> None:
+        """Copy this env in place of the one that a run will watch."""
+        self.copies_watched_env = False
+        self.copy_from(training_env)
+
+    def refuse(self, training_env: Any) -> None:
+        if self.env is not None and overlap(training_env, self.env.given):
+            raise ValueError(
+                "Evaluation was given the training env, and would reset it in mid-episode. "
+                "Give it an env of its own: an id, a factory or a second instance."
+            )
+
+    def warn_once(self, message: str | None) -> None:
+        if message and message not in self._warned:
+            self._warned.add(message)
+            checks.warn(message)
+
+    def lacks_statistics(self) -> bool:
+        """Whether its env normalises, and neither has statistics nor knows where to get them."""
+        if self.env is None or not self.env.singles or self.statistics is not None:
+            return False
+        own = normalization.to_use(self.env.singles[0], None)
+        if not normalization.is_blank(own):
+            return False
+        known = self.training_env is not None
+        return not (known and normalization.fits(own, normalization.read(self.training_env)))
+
+    def evaluate_alone(self) -> Evaluation:
+        if self.env is None and self.policy_env is not None:
+            self.copy_from(self.policy_env)
+        stage = Stage.empty()
+        stage.context.train = TrainState()
+        return self.evaluate(stage, stage.context.train)
+
+    def evaluate(self, stage: Stage, train: TrainState) -> Evaluation:
+        """Play inside a training: send the play hooks, and add the result to its history."""
+        context = stage.context
+        try:
+            evaluation = self._play(stage, train)
+            if context.evaluation is not None:
+                context.evaluation._frame = None
+            context.evaluation = evaluation
+            context.history._add_evaluation(evaluation)
+            # After the isolation, so that a checkpoint sees the model just as training left it.
+            stage.send("on_play_end")
+        finally:
+            context.play = None
+        return evaluation
+
+    def would_repeat(self, context: AgentContext, train: TrainState) -> bool:
+        """Whether the latest evaluation is still what the policy does. No hook hears of this."""
+        stage, latest = Stage.empty(), context.evaluation
+        stage.context.train, stage.context._limits = train, context._limits
+        now = self._play(stage, train).episodes
+        before = latest.episodes if latest else []
+        return len(now) == len(before) and all(map(_decided_alike, now, before))
+
+    def _use(self, source: EnvSource, copied_from: Any = None) -> None:
+        options, policy = self.options, self._given_policy
+        with inference():
+            self.env = target = EvaluationEnv(source)
+        played = target.singles[0] if target.singles else target.env
+        given = target.given if copied_from is None else copied_from
+        self.policy = adapted = as_policy(
+            policy,
+            played if isinstance(target.env, VectorEnv) else target.env,
+            given=given,
+            deterministic=options.deterministic,
+        )
+        self._together: bool | None = None
+        self._vector: VectorRollout | None = None
+        self._acting = adapted
+        if not target.singles:
+            self._vector = VectorRollout(
+                played,
+                VectorPolicy(adapted, played, options.batched),
+                repeats=target.repeats,
+                episode_return=options.episode_return,
+                film=options.record,
+            )
+        elif isinstance(given, VectorEnv) or (options.batched and copied_from is not None):
+            self._acting = OneOrBatch.around(adapted, played, options.batched)
+        elif options.batched:
+            raise ValueError("batched=True is for a vector env. Pass one, or leave batched out.")
+        if options.episode_return is None:
+            self.warn_once(target.traits.problem)
+        if not library_of(policy).is_model(policy):
+            self.warn_once(rollout.skipped_wrappers(given))
+
+    def _play(self, stage: Stage, train: TrainState) -> Evaluation:
+        context, target, options = stage.context, self.env, self.options
+        if target is None:
+            raise RuntimeError(
+                "This Evaluator has no env yet: it copies the one that its run watches. Call "
+                "run.watch(env) first, or pass the Evaluator an env."
+            )
+        count = min(options.episodes, context._limits.episodes or options.episodes)
+        cap = rollout.episode_cap(context, target.traits, options.max_steps)
+        if self.lacks_statistics():
+            self.warn_once(normalization.NO_STATISTICS)
+        with ExitStack() as stack:
+            held = stateful(self.policy, train._env)
+            stack.enter_context(inference([*held, *target.generators()]))
+            stack.callback(target.release)
+            play = rollout.begin_play(context, (target.singles or [target.env])[0], count)
+            statistics = self._freeze(stack, target.singles)
+            stage.send("on_play_begin")
+            if self._vector is not None:
+                self._vector.play(stage, play, seed=options.seed, cap=cap.steps)
+            else:
+                if self._may_play_together(stage, count):
+                    self._play_together(stage, play, target, cap.steps, stack, statistics)
+                self._play_in_turn(stage, play, target.singles, cap.steps)
+            for episode in play.episodes:
+                episode._normalization = statistics
+            evaluation = Evaluation(
+                play.episodes,
+                train.step,
+                _time=train._time,
+                _deterministic=getattr(self.policy, "deterministic", None),
+                _cut_off=cap.cut_off(play.episodes),
+            )
+            if Need.FRAME in stage.needs:
+                evaluation._frame = stage.dashboard.capture(play)
+        if evaluation._cut_off:
+            self.warn_once(rollout.CUT_OFF)
+        return evaluation
+
+    def _freeze(self, stack: ExitStack, singles: Sequence[Env]) -> Normalization:
+        if not singles:
+            return ()
+        statistics = normalization.to_use(singles[0], self.training_env)
+        if self.statistics is not None and normalization.fits(statistics, self.statistics):
+            statistics = self.statistics
+        for env in singles:
+            stack.enter_context(normalization.frozen(env, statistics))
+        return statistics
+
+    def _play_in_turn(
+        self, stage: Stage, play: PlayState, singles: Sequence[Env], cap: int
+    ) -> None:
+        for number in range(len(play.episodes), play._planned):
+            env = singles[number % len(singles)]
+            play._render = partial(frames.render, env)
+            rollout.play_episode(
+                stage,
+                env,
+                self._acting,
+                seed=self.options.seed + number,
+                cap=cap,
+                episode_return=self.options.episode_return,
+                film=self.options.record,
+            )
+
+    def _may_play_together(self, stage: Stage, count: int) -> bool:
+        """A hook inside an episode may look at the frame, or at the episode so far."""
+        target, policy = self.env, self.policy
+        hooked = stage.hooks["on_play_episode_begin"] or stage.hooks["on_play_step_end"]
+        if self._together is False or hooked or self.options.record or count < 2 or target is None:
+            return False
+        spaces = (target.singles[0].observation_space, target.singles[0].action_space)
+        batchable = isinstance(policy, BatchPolicy) and policy.takes_batches
+        return batchable and target.may_multiply and all(map(batches.is_stackable, spaces))
+
+    def _play_together(
+        self,
+        stage: Stage,
+        play: PlayState,
+        target: EvaluationEnv,
+        cap: int,
+        stack: ExitStack,
+        statistics: Normalization,
+    ) -> None:
+        """Leaves the episodes unplayed if playing them together could give other results."""
+        options, policy = self.options, self.policy
+        assert isinstance(policy, BatchPolicy)
+        copies = target.copies(play._planned)
+        for env in copies:
+            stack.enter_context(normalization.frozen(env, statistics))
+        while (done := len(play.episodes)) < play._planned:
+            used, seed = copies[: play._planned - done], options.seed + done
+            seed_globals(seed)
+            draws = global_draws()
+            try:
+                sound = len(copies) > 1
+                if self._together is None:
+                    sound = sound and batch_rollout.batches_agree(used, policy, seed)
+                if sound:
+                    episodes, last = batch_rollout.play_together(
+                        used, policy, seed, cap, options.episode_return
+                    )
+                    sound = global_draws() == draws
+                if sound and self._together is None:
+                    sound = self._repeats(target, episodes)
+            except Exception:  # A real fault comes again in turn, where it is better explained.
+                sound = False
+            self._together = sound
+            if not sound:
+                target.drop_copies()
+                return
+            for env, play.episode, observation in zip(used, episodes, last, strict=True):
+                play._render = partial(frames.render, env)
+                play._observe(observation)
+                play.episodes.append(play.episode)
+                stage.send("on_play_episode_end")
+
+    def _repeats(self, target: EvaluationEnv, episodes: Sequence[Episode]) -> bool:
+        """On a spare copy first, so that an env with a memory is left as it was."""
+        spare = target.spare()
+        assert spare is not None
+        statistics = normalization.to_use(target.singles[0], None)
+        try:
+            with normalization.frozen(spare, statistics):
+                if not batch_rollout.repeats_in_turn(whole_games(spare), episodes):
+                    return False
+        finally:
+            closing.release(spare)
+        return target.is_copy or batch_rollout.repeats_in_turn(target.singles[0], episodes[:1])
+
+
+def _decided_alike(first: Episode, second: Episode) -> bool:
+    """Rewards and ends may differ, since not every env repeats itself."""
+    steps = min(len(first), len(second))
+    ours, theirs = (
+        [rows[:steps].tolist() for rows in (episode.actions, *episode._reasons.values())]
+        for episode in (first, second)
+    )
+    return repr(ours) == repr(theirs)  # As text, NaN equals NaN, and a dict of arrays compares.
