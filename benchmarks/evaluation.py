@@ -5,8 +5,8 @@ brings about. The policies are trained a little first, so that episodes have the
 Each figure is the median CPU time of seven evaluations, which take turns. The env's steps
 alone are the floor. The first evaluation, which also makes and checks the copies, is given apart.
 
-Then the whole of ``nbviz.train`` with its defaults, dashboard and evaluations included, in wall time
-in a real kernel. The peer is Stable-Baselines3's own part of that same training: the time in
+Then the whole of ``nbviz.train`` with its defaults, dashboard and evaluations included, in wall
+time in a real kernel. The peer is Stable-Baselines3's own part of that same training: the time in
 ``learn``, less that in its callbacks. Two trainings, one after the other, differ by a third through
 the machine's drift alone. What nbviz's work does to the caches is not counted.
 """
