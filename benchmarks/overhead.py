@@ -17,6 +17,7 @@ from concurrent.futures import ThreadPoolExecutor
 import nbviz
 from benchmarks.kernel import Pictures, in_kernel
 from nbviz import plot
+from nbviz.core.internal import internal
 
 SECONDS, REPEATS = 30, 3
 
@@ -41,7 +42,7 @@ class Turns:
         away = time.perf_counter() - wall
         run._dashboard.due += away
         run._dashboard._picture_due += away
-        run._train._origin += away
+        internal(run._train).origin += away
 
 
 class AtIterationEnd(nbviz.Callback):
@@ -52,7 +53,7 @@ class AtIterationEnd(nbviz.Callback):
 def once(plain, watched, plots, show):
     def turn():
         turns.give(run)
-        if run._train._time > SECONDS:
+        if internal(run._train).time > SECONDS:
             run.stop()
 
     gc.collect()  # A full collection takes 1% of a run, and would fall to either side by chance.
@@ -61,7 +62,7 @@ def once(plain, watched, plots, show):
     with Pictures() as pictures, nbviz.Run([*plots, AtIterationEnd(turn)], show=show) as run:
         watched(run)
     ours = time.process_time() - start - turns.cpu
-    return ours / turns.cpu - 1, pictures.count / run._train._time
+    return ours / turns.cpu - 1, pictures.count / internal(run._train).time
 
 
 def compare(name, plain, watched, plots, show=True):

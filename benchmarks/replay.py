@@ -27,7 +27,8 @@ import gymnasium as gym
 import numpy as np
 
 import nbviz
-from nbviz.output.clips import Camera
+from nbviz.core.internal import internal
+from nbviz.display.clips import Camera
 
 FRAMES = 500
 LONG = 20_000
@@ -87,7 +88,7 @@ def encoding():
         camera = Camera(FPS)
         for frame in frames:
             camera.shoot(frame.view)
-        replay.episodes[0]._clip = camera.finish()
+        internal(replay.episodes[0]).clip = camera.finish()
         return replay._repr_html_()
 
     def with_mediapy():
@@ -133,7 +134,7 @@ def play_long():
     before = megabytes("VmRSS")
     env = gym.make("CartPole-v1", render_mode="rgb_array", max_episode_steps=LONG)
     replay = nbviz.play(balance, env, seed=0)
-    assert replay.episodes[0]._clip.frames == LONG + 1
+    assert internal(replay.episodes[0]).clip.frames == LONG + 1
     with tempfile.TemporaryDirectory() as folder:
         for kind in ("mp4", "html"):
             replay.save(Path(folder) / f"long.{kind}")

@@ -1,19 +1,19 @@
 """See reinforcement-learning agents inside Jupyter."""
 
 from nbviz import agents, limit, log, plot, save, teach
-from nbviz.analysis.checkpoints import evaluate_checkpoints
-from nbviz.analysis.comparing import Comparison, compare
-from nbviz.analysis.following import follow
-from nbviz.analysis.replaying import replay
+from nbviz.comparison.comparing import Comparison, compare
+from nbviz.comparison.following import follow
 from nbviz.core.context import AgentContext
 from nbviz.core.episode import Decision, Episode, Evaluation
 from nbviz.core.events import Callback, PlotType
 from nbviz.core.history import History
-from nbviz.formats.loading import load
+from nbviz.loops.checkpoint_evaluation import evaluate_checkpoints
 from nbviz.loops.evaluator import Evaluator
 from nbviz.loops.playing import play
 from nbviz.loops.run import Run
-from nbviz.player.replay import Replay
+from nbviz.playback.replay import Replay
+from nbviz.playback.replaying import replay
+from nbviz.readers.loading import load
 from nbviz.training import train
 
 __version__ = "0.1.0"

@@ -7,6 +7,7 @@ import math
 from nbviz.core import checks
 from nbviz.core.context import RECENT_EPISODES, AgentContext
 from nbviz.core.events import Callback
+from nbviz.core.internal import internal
 from nbviz.core.numbers import to_scalar
 
 __all__ = ["DryRun", "TargetReturn"]
@@ -44,8 +45,8 @@ class DryRun(Callback):
             train.total_steps = min(last, train.total_steps or last)
 
     def on_play_begin(self, context: AgentContext) -> None:
-        context._limits.episodes = self._episodes
-        context._limits.episode_steps = self._max_steps
+        internal(context).limits.episodes = self._episodes
+        internal(context).limits.episode_steps = self._max_steps
 
     def on_train_iteration_end(self, context: AgentContext) -> None:
         self._iterations_seen += 1
@@ -54,7 +55,11 @@ class DryRun(Callback):
 
     def on_train_episode_end(self, context: AgentContext) -> None:
         self._episodes_seen += 1
-        if self._episodes_seen >= self._episodes and context.train and not context.train._iterating:
+        if (
+            self._episodes_seen >= self._episodes
+            and context.train
+            and not internal(context.train).iterating
+        ):
             context.stop()
 
 
@@ -84,10 +89,10 @@ class TargetReturn(Callback):
 
     def _judge(self, context: AgentContext) -> None:
         history = context.history
-        if len(history._evaluations):
-            reached = history._evaluations.last("return_mean") >= self._value
+        if len(internal(history).evaluations):
+            reached = internal(history).evaluations.last("return_mean") >= self._value
         else:
-            recent = history._episodes["episode_return"][-self._window :]
+            recent = internal(history).episodes["episode_return"][-self._window :]
             reached = len(recent) == self._window and recent.mean() >= self._value
         if reached:
             context.stop()

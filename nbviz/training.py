@@ -12,7 +12,6 @@ from nbviz.adapters.policies import as_policy
 from nbviz.adapters.registry import library_of
 from nbviz.core import checks
 from nbviz.core.events import Callback
-from nbviz.formats.folder import files
 from nbviz.loops.evaluator import Evaluator, runner_of
 from nbviz.loops.run import Run
 from nbviz.loops.stage import as_callbacks
@@ -79,7 +78,7 @@ def train(
             runner_of(evaluator).copy_for_good(agent.env)
     chosen, latest = as_callbacks(callbacks), None
     if directory is not None and _can_save(agent, resume):
-        folder = files.as_path("directory", directory)
+        folder = checks.as_path("directory", directory)
         latest = Latest(agent, folder, None if evaluator else every_steps, chosen)
     run = Run(
         [latest, *chosen] if latest else chosen,

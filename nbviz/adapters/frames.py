@@ -4,14 +4,12 @@ from __future__ import annotations
 
 import os
 import sys
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from nbviz.core.arrays import Pixels
 from nbviz.core.numbers import to_numpy
-
-Pixels: TypeAlias = NDArray[np.uint8]
 
 
 def renders(render_mode: str | None) -> bool:

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from nbviz.core.arrays import Floats
 from nbviz.core.numbers import to_numpy
-from nbviz.core.table import Floats
 
 SMALL = 32
 """The most numbers that an observation may hold and still be kept whole."""

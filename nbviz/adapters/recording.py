@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 
 from nbviz.adapters.observations import checksum, leaves, small_values
+from nbviz.core.arrays import Floats
 from nbviz.core.episode import REASONS, Decision, Episode
+from nbviz.core.internal import internal
 from nbviz.core.numbers import to_numpy
-from nbviz.core.table import Floats
 
 MOST_INFOS = 16
 """How many numeric ``info`` entries are kept without being asked for."""
@@ -23,7 +24,7 @@ class Recorder:
 
     def __init__(self, seed: int | None, observation: Any, gamma: float | None = None) -> None:
         self.episode = Episode(seed)
-        self.episode._gamma = None if gamma is None else float(gamma)
+        internal(self.episode).gamma = None if gamma is None else float(gamma)
         self._reasons: dict[str, dict[int, Any]] = {}
         first = small_values(observation)
         self._width = None if first is None else first.size
@@ -36,21 +37,21 @@ class Recorder:
             if (reason := getattr(decision, name)) is not None:
                 self._reasons.setdefault(name, {})[len(episode)] = reason
         self._observe(observation)
-        episode._actions.append(action if type(action) is int else copy.deepcopy(action))
-        episode._rewards.append(reward)
+        internal(episode).actions.append(action if type(action) is int else copy.deepcopy(action))
+        internal(episode).rewards.append(reward)
         episode.episode_return += reward
 
     def finish(self, terminated: bool, *, capped: bool = False) -> Episode:
         """Pack the lists into arrays. An episode that did not terminate was cut off."""
         episode = self.episode
         episode.terminated, episode.truncated = terminated, not terminated
-        episode._capped = capped
+        internal(episode).capped = capped
         steps = len(episode)  # An interrupt may have left a part of one more.
-        del episode._actions[steps:], episode._observations[steps + 1 :]
-        del episode._checksums[steps + 1 :]
-        episode._actions, episode._rewards = episode.actions, episode.rewards
-        episode._observations = np.array(episode._observations, dtype=np.float64)
-        episode._checksums = np.array(episode._checksums, dtype=np.uint32)
+        del internal(episode).actions[steps:], internal(episode).observations[steps + 1 :]
+        del internal(episode).checksums[steps + 1 :]
+        internal(episode).actions, internal(episode).rewards = episode.actions, episode.rewards
+        internal(episode).observations = np.array(internal(episode).observations, dtype=np.float64)
+        internal(episode).checksums = np.array(internal(episode).checksums, dtype=np.uint32)
         for name, given in self._reasons.items():
             shapes = {np.shape(reason) for reason in given.values()}
             if len(shapes) > 1:
@@ -60,17 +61,17 @@ class Recorder:
                 )
             rows = np.full((steps + 1, *shapes.pop()), np.nan, dtype=np.float32)
             rows[list(given)] = list(given.values())
-            episode._reasons[name] = rows[:steps]
+            internal(episode).reasons[name] = rows[:steps]
         return episode
 
     def _observe(self, observation: Any) -> None:
         if self._width is None:
-            self.episode._checksums.append(checksum(observation))
+            internal(self.episode).checksums.append(checksum(observation))
             return
         values = small_values(observation)
         if values is None or values.size != self._width:  # As in a Sequence or Graph space.
             values = np.full(self._width, np.nan)
-        self.episode._observations.append(values)
+        internal(self.episode).observations.append(values)
 
 
 class BatchRecorder:
@@ -100,7 +101,11 @@ class BatchRecorder:
 
     def end(self, index: int, observation: Any, terminated: bool, *, capped: bool) -> None:
         episode = self._episodes[index]
-        episode.terminated, episode.truncated, episode._capped = terminated, not terminated, capped
+        episode.terminated, episode.truncated, internal(episode).capped = (
+            terminated,
+            not terminated,
+            capped,
+        )
         self._last[index] = small_values(observation) if self._small else checksum(observation)
 
     def finish(self) -> list[Episode]:
@@ -117,13 +122,17 @@ class BatchRecorder:
             seen = np.concatenate(self._seen)
         for index, episode in enumerate(self._episodes):
             rows = np.flatnonzero(owners == index)
-            episode._gamma, episode._rewards = self._gamma, rewards[rows]
-            episode._actions = columns["action"][rows]
-            episode.episode_return = float(np.cumsum(episode._rewards)[-1])  # In the steps' order.
-            episode._reasons = {name: columns[name][rows].astype(np.float32) for name in given}
+            internal(episode).gamma, internal(episode).rewards = self._gamma, rewards[rows]
+            internal(episode).actions = columns["action"][rows]
+            episode.episode_return = float(
+                np.cumsum(internal(episode).rewards)[-1]
+            )  # In the steps' order.
+            internal(episode).reasons = {
+                name: columns[name][rows].astype(np.float32) for name in given
+            }
             own = np.concatenate([seen[rows], [self._last[index]]])
-            episode._observations = own if self._small else np.empty(0)
-            episode._checksums = (np.empty(0) if self._small else own).astype(np.uint32)
+            internal(episode).observations = own if self._small else np.empty(0)
+            internal(episode).checksums = (np.empty(0) if self._small else own).astype(np.uint32)
         return self._episodes
 
 

@@ -12,6 +12,7 @@ from gymnasium import spaces
 from nbviz.adapters.isolation import seed_globals
 from nbviz.adapters.observations import checksum, small_values
 from nbviz.core.episode import Episode
+from nbviz.core.internal import internal
 from nbviz.core.numbers import to_scalar
 
 _TOLERANCE = 1e-6
@@ -49,14 +50,14 @@ def repeat(env: Any, episode: Episode, seed: int, *, observations: bool = True) 
 
 def _check_observation(episode: Episode, step: int, observation: Any) -> None:
     same = True
-    if step < len(episode._observations):
-        recorded, values = episode._observations[step], small_values(observation)
+    if step < len(internal(episode).observations):
+        recorded, values = internal(episode).observations[step], small_values(observation)
         if values is None or values.shape != recorded.shape:
             same = bool(np.isnan(recorded).all())  # As the recorder notes one of another size.
         else:
             same = _close(values, recorded)
-    elif step < len(episode._checksums):
-        same = checksum(observation) == episode._checksums[step]
+    elif step < len(internal(episode).checksums):
+        same = checksum(observation) == internal(episode).checksums[step]
     if not same:
         raise Diverged(f"the observation at step {step:,} differs")
 

@@ -19,9 +19,9 @@ from nbviz.adapters.games import start_anew
 from nbviz.adapters.isolation import seed_globals
 from nbviz.adapters.observations import leaves
 from nbviz.adapters.protocols import Env
+from nbviz.core.arrays import Floats
 from nbviz.core.episode import Normalization
 from nbviz.core.numbers import to_scalar
-from nbviz.core.table import Floats
 
 LONGEST = 300
 """Steps."""

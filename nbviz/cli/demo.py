@@ -9,9 +9,9 @@ import gymnasium as gym
 
 import nbviz
 from nbviz import plot
-from nbviz.analysis.tables import printable
 from nbviz.cli import parsing
-from nbviz.formats.folder.files import as_path
+from nbviz.comparison.tables import printable
+from nbviz.core.checks import as_path
 
 ABOUT = """Train a small agent, and write its dashboard and a replay page.
 
@@ -37,7 +37,7 @@ def add_arguments(parser: parsing.Parser) -> None:
 
 
 def run(given: argparse.Namespace) -> int:
-    from nbviz.output import figures, images  # So that --help does not wait for matplotlib.
+    from nbviz.display import figures, images  # So that --help does not wait for matplotlib.
 
     folder = as_path("--output", given.output)
     kept, picture, page = folder / "demo-run", folder / "dashboard.png", folder / "replay.html"

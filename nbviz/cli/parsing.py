@@ -9,13 +9,13 @@ from dataclasses import fields
 from pathlib import Path
 from typing import NoReturn
 
-from nbviz.analysis.groups import Grouping
-from nbviz.analysis.options import Options
-from nbviz.analysis.tables import printable
+from nbviz.comparison.groups import Grouping
+from nbviz.comparison.options import Options
+from nbviz.comparison.tables import printable
 from nbviz.core import checks
 from nbviz.curves.bands import CENTERS
 from nbviz.curves.smoothing import METHODS
-from nbviz.formats.loading import find_runs
+from nbviz.readers.loading import find_runs
 
 
 class Parser(argparse.ArgumentParser):

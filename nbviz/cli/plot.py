@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import argparse
 
-from nbviz.analysis.comparing import compared
-from nbviz.analysis.following import EVERY_SECONDS, Follower, outlets
-from nbviz.analysis.options import AXES
-from nbviz.analysis.tables import printable
 from nbviz.cli import parsing
+from nbviz.comparison.comparing import compared
+from nbviz.comparison.following import EVERY_SECONDS, Follower, outlets
+from nbviz.comparison.options import AXES
+from nbviz.comparison.tables import printable
+from nbviz.core.problems import LogError
 from nbviz.curves.bands import BANDS
-from nbviz.formats.problems import LogError
-from nbviz.output.terminal import TerminalViewer
+from nbviz.display.terminal import TerminalViewer
 
 ABOUT = """Draw the learning curves of groups of runs.
 

@@ -6,8 +6,8 @@ import argparse
 from pathlib import Path
 
 import nbviz
-from nbviz.analysis.tables import printable
 from nbviz.cli import parsing
+from nbviz.comparison.tables import printable
 
 ABOUT = """Write a page or a movie of a run's evaluations.
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import argparse
 
-from nbviz.analysis.comparing import compared
-from nbviz.analysis.tables import as_text
 from nbviz.cli import parsing
+from nbviz.comparison.comparing import compared
+from nbviz.comparison.tables import as_text
 
 ABOUT = """Print each group's final and best return, with confidence intervals.
 

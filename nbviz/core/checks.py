@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 import math
+import os
 import sys
 import traceback
 import warnings
@@ -43,6 +44,15 @@ def choice(name: str, value: Any, options: Collection[Any]) -> None:
         value is option or (isinstance(value, str) and value == option) for option in options
     ):
         raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}, not {value!r}.")
+
+
+def as_path(name: str, value: Any) -> Path:
+    """An absolute path, so that a later change of the working directory does not move it."""
+    if not isinstance(value, str | os.PathLike):
+        raise TypeError(f"{name} must be a path, not {value!r:.60}.")
+    if not os.fspath(value):
+        raise ValueError(f'{name} is empty. Name a place, such as "runs/first".')
+    return Path(os.path.expanduser(value)).absolute()  # noqa: PTH111 (pathlib's raises on "~x")
 
 
 def not_a_class(role: str, value: Any) -> None:

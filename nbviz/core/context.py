@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from time import perf_counter
 from typing import Any
@@ -12,6 +12,7 @@ from typing import Any
 from nbviz.core.envinfo import EnvInfo
 from nbviz.core.episode import Decision, Episode, Evaluation
 from nbviz.core.history import History
+from nbviz.core.internal import Public, internal
 
 RECENT_EPISODES = 20
 """How many training episodes count as "recent", in the progress line and the plots alike."""
@@ -26,7 +27,50 @@ class Limits:
     episode_steps: int | None = None
 
 
-class TrainState:
+@dataclass
+class StorageState:
+    """What a callback that writes files must know of its run."""
+
+    resumed: bool = False
+    overwrite: bool = False
+    dry_run: bool = False
+    run_id: str | None = None
+    """From the run's folder, where it has one. Resuming keeps it."""
+    as_evaluated: bool = False
+    """Whether resuming put back the very weights that the last evaluation scored."""
+    flush: Callable[[], None] | None = None
+    """Brings the run's folder up to date now, while it has one open."""
+    labels: set[tuple[Path, str]] = field(default_factory=set)
+    """The folders and checkpoint names that savers have taken."""
+
+
+@dataclass
+class TrainData:
+    iterating: bool = False
+    """Whether the loop sends iteration events."""
+    iterations: int | None = None
+    """How many it means to send, if it has said."""
+    origin: float = field(default_factory=perf_counter)
+    start: tuple[int, float] = (0, 0.0)
+    """The step and time at which this process took the run up."""
+    directory: Path | None = None
+    env: Any = None
+    """The watched env, once there is one."""
+    actions: Sequence[Any] = ()
+    """Of the episode that has just ended, under ``Need.ACTIONS``."""
+    observations: Sequence[Any] = ()
+    """The same under ``Need.OBSERVATIONS``: one for each action, and the final one."""
+    recent_actions: deque[Sequence[Any]] = field(
+        default_factory=lambda: deque(maxlen=RECENT_EPISODES)
+    )
+
+    @property
+    def time(self) -> float:
+        """Seconds since the run began."""
+        return perf_counter() - self.origin
+
+
+class TrainState(Public[TrainData]):
     """Where a training stands.
 
     Attributes:
@@ -39,29 +83,20 @@ class TrainState:
         self.step = 0
         self.iteration = 0
         self.total_steps = total_steps
-        self._iterating = False
-        """Whether the loop sends iteration events."""
-        self._iterations: int | None = None
-        """How many it means to send, if it has said."""
-        self._origin = perf_counter()
-        self._start = (0, 0.0)
-        """The step and time at which this process took the run up."""
-        self._directory: Path | None = None
-        self._env: Any = None
-        """The watched env, once there is one."""
-        self._actions: Any = None
-        """Of the episode that has just ended, under ``Need.ACTIONS``."""
-        self._observations: Any = None
-        """The same under ``Need.OBSERVATIONS``: one for each action, and the final one."""
-        self._recent_actions: deque[Any] = deque(maxlen=RECENT_EPISODES)
-
-    @property
-    def _time(self) -> float:
-        """Seconds since the run began."""
-        return perf_counter() - self._origin
+        self._internal = TrainData()
 
 
-class PlayState:
+@dataclass
+class PlayData:
+    planned: int
+    """How many episodes are to be played."""
+    render: Callable[[], Any]
+    frame: Any = None
+    rendered: bool = True
+    """Whether ``frame`` is of the newest observation. There is none before the first reset."""
+
+
+class PlayState(Public[PlayData]):
     """Where a play or an evaluation stands.
 
     Attributes:
@@ -77,25 +112,36 @@ class PlayState:
         self.episodes: list[Episode] = []
         self.observation: Any = None
         self.decision: Decision | None = None
-        self._planned = planned
-        self._render = render
-        self._frame: Any = None
-        self._rendered = True  # There is nothing to render before the first reset.
+        self._internal = PlayData(planned, render)
 
     @property
     def frame(self) -> Any:
         """The env's picture or text now, rendered when first asked for; ``None`` if it has none."""
-        if not self._rendered:
-            self._frame = self._render()
-            self._rendered = True
-        return self._frame
-
-    def _observe(self, observation: Any) -> None:
-        self.observation = observation
-        self._rendered = False
+        data = self._internal
+        if not data.rendered:
+            data.frame, data.rendered = data.render(), True
+        return data.frame
 
 
-class AgentContext:
+def observe(play: PlayState, observation: Any) -> None:
+    play.observation, internal(play).rendered = observation, False
+
+
+@dataclass
+class ContextData:
+    env_info: EnvInfo | None = None
+    env: Any = None
+    """The env that the policy is played or evaluated on."""
+    evaluates: bool = False
+    """Whether the run has an evaluator, which may yet be waiting for its env."""
+    write: Callable[[str], None] = print
+    """Shows a line of a text log where the run shows."""
+    limits: Limits = field(default_factory=Limits)
+    storage: StorageState = field(default_factory=StorageState)
+    stopped: bool = False
+
+
+class AgentContext(Public[ContextData]):
     """What is going on. Exactly one of ``is_train``, ``is_eval`` and ``is_play`` is true.
 
     Attributes:
@@ -112,15 +158,7 @@ class AgentContext:
         self.evaluation: Evaluation | None = None
         self.policy: Callable[[Any], Any] | None = None
         self.history = History()
-        self._env_info: EnvInfo | None = None
-        self._env: Any = None
-        """The env that the policy is played or evaluated on."""
-        self._evaluates = False
-        """Whether the run has an evaluator, which may yet be waiting for its env."""
-        self._write: Callable[[str], None] = print
-        """Shows a line of a text log where the run shows."""
-        self._limits = Limits()
-        self._stopped = False
+        self._internal = ContextData()
 
     @property
     def is_train(self) -> bool:
@@ -139,4 +177,4 @@ class AgentContext:
 
     def stop(self) -> None:
         """End the training or the play. An evaluation that is under way is completed first."""
-        self._stopped = True
+        self._internal.stopped = True

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from nbviz.core.table import Floats
+from nbviz.core.arrays import Floats
+from nbviz.core.internal import Public
 
 REASONS = ("q_values", "probabilities", "scores", "value")
 """The fields of a :class:`Decision` that explain its action."""
@@ -64,7 +65,33 @@ class Clip:
     """How many of the video's pixels, each way, show one of the env's."""
 
 
-class Episode:
+@dataclass(eq=False, repr=False)
+class EpisodeData:
+    """The first four are lists while the episode is being played, and arrays afterwards."""
+
+    actions: Any = field(default_factory=list)
+    rewards: Any = field(default_factory=list)
+    observations: Any = field(default_factory=list)
+    """n + 1 flat rows, where observations are small; else empty."""
+    checksums: Any = field(default_factory=list)
+    """n + 1 checksums, where observations are large; else empty."""
+    reasons: dict[str, NDArray[Any]] = field(default_factory=dict)
+    """n rows for each of ``REASONS`` that the policy gave; NaN at steps where it gave none."""
+    gamma: float | None = None
+    """The discount behind the predicted values, where the policy states one."""
+    capped: bool = False
+    """Whether nbviz cut it off, and not the env."""
+    normalization: Normalization = ()
+    """What the observations were normalised with."""
+    infos: dict[str, Floats] = field(default_factory=dict)
+    """Numeric ``info`` entries of a filmed episode: n + 1 values each, NaN where absent."""
+    clip: Clip | None = None
+    """The frames, where they were filmed as the episode was played."""
+    why_no_frames: str | None = None
+    """A sentence for the replay, where frames are missing and cannot be rendered later."""
+
+
+class Episode(Public[EpisodeData]):
     """One played episode. ``len()`` is its number of steps.
 
     Attributes:
@@ -79,61 +106,52 @@ class Episode:
         self.episode_return = 0.0
         self.terminated = False
         self.truncated = False
-        # Lists while the episode is being played, arrays afterwards.
-        self._actions: Any = []
-        self._rewards: Any = []
-        self._observations: Any = []
-        """n + 1 flat rows, where observations are small; else empty."""
-        self._checksums: Any = []
-        """n + 1 checksums, where observations are large; else empty."""
-        self._reasons: dict[str, NDArray[Any]] = {}
-        """n rows for each of ``REASONS`` that the policy gave; NaN at steps where it gave none."""
-        self._gamma: float | None = None
-        """The discount behind the predicted values, where the policy states one."""
-        self._capped = False
-        """Whether nbviz cut it off, and not the env."""
-        self._normalization: Normalization = ()
-        """What the observations were normalised with."""
-        self._infos: dict[str, Floats] = {}
-        """Numeric ``info`` entries of a filmed episode: n + 1 values each, NaN where absent."""
-        self._clip: Clip | None = None
-        """The frames, where they were filmed as the episode was played."""
-        self._why_no_frames: str | None = None
-        """A sentence for the replay, where frames are missing and cannot be rendered later."""
+        self._internal = EpisodeData()
 
     @property
     def actions(self) -> NDArray[Any]:
         """The action that the env received at each step."""
-        if len(self._actions) and isinstance(self._actions[0], dict | tuple):
-            return np.fromiter(self._actions, dtype=object, count=len(self._actions))
-        return np.asarray(self._actions)
+        if len(self._internal.actions) and isinstance(self._internal.actions[0], dict | tuple):
+            return np.fromiter(
+                self._internal.actions, dtype=object, count=len(self._internal.actions)
+            )
+        return np.asarray(self._internal.actions)
 
     @property
     def rewards(self) -> Floats:
         """The reward of each step."""
-        return np.asarray(self._rewards, dtype=np.float64)
+        return np.asarray(self._internal.rewards, dtype=np.float64)
+
+    def __copy__(self) -> Episode:
+        copied = Episode()
+        vars(copied).update(vars(self), _internal=replace(self._internal))
+        return copied
 
     def __len__(self) -> int:
-        return len(self._rewards)
+        return len(self._internal.rewards)
 
     def __repr__(self) -> str:
         end = "terminated" if self.terminated else "cut off" if self.truncated else "running"
         return f"<Episode: {len(self):,} steps, return {self.episode_return:g}, {end}>"
 
 
+class EvaluationData:
+    time: float = 0.0
+    deterministic: bool | None = None
+    """Whether the policy always took its best action; ``None`` where it does not say."""
+    cut_off: bool = False
+    """Whether nbviz's default cap has shortened an episode."""
+    frame: Any = None
+    """The last frame, kept for the latest evaluation where a plot needs it."""
+
+
 @dataclass(eq=False, repr=False)
-class Evaluation:
+class Evaluation(Public[EvaluationData]):
     """A set of episodes played apart from training, at training step ``step``."""
 
     episodes: list[Episode]
     step: int = 0
-    _time: float = field(default=0.0, kw_only=True)
-    _deterministic: bool | None = field(default=None, kw_only=True)
-    """Whether the policy always took its best action; ``None`` where it does not say."""
-    _cut_off: bool = field(default=False, kw_only=True)
-    """Whether nbviz's default cap has shortened an episode."""
-    _frame: Any = field(default=None, kw_only=True)
-    """The last frame, kept for the latest evaluation where a plot needs it."""
+    _internal: EvaluationData = field(default_factory=EvaluationData, init=False)
 
     @property
     def returns(self) -> Floats:

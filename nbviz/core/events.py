@@ -94,3 +94,7 @@ class Callback:
 
     def on_play_step_end(self, context: AgentContext, action: Any, step_result: StepResult) -> None:
         """The env has taken ``action``."""
+
+
+def needs_of(callback: Callback) -> Need:
+    return callback._needs  # noqa: SLF001

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import os
 import threading
-from typing import TypeAlias
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-Floats: TypeAlias = NDArray[np.float64]
+from nbviz.core.arrays import Floats
 
 _BATCH = 256
 _packing = threading.RLock()

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from nbviz.core.table import Floats
+from nbviz.core.arrays import Floats
 
 GRID = 500
 """About one place for every two pixels of a figure's width."""

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from nbviz.core.table import Floats
+from nbviz.core.arrays import Floats
 
 CONFIDENCE = 0.95
 RESAMPLES = 2000

@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from nbviz.core.table import Floats
+from nbviz.core.arrays import Floats
 from nbviz.curves.aligning import GRID
 
 

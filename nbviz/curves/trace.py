@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nbviz.core.table import Floats
+from nbviz.core.arrays import Floats
 
 BUCKETS = 400
 """About one for each pixel of a panel's width."""

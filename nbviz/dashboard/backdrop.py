@@ -8,7 +8,7 @@ from typing import Any
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
-from nbviz.adapters.frames import Pixels
+from nbviz.core.arrays import Pixels
 from nbviz.dashboard import ruler
 from nbviz.dashboard.decor import Decor
 

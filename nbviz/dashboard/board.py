@@ -8,17 +8,18 @@ from contextlib import contextmanager, suppress
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
-from nbviz.adapters.frames import Pixels
 from nbviz.adapters.isolation import isolated, stateful
 from nbviz.core import checks
+from nbviz.core.arrays import Pixels
 from nbviz.core.context import AgentContext, PlayState
 from nbviz.core.events import PLAY_EVENTS, TRAIN_EVENTS, Callback, Need, PlotType
+from nbviz.core.internal import internal
 from nbviz.dashboard.grid import Grid
 from nbviz.dashboard.pace import Budget, Metronome
 from nbviz.dashboard.plot import Plot, Setting
 from nbviz.dashboard.progress import progress
 from nbviz.dashboard.slot import Slot
-from nbviz.output.viewer import Status, Viewer
+from nbviz.display.viewer import Status, Viewer
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -95,7 +96,7 @@ class Dashboard:
             self.viewer.status(progress(self.context))
         if self.viewer.shows_status:
             self.due = 0.0
-            info = self.context._env_info
+            info = internal(self.context).env_info
             if self._playing and info and (self._fps or self.viewer.shows_pictures):
                 self._metronome = Metronome(self._fps or info.fps)
 
@@ -146,7 +147,7 @@ class Dashboard:
                 self.viewer.remove_picture()
         else:
             self._keep_picture()
-        ending = "stopped" if self.context._stopped else "done"
+        ending = "stopped" if internal(self.context).stopped else "done"
         if error is not None:
             ending = "interrupted" if isinstance(error, KeyboardInterrupt) else "failed"
         with self._viewing():
@@ -179,7 +180,7 @@ class Dashboard:
     def _follow_play(self, event: PlotType) -> None:
         play = self.context.play
         if event is PlotType.PLAY_EPISODE and play is not None:
-            if self.keeps_episodes and len(play.episodes) < play._planned:
+            if self.keeps_episodes and len(play.episodes) < internal(play).planned:
                 self._keep_picture()
                 with self._viewing():
                     self.viewer.next_picture()
@@ -252,7 +253,7 @@ class Dashboard:
         # Only a user's subplot can call the policy, and searching it takes time.
         users = [slot.plot for slot in self.slots if not slot.keeps_artists]
         train = self.context.train
-        held = stateful(self.context.policy, train._env, *users) if users and train else ()
+        held = stateful(self.context.policy, internal(train).env, *users) if users and train else ()
         drawing, self._drawing = self._drawing, True
         try:
             with isolated(held):

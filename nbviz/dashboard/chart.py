@@ -13,8 +13,7 @@ from matplotlib.collections import PolyCollection
 from matplotlib.lines import Line2D
 from numpy.typing import ArrayLike, NDArray
 
-from nbviz.adapters.frames import Pixels
-from nbviz.core.table import Floats
+from nbviz.core.arrays import Floats, Pixels
 from nbviz.curves import limits
 from nbviz.curves.limits import Span
 from nbviz.curves.trace import BUCKETS, Trace
@@ -22,7 +21,7 @@ from nbviz.dashboard import decor
 from nbviz.dashboard.backdrop import Backdrop
 from nbviz.dashboard.decor import Decor, Key, Ticks
 from nbviz.dashboard.grid import Box
-from nbviz.output import figures, style
+from nbviz.display import figures, style
 
 ArtistT = TypeVar("ArtistT", bound=Artist)
 

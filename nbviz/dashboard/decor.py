@@ -16,7 +16,7 @@ from matplotlib.ticker import FixedLocator, LogLocator, MaxNLocator, NullLocator
 
 from nbviz.curves.limits import Span
 from nbviz.dashboard.grid import Box
-from nbviz.output import figures, style, text
+from nbviz.display import figures, style, text
 
 Ticks: TypeAlias = tuple[tuple[float, str], ...]
 

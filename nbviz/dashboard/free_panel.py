@@ -8,12 +8,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.transforms import Bbox
 
-from nbviz.adapters.frames import Pixels
+from nbviz.core.arrays import Pixels
 from nbviz.core.context import AgentContext
 from nbviz.core.events import PLAY_EVENTS, TRAIN_EVENTS
 from nbviz.dashboard.grid import Box
 from nbviz.dashboard.plot import Plot
-from nbviz.output import figures, style, text
+from nbviz.display import figures, style, text
 
 _MARGINS = (52, 40, 16, 42)  # Left, bottom, right and top, as in the built-in panels.
 _EDGE = 5

@@ -7,14 +7,15 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from nbviz.adapters.frames import Pixels
+from nbviz.core.arrays import Pixels
 from nbviz.core.context import AgentContext
+from nbviz.core.internal import internal
 from nbviz.curves import limits
 from nbviz.dashboard.chart import Chart
 from nbviz.dashboard.decor import LEFT, RIGHT
 from nbviz.dashboard.grid import Box
 from nbviz.dashboard.plot import BuiltIn
-from nbviz.output import style
+from nbviz.display import style
 
 _FIRST_SECONDS = 8.0
 """A young run's x axis leaves room for this long, since each jump costs a full redraw."""
@@ -75,7 +76,11 @@ class ChartPanel:
             raise
         self._charts[0].title = self._charts[0].title or self._plot._title
         train = context.train
-        young = _FIRST_SECONDS / max(train._time - train._start[1], 0.25) if train else 0
+        young = (
+            _FIRST_SECONDS / max(internal(train).time - internal(train).start[1], 0.25)
+            if train
+            else 0
+        )
         self._finish(tight, ahead=max(2.0, young))
 
     def say(self, title: str, note: str, color: str = style.INK) -> None:

@@ -11,8 +11,8 @@ from matplotlib.backends.backend_agg import RendererAgg
 from matplotlib.image import AxesImage
 from PIL import Image
 
-from nbviz.adapters.frames import Pixels
-from nbviz.output import images
+from nbviz.core.arrays import Pixels
+from nbviz.display import images
 
 _NEARLY = 0.85
 """Shrinking by a whole factor is quicker and sharper, and worth a picture this much smaller."""

@@ -5,8 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from nbviz.core.context import RECENT_EPISODES, AgentContext, PlayState, TrainState
-from nbviz.core.numbers import duration, short
-from nbviz.output.viewer import Status
+from nbviz.core.internal import internal
+from nbviz.core.text import duration, short
+from nbviz.display.viewer import Status
 
 
 def progress(context: AgentContext, *, ending: str | None = None) -> Status:
@@ -17,39 +18,46 @@ def progress(context: AgentContext, *, ending: str | None = None) -> Status:
         parts, fraction = _playing(context.play), None
     else:
         parts, fraction = [], None
-    return Status(" · ".join(filter(None, [context.history._name, *parts, ending])), fraction)
+    return Status(
+        " · ".join(filter(None, [internal(context.history).name, *parts, ending])), fraction
+    )
 
 
 def _training(
     context: AgentContext, train: TrainState, over: bool
 ) -> tuple[list[str], float | None]:
     history, total = context.history, train.total_steps
-    steps, seconds = train.step - train._start[0], train._time - train._start[1]
+    steps, seconds = (
+        train.step - internal(train).start[0],
+        internal(train).time - internal(train).start[1],
+    )
     parts = [f"{train.step:,} / {total:,} steps" if total else f"{train.step:,} steps"]
     fraction = left = None
     if total:
         fraction = min(train.step / total, 1.0)
         left = seconds * max(total - train.step, 0) / steps if steps else None
-    elif train._iterations:
+    elif planned := internal(train).iterations:
         done = train.iteration + over
-        fraction = done / train._iterations
-        left = seconds * (train._iterations - done) / done if done else None
-        parts.append(f"iteration {train.iteration + 1:,} / {train._iterations:,}")
+        fraction = done / planned
+        left = seconds * (planned - done) / done if done else None
+        parts.append(f"iteration {train.iteration + 1:,} / {planned:,}")
     if steps:
         parts.append(f"{short(steps / seconds, 2)} steps/s")
-    parts.append(duration(train._time) if over or left is None else f"{duration(left)} left")
-    recent = history._episodes["episode_return"][-RECENT_EPISODES:]
+    parts.append(
+        duration(internal(train).time) if over or left is None else f"{duration(left)} left"
+    )
+    recent = internal(history).episodes["episode_return"][-RECENT_EPISODES:]
     if len(recent := recent[np.isfinite(recent)]):
         parts.append(f"return {short(float(recent.mean()))}")
-    if len(history._evaluations):
-        parts.append(f"evaluation {short(history._evaluations.last('return_mean'))}")
+    if len(internal(history).evaluations):
+        parts.append(f"evaluation {short(internal(history).evaluations.last('return_mean'))}")
     return parts, fraction
 
 
 def _playing(play: PlayState) -> list[str]:
     number = len(play.episodes) + (not play.episodes or play.episode is not play.episodes[-1])
     return [
-        f"episode {number:,} / {play._planned:,}",
+        f"episode {number:,} / {internal(play).planned:,}",
         f"step {len(play.episode):,}",
         f"return {short(play.episode.episode_return, 4)}",
     ]

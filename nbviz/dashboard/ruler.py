@@ -13,8 +13,8 @@ from matplotlib.backends.backend_agg import RendererAgg
 from matplotlib.colors import to_rgb
 from matplotlib.font_manager import FontProperties
 
-from nbviz.adapters.frames import Pixels
-from nbviz.output import style, text
+from nbviz.core.arrays import Pixels
+from nbviz.display import style, text
 
 _TICK, _PAD = 4, 7
 """The length of a tick, and the distance of its label from the axis, in pixels."""

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from nbviz.adapters.frames import Pixels
+from nbviz.core.arrays import Pixels
 from nbviz.core.context import AgentContext
 from nbviz.dashboard.free_panel import FreePanel
 from nbviz.dashboard.grid import Grid
 from nbviz.dashboard.panel import ChartPanel
 from nbviz.dashboard.plot import BuiltIn
 from nbviz.dashboard.slot import Slot
-from nbviz.output import figures, style, text
+from nbviz.display import figures, style, text
 
 _MESSAGE_LENGTH = 300
 

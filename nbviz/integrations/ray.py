@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from nbviz.core import checks
 from nbviz.core.context import AgentContext
 from nbviz.core.events import Callback
+from nbviz.core.internal import internal
 
 __all__ = ["TuneCallback"]
 
@@ -35,7 +36,7 @@ class TuneCallback(Callback):
         self._every_steps = checks.optional_count("every_steps", every_steps)
 
     def on_train_begin(self, context: AgentContext) -> None:
-        self._episodes, self._step = len(context.history._episodes), _step(context)
+        self._episodes, self._step = len(internal(context.history).episodes), _step(context)
         self._means = {"episode_return": math.nan, "episode_length": math.nan}
         self._metrics: dict[str, float] = {}
         self._has_news = self._stopped = False
@@ -66,7 +67,7 @@ class TuneCallback(Callback):
             self._report(context)
 
     def _report(self, context: AgentContext, eval_return: float = math.nan) -> None:
-        episodes = context.history._episodes
+        episodes = internal(context.history).episodes
         if len(episodes) > self._episodes:
             self._means = {
                 "episode_return": float(episodes["episode_return"][self._episodes :].mean()),

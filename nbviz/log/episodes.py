@@ -7,6 +7,7 @@ import numpy as np
 from nbviz.core import checks
 from nbviz.core.context import AgentContext
 from nbviz.core.events import Need
+from nbviz.core.internal import internal
 from nbviz.log import actions
 from nbviz.log.actions import ActionSums
 from nbviz.log.printing import TextLog, amount, named_values, printable
@@ -37,7 +38,7 @@ class Episodes(TextLog):
 
     def on_train_begin(self, context: AgentContext) -> None:
         super().on_train_begin(context)
-        self._actions, self._earlier = None, len(context.history._episodes)
+        self._actions, self._earlier = None, len(internal(context.history).episodes)
 
     def on_train_episode_end(self, context: AgentContext) -> None:
         if (taken := actions.of_last_episode(context)) is not None:
@@ -45,7 +46,7 @@ class Episodes(TextLog):
         self._due(context)
 
     def _line(self, context: AgentContext, merged: int) -> str:
-        table = context.history._episodes
+        table = internal(context.history).episodes
         steps, returns, lengths, times = table.columns()
         recent = returns[-self._window :]
         with np.errstate(all="ignore"):
@@ -57,7 +58,7 @@ class Episodes(TextLog):
                 f"return {amount(total):>9}",
                 f"mean of {len(recent):<{len(str(self._window))}} {amount(recent.mean()):>9}",
             ]
-            since = context.train._start if context.train else (0, 0.0)
+            since = internal(context.train).start if context.train else (0, 0.0)
             if len(table) - self._window > self._earlier:
                 since = steps[-self._window - 1], times[-self._window - 1]
             if steps[-1] > since[0] and times[-1] > since[1]:
@@ -67,7 +68,7 @@ class Episodes(TextLog):
         if self._actions is not None:
             parts.append(_words(self._actions))
             self._actions = None
-        metrics = context.history._metrics
+        metrics = internal(context.history).metrics
         parts += named_values({name: t.last("value") for name, t in metrics.items() if len(t)})
         return " | ".join(parts) + (f" ({merged:,} episodes merged)" if merged > 1 else "")
 

@@ -6,8 +6,9 @@ import numpy as np
 
 from nbviz.core import names
 from nbviz.core.context import AgentContext
-from nbviz.core.numbers import duration
+from nbviz.core.internal import internal
 from nbviz.core.table import Table
+from nbviz.core.text import duration
 from nbviz.log.printing import TextLog, amount, printable
 
 _LEGEND = (
@@ -50,8 +51,10 @@ class Evaluations(TextLog):
             self._due(context)
 
     def _line(self, context: AgentContext, merged: int) -> str:
-        history, last = context.history, context.history._evaluations.last
-        losses = [name for name in history._metrics if names.is_loss(name)][:_MOST_OBJECTIVES]
+        history, last = context.history, internal(context.history).evaluations.last
+        losses = [name for name in internal(history).metrics if names.is_loss(name)][
+            :_MOST_OBJECTIVES
+        ]
         columns = [*_COLUMNS, *((printable(name), _OBJECTIVE_WIDTH) for name in losses)]
         lines = [_LEGEND] if self._objectives is None else []
         if losses != self._objectives:
@@ -59,10 +62,10 @@ class Evaluations(TextLog):
             lines.append(_aligned([title for title, _ in columns], columns))
         cells = [f"{last('step'):,.0f}", duration(last("time"))]
         cells += [amount(last(f"{a}_{b}")) for a in ("return", "length") for b in ("mean", "std")]
-        training = self._mean_since(history._episodes, "episode_return")
+        training = self._mean_since(internal(history).episodes, "episode_return")
         cells.append("-" if training is None else amount(training))
         for name in losses:
-            mean = self._mean_since(history._metrics[name], "value")
+            mean = self._mean_since(internal(history).metrics[name], "value")
             cells.append("-" if mean is None else f"{mean:.4g}")
         self._shown = self._reached
         count = f"  ({merged:,} evaluations merged)" if merged > 1 else ""
@@ -76,7 +79,10 @@ class Evaluations(TextLog):
 
 def _sizes(context: AgentContext) -> dict[Table, int]:
     history = context.history
-    return {table: len(table) for table in (history._episodes, *history._metrics.values())}
+    return {
+        table: len(table)
+        for table in (internal(history).episodes, *internal(history).metrics.values())
+    }
 
 
 def _aligned(cells: list[str], columns: list[tuple[str, int]]) -> str:

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from nbviz.core import checks
-from nbviz.core.table import Floats
+from nbviz.core.arrays import Floats
 
 _NUMBERS = np.dtype(
     [("value", "<f4"), ("time_key", "u1"), ("time", "<f8"), ("step_key", "u1"), ("step", "u1", 9)]

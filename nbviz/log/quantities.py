@@ -9,8 +9,10 @@ from functools import lru_cache
 import numpy as np
 
 from nbviz.core import names
+from nbviz.core.arrays import Floats
 from nbviz.core.history import History
-from nbviz.core.table import Floats, Table
+from nbviz.core.internal import internal
+from nbviz.core.table import Table
 from nbviz.curves.smoothing import smoothed
 
 EVALUATION = "evaluation"
@@ -52,13 +54,13 @@ class Quantities:
         history = self._history
         for name, values in self._episodes():
             yield f"environment/{name}", None, values
-        if (rows := self._new(history._evaluations)).size:
-            for name, scores in zip(history._evaluations.names[2:], rows[2:], strict=True):
+        if (rows := self._new(internal(history).evaluations)).size:
+            for name, scores in zip(internal(history).evaluations.names[2:], rows[2:], strict=True):
                 yield f"{EVALUATION}/{name}", None, np.array([rows[0], rows[1], scores])
         for tag, table in list(self.extra.items()):
             if (rows := self._new(table)).size:
                 yield tag, None, rows
-        for name, table in list(history._metrics.items()):
+        for name, table in list(internal(history).metrics.items()):
             if (rows := self._new(table)).size:
                 yield tag_of(name), name, rows
 
@@ -69,7 +71,7 @@ class Quantities:
         return rows
 
     def _episodes(self) -> Iterator[tuple[str, Floats]]:
-        table, window = self._history._episodes, self._window
+        table, window = internal(self._history).episodes, self._window
         start = self._taken.get(table, 0)
         if not (count := self._new(table).shape[1]):
             return

@@ -12,15 +12,16 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from nbviz.core import checks
+from nbviz.core.arrays import Floats
 from nbviz.core.context import AgentContext, TrainState
 from nbviz.core.events import Need
-from nbviz.core.history import History
-from nbviz.core.table import Floats, Table
-from nbviz.formats.folder import clearing, files
-from nbviz.formats.folder.background import Background
-from nbviz.formats.folder.storing import Storing
+from nbviz.core.internal import internal
+from nbviz.core.table import Table
 from nbviz.log import actions, event_records
 from nbviz.log.quantities import EVALUATION, Quantities, Windows
+from nbviz.storage import clearing, files
+from nbviz.storage.background import Background
+from nbviz.storage.storing import Storing
 
 Axis: TypeAlias = Literal["steps", "episodes", "time"]
 _ENDINGS = {"steps": "", "episodes": "_by_episode", "time": "_by_second"}
@@ -57,7 +58,7 @@ class TensorBoard(Storing):
         window: int = 50,
     ) -> None:
         event_records.messages()
-        self._directory = None if directory is None else files.as_path("directory", directory)
+        self._directory = None if directory is None else checks.as_path("directory", directory)
         self._every = checks.optional_count("every_steps", every_steps)
         self._axes: list[Any] = [*x] if isinstance(x, Iterable) and not isinstance(x, str) else [x]
         for axis in self._axes or [x]:
@@ -74,7 +75,7 @@ class TensorBoard(Storing):
     def on_train_begin(self, context: AgentContext) -> None:
         if context.train is not None:
             folder = self._folder_for(context, self._directory, clearing.EVENTS_FOLDER)
-            self._session = _Session(self, folder, context.history, context.train)
+            self._session = _Session(self, folder, context, context.train)
             self._session.background.start()
 
     def on_train_episode_end(self, context: AgentContext) -> None:
@@ -82,7 +83,7 @@ class TensorBoard(Storing):
             return
         self._session.background.warn()
         if (taken := actions.of_last_episode(context)) is not None:
-            means, last = taken.means.tolist(), context.history._episodes.last
+            means, last = taken.means.tolist(), internal(context.history).episodes.last
             if taken.names is not None:
                 tags = [f"policy/action_share/{name}" for name in taken.names[:_MOST_ACTIONS]]
             else:
@@ -109,7 +110,7 @@ class TensorBoard(Storing):
 
     def _claim(self, context: AgentContext) -> None:
         folder = self._folder_for(context, self._directory, clearing.EVENTS_FOLDER)
-        labels = context.history._storage.labels
+        labels = internal(context).storage.labels
         if (folder.resolve(), _CLAIM) in labels:
             raise ValueError(f"Two TensorBoard callbacks write to {folder}. Give each a directory.")
         labels.add((folder.resolve(), _CLAIM))
@@ -123,15 +124,16 @@ class _Session:
     """
 
     def __init__(
-        self, options: TensorBoard, folder: Path, history: History, train: TrainState
+        self, options: TensorBoard, folder: Path, context: AgentContext, train: TrainState
     ) -> None:
+        history = context.history
         self._options, self._history, self._train = options, history, train
         self.quantities = Quantities(history, options._window)
         self.background = Background(self._write, folder)
-        self._origin = time.time() - train._time
+        self._origin = time.time() - internal(train).time
         self._names: dict[tuple[str, str | None], str] = {}
         self._windows: dict[str, Windows] = {}
-        storage, present = history._storage, clearing.event_files(folder)
+        storage, present = internal(context).storage, clearing.event_files(folder)
         run_id = storage.run_id or secrets.token_hex(8)
         self._replaced = [p for p in present if storage.overwrite or p.suffix == f".{run_id}"]
         self._empty = event_records.header(self._origin, restart=False)
@@ -178,7 +180,7 @@ class _Session:
             checks.warn(f"{path} is damaged ({error}), so earlier mean actions are left out.")
             return {}
         rebuilt = {tag + ending for tag in self._names.values() for ending in _ENDINGS.values()}
-        (step, seconds), kept = self._train._start, {}
+        (step, seconds), kept = internal(self._train).start, {}
         for tag in sorted(old.keys() - rebuilt):
             x, times, _ = old[tag]
             by_step = not tag.endswith((_ENDINGS["episodes"], _ENDINGS["time"]))
@@ -204,7 +206,7 @@ class _Session:
 
     def _places(self, axis: str, rows: Floats) -> Floats:
         if axis == "episodes":  # By time, since several episodes may end at one step.
-            ended = np.searchsorted(self._history._episodes["time"], rows[1], side="right")
+            ended = np.searchsorted(internal(self._history).episodes["time"], rows[1], side="right")
             return np.asarray(ended, dtype=np.float64)
         places: Floats = rows[0 if axis == "steps" else 1]
         return places

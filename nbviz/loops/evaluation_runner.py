@@ -21,9 +21,10 @@ from nbviz.adapters.registry import library_of
 from nbviz.adapters.sources import Copier
 from nbviz.adapters.stretch import global_draws
 from nbviz.core import checks
-from nbviz.core.context import AgentContext, PlayState, TrainState
+from nbviz.core.context import AgentContext, PlayState, TrainState, observe
 from nbviz.core.episode import Episode, Evaluation, Normalization
 from nbviz.core.events import Need
+from nbviz.core.internal import internal
 from nbviz.loops import batch_rollout, rollout
 from nbviz.loops.evaluation_env import EvaluationEnv
 from nbviz.loops.stage import Stage
@@ -117,9 +118,9 @@ class EvaluationRunner:
         try:
             evaluation = self._play(stage, train)
             if context.evaluation is not None:
-                context.evaluation._frame = None
+                internal(context.evaluation).frame = None
             context.evaluation = evaluation
-            context.history._add_evaluation(evaluation)
+            internal(context.history).add_evaluation(evaluation)
             # After the isolation, so that a checkpoint sees the model just as training left it.
             stage.send("on_play_end")
         finally:
@@ -129,7 +130,7 @@ class EvaluationRunner:
     def would_repeat(self, context: AgentContext, train: TrainState) -> bool:
         """Whether the latest evaluation is still what the policy does. No hook hears of this."""
         stage, latest = Stage.empty(), context.evaluation
-        stage.context.train, stage.context._limits = train, context._limits
+        stage.context.train, internal(stage.context).limits = train, internal(context).limits
         now = self._play(stage, train).episodes
         before = latest.episodes if latest else []
         return len(now) == len(before) and all(map(_decided_alike, now, before))
@@ -173,12 +174,12 @@ class EvaluationRunner:
                 "This Evaluator has no env yet: it copies the one that its run watches. Call "
                 "run.watch(env) first, or pass the Evaluator an env."
             )
-        count = min(options.episodes, context._limits.episodes or options.episodes)
+        count = min(options.episodes, internal(context).limits.episodes or options.episodes)
         cap = rollout.episode_cap(context, target.traits, options.max_steps)
         if self.lacks_statistics():
             self.warn_once(normalization.NO_STATISTICS)
         with ExitStack() as stack:
-            held = stateful(self.policy, train._env)
+            held = stateful(self.policy, internal(train).env)
             stack.enter_context(inference([*held, *target.generators()]))
             stack.callback(target.release)
             play = rollout.begin_play(context, (target.singles or [target.env])[0], count)
@@ -191,17 +192,14 @@ class EvaluationRunner:
                     self._play_together(stage, play, target, cap.steps, stack, statistics)
                 self._play_in_turn(stage, play, target.singles, cap.steps)
             for episode in play.episodes:
-                episode._normalization = statistics
-            evaluation = Evaluation(
-                play.episodes,
-                train.step,
-                _time=train._time,
-                _deterministic=getattr(self.policy, "deterministic", None),
-                _cut_off=cap.cut_off(play.episodes),
-            )
+                internal(episode).normalization = statistics
+            evaluation = Evaluation(play.episodes, train.step)
+            about = internal(evaluation)
+            about.time, about.cut_off = internal(train).time, cap.cut_off(play.episodes)
+            about.deterministic = getattr(self.policy, "deterministic", None)
             if Need.FRAME in stage.needs:
-                evaluation._frame = stage.dashboard.capture(play)
-        if evaluation._cut_off:
+                about.frame = stage.dashboard.capture(play)
+        if internal(evaluation).cut_off:
             self.warn_once(rollout.CUT_OFF)
         return evaluation
 
@@ -218,9 +216,9 @@ class EvaluationRunner:
     def _play_in_turn(
         self, stage: Stage, play: PlayState, singles: Sequence[Env], cap: int
     ) -> None:
-        for number in range(len(play.episodes), play._planned):
+        for number in range(len(play.episodes), internal(play).planned):
             env = singles[number % len(singles)]
-            play._render = partial(frames.render, env)
+            internal(play).render = partial(frames.render, env)
             rollout.play_episode(
                 stage,
                 env,
@@ -253,11 +251,11 @@ class EvaluationRunner:
         """Leaves the episodes unplayed if playing them together could give other results."""
         options, policy = self.options, self.policy
         assert isinstance(policy, BatchPolicy)
-        copies = target.copies(play._planned)
+        copies = target.copies(internal(play).planned)
         for env in copies:
             stack.enter_context(normalization.frozen(env, statistics))
-        while (done := len(play.episodes)) < play._planned:
-            used, seed = copies[: play._planned - done], options.seed + done
+        while (done := len(play.episodes)) < internal(play).planned:
+            used, seed = copies[: internal(play).planned - done], options.seed + done
             seed_globals(seed)
             draws = global_draws()
             try:
@@ -278,8 +276,8 @@ class EvaluationRunner:
                 target.drop_copies()
                 return
             for env, play.episode, observation in zip(used, episodes, last, strict=True):
-                play._render = partial(frames.render, env)
-                play._observe(observation)
+                internal(play).render = partial(frames.render, env)
+                observe(play, observation)
                 play.episodes.append(play.episode)
                 stage.send("on_play_episode_end")
 
@@ -301,7 +299,7 @@ def _decided_alike(first: Episode, second: Episode) -> bool:
     """Rewards and ends may differ, since not every env repeats itself."""
     steps = min(len(first), len(second))
     ours, theirs = (
-        [rows[:steps].tolist() for rows in (episode.actions, *episode._reasons.values())]
+        [rows[:steps].tolist() for rows in (episode.actions, *internal(episode).reasons.values())]
         for episode in (first, second)
     )
     return repr(ours) == repr(theirs)  # As text, NaN equals NaN, and a dict of arrays compares.

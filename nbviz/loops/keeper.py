@@ -13,13 +13,14 @@ import numpy as np
 from nbviz.core import checks
 from nbviz.core.context import AgentContext, TrainState
 from nbviz.core.events import Callback
-from nbviz.formats.folder import checkpoints, clearing, files, is_run_folder
-from nbviz.formats.folder.background import Background
-from nbviz.formats.folder.lock import Lock
-from nbviz.formats.folder.manifest import Manifest
-from nbviz.formats.folder.reading import StoredRun
-from nbviz.formats.folder.writing import Writer, create
-from nbviz.formats.problems import Notes
+from nbviz.core.internal import internal
+from nbviz.core.problems import Notes
+from nbviz.storage import checkpoints, clearing, files, is_run_folder
+from nbviz.storage.background import Background
+from nbviz.storage.lock import Lock
+from nbviz.storage.manifest import Manifest
+from nbviz.storage.reading import StoredRun
+from nbviz.storage.writing import Writer, create
 
 _BACKLOG = 5_000
 """Rows at which a loop waits for the writer, so that even the fastest cannot outrun it."""
@@ -39,11 +40,11 @@ def keeper_for(
         raise ValueError("resume continues a run and overwrite removes it. Pass only one of them.")
     if resume is not False and directory is None:
         raise ValueError("resume needs the folder of the run to continue. Pass directory= too.")
-    context.history._storage.overwrite = bool(overwrite)
+    internal(context).storage.overwrite = bool(overwrite)
     if directory is None:
         return None
-    train._directory = files.as_path("directory", directory)
-    return Keeper(context, train, train._directory, resume)
+    internal(train).directory = folder = checks.as_path("directory", directory)
+    return Keeper(context, train, folder, resume)
 
 
 class Keeper(Callback):
@@ -58,7 +59,7 @@ class Keeper(Callback):
         self, context: AgentContext, train: TrainState, folder: Path, resume: bool | int
     ) -> None:
         self._context, self._train, self._folder = context, train, folder
-        self._storage = context.history._storage
+        self._storage = internal(context).storage
         self._resumes = resume is not False
         self._rewind = None if isinstance(resume, bool) else resume
         self.restore: Callable[[int | None, int], int] | None = None
@@ -96,7 +97,7 @@ class Keeper(Callback):
     def discard_if_empty(self) -> None:
         """After a failed start, so that the corrected cell is not refused."""
         history = self._context.history
-        if self._created and not (len(history._evaluations) or history._metrics):
+        if self._created and not (len(internal(history).evaluations) or internal(history).metrics):
             with suppress(OSError):
                 clearing.remove(self._folder)
 
@@ -128,14 +129,16 @@ class Keeper(Callback):
                 clearing.clear(folder)
             else:
                 raise FileExistsError(f"Another run has just begun in {folder}. Choose another.")
-        self._writer = Writer(folder, self._context.history, earlier)
+        self._writer = Writer(folder, self._context.history, self._storage, earlier)
 
     def _write(self, finished: bool) -> None:
         self._backlog = 0
         if self._writer is None:  # The disk was full from the start, and may have room by now.
             self._begin()
         if self._writer is not None:
-            time = self._train._time  # Before the step, so that no older row is ahead of it.
+            time = internal(
+                self._train
+            ).time  # Before the step, so that no older row is ahead of it.
             self._writer.write(self._train.step, time, finished=finished)
 
     def _release(self) -> None:
@@ -168,7 +171,7 @@ class Keeper(Callback):
         return False
 
     def _warn_of_mixing(self, manifest: Manifest) -> None:
-        was, now = manifest.env, self._context.history._env_info
+        was, now = manifest.env, internal(self._context.history).env_info
         if manifest.dry_run != self._storage.dry_run:
             cause = "A dry run, whose episodes are cut short, and a real one"
         elif was and now and (was.id, was.kwargs) != (now.id, now.kwargs):
@@ -200,8 +203,14 @@ class Keeper(Callback):
         clearing.sweep(self._folder)
         checkpoints.set_aside(self._folder / checkpoints.FOLDER, step)
         stored.fill(context.history)
-        train.step, train._start, train._origin = step, (step, time), perf_counter() - time
-        context.evaluation = context.history._played[-1] if context.history._played else None
+        train.step, internal(train).start, internal(train).origin = (
+            step,
+            (step, time),
+            perf_counter() - time,
+        )
+        context.evaluation = (
+            internal(context.history).played[-1] if internal(context.history).played else None
+        )
         if message := notes.message():
             checks.warn(message)
         return stored

@@ -22,15 +22,16 @@ from nbviz.adapters.traits import traits_of
 from nbviz.core import checks
 from nbviz.core.context import AgentContext
 from nbviz.core.events import Callback
+from nbviz.core.internal import internal
 from nbviz.dashboard.board import Dashboard
+from nbviz.display.cell import running_cell
+from nbviz.display.viewer import Viewer
+from nbviz.display.viewers import choose_viewer
+from nbviz.display.widgets import WidgetViewer
 from nbviz.loops import rollout
 from nbviz.loops.stage import Stage, as_callbacks
-from nbviz.output.cell import running_cell
-from nbviz.output.viewer import Viewer
-from nbviz.output.viewers import choose_viewer
-from nbviz.output.widgets import WidgetViewer
-from nbviz.player.reel import discount, info_names, named
-from nbviz.player.replay import Replay
+from nbviz.playback.reel import discount, info_names, named
+from nbviz.playback.replay import Replay
 from nbviz.plot.defaults import default_plots
 
 
@@ -103,7 +104,10 @@ def play(
         ):
             checks.warn(str(problem))
         about = named(describe(played), action_names)
-        context._env, context._env_info = played, replace(about, fps=fps or about.fps)
+        internal(context).env, internal(context).env_info = (
+            played,
+            replace(about, fps=fps or about.fps),
+        )
         state = rollout.begin_play(context, game, episodes)
         dashboard = Dashboard(context, chosen, viewer, default_plots, fps=fps)
         stage = Stage(context, chosen, dashboard)
@@ -112,11 +116,11 @@ def play(
         cleanup.push(lambda _, error, __: dashboard.end(error))
         cleanup.callback(stage.send_to_all, "on_play_end")
         stage.send("on_play_begin")
-        state._planned = min(episodes, context._limits.episodes or episodes)
+        internal(state).planned = min(episodes, internal(context).limits.episodes or episodes)
         cap = rollout.episode_cap(context, traits, max_steps)
         dashboard.begin()
-        for start in range(first, first + state._planned):
-            if context._stopped:
+        for start in range(first, first + internal(state).planned):
+            if internal(context).stopped:
                 break
             rollout.play_episode(
                 stage,
@@ -133,7 +137,7 @@ def play(
         interrupted = False
     unfinished = len(state.episode) > 0 and state.episode not in state.episodes[-1:]
     recorded = [*state.episodes, *[state.episode] * unfinished]
-    replay = Replay(recorded, context._env_info, info=traced, gamma=gamma)
+    replay = Replay(recorded, internal(context).env_info, info=traced, gamma=gamma)
     if interrupted:
         replay._reel.notes.append("The play was interrupted.")
     _hand_over(replay, dashboard, viewer)

@@ -12,13 +12,14 @@ from nbviz.adapters.protocols import Policy
 from nbviz.adapters.recording import Recorder
 from nbviz.adapters.registry import library_of
 from nbviz.adapters.traits import DEFAULT_STEP_CAP, Traits
-from nbviz.core.context import AgentContext, PlayState
+from nbviz.core.context import AgentContext, PlayState, observe
 from nbviz.core.episode import Episode
 from nbviz.core.events import PlotType, StepResult
+from nbviz.core.internal import internal
 from nbviz.core.numbers import to_scalar
+from nbviz.display.video import uninterrupted
 from nbviz.loops.stage import Stage
-from nbviz.output.video import uninterrupted
-from nbviz.player.filming import Filming
+from nbviz.playback.filming import Filming
 
 ReturnReader: TypeAlias = "str | Callable[[dict[str, Any]], Any]"
 """A key of an episode's last ``info``, or a function of that ``info``."""
@@ -38,7 +39,7 @@ class Cap(NamedTuple):
 
     def cut_off(self, episodes: Iterable[Episode]) -> bool:
         """Whether a cap that nobody chose has shortened one of these."""
-        return self.is_default and any(episode._capped for episode in episodes)
+        return self.is_default and any(internal(episode).capped for episode in episodes)
 
 
 def skipped_wrappers(env: Any) -> str | None:
@@ -77,7 +78,7 @@ def begin_play(context: AgentContext, env: Any, episodes: int) -> PlayState:
 def episode_cap(context: AgentContext, traits: Traits, max_steps: int | None) -> Cap:
     stated = max_steps or traits.step_limit
     cap = stated or DEFAULT_STEP_CAP
-    steps = min(cap, context._limits.episode_steps or cap)
+    steps = min(cap, internal(context).limits.episode_steps or cap)
     return Cap(steps, is_default=not stated and steps == cap)
 
 
@@ -108,7 +109,7 @@ def play_episode(
     recorder = Recorder(seed, observation, getattr(policy, "gamma", None))
     filming = Filming(env, fps=fps, infos=infos, render=lambda: play.frame) if film else None
     play.episode, play.decision = recorder.episode, None
-    play._observe(observation)
+    observe(play, observation)
     terminated = over = capped = False
     try:
         if filming:
@@ -123,12 +124,12 @@ def play_episode(
             recorder.add(decision, observation, reward)
             capped = len(play.episode) >= cap and not (terminated or truncated)
             truncated = bool(truncated) or capped
-            play._observe(observation)
+            observe(play, observation)
             if filming:
                 filming.add(info)
             result = StepResult(observation, reward, terminated, truncated, info)
             stage.send("on_play_step_end", decision.action, result)
-            over = terminated or truncated or (shown and context._stopped)
+            over = terminated or truncated or (shown and internal(context).stopped)
             if not over:  # Before the plots, so that they show a frame with its own decision.
                 decision = play.decision = policies.decide(policy, observation, space)
             if shown:
@@ -142,7 +143,7 @@ def play_episode(
         episode.episode_return = read_return(episode_return, info)
     play.episodes.append(episode)
     if shown:
-        table = context.history._episodes
+        table = internal(context.history).episodes
         step = (table.last("step") if len(table) else 0) + len(episode)
         table.append((step, episode.episode_return, len(episode), stage.dashboard.age))
     stage.send("on_play_episode_end")

@@ -19,9 +19,11 @@ from nbviz.core.context import AgentContext, TrainState
 from nbviz.core.episode import Evaluation
 from nbviz.core.events import Callback, PlotType
 from nbviz.core.history import History
-from nbviz.core.numbers import short, to_scalar
+from nbviz.core.internal import internal
+from nbviz.core.numbers import to_scalar
+from nbviz.core.text import short
 from nbviz.dashboard.board import Dashboard
-from nbviz.formats.folder.storing import Storing
+from nbviz.display.viewers import choose_viewer
 from nbviz.limit import DryRun
 from nbviz.loops import reports
 from nbviz.loops.counting import Ended
@@ -32,8 +34,8 @@ from nbviz.loops.rollout import ReturnReader
 from nbviz.loops.schedule import EvaluationSchedule
 from nbviz.loops.stage import Stage, as_callbacks
 from nbviz.loops.watch import watched
-from nbviz.output.viewers import choose_viewer
 from nbviz.plot.defaults import default_plots
+from nbviz.storage.storing import Storing
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -80,14 +82,14 @@ class Run:
         self._context = context = AgentContext()
         self._train = context.train = TrainState(checks.optional_count("total_steps", total_steps))
         self._history = context.history
-        self._history._name = None if name is None else str(name)
+        internal(self._history).name = None if name is None else str(name)
         self._schedule: EvaluationSchedule | None = None
         if evaluator is not None:
             self._schedule = EvaluationSchedule(runner_of(evaluator), context, self._train)
         chosen = as_callbacks(callbacks)
-        self._history._storage.dry_run = any(isinstance(one, DryRun) for one in chosen)
+        internal(context).storage.dry_run = any(isinstance(one, DryRun) for one in chosen)
         self._dashboard = Dashboard(context, chosen, choose_viewer(show, output), default_plots)
-        context._write = self._dashboard.place.write
+        internal(context).write = self._dashboard.place.write
         self._keeper = keeper = keeper_for(context, self._train, directory, resume, overwrite)
         self._stage = Stage(context, [keeper, *chosen] if keeper else chosen, self._dashboard)
         self._storing = [callback for callback in chosen if isinstance(callback, Storing)]
@@ -124,7 +126,7 @@ class Run:
     @property
     def stopped(self) -> bool:
         """Whether the loop should end: ``stop()`` was called, or ``total_steps`` is reached."""
-        self._knows_of_stop = self._context._stopped
+        self._knows_of_stop = internal(self._context).stopped
         total = self._train.total_steps
         return self._knows_of_stop or (total is not None and self._train.step >= total)
 
@@ -179,9 +181,9 @@ class Run:
             train.step = max(train.step, step)
         elif step is None:
             step = train.step
-        time = perf_counter() - train._origin
+        time = perf_counter() - internal(train).origin
         for name, value in metrics.items():
-            history._metric(name).append((step, time, value))
+            internal(history).metric(name).append((step, time, value))
         if self._schedule is not None:
             self._schedule.may_have_learned = True
         self._stage.send("on_train_metrics", metrics)
@@ -226,12 +228,12 @@ class Run:
             self._keeper.check()
         for callback in self._storing:
             callback._claim(self._context)
-        self._train._origin = perf_counter()
+        internal(self._train).origin = perf_counter()
         if self._keeper is not None:
             self._keeper.open()
         self._entered = self._open = True
         self._log_calls = self._train.step
-        self._history._finished = False
+        internal(self._history).finished = False
         try:
             self._stage.send("on_train_begin")
             self._dashboard.begin()
@@ -266,15 +268,18 @@ class Run:
     def __repr__(self) -> str:
         history = self._history
         parts = [f"{self.step:,} steps"]
-        if len(history._episodes):
-            parts.append(f"{len(history._episodes):,} episodes")
-        if len(history._evaluations):
-            parts.append(f"last evaluation {short(history._evaluations.last('return_mean'), 4)}")
-        return f"<Run{f' {history._name}' if history._name else ''}: {', '.join(parts)}>"
+        if len(internal(history).episodes):
+            parts.append(f"{len(internal(history).episodes):,} episodes")
+        if len(internal(history).evaluations):
+            parts.append(
+                f"last evaluation {short(internal(history).evaluations.last('return_mean'), 4)}"
+            )
+        name = internal(history).name
+        return f"<Run{f' {name}' if name else ''}: {', '.join(parts)}>"
 
     def _close(self, error: BaseException | None) -> None:
         self._open = False
-        self._history._finished = True
+        internal(self._history).finished = True
         self._dashboard.end(error)
 
     def _check_open(self) -> bool:
@@ -293,25 +298,27 @@ class Run:
         if warn and traits.problem:
             (self._schedule.warn_once if self._schedule else checks.warn)(traits.problem)
         self._count_real_steps()
-        self._train._env = env
-        self._context._env_info = self._context._env_info or describe(env)
+        internal(self._train).env = env
+        internal(self._context).env_info = internal(self._context).env_info or describe(env)
         if self._open and self._schedule is not None:
             self._schedule.catch_up(self._stage)
         return checker
 
     def _adopt_outer(self, env: Any) -> None:
         """The watched env lies inside further wrappers, of which ``env`` is the outermost."""
-        self._train._env = env
+        internal(self._train).env = env
         if self._schedule is not None:
             self._schedule.adopt_outer(env, traits_of(env).observation_wrappers)
 
     def _count_real_steps(self) -> None:
         if not self._reports_steps:
             self._reports_steps = True
-            self._train.step = self._train._start[0]  # Earlier log calls were not steps after all.
+            self._train.step = internal(self._train).start[
+                0
+            ]  # Earlier log calls were not steps after all.
 
     def _iterate(self, n: int | None) -> Iterator[int]:
-        self._train._iterations = n
+        internal(self._train).iterations = n
         for iteration in itertools.count() if n is None else range(n):
             if self._check_open() and self.stopped:
                 return
@@ -320,7 +327,7 @@ class Run:
             self._end_iteration()
 
     def _begin_iteration(self, iteration: int) -> None:
-        self._train.iteration, self._train._iterating = iteration, True
+        self._train.iteration, internal(self._train).iterating = iteration, True
         self._stage.send("on_train_iteration_begin")
 
     def _end_iteration(self) -> None:
@@ -333,14 +340,14 @@ class Run:
     def _report(self, steps: int, ended: Iterable[Ended]) -> None:
         """Steps, and the episodes that ended with them."""
         self._check_open()
-        train, stopped = self._train, self._context._stopped
+        train, stopped = self._train, internal(self._context).stopped
         train.step += steps
         for episode_return, length, actions, observations in ended:
-            time = perf_counter() - train._origin
-            self._history._episodes.append((train.step, episode_return, length, time))
-            train._actions, train._observations = actions, observations
+            time = perf_counter() - internal(train).origin
+            internal(self._history).episodes.append((train.step, episode_return, length, time))
+            internal(train).actions, internal(train).observations = actions, observations
             if actions:
-                train._recent_actions.append(actions)
+                internal(train).recent_actions.append(actions)
             self._stage.send("on_train_episode_end")
             self._dashboard.notify(PlotType.TRAIN_EPISODE)
         self._advance(0, steps > 0 and stopped)
@@ -351,7 +358,7 @@ class Run:
             self._check_open()
         train = self._train
         train.step += steps
-        if self._context._stopped and (steps or moved):
+        if internal(self._context).stopped and (steps or moved):
             self._warn_of_stop()
         if train.step >= self._next_evaluation and self._context.play is None and self._schedule:
             self._schedule.on_due(self._stage)

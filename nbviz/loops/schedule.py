@@ -6,12 +6,14 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+from nbviz.adapters import replay_envs
 from nbviz.adapters.traits import Traits
 from nbviz.adapters.weights import weights_checksum
 from nbviz.core.context import AgentContext, TrainState
 from nbviz.core.envinfo import EnvCheck
 from nbviz.core.episode import Evaluation
 from nbviz.core.events import PlotType
+from nbviz.core.internal import internal
 from nbviz.loops.env_check import EnvChecker, before_unseen_reset
 from nbviz.loops.evaluation_runner import EvaluationRunner
 from nbviz.loops.stage import Stage
@@ -39,7 +41,7 @@ class EvaluationSchedule:
         self._first_waits = False
         self._weights: int | None = None
         self.warn_once = runner.warn_once
-        context._evaluates = True
+        internal(context).evaluates = True
         if runner.copies_watched_env:
             runner.env = None  # It may hold the copy of an earlier run's.
         elif runner.policy_env is not None:  # Before the first evaluation has stepped it.
@@ -108,10 +110,14 @@ class EvaluationSchedule:
         if runner.env is None:
             runner.warn_once(_NEVER_WATCHED)
             return
-        if self._checker is not None and train.step > train._start[0]:
+        if self._checker is not None and train.step > internal(train).start[0]:
             self._checker.finish()
         # A loop that reports no steps at all may still have learned in its iterations.
-        if latest is None or latest.step != train.step or (train._iterating and train.step == 0):
+        if (
+            latest is None
+            or latest.step != train.step
+            or (internal(train).iterating and train.step == 0)
+        ):
             self.evaluate(stage)
             return
         changed = self._weights not in (None, weights_checksum(runner.policy))
@@ -125,9 +131,9 @@ class EvaluationSchedule:
     def _publish(self) -> None:
         context, history, target = self._context, self._context.history, self._runner.env
         if target is not None:
-            context.policy, context._env = self._runner.policy, target.env
-            context._env_info = target.info
-            history._env_info, history._env = target.replay_info, target.replay_source
+            context.policy, internal(context).env = self._runner.policy, target.env
+            internal(context).env_info = target.info
+            replay_envs.remember(internal(history), target.replay_info, target.replay_source)
 
     def _keep_verdict(self, check: EnvCheck) -> None:
-        self._context.history._env_check = check
+        internal(self._context.history).env_check = check

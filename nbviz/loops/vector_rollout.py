@@ -19,14 +19,15 @@ from nbviz.adapters import envs, frames
 from nbviz.adapters.batches import as_arrays, for_vector_env, item, sub_info
 from nbviz.adapters.isolation import seed_globals
 from nbviz.adapters.recording import Recorder
-from nbviz.core.context import PlayState
+from nbviz.core.context import PlayState, observe
 from nbviz.core.episode import Decision
 from nbviz.core.events import StepResult
+from nbviz.core.internal import internal
 from nbviz.core.numbers import to_numpy
 from nbviz.loops.rollout import ReturnReader, read_return
 from nbviz.loops.stage import Stage
 from nbviz.loops.vector_policy import VectorPolicy
-from nbviz.player.filming import Filming
+from nbviz.playback.filming import Filming
 
 _NO_FRAMES = (
     "This episode was played in a vector env, where no seed repeats it on a single env. "
@@ -62,18 +63,18 @@ class VectorRollout:
 
     def play(self, stage: Stage, play: PlayState, *, seed: int, cap: int) -> None:
         """Play ``play._planned`` episodes. Call this inside ``isolation.inference``."""
-        while (left := play._planned - len(play.episodes)) > 0:
+        while (left := internal(play).planned - len(play.episodes)) > 0:
             wanted, hooked = min(left, self._env.num_envs), bool(stage.hooks["on_play_step_end"])
             # The hooks come after the round, so that each episode's still come in one piece.
             for track in self._round(seed + len(play.episodes), wanted, cap, hooked):
                 play.episode, play.decision = track.recorder.episode, None
                 stage.send("on_play_episode_begin")
                 for play.decision, result in track.steps:
-                    play._observe(result.observation)
+                    observe(play, result.observation)
                     stage.send("on_play_step_end", play.decision.action, result)
                 play.episodes.append(play.episode)
                 stage.send("on_play_episode_end")
-        play._observe(play.observation)
+        observe(play, play.observation)
 
     def _round(self, seed: int, wanted: int, cap: int, hooked: bool) -> list[_Track]:
         env = self._env
@@ -107,7 +108,7 @@ class VectorRollout:
                 if type(decision.action) is not int:  # As the env got it, in its space's own type.
                     taken = replace(decision, action=copy.deepcopy(item(actions, index, space)))
                 self._note(track, index, taken, result, hooked=hooked, was_reset=was_reset)
-                track.recorder.episode._capped = bool(over and not ended[index])
+                internal(track.recorder.episode).capped = bool(over and not ended[index])
                 going_on += [] if over else [index]
             if not (live := going_on):
                 return tracks
@@ -148,7 +149,7 @@ class VectorRollout:
             if track.filming:
                 track.filming.finish(episode)
             elif not self._repeats:
-                episode._why_no_frames = _NO_FRAMES
+                internal(episode).why_no_frames = _NO_FRAMES
             if self._reader is not None:
                 episode.episode_return = read_return(self._reader, result.info)
 

@@ -18,6 +18,7 @@ from nbviz.adapters.observations import small_values
 from nbviz.adapters.protocols import Env
 from nbviz.adapters.traits import Traits
 from nbviz.core.events import Need
+from nbviz.core.internal import internal
 from nbviz.core.numbers import to_numpy, to_scalar
 from nbviz.loops.counting import Ended, EpisodeCounter, GameTracker, OwnScore
 from nbviz.loops.env_check import EnvChecker
@@ -136,7 +137,7 @@ class Watched(_Watcher, gym.Wrapper[Any, Any, Any, Any]):  # type: ignore[overri
         self._return, self._length = 0.0, 0
         self._actions: list[Any] = []
         self._observations: list[Any] = []
-        self._cap = self._run._context._limits.episode_steps or sys.maxsize
+        self._cap = internal(self._run._context).limits.episode_steps or sys.maxsize
 
     def _end(self, info: dict[str, Any]) -> None:
         own = None if self._reader is None else partial(read_return, self._reader, info)

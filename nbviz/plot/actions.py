@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from nbviz.core import checks
+from nbviz.core.arrays import Floats
 from nbviz.core.context import AgentContext
 from nbviz.core.envinfo import EnvInfo
 from nbviz.core.events import PLAY_EVENTS, Need, PlotType
-from nbviz.core.table import Floats
+from nbviz.core.internal import internal
 from nbviz.curves import limits
 from nbviz.dashboard.plot import BuiltIn
-from nbviz.output import style
+from nbviz.display import style
 from nbviz.plot.sources import action_ticks, shown_episodes
 
 if TYPE_CHECKING:
@@ -49,12 +50,12 @@ class Actions(BuiltIn):
         self._bins = checks.count("bins", bins)
 
     def _panels(self, context: AgentContext) -> int:
-        played = [episode._actions for episode in shown_episodes(context)[:1]]
-        trained = context.train._recent_actions if context.train else ()
+        played = [internal(episode).actions for episode in shown_episodes(context)[:1]]
+        trained = internal(context.train).recent_actions if context.train else ()
         return int(any(len(trail) and _numeric(trail) for trail in (*played, *trained)))
 
     def _paint(self, panel: ChartPanel, context: AgentContext) -> None:
-        chart, info = panel.chart(), context._env_info or EnvInfo()
+        chart, info = panel.chart(), internal(context).env_info or EnvInfo()
         groups = [group for group in _groups(chart, context) if group[2].size]
         if not groups:
             chart.note = "No actions yet. Those of Dict and Tuple spaces are not shown."
@@ -115,11 +116,11 @@ def _bars(chart: Chart, groups: list[_Group], info: EnvInfo, panel_width: int) -
 def _groups(chart: Chart, context: AgentContext) -> list[_Group]:
     episodes = shown_episodes(context)
     if context.is_play:
-        return [("", style.PLAY, _stack([episode._actions for episode in episodes]))]
+        return [("", style.PLAY, _stack([internal(episode).actions for episode in episodes]))]
     if chart.memory.get("evaluation") is not context.evaluation or "played" not in chart.memory:
-        played = _stack([episode._actions for episode in episodes])
+        played = _stack([internal(episode).actions for episode in episodes])
         chart.memory |= {"evaluation": context.evaluation, "played": played}
-    trails = context.train._recent_actions if context.train else ()
+    trails = internal(context.train).recent_actions if context.train else ()
     recent = _stack(list(trails)[-_episodes_within(trails, _MOST_TRAINING_STEPS) :])
     return [
         ("recent training", style.TRAINING, recent),

@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 import numpy as np
 
 from nbviz.core import checks
+from nbviz.core.arrays import Floats
 from nbviz.core.context import AgentContext
 from nbviz.core.events import PlotType
+from nbviz.core.internal import internal
 from nbviz.core.numbers import to_scalar
-from nbviz.core.table import Floats, Table
+from nbviz.core.table import Table
 from nbviz.dashboard.plot import BuiltIn
 
 if TYPE_CHECKING:
@@ -50,7 +52,9 @@ class Curve(BuiltIn):
 
     def _axis(self, context: AgentContext) -> XAxis:
         # Episodes that were logged with no steps would all lie on one line.
-        stepless = context.train and not context.train.step and len(context.history._episodes)
+        stepless = (
+            context.train and not context.train.step and len(internal(context.history).episodes)
+        )
         return self._x or ("episodes" if context.is_play or stepless else "steps")
 
     def _set_axes(self, panel: ChartPanel, chart: Chart, context: AgentContext) -> None:
@@ -60,14 +64,16 @@ class Curve(BuiltIn):
         if context.train and axis == "steps":
             panel.x_end = context.train.total_steps
         elif context.is_play and context.play and axis == "episodes":
-            panel.x_end = context.play._planned
+            panel.x_end = internal(context.play).planned
 
     def _places(self, table: Table, context: AgentContext) -> Floats:
         """The x of each row of a table that has a step and a time."""
         axis = self._axis(context)
         if axis != "episodes":
             return table["time" if axis == "time" else "step"]
-        over = np.searchsorted(context.history._episodes["step"], table["step"], side="right")
+        over = np.searchsorted(
+            internal(context.history).episodes["step"], table["step"], side="right"
+        )
         return over.astype(np.float64)
 
 

@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 
 from nbviz.core import checks
+from nbviz.core.arrays import Floats
 from nbviz.core.context import RECENT_EPISODES, AgentContext
 from nbviz.core.envinfo import EnvCheck
 from nbviz.core.events import PlotType
-from nbviz.core.table import Floats
-from nbviz.output import style
+from nbviz.core.internal import internal
+from nbviz.display import style
 from nbviz.plot.curve import Curve, Limits, XAxis, YScale
 
 if TYPE_CHECKING:
@@ -61,14 +62,16 @@ class _PerEpisode(Curve):
         self._band = band
 
     def _panels(self, context: AgentContext) -> int:
-        return int(len(context.history._episodes) + len(context.history._evaluations) > 0)
+        return int(
+            len(internal(context.history).episodes) + len(internal(context.history).evaluations) > 0
+        )
 
     def _paint(self, panel: ChartPanel, context: AgentContext) -> None:
-        chart, episodes = panel.chart(), context.history._episodes
+        chart, episodes = panel.chart(), internal(context.history).episodes
         self._set_axes(panel, chart, context)
         if not self._panels(context):
             chart.note = "No episode has ended yet."
-            if context.train and context.train._env is None:
+            if context.train and internal(context.train).env is None:
                 chart.note += " Episodes come from run.watch(env) or run.log_episode()."
         if len(episodes):
             x = None if self._axis(context) == "episodes" else self._places(episodes, context)
@@ -78,23 +81,25 @@ class _PerEpisode(Curve):
                 mean = f", mean of {self._window}" if self._window > 1 else ""
                 chart.key(f"training{mean}", style.TRAINING)
                 chart.series("training", x, episodes[self._column], style.TRAINING, self._window)
-        if len(context.history._evaluations):
+        if len(internal(context.history).evaluations):
             self._paint_evaluations(chart, context)
 
     def _paint_evaluations(self, chart: Chart, context: AgentContext) -> None:
         history = context.history
-        x = self._places(history._evaluations, context)
-        mean = history._evaluations[f"{self._quantity}_mean"]
-        acting = _ACTING[context.evaluation._deterministic if context.evaluation else None]
+        x = self._places(internal(history).evaluations, context)
+        mean = internal(history).evaluations[f"{self._quantity}_mean"]
+        acting = _ACTING[internal(context.evaluation).deterministic if context.evaluation else None]
         mark = "band" if self._band else "-"
-        where = _where(history._env_check)
+        where = _where(internal(history).env_check)
         chart.key(f"evaluation{where}{acting}{_BANDS[self._band]}", style.EVALUATION, mark)
         chart.series("evaluation", x, mean, style.EVALUATION, marker="o", zorder=4)
-        if (short := np.isin(history._evaluations["step"], history._cut_off_steps)).any():
+        if (
+            short := np.isin(internal(history).evaluations["step"], internal(history).cut_off_steps)
+        ).any():
             chart.key("cut off by the default max_steps", style.ALARM, "v")
             chart.points("cut off", x[short], mean[short], style.ALARM, "v")
         if self._band == "std":
-            deviation = history._evaluations[f"{self._quantity}_std"]
+            deviation = internal(history).evaluations[f"{self._quantity}_std"]
             with np.errstate(invalid="ignore"):
                 low, high = mean - deviation, mean + deviation
         elif self._band == "minmax":
@@ -127,7 +132,7 @@ class Returns(_PerEpisode):
     _quantity, _column = "return", "episode_return"
 
     def _extremes(self, chart: Chart, context: AgentContext) -> tuple[Floats, Floats]:
-        table = context.history._evaluations
+        table = internal(context.history).evaluations
         return table["return_min"], table["return_max"]
 
 
@@ -138,9 +143,9 @@ class Lengths(_PerEpisode):
 
     def _extremes(self, chart: Chart, context: AgentContext) -> tuple[Floats, Floats]:
         known = chart.memory.setdefault("extremes", [])
-        for evaluation in context.history._played[len(known) :]:
+        for evaluation in internal(context.history).played[len(known) :]:
             known.append((evaluation.lengths.min(), evaluation.lengths.max()))
-        extremes = np.full((len(context.history._evaluations), 2), np.nan)
+        extremes = np.full((len(internal(context.history).evaluations), 2), np.nan)
         if len(known) == len(extremes):  # Another tool's log has the rows, but not their episodes.
             extremes[:] = known
         return extremes[:, 0], extremes[:, 1]

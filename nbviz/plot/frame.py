@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 from nbviz.adapters.frames import renders
 from nbviz.core.context import AgentContext
 from nbviz.core.events import Need, PlotType
+from nbviz.core.internal import internal
 from nbviz.dashboard.plot import BuiltIn
-from nbviz.output import ansi
+from nbviz.display import ansi
 
 if TYPE_CHECKING:
     from nbviz.dashboard.panel import ChartPanel
@@ -30,13 +31,15 @@ class Frame(BuiltIn):
 
     def _panels(self, context: AgentContext) -> int:
         if context.is_play:
-            return int(context._env_info is not None and renders(context._env_info.render_mode))
+            return int(
+                (info := internal(context).env_info) is not None and renders(info.render_mode)
+            )
         return int(_frame(context) is not None)
 
     def _paint(self, panel: ChartPanel, context: AgentContext) -> None:
         from nbviz.dashboard.picture import Picture
 
-        chart, frame, info = panel.chart(), _frame(context), context._env_info
+        chart, frame, info = panel.chart(), _frame(context), internal(context).env_info
         name = (info.id if info else None) or "Frame"
         chart.title = self._title or (name if context.is_play else f"{name}, last evaluation")
         chart.bare = True
@@ -50,12 +53,12 @@ class Frame(BuiltIn):
 def _frame(context: AgentContext) -> Any:
     if context.is_play and context.play:
         return context.play.frame
-    return context.evaluation._frame if context.evaluation else None
+    return internal(context.evaluation).frame if context.evaluation else None
 
 
 def _why_empty(context: AgentContext) -> str:
-    if context._env is None and not context._evaluates:
+    if internal(context).env is None and not internal(context).evaluates:
         return "In training this shows how the last evaluation ended. Pass evaluator= to the Run."
-    if context._env_info and not renders(context._env_info.render_mode):
+    if (info := internal(context).env_info) and not renders(info.render_mode):
         return 'This env renders nothing. Make it with render_mode="rgb_array", or pass its id.'
     return "No frame yet."

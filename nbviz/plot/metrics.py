@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 from nbviz.core import names
 from nbviz.core.context import AgentContext
 from nbviz.core.events import PlotType
-from nbviz.output import style
+from nbviz.core.internal import internal
+from nbviz.display import style
 from nbviz.plot.curve import Curve, Limits, XAxis, YScale
 
 if TYPE_CHECKING:
@@ -74,7 +75,7 @@ class Metrics(Curve):
         )
 
     def _groups(self, context: AgentContext) -> list[list[str]]:
-        logged = context.history._metrics
+        logged = internal(context.history).metrics
         return names.paired(name for name in logged if self._matches(name) and len(logged[name]))
 
     def _panels(self, context: AgentContext) -> int:
@@ -98,13 +99,13 @@ class Metrics(Curve):
                 alike = [other for other in group if names.is_held_out(other) == held_out]
                 first = style.EVALUATION if held_out else style.TRAINING
                 color = (first, *style.PALETTE[2 + held_out :: 2])[alike.index(name) % 4]
-                table = context.history._metrics[name]
+                table = internal(context.history).metrics[name]
                 chart.key(name, color)
                 x = self._places(table, context)
                 chart.series(name, x, table["value"], color, self._window, linewidth=1.5)
 
     def _explain(self, context: AgentContext) -> str:
-        logged = list(context.history._metrics)
+        logged = list(internal(context.history).metrics)
         if not logged:
             return "Nothing has been logged yet. Call run.log(name=value)."
         known = f" Logged so far: {', '.join(logged[:12])}."

@@ -8,15 +8,16 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from nbviz.core import checks
+from nbviz.core.checks import as_path
 from nbviz.core.context import AgentContext
 from nbviz.core.episode import Clip
 from nbviz.core.events import PLAY_EVENTS, PlotType
+from nbviz.core.internal import internal
+from nbviz.core.text import plural
 from nbviz.dashboard.board import Dashboard
 from nbviz.dashboard.plot import Setting
-from nbviz.formats.folder.files import as_path
-from nbviz.formats.problems import plural
-from nbviz.output import clips, video
-from nbviz.output.movie_file import KINDS, MovieFile, kind_of
+from nbviz.display import clips, video
+from nbviz.display.movie_file import KINDS, MovieFile, kind_of
 
 _TRAINING_FPS = 10.0
 _WITHIN_ITERATIONS = PlotType.TRAIN_EPISODE | PlotType.TRAIN_METRICS
@@ -104,16 +105,16 @@ class _Shoot:
             self._events += 1
             if not self._behind:
                 self._shoot()
-        elif event in self._sampled and train is not None and not train._iterating:
+        elif event in self._sampled and train is not None and not internal(train).iterating:
             self._behind = True
             if train.step >= self._next_sample:
-                self._sample(train.step, train._start[0], train.total_steps)
+                self._sample(train.step, internal(train).start[0], train.total_steps)
 
     def finish(self) -> None:
         with self._cleanup:
             if self._behind:
                 self._shoot()
-            nothing_new = self._file is None and self._context.history._storage.resumed
+            nothing_new = self._file is None and internal(self._context).storage.resumed
             if self._failed or nothing_new:
                 return
             if self._file is None:
@@ -141,7 +142,7 @@ class _Shoot:
     def _surplus(self, frames: int) -> set[int]:
         """The samples that turned out to be too dense, or to be no more than a warm-up."""
         train = self._context.train
-        if train is not None and train._iterating and self._events:
+        if train is not None and internal(train).iterating and self._events:
             return set(self._samples)
         if len(self._samples) <= 1.2 * _SPREAD:
             return set()
@@ -166,10 +167,10 @@ class _Shoot:
         path = self._movie._path
         if path is None:
             path = Path(self._cleanup.enter_context(tempfile.TemporaryDirectory())) / "movie.mp4"
-        return MovieFile(path, self._fps(), keep=self._context.history._storage.resumed)
+        return MovieFile(path, self._fps(), keep=internal(self._context).storage.resumed)
 
     def _fps(self) -> float:
-        info = self._context._env_info
+        info = internal(self._context).env_info
         return self._movie._fps or (info.fps if self._context.is_play and info else _TRAINING_FPS)
 
     def _fail(self, error: Exception) -> None:

@@ -21,7 +21,7 @@ def shown_episodes(context: AgentContext) -> list[Episode]:
 @lru_cache(maxsize=16)
 def action_ticks(names: tuple[str, ...], panel_width: int) -> tuple[tuple[float, str], ...]:
     """A label under each action's bar: its name where all fit, else some of the numbers."""
-    from nbviz.output import text
+    from nbviz.display import text
 
     room = (panel_width - 68) / (len(names) + 0.2) - 3
     if len(names) <= 40:

@@ -9,7 +9,7 @@ import numpy as np
 from nbviz.core.context import AgentContext
 from nbviz.core.events import PLAY_EVENTS, PlotType
 from nbviz.dashboard.plot import BuiltIn
-from nbviz.output import style
+from nbviz.display import style
 from nbviz.plot.sources import shown_episodes
 
 if TYPE_CHECKING:

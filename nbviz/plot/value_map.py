@@ -12,6 +12,7 @@ from nbviz.adapters.isolation import isolated
 from nbviz.adapters.observations import small_values
 from nbviz.core.context import AgentContext
 from nbviz.core.events import Need, PlotType, StepResult
+from nbviz.core.internal import internal
 from nbviz.dashboard.plot import BuiltIn
 from nbviz.plot.values.grid_world import GridOptions, GridWorld, layout
 from nbviz.plot.values.plane import Plane, PlaneOptions
@@ -105,7 +106,7 @@ class ValueMap(BuiltIn):
 
     def on_train_episode_end(self, context: AgentContext) -> None:
         if context.train and (survey := self._survey(context)):
-            survey.count(context.train._observations)
+            survey.count(internal(context.train).observations)
 
     def on_train_end(self, context: AgentContext) -> None:
         self._look(context)
@@ -130,7 +131,11 @@ class ValueMap(BuiltIn):
         if (known := self._surveys.get(context)) is not None:
             return known
         train = context.train
-        env = train._env if context._env is None and train else context._env
+        env = (
+            internal(train).env
+            if internal(context).env is None and train
+            else internal(context).env
+        )
         if isinstance(env, VectorEnv):
             env = next(iter(getattr(env.unwrapped, "envs", ())), None)
         if env is None or context.policy is None:
@@ -140,7 +145,7 @@ class ValueMap(BuiltIn):
             raise ValueError("The size of this grid is not known. Pass shape=(rows, columns).")
         with isolated([env.np_random]):  # An observation wrapper may add noise.
             world = GridWorld(env, shape, self._grid) if shape else Plane(env, self._plane)
-        fresh = train is not None and not train._start[0]
+        fresh = train is not None and not internal(train).start[0]
         survey = self._surveys[context] = Survey(world, env.action_space, from_start=fresh)
         if train:
             self._trained = survey
@@ -162,7 +167,7 @@ class ValueMap(BuiltIn):
             panel.chart().title = self._title or "Value"
             panel.chart().note = "A value map needs the policy. Pass evaluator= to the Run."
             return
-        live = context.is_train and not context.history._finished
+        live = context.is_train and not internal(context.history).finished
         if live and panel.page == 0 and not has_memory(policy):
             survey.take(context, policy)
         if survey.latest is None:

@@ -12,11 +12,12 @@ from nbviz.adapters.models import store_for
 from nbviz.adapters.policies import own_env
 from nbviz.core.context import AgentContext
 from nbviz.core.events import Callback
-from nbviz.formats.folder import checkpoints
-from nbviz.formats.folder.checkpoints import LATEST, Checkpoint
+from nbviz.core.internal import internal
 from nbviz.save import restoring
 from nbviz.save.savers import Saver
 from nbviz.save.shelf import Shelf
+from nbviz.storage import checkpoints
+from nbviz.storage.checkpoints import LATEST, Checkpoint
 
 _NOTHING = -1
 """The step to rewind to so that not even the rows at step 0 stay."""
@@ -71,10 +72,10 @@ class Latest(Callback):
 
     def on_train_begin(self, context: AgentContext) -> None:
         step, restored = context.train.step if context.train else 0, self._restored
-        self._shelf.take_up(context.history, step)
+        self._shelf.take_up(context, step)
         evaluated = context.evaluation is not None and context.evaluation.step == step
         if restored is not None and evaluated and not math.isnan(restored.return_mean):
-            context.history._storage.as_evaluated = True
+            internal(context).storage.as_evaluated = True
         if restored is not None and checkpoints.label_of(restored.path) != LATEST:
             self._save(context, None if math.isnan(restored.return_mean) else restored.return_mean)
         elif restored is None and self._every_steps is not None:
@@ -83,7 +84,7 @@ class Latest(Callback):
 
     def on_play_end(self, context: AgentContext) -> None:
         if context.is_eval:
-            self._save(context, context.history._evaluations.last("return_mean"))
+            self._save(context, internal(context.history).evaluations.last("return_mean"))
 
     def on_train_episode_end(self, context: AgentContext) -> None:
         if context.train and context.train.step >= self._due:

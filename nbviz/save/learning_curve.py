@@ -12,10 +12,11 @@ import numpy as np
 from nbviz.core import checks
 from nbviz.core.context import AgentContext
 from nbviz.core.events import TRAIN_EVENTS, Callback
-from nbviz.core.numbers import duration, short
+from nbviz.core.internal import internal
+from nbviz.core.text import duration, short
 from nbviz.dashboard.board import Dashboard
-from nbviz.formats.folder import files
 from nbviz.plot import Loss, Metrics, Plot, Returns
+from nbviz.storage import files
 
 _FORMATS = ("jpg", "jpeg", "png", "svg", "pdf")
 _SHARE = 0.03
@@ -37,7 +38,7 @@ class LearningCurve(Callback):
     """
 
     def __init__(self, path: str | PathLike[str]) -> None:
-        self._path = files.as_path("path", path)
+        self._path = checks.as_path("path", path)
         self._format = self._path.suffix.lower().lstrip(".")
         if self._format not in _FORMATS or self._path.is_dir():
             raise ValueError(f"{path} must name a file that ends in .jpg, .png, .svg or .pdf.")
@@ -84,7 +85,7 @@ class LearningCurve(Callback):
     def _draw(self, dashboard: Dashboard, title: str) -> bytes:
         from matplotlib.transforms import Bbox
 
-        from nbviz.output import figures, style, text
+        from nbviz.display import figures, style, text
 
         dashboard.notify(TRAIN_EVENTS)
         figure = dashboard.figure()
@@ -115,12 +116,12 @@ def _plots() -> list[Plot]:
 
 def _title(context: AgentContext) -> str:
     history, train = context.history, context.train
-    parts = [history._name]
+    parts = [internal(history).name]
     if train is not None:
-        parts += [f"{train.step:,} steps", duration(train._time)]
+        parts += [f"{train.step:,} steps", duration(internal(train).time)]
     for kind, returns in (
-        ("evaluation", history._evaluations["return_mean"]),
-        ("training", history._episodes["episode_return"]),
+        ("evaluation", internal(history).evaluations["return_mean"]),
+        ("training", internal(history).episodes["episode_return"]),
     ):
         if not np.isnan(returns).all():
             parts.append(f"best {kind} return {short(float(np.nanmax(returns)), 4)}")

@@ -11,8 +11,8 @@ from nbviz.adapters.models import store_for
 from nbviz.adapters.policies import own_env
 from nbviz.adapters.protocols import CheckpointStore
 from nbviz.core import checks
-from nbviz.formats.folder import checkpoints, files, statistics
-from nbviz.formats.folder.checkpoints import Checkpoint
+from nbviz.storage import checkpoints, statistics
+from nbviz.storage.checkpoints import Checkpoint
 
 
 def restore(
@@ -30,7 +30,7 @@ def restore(
             By default the agent's own env.
     """
     store = store_for(model)
-    place = files.as_path("path", path.path if isinstance(path, Checkpoint) else path)
+    place = checks.as_path("path", path.path if isinstance(path, Checkpoint) else path)
     if not place.exists():
         raise FileNotFoundError(f"There is no checkpoint at {place}.")
     if place.is_dir() and checkpoints.label_of(place) is None:

@@ -10,12 +10,13 @@ import numpy as np
 
 from nbviz.adapters.models import store_for
 from nbviz.core import checks
+from nbviz.core.arrays import Floats
 from nbviz.core.context import AgentContext
-from nbviz.core.table import Floats
-from nbviz.formats.folder import checkpoints, files
-from nbviz.formats.folder.checkpoints import Checkpoint
-from nbviz.formats.folder.storing import Storing
+from nbviz.core.internal import internal
 from nbviz.save.shelf import Shelf
+from nbviz.storage import checkpoints
+from nbviz.storage.checkpoints import Checkpoint
+from nbviz.storage.storing import Storing
 
 
 class Saver(Storing):
@@ -30,7 +31,7 @@ class Saver(Storing):
         name: str | None = None,
     ) -> None:
         self._store = store_for(model)
-        self._directory = None if directory is None else files.as_path("directory", directory)
+        self._directory = None if directory is None else checks.as_path("directory", directory)
         self._keep = checks.optional_count("keep", keep)
         if name is not None and not (isinstance(name, str) and checkpoints.LABEL.fullmatch(name)):
             raise ValueError(
@@ -49,10 +50,10 @@ class Saver(Storing):
 
     def on_train_begin(self, context: AgentContext) -> None:
         if self._shelf is not None and context.train is not None:
-            self._shelf.take_up(context.history, context.train.step)
+            self._shelf.take_up(context, context.train.step)
             # A kill may have fallen between the last evaluation and its checkpoint.
             missing = all(checkpoint.step != context.train.step for checkpoint in self.saved)
-            if context.history._storage.as_evaluated and missing:
+            if internal(context).storage.as_evaluated and missing:
                 self._consider(context)
 
     def on_play_end(self, context: AgentContext) -> None:
@@ -64,12 +65,12 @@ class Saver(Storing):
         raise NotImplementedError
 
     def _consider(self, context: AgentContext) -> None:
-        table = context.history._evaluations
+        table = internal(context.history).evaluations
         if self._shelf is not None and len(table) and self._is_due(table["return_mean"]):
             self._shelf.add(context, int(table.last("step")), table.last("return_mean"))
 
     def _claim(self, context: AgentContext) -> None:
-        storage, kind = context.history._storage, type(self).__name__
+        storage, kind = internal(context).storage, type(self).__name__
         folder = self._folder_for(context, self._directory, checkpoints.FOLDER)
         label, count = self._name or self._default_name, 1
         while (folder.resolve(), label.lower()) in storage.labels:
@@ -82,7 +83,7 @@ class Saver(Storing):
                 f"{folder} holds the {label!r} checkpoints of another run. Give {kind} another "
                 "directory or name, or pass overwrite=True to the run to replace them."
             )
-        if not context._evaluates:
+        if not internal(context).evaluates:
             checks.warn(
                 f"{kind} saves at evaluations, and this run has none. Give it an evaluator."
             )

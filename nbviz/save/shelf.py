@@ -13,8 +13,9 @@ from nbviz.core import checks
 from nbviz.core.context import AgentContext
 from nbviz.core.episode import Normalization
 from nbviz.core.history import History
-from nbviz.formats.folder import checkpoints, files, statistics
-from nbviz.formats.folder.checkpoints import Checkpoint
+from nbviz.core.internal import internal
+from nbviz.storage import checkpoints, files, statistics
+from nbviz.storage.checkpoints import Checkpoint
 
 
 class Shelf:
@@ -25,12 +26,13 @@ class Shelf:
         self.saved: list[Checkpoint] = []
         self._warned = False
 
-    def take_up(self, history: History, step: int) -> None:
+    def take_up(self, context: AgentContext, step: int) -> None:
         """Go on from a resumed run's files, or remove those of a run that is overwritten."""
-        if history._storage.resumed:
+        history, storage = context.history, internal(context).storage
+        if storage.resumed:
             checkpoints.set_aside(self.folder, step, self.label)
             self.saved = [_exact(one, history) for one in checkpoints.find(self.folder, self.label)]
-        elif history._storage.overwrite:
+        elif storage.overwrite:
             for checkpoint in checkpoints.find(self.folder, self.label):
                 checkpoints.remove(checkpoint.path)
         else:  # Left by a run whose other files are gone. A resume must not take them for its own.
@@ -39,9 +41,8 @@ class Shelf:
 
     def add(self, context: AgentContext, step: int, return_mean: float | None) -> bool:
         """Says whether it was saved: a disk that takes no more must not end the training."""
-        history = context.history
-        if history._storage.flush is not None:  # So that no checkpoint is ahead of its curve.
-            history._storage.flush()
+        if flush := internal(context).storage.flush:  # So that no checkpoint is ahead of its curve.
+            flush()
         try:
             path = self._write(
                 checkpoints.stem(step, return_mean, self.label), _statistics(context)
@@ -100,15 +101,15 @@ class Shelf:
 
 def _statistics(context: AgentContext) -> Normalization:
     """The training env's, or before one is watched, those that the evaluation was played with."""
-    if context.train is not None and context.train._env is not None:
-        return normalization.read(context.train._env)
+    if context.train is not None and internal(context.train).env is not None:
+        return normalization.read(internal(context.train).env)
     episodes = context.evaluation.episodes if context.evaluation else []
-    return episodes[0]._normalization if episodes else ()
+    return internal(episodes[0]).normalization if episodes else ()
 
 
 def _exact(checkpoint: Checkpoint, history: History) -> Checkpoint:
     """A name has six digits of the return, and the history has them all."""
-    table = history._evaluations
+    table = internal(history).evaluations
     for score in table["return_mean"][table["step"] == checkpoint.step].tolist():
         if float(f"{score:.6g}") == checkpoint.return_mean:
             return Checkpoint(checkpoint.step, score, checkpoint.path)

@@ -8,7 +8,7 @@ from nbviz.adapters import frames
 from nbviz.adapters.recording import Recorder
 from nbviz.core.episode import Decision, Episode
 from nbviz.core.numbers import to_scalar
-from nbviz.player.filming import Filming
+from nbviz.playback.filming import Filming
 
 
 class Attempt:

@@ -9,13 +9,13 @@ from typing import Any
 import ipywidgets
 
 from nbviz.adapters import envs
-from nbviz.analysis.comparing import Comparison, compare
+from nbviz.comparison.comparing import Comparison, compare
 from nbviz.core import checks
 from nbviz.core.events import Callback
+from nbviz.display import figures, images
+from nbviz.display.viewer import Status
 from nbviz.loops.run import Run
 from nbviz.loops.stage import as_callbacks
-from nbviz.output import figures, images
-from nbviz.output.viewer import Status
 from nbviz.plot import Returns
 from nbviz.teach.controls import make_controls, read, words
 from nbviz.training import train

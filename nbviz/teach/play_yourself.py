@@ -18,12 +18,12 @@ from nbviz.adapters.sources import resolve
 from nbviz.adapters.traits import DEFAULT_STEP_CAP, traits_of
 from nbviz.core import checks
 from nbviz.core.episode import Episode
-from nbviz.core.numbers import short
+from nbviz.core.text import short
+from nbviz.display import ansi, images
+from nbviz.display.viewer import Status
 from nbviz.loops.playing import play
-from nbviz.output import ansi, images
-from nbviz.output.viewer import Status
-from nbviz.player.reel import named
-from nbviz.player.replay import Replay
+from nbviz.playback.reel import named
+from nbviz.playback.replay import Replay
 from nbviz.teach.attempt import Attempt
 from nbviz.teach.keys import ARROWS, Keys, bind
 

@@ -16,6 +16,7 @@ from support.logs import monitor, scored
 
 import nbviz
 from nbviz.cli import main
+from nbviz.core.internal import internal
 
 
 @pytest.fixture(autouse=True)
@@ -124,7 +125,9 @@ def test_replay_writes_a_page_or_a_movie(command):
     assert "lake · FrozenLake-v1" in Path("replay.html").read_text(encoding="utf-8")
     assert command("replay lake --at 0 -o first.mp4")[0] == 0
     with av.open("first.mp4") as movie:
-        assert len(list(movie.decode(video=0))) == len(run.history._played[0].episodes[0]) + 1
+        assert (
+            len(list(movie.decode(video=0))) == len(internal(run.history).played[0].episodes[0]) + 1
+        )
 
 
 @pytest.mark.parametrize(

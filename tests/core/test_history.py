@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import nbviz
-from nbviz.core.numbers import short
 from nbviz.core.table import Table
+from nbviz.core.text import short
 
 
 def test_an_empty_history_has_its_columns():

@@ -9,6 +9,7 @@ from support.figures import Spy
 
 import nbviz
 from nbviz import PlotType, plot
+from nbviz.core.internal import internal
 
 
 class Fixed:
@@ -70,7 +71,7 @@ def test_the_evaluation_at_the_last_step_sees_the_last_update():
     with nbviz.Run(evaluator=evaluator, total_steps=5, show=False) as run:
         run.advance(5)
         action[0] = 1
-    assert run.history._played[-1].episodes[0].actions.tolist() == [1]
+    assert internal(run.history).played[-1].episodes[0].actions.tolist() == [1]
 
 
 def test_an_env_with_no_limit_gets_a_cap_and_one_with_a_longer_limit_keeps_it():
@@ -140,8 +141,8 @@ def wind_up(env):
 def test_train_evaluates_on_an_env_like_the_agents(make):
     run = nbviz.train(Fixed(make()), total_steps=3, eval_episodes=1, show=False)
     [expected] = nbviz.Evaluator(lambda _: 0, make(), episodes=1).evaluate().episodes
-    [got] = run.history._played[-1].episodes
-    np.testing.assert_array_equal(got._observations, expected._observations)
+    [got] = internal(run.history).played[-1].episodes
+    np.testing.assert_array_equal(internal(got).observations, internal(expected).observations)
 
 
 @pytest.mark.parametrize("mode", ["sync", "async", "vector_entry_point"])
@@ -220,4 +221,4 @@ def test_an_update_after_an_evaluation_at_the_last_step_is_evaluated_too(how):
             run.evaluate()
         net.weight.data = torch.tensor([[0.0], [1.0]])
     assert run.history.evaluations["step"].tolist() == [0, 5, 5]
-    assert run.history._played[-1].episodes[0].actions.tolist() == [0, 1, 1]
+    assert internal(run.history).played[-1].episodes[0].actions.tolist() == [0, 1, 1]

@@ -11,6 +11,7 @@ from support.figures import Spy
 
 import nbviz
 from nbviz import limit, plot
+from nbviz.core.internal import internal
 
 
 class Diary(nbviz.Callback):
@@ -207,7 +208,7 @@ def test_a_dry_run_has_a_few_short_episodes_even_where_they_never_end():
             if any(env.step(0)[2:4]):
                 env.reset()
     assert run.history.episodes["length"].tolist() == [50] * 3
-    assert run.history._played[0].lengths.tolist() == [50] * 3
+    assert internal(run.history).played[0].lengths.tolist() == [50] * 3
     played = nbviz.play(lambda _: 0, Countdown([999]), episodes=9, callbacks=[limit.DryRun()])
     assert [len(episode) for episode in played.episodes] == [50] * 3
 

@@ -12,6 +12,7 @@ from support.figures import curves
 
 import nbviz
 from nbviz import agents, limit, log, plot
+from nbviz.core.internal import internal
 
 
 def cliff(callbacks=(), env="CliffWalking-v1", **options):
@@ -118,5 +119,5 @@ def test_a_dict_observations_values_go_by_their_keys():
         Countdown(), lambda _: {"speed": [1, 2], "gear": 3}, gym.spaces.Dict(list(spaces.items()))
     )
     replay = nbviz.play(lambda _: 0, env)
-    assert replay.episodes[0]._observations[0].tolist() == [3, 1, 2]
+    assert internal(replay.episodes[0]).observations[0].tolist() == [3, 1, 2]
     assert '["gear","speed[0]","speed[1]"]' in replay._repr_html_()

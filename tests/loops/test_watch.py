@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from support.envs import Countdown, drive
 
 import nbviz
+from nbviz.core.internal import internal
 
 
 def rows(run):
@@ -59,7 +60,9 @@ def test_a_vector_env_counts_the_steps_and_episodes_that_its_members_really_had(
         drive_vector(run.watch(SyncVectorEnv(makers, autoreset_mode=mode)), mode, calls)
     assert run.step == len(steps)
     assert [row[1:] for row in rows(run)] == ended
-    assert [len(trail) for trail in run._train._recent_actions] == [n for _, n in ended[-20:]]
+    assert [len(trail) for trail in internal(run._train).recent_actions] == [
+        n for _, n in ended[-20:]
+    ]
 
 
 @pytest.mark.parametrize("mode", AutoresetMode)

@@ -27,7 +27,7 @@ print(_json.dumps({{
 
 # What each notebook's prose says, and an expression that is true in its kernel if that is so.
 EVALUATIONS = "run.history.evaluations.return_mean"
-LAST_PATH = "{}.history._played[-1].episodes[0]"
+LAST_PATH = "{}.history._internal.played[-1].episodes[0]"
 Q_PATH, SARSA_PATH = LAST_PATH.format("q_learning"), LAST_PATH.format("sarsa")
 LATE_TRAINING = "{}.history.episodes.episode_return.tail(200).mean()"
 KNOWN = "[grid.values > 0 for grid in values._trained.evaluations]"
@@ -42,10 +42,10 @@ CLAIMS = {
     },
     "02-cliff": {
         "walks along the very edge, and takes 13 steps": (
-            f"{Q_PATH}._observations.ravel().tolist() == [36, *range(24, 36), 47]"
+            f"{Q_PATH}._internal.observations.ravel().tolist() == [36, *range(24, 36), 47]"
         ),
         "SARSA keeps away from the edge": (
-            f"not set({SARSA_PATH}._observations.flat) & set(range(26, 34))"
+            f"not set({SARSA_PATH}._internal.observations.flat) & set(range(26, 34))"
         ),
         "its path is longer": f"{SARSA_PATH}.terminated and len({SARSA_PATH}) > 13",
         "In training, SARSA earns more": (
@@ -83,7 +83,7 @@ CLAIMS = {
         ),
         "Sampling scores less": "sampled < likeliest",
         "the policy is rarely sure": (
-            "(run.history._played[-1].episodes[0]._reasons['probabilities'] > 0.9).mean() < 0.05"
+            f"({LAST_PATH.format('run')}._internal.reasons['probabilities'] > 0.9).mean() < 0.05"
         ),
         'now says "stochastic"': (
             "'stochastic' in more.figure.axes[0].get_legend().get_texts()[1].get_text()"

@@ -5,6 +5,8 @@ import types
 import gymnasium as gym
 import numpy as np
 
+from nbviz.core.internal import internal
+
 
 class Fixed:
     def __init__(self, env, action=0):
@@ -53,7 +55,7 @@ def by_hand(env, policy, seed):
 
 def verdict(source):
     """Whether the evaluations' env was nbviz's copy, and whether it is the task that is trained."""
-    check = getattr(source, "history", source)._env_check
+    check = internal(getattr(source, "history", source)).env_check
     return check.copied, check.same
 
 

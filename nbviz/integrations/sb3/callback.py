@@ -13,6 +13,7 @@ from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 from nbviz.adapters.env_adapters import all_layers
 from nbviz.adapters.envs import Transparent
 from nbviz.core import checks
+from nbviz.core.internal import internal
 from nbviz.integrations.sb3.episodes import VecEpisodes, VecStretch
 from nbviz.loops.run import Run
 
@@ -67,9 +68,9 @@ class SB3Callback(BaseCallback):
         # At total_steps the rollout is completed and learned from, as in a plain learn().
         self._enough = train.total_steps is not None and train.step >= train.total_steps
         # An off-policy model's rollouts are a step or so long, which is no iteration to a user.
-        if self._on_policy and not self._enough and not self._run._context._stopped:
+        if self._on_policy and not self._enough and not internal(self._run._context).stopped:
             self._in_iteration = True
-            self._run._begin_iteration(train.iteration + train._iterating)
+            self._run._begin_iteration(train.iteration + internal(train).iterating)
 
     def _on_step(self) -> bool:
         run, steps = self._run, self._episodes.venv.num_envs
@@ -83,7 +84,7 @@ class SB3Callback(BaseCallback):
             run._report(steps, ended)
         else:
             run._advance(steps)
-        return not (self._enough or run._context._stopped)
+        return not (self._enough or internal(run._context).stopped)
 
     def _on_rollout_end(self) -> None:
         if "new_obs" not in self.locals:

@@ -12,13 +12,13 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import Affine2D, ScaledTranslation
 
-from nbviz.core.numbers import short
-from nbviz.core.table import Floats
+from nbviz.core.arrays import Floats
+from nbviz.core.text import short
 from nbviz.curves.limits import Span
 from nbviz.dashboard import decor
 from nbviz.dashboard.chart import Chart
 from nbviz.dashboard.panel import ChartPanel
-from nbviz.output import style, text
+from nbviz.display import style, text
 from nbviz.plot.values.grid_world import GridWorld
 from nbviz.plot.values.plane import Plane
 from nbviz.plot.values.survey import Snapshot

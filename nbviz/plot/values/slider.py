@@ -13,7 +13,7 @@ from nbviz.core.context import AgentContext
 from nbviz.dashboard.grid import Grid
 from nbviz.dashboard.panel import ChartPanel
 from nbviz.dashboard.plot import BuiltIn
-from nbviz.output import figures, images
+from nbviz.display import figures, images
 
 
 class _Page(BuiltIn):

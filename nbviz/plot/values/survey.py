@@ -14,9 +14,10 @@ from numpy.typing import NDArray
 from nbviz.adapters import policies
 from nbviz.adapters.isolation import inference, seed_globals, stateful
 from nbviz.adapters.protocols import Policy
+from nbviz.core.arrays import Floats
 from nbviz.core.context import AgentContext
 from nbviz.core.episode import Decision
-from nbviz.core.table import Floats
+from nbviz.core.internal import internal
 from nbviz.plot.values.grid_world import GridWorld
 from nbviz.plot.values.plane import Plane
 
@@ -62,7 +63,7 @@ class Survey:
         discrete = isinstance(self._space, spaces.Discrete)
         values = np.full(len(world.observations), np.nan)
         actions = np.zeros((len(values), self._space.n), bool) if discrete else values.copy()
-        with inference(stateful(policy, train._env if train else None)):
+        with inference(stateful(policy, internal(train).env if train else None)):
             seed_globals(0)  # A policy that samples would make the picture flicker.
             for cell, observation in enumerate(world.observations):
                 if ends is None or not ends.flat[cell]:

@@ -1,1 +1,0 @@
-"""Looking at runs from the outside: replaying, comparing and following them."""

@@ -1,0 +1,151 @@
+"""A comparison with controls. It needs a running kernel."""
+
+from __future__ import annotations
+
+import html
+import threading
+from dataclasses import replace
+from typing import Any
+
+import ipywidgets as widgets
+
+from nbviz.comparison.comparing import Comparison
+from nbviz.comparison.figure import CENTER_NAMES, METHOD_NAMES, WIDTH
+from nbviz.comparison.summaries import Summarizer
+from nbviz.comparison.tables import as_html, printable
+from nbviz.core.internal import internal
+from nbviz.display import images
+from nbviz.playback.replaying import replay
+from nbviz.readers.series import series_names
+
+_WINDOWS = (1, 2, 3, 5, 10, 20, 50, 100, 200, 500, 1000, 2000, 5000, 10_000)
+_BANDS = {
+    "ci": "confidence interval",
+    "std": "standard deviation",
+    "minmax": "min to max",
+    "split": "above and below",
+}
+_NONE = "none"  # To ipywidgets, a value of None means that nothing is chosen.
+
+
+class Explorer(widgets.VBox):  # type: ignore[misc]
+    """What :meth:`Comparison.widget` returns.
+
+    Attributes:
+        comparison: The :class:`Comparison` that the controls now describe.
+    """
+
+    def __init__(self, comparison: Comparison, env: Any = None) -> None:
+        super().__init__(layout={"max_width": f"{WIDTH + 8}px"})
+        self.comparison = self._whole = comparison
+        self._env, self._summarizer = env, Summarizer()
+        self._lock = threading.RLock()  # Some kernels run handlers on threads of their own.
+        labels = [(printable(group.label), i) for i, group in enumerate(comparison._groups)]
+        self._groups = widgets.SelectMultiple(
+            description="Groups",
+            options=labels,
+            value=[i for _, i in labels],
+            rows=min(max(len(labels), 4), 8),
+            layout={"flex": "0 1 260px"},
+        )
+        self._controls = _controls(comparison)
+        self._picture = widgets.Image(format="png", width=WIDTH, layout={"max_width": "100%"})
+        self._table, self._notes = widgets.HTML(layout={"display": "block"}), widgets.HTML()
+        columns = "repeat(auto-fill, minmax(250px, 1fr))"
+        grid = widgets.GridBox(
+            list(self._controls.values()),
+            layout={"grid_template_columns": columns, "flex": "1 1 250px"},
+        )
+        top = widgets.HBox([self._groups, grid], layout={"flex_flow": "row wrap"})
+        picture = widgets.Box([self._picture], layout={"display": "block"})
+        self.children = [top, picture, self._table, self._notes, *self._replay_controls()]
+        for control in (self._groups, *self._controls.values()):
+            control.observe(self._redraw, "value")
+        self._redraw()
+
+    def _redraw(self, _change: Any = None) -> None:
+        with self._lock:
+            chosen = {name: control.value for name, control in self._controls.items()}
+            chosen |= {name: None for name in ("smooth", "band") if chosen[name] == _NONE}
+            chosen["window"] = chosen["window"] or None
+            first = self._whole._options
+            if chosen["metric"] != first.metric:  # They were meant for the first metric.
+                chosen |= {"target": None, "title": None}
+            options = replace(first, **chosen)
+            groups = [self._whole._groups[i] for i in sorted(self._groups.value)]
+            shown = Comparison(groups, options, self._whole._looks, self._summarizer)
+            self.comparison = shown
+            self._controls["window"].disabled = options.smooth is None
+            self._picture.value = images.png(shown._pixels()[0])
+            self._table.value = as_html(shown.table) if groups else ""
+            self._notes.value = _as_text(shown._problems() or "")
+
+    def _replay_controls(self) -> list[Any]:
+        self._runs = [
+            (f"{group.label}: {internal(member.history).name or f'run {place}'}", member.history)
+            for group in self._whole._groups
+            for place, member in enumerate(group.members, 1)
+            if member.history is not None and internal(member.history).played
+        ]
+        if not self._runs:
+            return []
+        names = [(printable(name), i) for i, (name, _) in enumerate(self._runs)]
+        self._run = widgets.Dropdown(description="Run", options=names)
+        self._open = widgets.Button(description="Open replay", icon="play")
+        self._open.on_click(self._replay)
+        self._player = widgets.VBox()
+        return [widgets.HBox([self._run, self._open]), self._player]
+
+    def _replay(self, _button: Any) -> None:
+        with self._lock:
+            name, history = self._runs[self._run.value]
+            self._open.disabled = True
+            self._put(widgets.HTML(_as_text(f"Opening {name}…")))
+            try:
+                self._put(replay(history, self._env).widget())
+            except Exception as error:  # A handler's traceback would show only in the log console.
+                self._put(widgets.HTML(_as_text(f"{name} cannot be replayed. {error}")))
+            finally:
+                self._open.disabled = False
+
+    def _put(self, widget: Any) -> None:
+        before, self._player.children = self._player.children, [widget]
+        for gone in before:
+            gone.close()
+
+
+def _controls(comparison: Comparison) -> dict[str, Any]:
+    """One for each option that can be changed, under that option's name."""
+    options = comparison._options
+    histories = [m.history for group in comparison._groups for m in group.members if m.history]
+    names = [name for history in histories for name in series_names(history)]
+    windows = sorted({*_WINDOWS, options.window or 1})
+    choices: dict[str, tuple[str, dict[Any, str]]] = {
+        "metric": ("Metric", {name: printable(name) for name in [*names, options.metric]}),
+        "x": ("X axis", {"steps": "steps", "time": "time"}),
+        "smooth": ("Smoothing", METHOD_NAMES | {_NONE: _NONE}),
+        "window": ("Window", {0: "automatic"} | {size: f"{size:,}" for size in windows}),
+        "center": ("Centre", CENTER_NAMES),
+        "band": ("Band", _BANDS | {_NONE: _NONE}),
+    }
+    controls = {}
+    for name, (description, labels) in choices.items():
+        value = getattr(options, name)
+        controls[name] = widgets.Dropdown(
+            description=description,
+            options=[(label, key) for key, label in labels.items()],
+            value=(0 if name == "window" else _NONE) if value is None else value,
+            layout={"width": "auto"},
+        )
+    for name, description in (("each_run", "Each run"), ("lengths", "Lengths")):
+        controls[name] = widgets.Checkbox(
+            bool(getattr(options, name)), description=description, layout={"width": "auto"}
+        )
+    return controls
+
+
+def _as_text(words: str) -> str:
+    if not words:
+        return ""
+    look = 'class="tex2jax_ignore mathjax_ignore" style="white-space:pre-wrap;line-height:1.4"'
+    return f"<div {look}>{html.escape(printable(words))}</div>"

@@ -1,0 +1,211 @@
+"""A comparison that keeps up with logs which other processes are writing."""
+
+from __future__ import annotations
+
+import math
+import os
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import fields
+from typing import Any
+
+from nbviz.comparison.comparing import Comparison, picture_path
+from nbviz.comparison.groups import Group, Grouping, Groups
+from nbviz.comparison.options import Options
+from nbviz.comparison.sources import Member
+from nbviz.comparison.summaries import Summarizer
+from nbviz.core import checks
+from nbviz.core.text import duration, plural
+from nbviz.display.viewer import Status, Viewer
+from nbviz.display.viewers import choose_viewer
+from nbviz.readers.experiments import experiment_ended
+
+EVERY_SECONDS = 2.0
+GRACE_SECONDS = 5.0
+"""How long to wait for another run once all have finished: a script may train seeds in turn."""
+RETRY_SECONDS = 30.0
+
+
+def follow(
+    groups: Groups,
+    *,
+    every_seconds: float = EVERY_SECONDS,
+    timeout: float | None = None,
+    idle_timeout: float | None = None,
+    path: str | os.PathLike[str] | None = None,
+    visdom: str | None = None,
+    show: bool = True,
+    output: Any = None,
+    by: str | Sequence[str] | None = None,
+    **options: Any,
+) -> Comparison:
+    """Keep a comparison up to date while other processes write, and return the last one.
+
+    Runs may appear later, and only those whose files changed are read again. It ends on an
+    interrupt, on a timeout, or when every run has finished. nbviz's own runs and Ray Tune's
+    experiments say when they have; other tools' logs do not.
+
+    Args:
+        groups: As for :func:`compare`.
+        every_seconds: The pause between two looks at the files.
+        timeout: End after this many seconds.
+        idle_timeout: End when nothing has changed for this many seconds, instead of when every
+            run has finished. For other tools' logs, and for jobs that wait in a queue.
+        path: A picture file to keep up to date.
+        visdom: The address of a visdom server, on which one window is kept up to date.
+        show: ``False`` shows nothing here.
+        output: An ``ipywidgets.Output`` to show in.
+        by: As for :func:`compare`.
+        **options: The others of :func:`compare`, such as ``metric`` and ``band``.
+    """
+    known = [option.name for option in fields(Options)]
+    if unknown := [name for name in options if name not in known]:
+        raise TypeError(
+            f"follow has no option {unknown[0]!r}. It takes every_seconds, timeout, idle_timeout, "
+            f"path, visdom, show, output, by, {', '.join(known)}."
+        )
+    chosen = Options(**options)
+    follower = Follower(Grouping(groups, by), chosen, outlets(chosen, path, visdom))
+    comparison = follower.run(choose_viewer(show, output), every_seconds, timeout, idle_timeout)
+    comparison._warn()
+    return comparison
+
+
+class Outlet:
+    """A file or a server that is sent each new comparison.
+
+    A failure at the first try is raised, since it is likely a wrong name and nothing is lost yet.
+    A later one warns once, and the outlet is then tried now and then until it is back.
+    """
+
+    def __init__(self, send: Callable[[Comparison], object]) -> None:
+        self._send = send
+        self.delivered: Comparison | None = None
+        self._warned = False
+        self._retry_at = 0.0
+
+    def offer(self, comparison: Comparison, *, last: bool = False) -> None:
+        if comparison is self.delivered or (time.monotonic() < self._retry_at and not last):
+            return
+        try:
+            self._send(comparison)
+            self.delivered = comparison
+        except OSError as error:
+            if self.delivered is None:
+                raise
+            self._retry_at = time.monotonic() + RETRY_SECONDS
+            if not self._warned:
+                self._warned = True
+                checks.warn(f"{error} nbviz goes on, and tries every {RETRY_SECONDS:g} seconds.")
+
+
+def outlets(
+    options: Options, path: str | os.PathLike[str] | None, visdom: str | None
+) -> list[Outlet]:
+    made = []
+    if path is not None:
+        place = picture_path(path)
+        made.append(Outlet(lambda comparison: comparison.save(place)))
+    if visdom is not None:
+        from nbviz.display.visdom import VisdomWindow
+
+        window = VisdomWindow(visdom, options.title or options.metric)
+        made.append(Outlet(lambda c: window.show(*c._pixels())))
+    return made
+
+
+class Follower:
+    def __init__(self, grouping: Grouping, options: Options, outlets: Sequence[Outlet]) -> None:
+        self._grouping, self._options, self._outlets = grouping, options, outlets
+        self._summarizer = Summarizer()
+        self._looks: dict[str, int] = {}
+        self._comparison: Comparison | None = None
+        self._shown: Comparison | None = None
+        self._started = self._changed = time.monotonic()
+
+    def look(self) -> Comparison:
+        """The comparison now. If nothing has changed, it is the same object as last time."""
+        groups = self._grouping.find()
+        if self._comparison is None or groups != self._comparison._groups:
+            self._comparison = Comparison(groups, self._options, self._looks, self._summarizer)
+            self._changed = time.monotonic()
+        return self._comparison
+
+    def run(
+        self, viewer: Viewer, every: float, timeout: float | None, idle: float | None
+    ) -> Comparison:
+        every = checks.positive("every_seconds", every)
+        # With no time at all, there is still one look.
+        limit = math.inf if timeout is None else timeout and checks.positive("timeout", timeout)
+        idle = None if idle is None else checks.positive("idle_timeout", idle)
+        viewer.open()
+        try:
+            try:
+                ending = self._loop(viewer, every, self._started + limit, idle)
+            except KeyboardInterrupt:
+                if self._comparison is None:
+                    raise
+                ending = "interrupted"
+            comparison = self._comparison or self.look()
+            self._publish(comparison, viewer, last=True)
+            viewer.status(self._status(comparison._groups, ending))
+        finally:
+            viewer.close()
+        comparison._on_display = viewer.remove_picture  # Else the cell would show it twice.
+        return comparison
+
+    def _loop(self, viewer: Viewer, every: float, deadline: float, idle: float | None) -> str:
+        """Returns why it ended."""
+        last_running = None
+        while True:
+            began = time.monotonic()
+            comparison = self.look()
+            busy = time.monotonic() - began
+            finished = _all_finished(comparison._groups)
+            self._publish(comparison, viewer)
+            if not finished:
+                last_running = time.monotonic()
+            if idle is not None:
+                end, ending = self._changed + idle, f"nothing changed for {duration(idle)}"
+            elif last_running is None:  # All had finished before the first look.
+                return "done"
+            elif finished:
+                end, ending = max(self._changed, last_running) + GRACE_SECONDS, "done"
+            else:
+                end, ending = math.inf, ""
+            # By the time at which this look began, so that the last one misses nothing.
+            if began >= min(end, deadline):
+                return ending if began >= end or (finished and idle is None) else "timed out"
+            viewer.status(self._status(comparison._groups))
+            # Logs that are slow to read are read less often: the trainings may need the CPU.
+            pause = min(max(every, 2 * busy), min(end, deadline) - time.monotonic())
+            time.sleep(max(pause, 0))
+
+    def _publish(self, comparison: Comparison, viewer: Viewer, *, last: bool = False) -> None:
+        if viewer.shows_pictures and comparison is not self._shown:
+            viewer.still(*comparison._pixels())
+            self._shown = comparison
+        for outlet in self._outlets:
+            outlet.offer(comparison, last=last)
+
+    def _status(self, groups: list[Group], ending: str | None = None) -> Status:
+        members = {member for group in groups for member in group.members}
+        parts = [f"{'Followed' if ending else 'Following'} {plural(len(members), 'run')}"]
+        if finished := sum(map(_has_finished, members)):
+            parts.append(f"{finished:,} finished")
+        if damaged := sum(member.problem is not None for member in members):
+            parts.append(f"{damaged:,} not read in full")
+        now = time.monotonic()
+        parts.append(duration(now - self._started))
+        parts.append(ending or f"last change {duration(now - self._changed)} ago")
+        return Status(" · ".join(parts))
+
+
+def _all_finished(groups: list[Group]) -> bool:
+    return all(not group.absent and all(map(_has_finished, group.members)) for group in groups)
+
+
+def _has_finished(member: Member) -> bool:
+    if member.path is not None and (ended := experiment_ended(member.path)) is not None:
+        return ended
+    return member.finished

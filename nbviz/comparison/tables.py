@@ -1,0 +1,76 @@
+"""A comparison's table as people read it: each interval beside its value."""
+
+from __future__ import annotations
+
+import html
+import math
+from typing import TYPE_CHECKING, Any
+
+from nbviz.core.text import short
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def as_text(table: pd.DataFrame) -> str:
+    rows = [[cell.replace("\n", " ") for cell in row] for row in _cells(table)]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join(
+        "   ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows
+    )
+
+
+def as_html(table: pd.DataFrame) -> str:
+    def line(row: list[str], tag: str) -> str:
+        cells = (
+            f'<{tag} style="padding:0 .6em;text-align:{"right" if place else "left"}">'
+            f"{html.escape(cell)}</{tag}>"
+            for place, cell in enumerate(row)
+        )
+        return f'<tr style="border-bottom:1px solid #8884">{"".join(cells)}</tr>'
+
+    head, *body = _cells(table)
+    # The classes keep Jupyter from typesetting what lies between two dollar signs.
+    return (
+        '<div class="tex2jax_ignore mathjax_ignore" style="overflow-x:auto"><table '
+        'style="border-collapse:collapse;white-space:nowrap;font-variant-numeric:tabular-nums">'
+        f"{line(head, 'th')}{''.join(line(row, 'td') for row in body)}</table></div>"
+    )
+
+
+def printable(words: str) -> str:
+    """With escapes for control characters, and for the stray bytes of a file's name."""
+    return "".join(
+        c if c.isprintable() or c == "\n" or "\xa0" <= c < "\ud800" else ascii(c)[1:-1]
+        for c in words
+    )
+
+
+def _cells(table: pd.DataFrame) -> list[list[str]]:
+    rows = [["group", "runs", "steps", "final (95% interval)", "best (95% interval)"]]
+    if "reached" in table:
+        rows[0] += ["reached", "steps to target"]
+    for label, row in zip(table.index, table.to_dict("records"), strict=True):
+        steps = " to ".join(dict.fromkeys([short(row["min_steps"]), short(row["steps"])]))
+        cells = [printable(label), f"{row['runs']:,}", steps]
+        cells += [_with_interval(row, name) for name in ("final", "best")]
+        if "reached" in row:
+            wait = row["steps_to_target"]
+            cells += [f"{row['reached']} of {row['runs']}", "-" if wait != wait else f"{wait:,.0f}"]
+        rows.append(cells)
+    return rows
+
+
+def _with_interval(row: dict[Any, Any], name: str) -> str:
+    value, low, high = (_number(row[name + part]) for part in ("", "_low", "_high"))
+    return value if math.isnan(row[f"{name}_low"]) else f"{value} ({low} to {high})"
+
+
+def _number(value: float) -> str:
+    """
+    >>> [_number(v) for v in (12345.6, 999.96, -0.25, 3e-7, math.nan)]
+    ['12,346', '1,000', '-0.25', '3e-07', '-']
+    """
+    if math.isnan(value):
+        return "-"
+    return f"{value:,.0f}" if 999.95 <= abs(value) < 1e12 else f"{value:.4g}"

@@ -1,0 +1,12 @@
+"""The types of arrays that nbviz passes around."""
+
+from __future__ import annotations
+
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.float64]
+Pixels: TypeAlias = NDArray[np.uint8]
+"""Shaped (height, width, channels)."""

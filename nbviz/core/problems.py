@@ -1,0 +1,61 @@
+"""What can be wrong with a log, and the one warning that reports it."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from nbviz.core.text import plural
+
+MAX_FILE_BYTES = 2**30
+_SHOWN = 8
+
+
+class LogError(ValueError):
+    """A log, or a folder of logs, that cannot be read. The message names it and the cause."""
+
+
+class Notes:
+    """What was left out while one run was read."""
+
+    def __init__(self) -> None:
+        self._remarks: list[str] = []
+        self._skipped: dict[Path, tuple[int, str]] = {}
+
+    def add(self, remark: str) -> None:
+        self._remarks.append(remark)
+
+    def skip(self, path: Path, count: int, cause: str) -> None:
+        """Count rows of a file as skipped. The first cause stands for them all."""
+        if count:
+            before, first = self._skipped.get(path, (0, cause))
+            self._skipped[path] = (before + count, first)
+
+    def message(self) -> str | None:
+        lines = [
+            f"Skipped {plural(count, 'row')} of {path}{', such as' if count > 1 else ':'} {cause}."
+            for path, (count, cause) in self._skipped.items()
+        ]
+        if len(lines) > 1:
+            total = sum(count for count, _ in self._skipped.values())
+            lines.insert(0, f"Skipped {plural(total, 'row')} in {len(lines):,} files.")
+        lines = self._remarks + lines
+        if len(lines) > _SHOWN:
+            lines[_SHOWN:] = [f"And {len(lines) - _SHOWN:,} more."]
+        return "\n".join(lines) or None
+
+
+def quoted(text: object) -> str:
+    """The start of something found in a log, safe to print on one line."""
+    shown = (text[:200].decode(errors="replace") if isinstance(text, bytes) else str(text)).strip()
+    return repr(shown if len(shown) <= 60 else shown[:57] + "...")
+
+
+def check_size(path: Path) -> None:
+    size = path.stat().st_size
+    if not size:
+        raise LogError(f"{path} is empty (0 bytes): its run has not written anything yet.")
+    if size > MAX_FILE_BYTES:
+        raise LogError(
+            f"{path} is too large: {size / 2**30:,.2f} GiB, and the limit for a log is "
+            f"{MAX_FILE_BYTES >> 30} GiB. Split it, or log less often."
+        )

@@ -1,0 +1,116 @@
+"""Filming an episode into a :class:`Clip`, and reading one back."""
+
+from __future__ import annotations
+
+import io
+import math
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import Any
+
+from nbviz.core import checks
+from nbviz.core.arrays import Pixels
+from nbviz.core.episode import Clip
+from nbviz.display import ansi, video
+
+CELL_BUDGET = 8_000_000
+"""The most bytes that a replay or a movie adds to a notebook."""
+_SMALL = 256
+"""A frame with no side above this is enlarged: H.264 keeps one colour for four pixels."""
+_ROUGH_QUALITY = 32
+_ROUGH_SIDE = 320
+
+
+class Camera:
+    """Films one episode. A failure ends the filming and nothing else.
+
+    Attributes:
+        failure: A sentence that says why filming ended early, if it did.
+    """
+
+    def __init__(self, fps: float) -> None:
+        self.failure: str | None = None
+        self._fps = video.playable(fps)
+        self._file = io.BytesIO()
+        self._writer: video.Mp4Writer | None = None
+        self._texts: list[str] = []
+        self._scale = 1
+        self._frames = 0
+
+    def shoot(self, render: Callable[[], Any]) -> None:
+        """Add the frame that ``render`` returns: text, or RGB bytes."""
+        if self.failure is not None:
+            return
+        try:
+            frame = render()
+            if frame is None:
+                self.failure = f"The env's render() gave nothing at step {self._frames:,}."
+            else:
+                self._add(frame)
+        except Exception as error:
+            cause = f"{type(error).__name__}: {error!s:.200}"
+            self.failure = f"Rendering failed at step {self._frames:,} ({cause})."
+            checks.warn_failed("Rendering the env", error)
+
+    def finish(self) -> Clip | None:
+        """What has been filmed, if anything has."""
+        if not self._frames:
+            return None
+        if self._writer is None:
+            return Clip(len(self._texts), self._fps, texts=self._texts)
+        self._writer.close()
+        width, height = self._writer.size
+        frames, data = self._writer.frames, self._file.getvalue()
+        return Clip(frames, self._fps, data, width=width, height=height, scale=self._scale)
+
+    def _add(self, frame: Pixels | str) -> None:
+        if isinstance(frame, str):
+            if self._writer is None:
+                self._texts.append(frame)
+            else:
+                self._writer.add(ansi.to_pixels(frame))
+        elif self._texts:
+            raise TypeError("render() gave text at first, and now a picture.")
+        else:
+            width, height = video.size_of(frame)
+            if self._writer is None:
+                if max(width, height) <= _SMALL:
+                    self._scale = 2 * math.ceil(_SMALL / max(width, height) / 2)
+                size = (width * self._scale, height * self._scale)
+                self._writer = video.Mp4Writer(self._file, size, self._fps)
+            if self._scale > 1 and max(width, height) <= 2 * max(self._writer.size):
+                frame = frame.repeat(self._scale, axis=1).repeat(self._scale, axis=0)
+            self._writer.add(frame)
+        self._frames += 1
+
+
+def pictures(clip: Clip) -> Iterator[Pixels]:
+    """Each frame as RGB. Text is drawn as a terminal would show it."""
+    return map(ansi.to_pixels, clip.texts) if clip.texts else video.read(clip.video)
+
+
+def size_of(clip: Clip) -> video.Size:
+    """Of the smallest picture that holds each of the frames."""
+    if not clip.texts:
+        return clip.width, clip.height
+    sizes = [video.size_of(ansi.to_pixels(text)) for text in set(clip.texts)]
+    return max(size[0] for size in sizes), max(size[1] for size in sizes)
+
+
+def shrunk(clip: Clip, limit: int, side: int = _ROUGH_SIDE) -> Clip | None:
+    """A smaller, rougher video within ``limit`` bytes. It may lack the clip's last frames."""
+    scale = min(1.0, side / max(clip.width, clip.height))
+    size = (max(round(clip.width * scale), 2), max(round(clip.height * scale), 2))
+    frames = clip.frames if video.first_frame(clip.video) is not None else 0
+    while frames:
+        file = io.BytesIO()
+        writer = video.Mp4Writer(file, size, clip.fps, quality=_ROUGH_QUALITY)
+        with suppress(StopIteration):
+            source = video.read(clip.video)
+            while writer.frames < frames and (file.tell() < limit or not writer.frames):
+                writer.add(video.resized(next(source), size))
+        writer.close()
+        if len(data := file.getvalue()) <= limit:
+            return Clip(writer.frames, clip.fps, data, width=writer.size[0], height=writer.size[1])
+        frames = int(writer.frames * 0.9 * max(limit, 0) / len(data))
+    return None

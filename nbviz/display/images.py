@@ -1,0 +1,36 @@
+"""Pixels as image files."""
+
+from __future__ import annotations
+
+import io
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from nbviz.core.arrays import Pixels
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+
+def jpeg(pixels: Pixels) -> bytes:
+    """Several times quicker to make than a PNG: for pictures that the next one replaces."""
+    file = io.BytesIO()
+    as_image(pixels).save(file, "JPEG", quality=88, subsampling=0)
+    return file.getvalue()
+
+
+def png(pixels: Pixels) -> bytes:
+    file = io.BytesIO()
+    as_image(pixels).convert("RGB").save(file, "PNG")
+    return file.getvalue()
+
+
+def as_image(pixels: Pixels) -> Image:
+    """From RGB, or from RGBA whose fourth channel is ignored."""
+    from PIL import Image
+
+    height, width, channels = pixels.shape
+    mode = "RGB" if channels == 3 else "RGBX"
+    data = np.ascontiguousarray(pixels)
+    return Image.frombuffer(mode, (width, height), data, "raw", mode, 0, 1)

@@ -1,0 +1,180 @@
+"""H.264 video, written and read one frame at a time."""
+
+from __future__ import annotations
+
+import io
+import signal
+import threading
+import weakref
+from base64 import b64encode
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from fractions import Fraction
+from pathlib import Path
+from types import FrameType
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from nbviz.core.arrays import Pixels
+from nbviz.display import images
+
+Size: TypeAlias = tuple[int, int]
+"""Width and height in pixels."""
+
+QUALITY = 24
+"""x264's rate factor: lower is better and larger."""
+_RATES = (0.1, 240.0)
+_KEYFRAME_INTERVAL = 25  # A seek decodes from the keyframe before it.
+# Untagged video is read as BT.601 or BT.709 by its size, which shifts its colours.
+_COLORS = "colorprim=bt709:transfer=iec61966-2-1:colormatrix=smpte170m"
+# With each frame in a fragment of its own, a file whose writer is killed still plays. Closing
+# turns it into a plain MP4, which slide programs and editors take too.
+_DURABLE = {"movflags": "hybrid_fragmented+frag_every_frame", "flush_packets": "1"}
+
+
+def playable(fps: float) -> float:
+    """The nearest frame rate that encoders and browsers take."""
+    return float(_rate(fps))
+
+
+def _rate(fps: float) -> Fraction:
+    return Fraction(min(max(_RATES[0], float(fps)), _RATES[1])).limit_denominator(1001)
+
+
+@contextmanager
+def uninterrupted() -> Iterator[None]:
+    """Hold an interrupt back until the end. A lost packet would spoil the frames after it."""
+    handler = signal.getsignal(signal.SIGINT)
+    if threading.current_thread() is not threading.main_thread() or not callable(handler):
+        yield
+        return
+    held: list[tuple[int, FrameType | None]] = []
+    try:
+        signal.signal(signal.SIGINT, lambda number, frame: held.append((number, frame)))
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+        if held:
+            handler(*held[0])
+
+
+class Mp4Writer:
+    """Encodes each frame as it comes, and keeps none.
+
+    Args:
+        file: A buffer, or a path. Through a Python file, PyAV would print errors of its own.
+        size: Of the frames. An odd side gains a pixel.
+        durable: Put each frame in the file at once.
+    """
+
+    def __init__(
+        self,
+        file: io.BytesIO | Path,
+        size: Size,
+        fps: float,
+        *,
+        durable: bool = False,
+        quality: int = QUALITY,
+    ) -> None:
+        import av
+
+        self.size = (size[0] + size[0] % 2, size[1] + size[1] % 2)
+        self.frames = 0
+        target = str(file.absolute()) if isinstance(file, Path) else file
+        self._container = av.open(target, "w", format="mp4", options=_DURABLE if durable else {})
+        # PyAV 14 crashes if the garbage collector meets a container that is still open.
+        weakref.finalize(self, _discard, self._container)
+        # On envs' flat pictures this is as quick as ultrafast, and a third smaller. B-frames would
+        # make a browser's seeks in a fragmented file miss.
+        options = {"preset": "superfast", "crf": str(quality)}
+        options["x264-params"] = f"{_COLORS}:keyint={_KEYFRAME_INTERVAL}:bframes=0"
+        if durable:
+            options["tune"] = "zerolatency"
+        self._stream: Any = self._container.add_stream("libx264", rate=_rate(fps), options=options)
+        codec = self._stream.codec_context
+        codec.width, codec.height = self.size
+        codec.pix_fmt = "yuv420p"
+        codec.thread_type = "SLICE" if durable else "FRAME"
+
+    def add(self, pixels: Pixels) -> None:
+        """Take RGB or RGBA of any size. The caller may reuse the buffer afterwards."""
+        import av
+
+        pixels = np.ascontiguousarray(fit(pixels, self.size))
+        frame = av.VideoFrame.from_numpy_buffer(pixels, "rgb24" if pixels.shape[2] == 3 else "rgba")
+        frame.pts = self.frames
+        with uninterrupted():
+            self._container.mux(self._stream.encode(frame))
+            self.frames += 1
+
+    def close(self) -> None:
+        with uninterrupted(), self._container:
+            self._container.mux(self._stream.encode())
+
+
+def _discard(container: Any) -> None:
+    with suppress(Exception):
+        container.close()
+
+
+def size_of(pixels: Pixels) -> Size:
+    return pixels.shape[1], pixels.shape[0]
+
+
+def fit(pixels: Pixels, size: Size) -> Pixels:
+    """The picture in the middle of a white one of ``size``, shrunk only if it is too large."""
+    if size_of(pixels) == size:
+        return pixels
+    width, height = size_of(pixels)
+    if (scale := min(size[0] / width, size[1] / height)) < 1:
+        width, height = max(int(width * scale), 1), max(int(height * scale), 1)
+        pixels = resized(pixels, (width, height))
+    across, down = size[0] - width, size[1] - height
+    margins = ((down // 2, down - down // 2), (across // 2, across - across // 2), (0, 0))
+    if max(across, down) <= 1:  # A white line along a dark picture would show.
+        return np.pad(pixels, margins, mode="edge")
+    return np.pad(pixels, margins, constant_values=255)
+
+
+def resized(pixels: Pixels, size: Size) -> Pixels:
+    from PIL import Image
+
+    return np.asarray(Image.fromarray(pixels[..., :3]).resize(size, Image.Resampling.HAMMING))
+
+
+def read(source: bytes | Path, kind: str = "mp4") -> Iterator[Pixels]:
+    """The RGB frames of an ``"mp4"`` or a ``"gif"``.
+
+    The kind is never guessed: a file from a stranger's run could be a playlist of addresses.
+    """
+    import av
+
+    opened = io.BytesIO(source) if isinstance(source, bytes) else source.open("rb")
+    with opened as file, av.open(file, "r", format=kind) as video:
+        converter = av.video.reformatter.VideoReformatter()
+        for frame in video.decode(video=0):
+            pixels: Any = converter.reformat(frame, format="rgb24").to_ndarray()
+            yield pixels
+
+
+def first_frame(source: bytes) -> Pixels | None:
+    """``None`` if the video is damaged."""
+    import av
+
+    with suppress(av.FFmpegError, LookupError, OSError):
+        return next(read(source), None)
+    return None
+
+
+def as_html(source: bytes, width: int, poster: Pixels | None) -> str:
+    """A video in the one form that an untrusted notebook lets through."""
+    picture = ""
+    if poster is not None:
+        file = io.BytesIO()
+        images.as_image(poster).save(file, "JPEG", quality=80, optimize=True)
+        picture = f' poster="data:image/jpeg;base64,{b64encode(file.getvalue()).decode()}"'
+    return (
+        f'<video controls muted playsinline width="{width:d}" style="max-width:100%"{picture} '
+        f'src="data:video/mp4;base64,{b64encode(source).decode()}"></video>'
+    )

@@ -1,0 +1,73 @@
+"""What every place that shows a live picture can do."""
+
+from __future__ import annotations
+
+import html
+from typing import NamedTuple
+
+from nbviz.core.arrays import Pixels
+from nbviz.display import style
+
+
+class Status(NamedTuple):
+    """A progress line."""
+
+    text: str
+    fraction: float | None = None
+
+    def as_html(self) -> str:
+        bar = ""
+        if self.fraction is not None:
+            bar = (
+                f'<progress value="{self.fraction:.4f}" max="1" style="width:9em;margin-right:.8em;'
+                f'vertical-align:middle;accent-color:{style.BLUE}"></progress>'
+            )
+        # The classes keep Jupyter from typesetting what lies between two dollar signs.
+        return (
+            '<div class="nbviz-status tex2jax_ignore mathjax_ignore" '
+            f'style="font-variant-numeric:tabular-nums">{bar}{html.escape(self.text)}</div>'
+        )
+
+
+class Viewer:
+    """A progress line above a picture. This base shows nothing, and is what ``show=False`` gets.
+
+    Each call carries a whole state, never a change, since Jupyter may drop messages.
+    """
+
+    shows_status = False
+    shows_pictures = False
+    shows_html = False
+
+    def open(self) -> None:
+        """Take a place, below whatever has been shown so far."""
+
+    def status(self, status: Status) -> None:
+        """Replace the progress line."""
+
+    def picture(self, pixels: Pixels) -> None:
+        """Replace the picture with one that will not last."""
+
+    def still(self, pixels: Pixels, scale: int) -> None:
+        """Replace the picture with one to keep, drawn at ``scale`` times the size to show."""
+
+    def remove_picture(self) -> None:
+        """Take the picture away, and nothing else."""
+
+    def remove(self) -> None:
+        """Take the picture and the progress line away."""
+        self.remove_picture()
+        self.status(Status(""))
+
+    def next_picture(self) -> None:
+        """Leave the picture as it is, and show later ones below it."""
+
+    def html(self, markup: str) -> None:
+        """Add something that stays, such as a video, below the picture."""
+
+    def write(self, line: str) -> None:
+        """Add a line of a text log."""
+        print(line, flush=True)
+
+    def close(self) -> None:
+        """Nothing more is coming. What is shown stays."""

@@ -1,0 +1,24 @@
+"""Choosing where a live picture goes."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from nbviz.adapters.frames import has_screen
+from nbviz.display.cell import CellViewer, in_notebook
+from nbviz.display.terminal import TerminalViewer
+from nbviz.display.viewer import Viewer
+from nbviz.display.widgets import WidgetViewer
+from nbviz.display.window import WindowViewer
+
+__all__ = ["choose_viewer", "in_notebook"]
+
+
+def choose_viewer(show: bool = True, output: Any = None) -> Viewer:
+    if not show:
+        return Viewer()
+    if output is not None:
+        return WidgetViewer(output)
+    if in_notebook():
+        return CellViewer()
+    return WindowViewer() if has_screen() else TerminalViewer()

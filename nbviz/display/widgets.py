@@ -1,0 +1,105 @@
+"""An ``ipywidgets.Output``: the one place that a button's handler can show a live picture in."""
+
+from __future__ import annotations
+
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from nbviz.core.arrays import Pixels
+from nbviz.display import images
+from nbviz.display.cell import in_notebook
+from nbviz.display.viewer import Status, Viewer
+
+_VIEW = "application/vnd.jupyter.widget-view+json"
+_shown: WeakKeyDictionary[Any, dict[str, Any]] = WeakKeyDictionary()
+
+
+def check_output(output: Any) -> None:
+    import ipywidgets
+
+    if not isinstance(output, ipywidgets.Output):
+        raise TypeError(f"output must be an ipywidgets.Output(), not {output!r:.60}.")
+
+
+def show_in(output: Any, widget: Any, role: str = "dashboard") -> None:
+    """Put a widget in an ``Output``, in place of the last one that nbviz put there in this role."""
+    import ipywidgets
+    from IPython.display import display
+
+    if (previous := _shown.setdefault(output, {}).get(role)) is not None:
+        gone, previous.children = previous.children[0], ()
+        for part in (*getattr(gone, "children", ()), gone):
+            part.close()
+    holder = _shown[output][role] = ipywidgets.VBox([widget])
+    if in_notebook():
+        # Setting ``outputs`` would be undone by the browser's late answer to a ``clear_output``.
+        with output:
+            display(holder)
+    else:
+        view = {"model_id": holder.model_id, "version_major": 2, "version_minor": 0}
+        output.outputs += ({"output_type": "display_data", "data": {_VIEW: view}, "metadata": {}},)
+
+
+class WidgetViewer(Viewer):
+    shows_status = shows_pictures = shows_html = True
+
+    def __init__(self, output: Any) -> None:
+        check_output(output)
+        self._output = output
+        self._box: Any = None
+        self._image: Any = None
+
+    def open(self) -> None:
+        import ipywidgets
+
+        self._box = ipywidgets.VBox([ipywidgets.HTML()])
+        show_in(self._output, self._box)
+
+    def status(self, status: Status) -> None:
+        if self._box is not None:
+            self._box.children[0].value = status.as_html() if status.text else ""
+
+    def picture(self, pixels: Pixels) -> None:
+        self._show("jpeg", images.jpeg(pixels), pixels.shape[1])
+
+    def still(self, pixels: Pixels, scale: int) -> None:
+        self._show("png", images.png(pixels), pixels.shape[1] // scale)
+
+    def remove_picture(self) -> None:
+        if self._image is not None:
+            self._box.children = [part for part in self._box.children if part is not self._image]
+            self._image.close()
+            self._image = None
+
+    def next_picture(self) -> None:
+        self._image = None
+
+    def write(self, line: str) -> None:
+        if not in_notebook():
+            self._output.append_stdout(f"{line}\n")
+            return
+        with self._output:  # From a button, a plain print would go to the log console.
+            print(line, flush=True)
+
+    def html(self, markup: str) -> None:
+        import ipywidgets
+
+        self.add(ipywidgets.HTML(markup))
+
+    def add(self, widget: Any) -> None:
+        """Put a widget below the picture. It goes when the next run takes this ``Output``."""
+        if self._box is None:
+            self.open()
+        self._box.children = (*self._box.children, widget)
+
+    def _show(self, kind: str, data: bytes, width: int) -> None:
+        import ipywidgets
+
+        state = {"format": kind, "value": data, "width": str(width)}
+        if self._image is None:
+            self._image = ipywidgets.Image(**state, layout={"max_width": "100%", "flex": "none"})
+            self._box.children = (*self._box.children, self._image)
+            return
+        with self._image.hold_sync():
+            for name, value in state.items():
+                setattr(self._image, name, value)

@@ -1,1 +1,0 @@
-"""Files on disk: the run folder, and one reader for each other tool's log."""

@@ -1,0 +1,1 @@
+"""Replays: choosing episodes, rendering them again, and the player that shows them."""

@@ -1,0 +1,54 @@
+"""What a replay needs besides the actions: an episode's frames, and the numbers in its infos."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection
+from typing import Any
+
+from nbviz.adapters import frames
+from nbviz.adapters.envs import drawing_mode
+from nbviz.adapters.recording import InfoLog
+from nbviz.core.envinfo import EnvInfo
+from nbviz.core.episode import Episode
+from nbviz.core.internal import internal
+from nbviz.display.clips import Camera
+
+
+class Filming:
+    """Call ``add`` after the reset and after each step, and ``finish`` with the finished episode.
+
+    Args:
+        env: A single env.
+        fps: By default the env's own rate.
+        infos: Entries of ``info`` to keep, however many others there are.
+        render: Gives the frame now, where the caller has it already.
+    """
+
+    def __init__(
+        self,
+        env: Any,
+        *,
+        fps: float | None = None,
+        infos: Collection[str] = (),
+        render: Callable[[], Any] | None = None,
+    ) -> None:
+        self._render = render or (lambda: frames.render(env))
+        self._infos = InfoLog(infos)
+        self._camera = Camera(fps or env.metadata.get("render_fps") or EnvInfo.fps)
+        if not frames.renders(env.render_mode):
+            self._camera.failure = why_blind(env)
+
+    def add(self, info: Any) -> None:
+        self._infos.add(info)
+        self._camera.shoot(self._render)
+
+    def finish(self, episode: Episode) -> None:
+        internal(episode).infos = self._infos.finish(len(episode) + 1)
+        internal(episode).clip = self._camera.finish()
+        internal(episode).why_no_frames = self._camera.failure
+
+
+def why_blind(env: Any) -> str:
+    if mode := drawing_mode(env):
+        return f'This env gave no frames. Make it with render_mode="{mode}", or pass its id.'
+    return "This env renders nothing."

@@ -1,0 +1,136 @@
+"""Recorded episodes, and the player that shows them.
+
+``play`` and ``replay`` make one. So can any loop that steps an env itself::
+
+    observation, info = env.reset(seed=seed)
+    recorder, filming = Recorder(seed, observation), Filming(env)
+    filming.add(info)
+    while ...:
+        observation, reward, terminated, truncated, info = env.step(action)
+        recorder.add(Decision(action), observation, float(reward))
+        filming.add(info)
+    mine = recorder.finish(terminated)
+    filming.finish(mine)
+    Replay([mine], env)
+
+To set it beside an agent's episode from the same seed, with the first differing action marked::
+
+    theirs = play(agent, env, seed=seed).episodes[0]
+    Replay([mine, theirs], env, labels=["You", "Agent"], side_by_side=True)
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from nbviz.adapters import envs
+from nbviz.adapters.describe import describe
+from nbviz.core.checks import as_path
+from nbviz.core.envinfo import EnvInfo
+from nbviz.core.episode import Episode
+from nbviz.core.text import plural
+from nbviz.display.clips import CELL_BUDGET
+from nbviz.playback import page, saving
+from nbviz.playback.reel import Key, Reel, discount, info_names, named
+
+if TYPE_CHECKING:
+    from nbviz.playback.widget import ReplayWidget
+
+
+class Replay:
+    """Episodes in a player that runs in the browser alone. It shows itself in a cell.
+
+    Args:
+        episodes: Such as those of other replays.
+        env: The env that they were played on, for its id and the names of its actions.
+        labels: One for each episode.
+        side_by_side: Open with the first episode pinned beside the second.
+        action_names: One for each action of a discrete space, or a dict of some.
+        info: The numeric entries of ``info`` to show, each with a trace.
+        gamma: The discount of the return that predicted values are set against.
+
+    Attributes:
+        episodes: Those that were played; of a training, one for each evaluation shown.
+    """
+
+    def __init__(
+        self,
+        episodes: Iterable[Episode],
+        env: Any = None,
+        *,
+        labels: Iterable[str] | None = None,
+        side_by_side: bool = False,
+        action_names: Iterable[str] | Mapping[int, str] | None = None,
+        info: Iterable[str] | str | None = None,
+        gamma: float | None = None,
+    ) -> None:
+        played = list(episodes)
+        if strays := [each for each in played if not isinstance(each, Episode)]:
+            raise TypeError(
+                f"A Replay takes episodes, such as play(...).episodes, not {strays[0]!r}."
+            )
+        names = None if labels is None else [str(label) for label in labels]
+        if names is not None and len(names) != len(played):
+            raise ValueError(f"labels has {len(names)} names for {plural(len(played), 'episode')}.")
+        if side_by_side and len(played) < 2:
+            raise ValueError("side_by_side needs two episodes.")
+        if env is not None and not isinstance(env, EnvInfo):
+            envs.check_env(env)
+            env = describe(env)
+        about = named(env or EnvInfo(), action_names)
+        reel = Reel(
+            about.id or "Replay",
+            about,
+            {Key(0, index): episode for index, episode in enumerate(played)},
+            episodes_of=lambda _: played,
+            film=lambda key, _: played[key.episode],
+            start=Key(0, int(side_by_side)),
+            pinned=Key(0, 0) if side_by_side else None,
+            labels=names,
+            info=info_names(info),
+            gamma=discount(gamma),
+        )
+        self._load(reel)
+
+    @classmethod
+    def _of(cls, reel: Reel) -> Self:
+        replay = cls.__new__(cls)
+        replay._load(reel)
+        return replay
+
+    def _load(self, reel: Reel) -> None:
+        reel.warn_of_unknown_info()
+        self.episodes = list(reel.embedded.values())
+        self._reel = reel
+        self._make_way: Callable[[], bool] = lambda: True
+        """Removes the play's live picture, and says whether the player is still to be shown."""
+
+    def save(self, path: str | os.PathLike[str]) -> Path:
+        """Write the player as ``.html``, or the episodes in turn as ``.mp4`` or ``.gif``."""
+        place = as_path("path", path)
+        saving.save(self._reel, place)
+        return place
+
+    def widget(self) -> ReplayWidget:
+        """The player as an ipywidget, with ``step``, ``episode`` and ``evaluation`` traits.
+
+        For a training, it renders any episode of any evaluation when that is chosen.
+        """
+        from nbviz.playback.widget import ReplayWidget
+
+        widget = ReplayWidget(self._reel)
+        self._make_way()
+        return widget
+
+    def _repr_html_(self) -> str | None:
+        return page.fragment(self._reel, CELL_BUDGET) if self._make_way() else None
+
+    def __repr__(self) -> str:
+        reel, count = self._reel, len(self.episodes)
+        if reel.curve is not None:
+            return f"<Replay: {count:,} of {plural(len(reel.curve.steps), 'evaluation')}>"
+        steps = plural(sum(map(len, self.episodes)), "step")
+        return f"<Replay: {plural(count, 'episode')}, {steps}>"

@@ -1,0 +1,164 @@
+"""A training's evaluations, to be watched from its curve."""
+
+from __future__ import annotations
+
+import os
+from collections import defaultdict, deque
+from collections.abc import Iterable, Mapping
+from contextlib import ExitStack
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+
+from nbviz.adapters import envs
+from nbviz.core import checks
+from nbviz.core.envinfo import EnvInfo
+from nbviz.core.episode import Episode, Evaluation
+from nbviz.core.history import HasHistory, History
+from nbviz.core.internal import internal
+from nbviz.display.viewer import Status
+from nbviz.display.viewers import choose_viewer
+from nbviz.playback import story
+from nbviz.playback.reel import Curve, Key, Progress, Reel, discount, info_names, named
+from nbviz.playback.replay import Replay
+from nbviz.playback.studio import Studio
+from nbviz.readers.loading import load
+
+_STATUS_INTERVAL = 0.1
+
+
+def replay(
+    source: HasHistory | History | str | os.PathLike[str],
+    env: envs.EnvSource | None = None,
+    *,
+    at: Iterable[int] | int | None = None,
+    action_names: Iterable[str] | Mapping[int, str] | None = None,
+    info: Iterable[str] | str | None = None,
+    gamma: float | None = None,
+) -> Replay:
+    """The evaluation curve above a player: click a point to watch the agent as it was then.
+
+    Frames are rendered now, by playing the stored actions again from the stored seed. An episode
+    that the env does not repeat gets its traces, and no frames.
+
+    Args:
+        source: A run, its history or its folder.
+        env: An id, a factory or an env to render on. By default the evaluation's own.
+        at: The training steps to show; each stands for the nearest evaluation. By default the
+            first, the best, the last, the one after the largest drop, and others between.
+        action_names: One for each action of a discrete space, or a dict of some.
+        info: The numeric entries of ``info`` to show, each with a trace.
+        gamma: The discount of the return that predicted values are set against. By default the
+            agent's own.
+    """
+    history, wanted = _history(source), _steps(at)
+    about = named(internal(history).env_info or EnvInfo(), action_names)
+    traced, gamma = info_names(info), discount(gamma)
+    played = _by_row(history)
+    curve = _curve(history, played)
+    rows = np.array(list(played))
+    if wanted is None:
+        marked = np.flatnonzero(np.isin(rows, list(curve.tags))).tolist()
+        chosen = rows[story.handful(curve.steps[rows], marked)].tolist()
+    else:
+        chosen = sorted({int(rows[np.abs(curve.steps[rows] - step).argmin()]) for step in wanted})
+    for row in chosen:
+        curve.playable[row] = bool(played[row].episodes)
+    if not (chosen := [row for row in chosen if curve.playable[row]]):
+        raise ValueError("The episodes of these evaluations cannot be read. Pick others with at=.")
+    number = story.typical([played[row].returns for row in chosen])
+    studio = Studio(history, env, traced or ())
+    filmed = _film_all(studio, {Key(row, number): played[row].episodes[number] for row in chosen})
+
+    def episodes_of(row: int) -> list[Episode]:
+        return played[row].episodes if row in played else []
+
+    def film(key: Key, progress: Progress) -> Episode:
+        if key.episode >= len(episodes := episodes_of(key.evaluation)):
+            raise ValueError("This episode of this evaluation was not stored.")
+        with studio.open():
+            return filmed.get(key) or studio.film(episodes[key.episode], progress)
+
+    title = " · ".join(filter(None, [internal(history).name, about.id])) or "Replay"
+    start = Key(chosen[-1], number)
+    return Replay._of(
+        Reel(title, about, filmed, episodes_of, film, curve, start, info=traced, gamma=gamma)
+    )
+
+
+def _history(source: Any) -> History:
+    if isinstance(source, str | os.PathLike):
+        return load(source)
+    if isinstance(history := getattr(source, "history", source), History):
+        return history
+    raise TypeError(
+        f"replay takes a Run, a History or a run's folder, not {source!r:.60}. "
+        "To watch a policy as it is now, use nbviz.play(policy, env)."
+    )
+
+
+def _steps(at: Any) -> list[int] | None:
+    if at is None:
+        return None
+    several = isinstance(at, Iterable) and not isinstance(at, str)
+    steps = [checks.count("Each step in at", step, least=0) for step in (at if several else [at])]
+    if not steps:
+        raise ValueError("at is empty. List training steps, such as at=[0, 20_000].")
+    return steps
+
+
+def _by_row(history: History) -> dict[int, Evaluation]:
+    """The evaluations whose episodes were stored, by their row in the table."""
+    waiting: defaultdict[tuple[float, str], deque[Evaluation]] = defaultdict(deque)
+    for evaluation in internal(history).played:
+        waiting[evaluation.step, repr(float(internal(evaluation).time))].append(evaluation)
+    table = internal(history).evaluations
+    moments = zip(table["step"].tolist(), map(repr, table["time"].tolist()), strict=False)
+    found = {row: waiting[when].popleft() for row, when in enumerate(moments) if waiting[when]}
+    if found:
+        return found
+    if len(table):
+        raise ValueError(
+            "This run has evaluation scores, but not their episodes, which only nbviz's own runs "
+            "store. For another tool's checkpoints, replay nbviz.evaluate_checkpoints(...)."
+        )
+    raise ValueError(
+        "This run has no evaluations to replay. Train with nbviz.train, or give the Run an "
+        "evaluator=nbviz.Evaluator(policy, env, every_steps=...)."
+    )
+
+
+def _curve(history: History, played: dict[int, Evaluation]) -> Curve:
+    table, rows = internal(history).evaluations, list(played)
+    names = ("step", "return_mean", "return_min", "return_max")
+    steps, means, lows, highs = (np.array(table[name]) for name in names)
+    tags = {rows[place]: words for place, words in story.landmarks(means[rows]).items()}
+    return Curve(steps, means, lows, highs, [row in played for row in range(len(steps))], tags)
+
+
+def _film_all(studio: Studio, episodes: dict[Key, Episode]) -> dict[Key, Episode]:
+    """Render those that need it, under a progress bar that goes away."""
+    pending = [episode for episode in episodes.values() if studio.ready(episode) is None]
+    viewer, total, due = choose_viewer(bool(pending)), sum(map(len, pending)) or 1, 0.0
+    filmed, done, count = {}, 0, 0
+
+    def report(share: float) -> None:
+        nonlocal due
+        if perf_counter() >= due:
+            due = perf_counter() + _STATUS_INTERVAL
+            words = f"Rendering episode {count + 1} / {len(pending)}"
+            viewer.status(Status(words, (done + share * len(pending[count])) / total))
+
+    with ExitStack() as stack:
+        viewer.open()
+        stack.callback(viewer.close)
+        stack.callback(viewer.status, Status(""))
+        stack.enter_context(studio.open())
+        for key, episode in episodes.items():
+            filmed[key] = studio.film(episode, report)
+            if episode in pending:
+                done, count = done + len(episode), count + 1
+    if studio.failures:
+        checks.warn(f"In {len(studio.failures)} of {len(episodes)} episodes: {studio.failures[0]}")
+    return filmed

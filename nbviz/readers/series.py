@@ -1,0 +1,147 @@
+"""One curve out of a history, whichever tool named it."""
+
+from __future__ import annotations
+
+import difflib
+
+import numpy as np
+
+from nbviz.core.arrays import Floats
+from nbviz.core.history import History
+from nbviz.core.internal import internal
+from nbviz.core.problems import LogError
+from nbviz.core.table import Table
+
+TUNE_PREFIX = "ray/tune/"
+_LISTED = 60
+
+_RETURNS = (
+    "episode_return",  # nbviz through Tune
+    "rollout/ep_rew_mean",  # SB3
+    "eprewmean",  # baselines
+    "EpRewMean",
+    "mean 100 episode reward",
+    "rollout/return",
+    "ep_reward_mean",  # Stable-Baselines 2
+    "ep_rewmean",
+    "episode_reward",
+    "AverageEpRet",  # Spinning Up
+    "env_runners/episode_return_mean",  # RLlib
+    "env_runners/episode_reward_mean",
+    "episode_return_mean",
+    "episode_reward_mean",
+    "sampler_results/episode_reward_mean",
+    "charts/episodic_return",  # CleanRL
+    "charts/episode_reward",
+    "Environment/Cumulative Reward",  # ML-Agents
+    "Metrics/AverageReturn",  # TF-Agents
+    "Train/mean_reward",  # RSL-RL
+)
+_LENGTHS = (
+    "episode_length",
+    "rollout/ep_len_mean",
+    "eplenmean",
+    "EpLenMean",
+    "ep_len_mean",
+    "EpLen",
+    "env_runners/episode_len_mean",
+    "episode_len_mean",
+    "sampler_results/episode_len_mean",
+    "charts/episodic_length",
+    "Environment/Episode Length",
+    "Metrics/AverageEpisodeLength",
+    "Train/mean_episode_length",
+)
+_EVAL_RETURNS = (
+    "eval_return",
+    "eval/mean_reward",
+    "eval_eprewmean",
+    "eval/return",
+    "AverageTestEpRet",
+    "evaluation/env_runners/episode_return_mean",
+    "evaluation/env_runners/episode_reward_mean",
+    "evaluation/episode_reward_mean",
+    "eval/episodic_return",
+    "eval/Metrics/AverageReturn",
+    "eval/episode_return",
+    "test/episode_return",
+)
+_EVAL_LENGTHS = (
+    "eval/mean_ep_length",
+    "eval_eplenmean",
+    "TestEpLen",
+    "evaluation/env_runners/episode_len_mean",
+    "evaluation/episode_len_mean",
+    "eval/episode_length",
+)
+
+
+class MissingSeriesError(LogError):
+    """A history has no such series, or none yet."""
+
+
+def series(history: History, metric: str) -> tuple[Floats, Floats, Floats]:
+    """The steps, times and values of one series, in the order of the steps.
+
+    ``metric`` is a logged name, ``"return"``, ``"length"`` or ``"eval_return"``. The first two
+    come from training where it was logged, and otherwise from the evaluations. Points whose value
+    is NaN are left out; times are NaN where the log has none. The arrays may be views: don't
+    write to them.
+    """
+    found = _find(history, metric)
+    if found is None:
+        raise MissingSeriesError(_missing(history, metric))
+    table, column = found
+    columns = table.columns()
+    step, time, value = (columns[table.names.index(name)] for name in ("step", "time", column))
+    if (missing := np.isnan(value)).any():
+        step, time, value = step[~missing], time[~missing], value[~missing]
+    if (step[1:] < step[:-1]).any():
+        order = np.argsort(step, kind="stable")
+        step, time, value = step[order], time[order], value[order]
+    return step, time, value
+
+
+def series_names(history: History) -> list[str]:
+    """Every ``metric`` for which :func:`series` has an answer."""
+    names = dict.fromkeys(["return", "length", "eval_return", *sorted(internal(history).metrics)])
+    return [name for name in names if _find(history, name)]
+
+
+def _find(history: History, metric: str) -> tuple[Table, str] | None:
+    def logged(*names: str) -> list[tuple[Table, str]]:
+        spellings = (spelling for name in names for spelling in (name, TUNE_PREFIX + name))
+        return [
+            (internal(history).metrics[name], "value")
+            for name in spellings
+            if name in internal(history).metrics
+        ]
+
+    episodes, evaluations = internal(history).episodes, internal(history).evaluations
+    if metric == "return":
+        places = [(episodes, "episode_return"), *logged(metric, *_RETURNS)]
+        places += [(evaluations, "return_mean"), *logged(*_EVAL_RETURNS)]
+    elif metric == "length":
+        places = [(episodes, "length"), *logged(metric, *_LENGTHS)]
+        places += [(evaluations, "length_mean"), *logged(*_EVAL_LENGTHS)]
+    elif metric == "eval_return":
+        places = [(evaluations, "return_mean"), *logged(*_EVAL_RETURNS)]
+    else:
+        places = logged(metric)
+        if metric in ("episode_return", "episode_length"):
+            places.append((episodes, "length" if metric == "episode_length" else metric))
+    return next((place for place in places if not np.isnan(place[0][place[1]]).all()), None)
+
+
+def _missing(history: History, metric: str) -> str:
+    run = "The run" if internal(history).name is None else f"The run {internal(history).name!r}"
+    names = series_names(history)
+    if not names:
+        return f"{run} has no series {metric!r}: it has logged nothing yet."
+    likely = difflib.get_close_matches(str(metric), names)
+    if metric in ("return", "eval_return"):
+        likely = [name for name in names if "rew" in name.lower() or "ret" in name.lower()]
+    ordered = list(dict.fromkeys(likely + names))
+    more = f" and {len(ordered) - _LISTED:,} more" if len(ordered) > _LISTED else ""
+    listed = ", ".join(map(repr, ordered[:_LISTED]))
+    return f"{run} has no series {metric!r}. Choose a metric from: {listed}{more}."

@@ -1,0 +1,114 @@
+"""The numbers in a log's table, apart from its text and its damage."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nbviz.core.arrays import Floats
+from nbviz.core.problems import LogError, Notes, quoted
+from nbviz.core.text import plural
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Columns: TypeAlias = dict[str, Floats]
+
+MAX_COLUMNS = 20_000
+
+_WORDS = {"true": "1", "false": "0"}
+_NAN = ("", "nan", "-nan")
+_NOTHING = ("null", "none")
+# Numbers dressed for reading: 1,234.5, 1 234, 45%, (3.5), $3, or with a typographic minus.
+_FORMATTED = (
+    "[-+]?[0-9]{1,3}(?:[, '\u00a0\u202f\u2019][0-9]{3})+(?:[.,][0-9]+)?"
+    "|[-+]?[0-9.]+,[0-9]+(?:[eE][-+]?[0-9]+)?"
+    "|[-+]?[0-9.,]+ ?%|\\([0-9.,]+\\)|-?[$€£][0-9.,]+|[−–'][-0-9.,]+(?:[eE][-+]?[0-9]+)?"
+)
+# Where a dot groups thousands, a spreadsheet turns 659.951958 into 659.951.958.
+_FORMATTED_OR_TORN = r"-?[0-9]{1,3}(?:\.[0-9]{3}){2,}|[0-9.]+-"
+_RUN_TOGETHER = r"[-+.eE]*[0-9][-+.0-9eE]*"
+SPREADSHEET_CURE = "Use the original log, or save it with plain, unformatted numbers."
+
+
+def numeric_columns(
+    frame: pd.DataFrame, path: Path, notes: Notes, essential: Collection[str]
+) -> Columns:
+    """The columns that hold numbers, without the damaged rows. NaN marks an empty cell.
+
+    Text in an ``essential`` column costs its row. Elsewhere it costs only the cell, unless it
+    looks like two numbers that ran together.
+    """
+    columns: Columns = {}
+    torn = np.zeros(len(frame), dtype=bool)
+    for label, column in frame.items():
+        name = str(label)
+        if column.dtype.kind in "biuf":
+            columns[name] = column.to_numpy(dtype=np.float64)
+            continue
+        values, text = _parse(column, _NAN if name in essential else _NAN + _NOTHING)
+        numbers = np.count_nonzero(~np.isnan(values))
+        if (example := _formatted(text, numeric=bool(numbers) or name in essential)) is not None:
+            problem = (
+                f"{path} has numbers like {quoted(example)} in column {quoted(name)}, as a "
+                "spreadsheet formats them"
+            )
+            if name in essential:
+                raise LogError(f"{problem}. {SPREADSHEET_CURE}")
+            notes.add(f"{problem}, so that column was left out. {SPREADSHEET_CURE}")
+        elif name in essential or (numbers and numbers >= len(text)):
+            columns[name] = values
+            costly = text if name in essential else text[text.str.fullmatch(_RUN_TOGETHER)]
+            if len(costly):
+                fresh = np.count_nonzero(~torn[costly.index])
+                cause = f"one with {quoted(costly.iloc[0])} in column {quoted(name)}"
+                if name in essential and not numbers and len(text) > 1:
+                    raise LogError(
+                        f"{path} has no numbers in column {quoted(name)}, only text such as "
+                        f"{quoted(text.iloc[0])}. {SPREADSHEET_CURE}"
+                    )
+                notes.skip(path, int(fresh), cause)
+                torn[costly.index] = True
+            if len(lost := text[~torn[text.index]]):
+                notes.add(
+                    f"Skipped {plural(len(lost), 'cell')} of text, such as {quoted(lost.iloc[0])}, "
+                    f"in column {quoted(name)} of {path}."
+                )
+    return select(columns, ~torn)
+
+
+def select(columns: Columns, rows: NDArray[np.bool_]) -> Columns:
+    return columns if rows.all() else {name: values[rows] for name, values in columns.items()}
+
+
+def check_width(path: Path, columns: int) -> None:
+    if columns > MAX_COLUMNS:
+        raise LogError(f"{path} has {columns:,} columns, and the limit is {MAX_COLUMNS:,}.")
+
+
+def _parse(column: pd.Series, blanks: tuple[str, ...]) -> tuple[Floats, pd.Series]:
+    """A column's values, and the cells that are neither numbers nor blank."""
+    import pandas as pd
+
+    values = pd.to_numeric(column, errors="coerce").to_numpy(np.float64, copy=True)
+    rest = column[np.isnan(values) & column.notna().to_numpy()].astype(str).str.strip()
+    lower = rest.str.lower()
+    second = pd.to_numeric(lower.replace(_WORDS), errors="coerce").astype(np.float64)
+    values[rest.index] = second
+    return values, rest[second.isna() & ~lower.isin(blanks)]
+
+
+def _formatted(text: pd.Series, *, numeric: bool) -> str | None:
+    """An example, if a column's text is numbers in a spreadsheet's dress."""
+    found = text[text.str.fullmatch(_FORMATTED)]
+    if not numeric:
+        return str(found.iloc[0]) if len(found) > len(text) / 2 else None
+    if not len(found):
+        doubtful = text[text.str.fullmatch(_FORMATTED_OR_TORN)]
+        # Tearing leaves this shape by chance; a spreadsheet leaves it again and again.
+        found = doubtful if len(doubtful) > max(2, len(text) / 2) else found
+    return str(found.iloc[0]) if len(found) else None

@@ -1,0 +1,60 @@
+"""Writes that a kill or a full disk cannot leave half done."""
+
+from __future__ import annotations
+
+import errno
+import os
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+PARTIAL = ".nbviz-partial"
+"""Ends the name of whatever is still being written."""
+DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+def partial(path: Path) -> Path:
+    return path.with_name(f".{path.name}{PARTIAL}")
+
+
+def replace(path: Path, data: bytes, *, durable: bool = False, draft: Path | None = None) -> None:
+    """Give ``path`` this content, or leave it as it was. ``durable`` outlasts a power cut."""
+    draft = draft or partial(path)
+    try:
+        with draft.open("wb") as file:
+            file.write(data)
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
+        draft.replace(path)
+    except BaseException:
+        with suppress(OSError):
+            draft.unlink()
+        raise
+
+
+def append(path: Path, data: bytes) -> None:
+    """Add all of ``data``, or none of it."""
+    with path.open("ab", buffering=0) as file:
+        size = file.tell()
+        try:
+            rest = memoryview(data)
+            while rest:
+                rest = rest[file.write(rest) :]
+        except OSError:
+            with suppress(OSError):
+                file.truncate(size)
+            raise
+
+
+def remove(path: Path) -> None:
+    """Remove a file or a folder, if it is there. A link is not followed."""
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
+def entries(folder: Path) -> list[Path]:
+    """What a folder holds, by name; nothing if there is no such folder."""
+    return sorted(folder.iterdir()) if folder.is_dir() else []

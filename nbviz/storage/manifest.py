@@ -1,0 +1,171 @@
+"""A run folder's two JSON files: what the run is, and how far it has come."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+import math
+import re
+import secrets
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from nbviz.core.arrays import Floats
+from nbviz.core.envinfo import EnvCheck, EnvInfo
+from nbviz.core.problems import LogError
+from nbviz.storage import files
+
+VERSION = 1
+RUN_FILE = "nbviz-run.json"
+STATUS_FILE = "nbviz-status.json"
+_FORMAT = "nbviz-run"
+_MAX_BYTES = 2**24
+_ID = re.compile(r"[0-9a-f]{1,64}")
+_NUMBER, _NULL = (int, float), type(None)
+_ENV_FIELDS: dict[str, tuple[type, ...]] = {
+    "id": (str, _NULL),
+    "kwargs": (dict,),
+    "max_episode_steps": (int, _NULL),
+    "plain": (bool,),
+    "render_mode": (str, _NULL),
+    "fps": _NUMBER,
+    "action_names": (list, _NULL),
+    "first_action": (int,),
+    "action_range": (list, _NULL),
+    "observation_names": (list, _NULL),
+}
+
+
+def is_run_folder(path: Path) -> bool:
+    return (path / RUN_FILE).is_file()
+
+
+@dataclass
+class Manifest:
+    id: str = field(default_factory=lambda: secrets.token_hex(8))
+    name: str | None = None
+    env: EnvInfo | None = None
+    rewinds: list[int | None] = field(default_factory=list)
+    """For each segment, the last step that it kept of the earlier ones; ``None`` for all."""
+    dry_run: bool = False
+    env_check: EnvCheck | None = None
+    cut_off_steps: list[int] = field(default_factory=list)
+
+    def last_steps(self) -> Floats:
+        """For each segment, the step after which its rows have left the history."""
+        later = [math.inf if step is None else step for step in [*self.rewinds[1:], None]]
+        return np.minimum.accumulate(np.array(later, dtype=np.float64)[::-1])[::-1]
+
+    def write(self, folder: Path) -> None:
+        content = {
+            "format": _FORMAT,
+            "version": VERSION,
+            "id": self.id,
+            "name": self.name,
+            "env": self.env and dataclasses.asdict(self.env),
+            "segments": [{"rewound_to": step} for step in self.rewinds],
+            "dry_run": self.dry_run,
+            "env_check": self.env_check and dataclasses.asdict(self.env_check),
+            "cut_off_steps": self.cut_off_steps,
+        }
+        text = json.dumps(content, indent=2, default=lambda number: number.item())
+        files.replace(folder / RUN_FILE, f"{text}\n".encode(), durable=True)
+
+    @classmethod
+    def read(cls, folder: Path) -> Manifest:
+        path = folder / RUN_FILE
+        try:
+            content = _read_json(path)
+            version = _typed(content, "version", int)
+            if version <= VERSION:
+                if content["format"] != _FORMAT or version < 1:
+                    raise ValueError(f"it is not of the format {_FORMAT!r}, version {VERSION}")
+                segments = _typed(content, "segments", list)
+                env = _typed(content, "env", dict, _NULL)
+                if not _ID.fullmatch(_typed(content, "id", str)):  # It goes into files' names.
+                    raise ValueError(f"its 'id' is {content['id']!r:.40}")
+                return cls(
+                    content["id"],
+                    _typed(content, "name", str, _NULL),
+                    None if env is None else _env_info(env),
+                    [_typed(segment, "rewound_to", int, _NULL) for segment in segments],
+                    content.get("dry_run") is True,
+                    _env_check(content.get("env_check")),
+                    _steps(content.get("cut_off_steps", [])),
+                )
+        except OSError as error:
+            raise LogError(f"{path} cannot be read: {error.strerror}.") from None
+        except (ValueError, KeyError, RecursionError) as error:
+            raise LogError(
+                f"{path} is damaged: {error}. Put back a copy of it, or open the CSV files beside "
+                "it with pandas."
+            ) from None
+        raise LogError(
+            f"{folder} has format version {version}, and this nbviz reads up to version {VERSION}. "
+            "Upgrade nbviz to open it."
+        )
+
+
+@dataclass(frozen=True)
+class Status:
+    """It changes with every write, so it is kept apart from what a folder cannot do without."""
+
+    segment: int
+    step: int
+    time: float
+    finished: bool
+
+    def write(self, folder: Path) -> None:
+        files.replace(folder / STATUS_FILE, f"{json.dumps(dataclasses.asdict(self))}\n".encode())
+
+    @classmethod
+    def read(cls, folder: Path) -> Status | None:
+        try:
+            content = _read_json(folder / STATUS_FILE)
+            return cls(
+                _typed(content, "segment", int),
+                _typed(content, "step", int),
+                _typed(content, "time", *_NUMBER),
+                _typed(content, "finished", bool),
+            )
+        except (OSError, ValueError, RecursionError):
+            return None
+
+
+def _read_json(path: Path) -> Any:
+    if path.stat().st_size > _MAX_BYTES:
+        raise ValueError(f"it is larger than the limit of {_MAX_BYTES >> 20} MiB")
+    return json.loads(path.read_bytes())
+
+
+def _typed(content: Any, key: str, *kinds: type) -> Any:
+    if not isinstance(content, dict) or key not in content:
+        raise ValueError(f"it has no {key!r}")
+    value = content[key]
+    if type(value) not in kinds or (type(value) in _NUMBER and not abs(value) < 2**63):
+        raise ValueError(f"its {key!r} is {value!r:.40}")
+    return value
+
+
+def _env_check(check: Any) -> EnvCheck | None:
+    if check is None:
+        return None
+    return EnvCheck(
+        _typed(check, "copied", bool),
+        _typed(check, "same", bool, _NULL),
+        _typed(check, "difference", str, _NULL),
+    )
+
+
+def _steps(steps: Any) -> list[int]:
+    if not isinstance(steps, list) or any(type(step) is not int for step in steps):
+        raise ValueError(f"its 'cut_off_steps' is {steps!r:.40}")
+    return [_typed({"cut_off_steps": step}, "cut_off_steps", int) for step in steps]
+
+
+def _env_info(env: dict[str, Any]) -> EnvInfo:
+    known = {key: _typed(env, key, *kinds) for key, kinds in _ENV_FIELDS.items() if key in env}
+    return EnvInfo(**known)

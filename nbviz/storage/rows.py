@@ -1,0 +1,220 @@
+"""A run folder's three CSV tables."""
+
+from __future__ import annotations
+
+import io
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import unquote
+
+import numpy as np
+
+from nbviz.core.arrays import Floats
+from nbviz.core.problems import LogError, Notes, quoted
+from nbviz.readers import delimited
+from nbviz.storage.cells import SPREADSHEET_CURE, Columns, select
+
+MAX_BYTES = 2**32
+_WHOLE = ("step", "length", "id", "segment")
+# What would end a cell or a line, be trimmed, start a spreadsheet's formula or look like an escape.
+_UNSAFE = re.compile(
+    r"""[\x00-\x1f\x7f-\x9f",;|\ud800-\udfff]|^[\s=+\-@#']|\s$|%(?=[\da-fA-F]{2})"""
+)
+
+
+@dataclass(frozen=True)
+class Schema:
+    file: str
+    columns: tuple[str, ...]
+
+    @property
+    def header(self) -> bytes:
+        return f"{','.join(self.columns)}\n".encode()
+
+    def lines(self, block: Iterable[Floats], segment: int, name: str | None = None) -> str:
+        """Rows that share a segment and a name. ``block`` holds the columns between the two."""
+        between = self.columns[name is not None : -1]
+        cells = [
+            (values.astype(np.int64) if column in _WHOLE else values).tolist()
+            for column, values in zip(between, block, strict=True)
+        ]
+        lead = "" if name is None else escape(name).replace("%", "%%") + ","
+        line = f"{lead}{'%r,' * len(cells)}{segment}\n"
+        return "".join([line % row for row in zip(*cells, strict=True)])
+
+
+EPISODES = Schema("episodes.csv", ("step", "episode_return", "length", "time", "segment"))
+METRICS = Schema("metrics.csv", ("name", "step", "time", "value", "segment"))
+EVALUATIONS = Schema(
+    "evaluations.csv",
+    (
+        *("step", "time", "return_mean", "return_std", "return_min", "return_max"),
+        *("length_mean", "length_std", "id", "segment"),
+    ),
+)
+SCHEMAS = (EPISODES, METRICS, EVALUATIONS)
+
+
+@dataclass
+class Rows:
+    """All that a table holds, rewound rows too."""
+
+    columns: Columns
+    names: Sequence[str] = field(default_factory=list)
+    """What the numbers in the column ``name`` stand for."""
+    sound_bytes: int | None = 0
+    """How much of the file can be appended to; ``None`` if it is not as nbviz writes it."""
+
+    def text(self, schema: Schema) -> bytes:
+        """The table as nbviz would have written it."""
+        segments = self.columns["segment"]
+        codes = self.columns.get("name", segments)
+        numeric = [self.columns[name] for name in schema.columns[:-1] if name != "name"]
+        parts = []
+        for segment, code in np.unique(np.stack([segments, codes], axis=1), axis=0).astype(int):
+            chosen = (segments == segment) & (codes == code)
+            name = self.names[code] if schema is METRICS else None
+            parts.append(schema.lines((values[chosen] for values in numeric), segment, name))
+        return schema.header + "".join(parts).encode()
+
+
+def escape(name: str) -> str:
+    """
+    >>> [escape(name) for name in ("train/loss", "win %", "=a,b", "%41")]
+    ['train/loss', 'win %', '%3Da%2Cb', '%2541']
+    """
+    return _UNSAFE.sub(lambda m: "%" + m[0].encode(errors="surrogatepass").hex("%").upper(), name)
+
+
+def _unescape(cell: str) -> str:
+    try:
+        return unquote(cell, errors="surrogatepass")
+    except UnicodeDecodeError:
+        return cell
+
+
+def read_rows(folder: Path, schema: Schema, segments: int, notes: Notes, *, ended: bool) -> Rows:
+    """A half-written last line is passed over, in silence unless the run has ``ended``."""
+    path = folder / schema.file
+    try:
+        if (size := path.stat().st_size) > MAX_BYTES:
+            raise LogError(
+                f"{path} is too large: {size / 2**30:,.2f} GiB, and the limit for a run's table is "
+                f"{MAX_BYTES >> 30} GiB. Read it in chunks with pandas."
+            )
+        data = path.read_bytes()
+    except FileNotFoundError:
+        data = b""
+    except OSError as error:
+        raise LogError(f"{path} cannot be read: {error.strerror}.") from None
+    if schema.header.startswith(data):
+        whole = data == schema.header
+        if ended and not whole:
+            notes.add(f"{path} is missing or empty, so its rows are not in the history.")
+        return Rows({name: np.empty(0) for name in schema.columns}, [], len(data) * whole)
+    plain = data.replace(b"\r\n", b"\n") if b"\r" in data else data
+    if plain.startswith(schema.header):
+        end = plain.rfind(b"\n") + 1
+        if _is_whole(plain[end:], ",", len(schema.columns), segments):
+            plain, end = plain + b"\n", len(plain) + 1
+        if (end == len(plain) or not ended) and (rows := _read_as_written(plain[:end], schema)):
+            rows.sound_bytes = end if plain is data else None
+            return rows
+    return _read_as_edited(path, schema, segments, notes)
+
+
+def _read_as_written(data: bytes, schema: Schema) -> Rows | None:
+    import pandas as pd
+
+    if b"\0" in data or b'"' in data or b"\r" in data:
+        return None
+    if data.count(b",") != data.count(b"\n") * (len(schema.columns) - 1):
+        return None
+    # From pandas 3.1 on the default is exact, and asking for that is deprecated.
+    old = tuple(map(int, re.findall(r"\d+", pd.__version__)[:2])) < (3, 1)
+    try:
+        frame = pd.read_csv(
+            io.BytesIO(data),
+            dtype={name: object if name == "name" else "float64" for name in schema.columns},
+            keep_default_na=False,
+            na_values={name: ["nan"] for name in schema.columns if name not in ("name", *_WHOLE)},
+            float_precision="round_trip" if old else None,
+            index_col=False,
+        )
+    except ValueError:
+        return None
+    names: list[str] = []
+    if "name" in frame:
+        frame["name"], found = pd.factorize(frame["name"])  # A category would turn "1" into 1.
+        names = list(found)
+    rows = Rows({name: frame[name].to_numpy(np.float64) for name in schema.columns})
+    if any(name != name.strip() or not name for name in names) or not _placed(rows.columns).all():
+        return None
+    rows.names = list(map(_unescape, names))
+    return rows
+
+
+def _read_as_edited(path: Path, schema: Schema, segments: int, notes: Notes) -> Rows:
+    """A table that is damaged, or that a spreadsheet or an editor has saved again."""
+    data = delimited.read_text(path)
+    header = next((h for h in delimited.headers(data) if set(schema.columns) <= set(h.names)), None)
+    if header is None:
+        raise LogError(
+            f"{path} needs the header {schema.header.decode().strip()}, but it begins "
+            f"{quoted(data.partition(bytes([10]))[0])}. Put the header back, or use the original."
+        )
+    names: list[str] = []
+    if schema is METRICS:
+        body, names = _number_names(data[header.end :], header)
+        data = data[: header.end] + body
+    columns = delimited.read_rows(
+        data,
+        header,
+        path,
+        notes,
+        essential=schema.columns,
+        filled=schema.columns,
+        is_whole=lambda line: _is_whole(line, header.separator, len(header.names), segments),
+    )
+    columns = {name: columns[name] for name in schema.columns}
+    placed = _placed(columns)
+    if len(placed) > 1 and not placed.any():
+        raise LogError(f"{path} has no row with a whole step and segment. {SPREADSHEET_CURE}")
+    notes.skip(path, int((~placed).sum()), "one whose counts are not whole numbers")
+    return Rows(select(columns, placed), names, None)
+
+
+def _number_names(body: bytes, header: delimited.Header) -> tuple[bytes, list[str]]:
+    """Put a number in place of each name, since the tolerant reader reads only numbers."""
+    mark, codes = re.escape(header.separator).encode(), dict[str, int]()
+    cell = rb' *(?:"[^"\r\n]*"|[^%b"\r\n]*) *' % mark
+    before = rb"(?:%b%b){%d}" % (cell, mark, header.names.index("name"))
+
+    def number(match: re.Match[bytes]) -> bytes:
+        name = match[2].decode(errors="replace").strip().strip('"').strip()
+        if not name or name.startswith("#") or body.startswith(header.line, match.start()):
+            return match[0]
+        return b"%b%d" % (match[1], codes.setdefault(_unescape(name), len(codes)))
+
+    pattern = rb"(?<![^\r\n])(%b)(%b)(?=%b|[\r\n]|\Z)" % (before, cell, mark)
+    return re.sub(pattern, number, body), list(codes)
+
+
+def _placed(columns: Columns) -> np.ndarray[tuple[int], np.dtype[np.bool_]]:
+    """Which rows have a place in the run."""
+    good = np.isfinite(columns["time"])
+    for name in columns.keys() & _WHOLE:
+        values = columns[name]
+        good &= (values >= 0) & (values < 2**63) & (values == np.floor(values))
+    return good
+
+
+def _is_whole(line: bytes, separator: str, width: int, segments: int) -> bool:
+    """Whether a line with no line end is complete: its segment could have no further digit."""
+    cells = line.split(separator.encode())
+    last = cells[-1].strip(b' "')
+    if len(cells) != width or not last.isdigit() or len(last) > 9:
+        return False
+    return int(last) == 0 or int(last) * 10 >= segments

@@ -1,0 +1,118 @@
+"""Bringing a run folder up to date with a history."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from nbviz.core.context import StorageState
+from nbviz.core.history import History
+from nbviz.core.internal import internal
+from nbviz.core.table import Table
+from nbviz.storage import files, played
+from nbviz.storage.manifest import Manifest, Status
+from nbviz.storage.reading import StoredRun
+from nbviz.storage.rows import EPISODES, EVALUATIONS, METRICS, SCHEMAS, Schema
+
+_CHUNK = 20_000
+"""Rows to a write, so that a long backlog costs little while the disk is still full."""
+
+
+def create(folder: Path) -> None:
+    """Make a new folder appear with its manifest in it, so that a kill never leaves it bare."""
+    manifest = Manifest(rewinds=[None])
+    draft = folder.with_name(f".{manifest.id}{files.PARTIAL}")
+    try:
+        draft.mkdir(parents=True)
+        manifest.write(draft)
+        draft.rename(folder)
+    except OSError as error:
+        shutil.rmtree(draft, ignore_errors=True)
+        raise OSError(error.errno, error.strerror, str(folder)) from None
+
+
+class Writer:
+    """Writes one segment. What a failed ``write`` left out, the next one catches up on."""
+
+    def __init__(
+        self, folder: Path, history: History, storage: StorageState, earlier: StoredRun | None
+    ) -> None:
+        self._folder, self._history = folder, history
+        self._manifest = earlier.manifest if earlier else Manifest(rewinds=[None])
+        self._manifest.name = internal(history).name
+        self._manifest.dry_run |= storage.dry_run
+        storage.run_id = self._manifest.id
+        self._segment = len(self._manifest.rewinds) - 1
+        self._next_id = earlier.next_evaluation_id() if earlier else 0
+        self._unready = {schema: earlier.tables[schema] if earlier else None for schema in SCHEMAS}
+        self._stored_manifest: Manifest | None = None
+        self._status: Status | None = None
+        tables = (
+            internal(history).episodes,
+            internal(history).evaluations,
+            *internal(history).metrics.values(),
+        )
+        self._written = {table: len(table) if earlier else 0 for table in tables}
+        self._unplayed = (
+            len(internal(history).evaluations) - len(internal(history).played) if earlier else 0
+        )
+
+    def write(self, step: int, time: float, *, finished: bool = False) -> None:
+        self._begin()
+        history, before = self._history, sum(self._written.values())
+        self._append(EPISODES, {None: internal(history).episodes})
+        self._append(METRICS, dict(list(internal(history).metrics.items())))
+        self._append_evaluations()
+        last = self._status
+        if finished or not last or last.step != step or before != sum(self._written.values()):
+            status = Status(self._segment, step, time, finished)
+            status.write(self._folder)
+            self._status = status
+
+    def _begin(self) -> None:
+        history = self._history
+        manifest = replace(
+            self._manifest,
+            env=internal(history).env_info,
+            env_check=internal(history).env_check,
+            cut_off_steps=list(internal(history).cut_off_steps),
+        )
+        if manifest != self._stored_manifest:
+            manifest.write(self._folder)
+            self._stored_manifest = manifest
+        for schema, rows in list(self._unready.items()):
+            path = self._folder / schema.file
+            if rows is None or rows.sound_bytes == 0:
+                files.replace(path, schema.header)
+            elif rows.sound_bytes is None:  # Rows in our form cannot follow those in another.
+                shutil.copyfile(path, path.with_suffix(f".before-segment-{self._segment}.csv"))
+                files.replace(path, rows.text(schema), durable=True)
+            else:
+                os.truncate(path, rows.sound_bytes)
+            del self._unready[schema]
+
+    def _append(self, schema: Schema, tables: dict[str | None, Table]) -> None:
+        blocks = {name: t.columns(self._written.get(t, 0)) for name, t in tables.items()}
+        while blocks := {name: block for name, block in blocks.items() if block.size}:
+            size = max(_CHUNK // len(blocks), 1)
+            taken = {name: block[:, :size] for name, block in blocks.items()}
+            text = "".join(schema.lines(part, self._segment, name) for name, part in taken.items())
+            files.append(self._folder / schema.file, text.encode())
+            for name, part in taken.items():
+                self._written[tables[name]] = self._written.get(tables[name], 0) + part.shape[1]
+                blocks[name] = blocks[name][:, size:]
+
+    def _append_evaluations(self) -> None:
+        table = internal(self._history).evaluations
+        for row in table.columns(self._written[table]).T:
+            evaluation = internal(self._history).played[self._written[table] - self._unplayed]
+            # The episodes come first, so that no row is ever without them.
+            played.write(played.path_of(self._folder, self._next_id), evaluation, self._manifest.id)
+            line = EVALUATIONS.lines(np.append(row, self._next_id)[:, None], self._segment)
+            files.append(self._folder / EVALUATIONS.file, line.encode())
+            self._next_id += 1
+            self._written[table] += 1
