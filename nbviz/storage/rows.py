@@ -13,7 +13,7 @@ import numpy as np
 
 from nbviz.core.arrays import Floats
 from nbviz.core.problems import LogError, Notes, quoted
-from nbviz.readers import delimited
+from nbviz.storage import delimited
 from nbviz.storage.cells import SPREADSHEET_CURE, Columns, select
 
 MAX_BYTES = 2**32
