@@ -40,9 +40,9 @@ class Turns:
         self._done.acquire()
         self.cpu += time.process_time() - cpu
         away = time.perf_counter() - wall
-        run._dashboard.due += away
-        run._dashboard._picture_due += away
-        internal(run._train).origin += away
+        internal(run).dashboard._due += away
+        internal(run).dashboard._picture_due += away
+        internal(internal(run).train).origin += away
 
 
 class AtIterationEnd(nbviz.Callback):
@@ -53,7 +53,7 @@ class AtIterationEnd(nbviz.Callback):
 def once(plain, watched, plots, show):
     def turn():
         turns.give(run)
-        if internal(run._train).time > SECONDS:
+        if internal(internal(run).train).time > SECONDS:
             run.stop()
 
     gc.collect()  # A full collection takes 1% of a run, and would fall to either side by chance.
@@ -62,7 +62,7 @@ def once(plain, watched, plots, show):
     with Pictures() as pictures, nbviz.Run([*plots, AtIterationEnd(turn)], show=show) as run:
         watched(run)
     ours = time.process_time() - start - turns.cpu
-    return ours / turns.cpu - 1, pictures.count / internal(run._train).time
+    return ours / turns.cpu - 1, pictures.count / internal(internal(run).train).time
 
 
 def compare(name, plain, watched, plots, show=True):

@@ -12,9 +12,13 @@ from nbviz.adapters.policies import as_policy
 from nbviz.adapters.registry import library_of
 from nbviz.core import checks
 from nbviz.core.events import Callback
-from nbviz.loops.evaluator import Evaluator, runner_of
+from nbviz.core.internal import internal, public
+from nbviz.display.viewers import choose_viewer
+from nbviz.loops.callback_list import as_callbacks
+from nbviz.loops.evaluator import Evaluator
 from nbviz.loops.run import Run
-from nbviz.loops.stage import as_callbacks
+from nbviz.loops.run_state import RunState
+from nbviz.loops.run_writer import folder_options
 from nbviz.save.latest import Latest
 
 _EVALUATIONS = 10
@@ -63,7 +67,7 @@ def train(
     every_steps = checks.optional_count("eval_every_steps", eval_every_steps)
     every_steps = every_steps or max(1, total_steps // _EVALUATIONS)
     learn = _learner(agent)
-    evaluator = None
+    runner = None
     if checks.count("eval_episodes", eval_episodes, least=0):
         evaluator = Evaluator(
             agent,
@@ -74,34 +78,27 @@ def train(
             record=record,
             deterministic=eval_deterministic,
         )
+        runner = internal(evaluator)
         if eval_env is None:  # Now, since an agent's learn may watch it late, or not at all.
-            runner_of(evaluator).copy_for_good(agent.env)
+            runner.copy_for_good(agent.env)
     chosen, latest = as_callbacks(callbacks), None
-    if directory is not None and _can_save(agent, resume):
-        folder = checks.as_path("directory", directory)
-        latest = Latest(agent, folder, None if evaluator else every_steps, chosen)
-    run = Run(
-        [latest, *chosen] if latest else chosen,
-        evaluator=evaluator,
-        total_steps=total_steps,
-        directory=directory,
-        resume=resume,
-        overwrite=overwrite,
-        name=name,
-        show=show,
-        output=output,
+    folder = folder_options(directory, resume, overwrite)
+    if folder.path is not None and _can_save(agent, resume):
+        latest = Latest(agent, folder.path, None if runner else every_steps, chosen)
+        chosen, folder = [latest, *chosen], folder._replace(restore=latest.restore)
+    policy = None if runner or library_of(agent).is_model(agent) else as_policy(agent, agent.env)
+    viewer = choose_viewer(show, output)
+    state = RunState(
+        chosen, viewer, folder, runner=runner, total_steps=total_steps, name=name, policy=policy
     )
-    if evaluator is None and not library_of(agent).is_model(agent):
-        run._context.policy = as_policy(agent, agent.env)
-    if latest is not None and run._keeper is not None:
-        run._keeper.restore = latest.restore
+    run = public(Run, state)
     try:
         with run:
             if not run.stopped:
                 with latest.learning() if latest else nullcontext():
                     learn(run)
     except KeyboardInterrupt:
-        if not run._entered:  # A folder that was only half taken up is no run to return.
+        if not state.has_begun:  # A folder that was only half taken up is no run to return.
             raise
     return run
 

@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterator
 from types import CellType, FunctionType, MethodType, ModuleType
 from typing import Any, TypeVar
 
-from nbviz.adapters.reach import closed_over, global_names
+from nbviz.adapters.references import closed_over, global_names
 
 T = TypeVar("T")
 

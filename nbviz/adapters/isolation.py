@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from nbviz.adapters.reach import generator_types, reachable
+from nbviz.adapters.references import generator_types, reachable
 
 
 @contextmanager

@@ -113,7 +113,7 @@ class _FirstWeight:
             owner: Any = self._module
             with suppress(KeyError, AttributeError):  # The layer was taken out.
                 for step in path:
-                    owner = owner._modules[step]
+                    owner = owner._modules[step]  # noqa: SLF001 (getattr takes ten times as long)
                 if isinstance(tensor := getattr(owner, table)[name], torch.Tensor):
                     return tensor
             self._find()

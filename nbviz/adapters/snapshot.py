@@ -23,7 +23,7 @@ _FOR_RENDERING = re.compile(r"render|viewer|window|screen|display|canvas|_ezpick
 _PICKLING = ("__reduce__", "__reduce_ex__", "__getstate__", "__setstate__", "__deepcopy__")
 
 
-class _Slot(gym.Env[Any, Any]):
+class _Placeholder(gym.Env[Any, Any]):
     """Stands where the env itself, or an attribute that only its constructor can make, will go."""
 
 
@@ -53,7 +53,9 @@ class Snapshot:
         base = self._construct()
         made = dict(vars(base))
         memo = {id(self._base): base}
-        memo |= {id(slot): made.get(name) for name, slot in self._slots.items()}
+        memo |= {
+            id(placeholder): made.get(name) for name, placeholder in self._placeholders.items()
+        }
         state, env = deep_copy(self._parts, memo, [self._base, *envs.layers(self._parts[1])])
         for name, value in state.items():
             if not (value is None and self._fills_gaps and name in made):
@@ -62,7 +64,7 @@ class Snapshot:
         replaced = {
             id(made[k]): state[k] for k in made.keys() & state.keys() if _is_object(made[k])
         }
-        for kept in (made[name] for name in self._slots.keys() & made.keys()):
+        for kept in (made[name] for name in self._placeholders.keys() & made.keys()):
             own = getattr(kept, "__dict__", {})
             own.update({k: replaced[id(v)] for k, v in own.items() if id(v) in replaced})
         if getattr(base, "render_mode", None) != self._mode:
@@ -74,7 +76,7 @@ class Snapshot:
         *wrappers, base = chain = list(envs.layers(env))
         mode = getattr(base, "render_mode", None)
         self._mode = mode if frames.renders(mode) else envs.drawing_mode(base)
-        self._base = _Slot()
+        self._base = _Placeholder()
         memo: dict[int, Any] = {id(base): self._base}
         inner: Any = self._base
         shells = []
@@ -100,7 +102,7 @@ class Snapshot:
         self, base: Env, memo: dict[int, Any], *, new_mode: bool
     ) -> dict[str, Any]:
         """Returns the attributes to set on what it makes."""
-        self._slots: dict[str, _Slot] = {}
+        self._placeholders: dict[str, _Placeholder] = {}
         self._construct: Callable[[], Any]
         self._fills_gaps, self._untried_mode = False, new_mode and self._mode is not None
         if _pickles_its_own_way(base) and obstacle(base, {}) is None:
@@ -118,13 +120,13 @@ class Snapshot:
         self._untried_mode = False
         for name, value in state.items():
             if name in obstacles or (new_mode and _FOR_RENDERING.search(name)):
-                self._slots[name] = _Slot()
+                self._placeholders[name] = _Placeholder()
                 if _is_object(value):
-                    memo[id(value)] = self._slots[name]
+                    memo[id(value)] = self._placeholders[name]
         if new_mode and base.spec is not None and "render_mode" in base.spec.kwargs:
             state["spec"] = copy.copy(base.spec)
             state["spec"].kwargs = base.spec.kwargs | {"render_mode": self._mode}
-        return {name: value for name, value in state.items() if name not in self._slots}
+        return {name: value for name, value in state.items() if name not in self._placeholders}
 
 
 def _recipe(base: Env, mode: str | None) -> Callable[[], Any] | None:

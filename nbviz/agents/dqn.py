@@ -123,11 +123,14 @@ class DQN:
 
     def save(self, path: FilePath) -> None:
         """Write the weights, the optimiser, the replay buffer and the random state."""
-        networks.save(self, "DQN", path, memory=self._memory.contents())
+        self._learner().save(path, memory=self._memory.contents())
 
     def load(self, path: FilePath) -> None:
         """Read what ``save`` wrote. A file that does not fit is refused, and changes nothing."""
-        self._memory.refill(networks.load(self, "DQN", path)["memory"])
+        self._memory.refill(self._learner().load(path)["memory"])
+
+    def _learner(self) -> networks.Learner:
+        return networks.Learner("DQN", self.network, self._optimizer, self._rng)
 
     @batch_form_of(act)
     def _act_on_batch(self, observations: Any) -> Decision:

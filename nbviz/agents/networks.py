@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import torch
@@ -110,22 +110,28 @@ def one_thread() -> Iterator[None]:
         torch.set_num_threads(threads)
 
 
-def save(agent: Any, kind: str, path: files.FilePath, **more: Any) -> None:
-    """Write an agent's network, optimiser and random state."""
-    state = {
-        "agent": kind,
-        "network": agent.network.state_dict(),
-        "optimizer": agent._optimizer.state_dict(),
-        "rng": agent._rng.bit_generator.state,
-    }
-    files.write(path, lambda file: torch.save(state | more, file))
+class Learner(NamedTuple):
+    """What a torch agent's file holds. ``kind`` is the name of its class."""
 
+    kind: str
+    network: nn.Module
+    optimizer: torch.optim.Optimizer
+    rng: np.random.Generator
 
-def load(agent: Any, kind: str, path: files.FilePath) -> dict[str, Any]:
-    """Restore what ``save`` wrote, and return all of it. A refused file changes nothing."""
-    saved = files.read(path, kind, lambda file: torch.load(file, "cpu", weights_only=True))
-    files.check_shapes(path, saved["network"], agent.network.state_dict())
-    agent.network.load_state_dict(saved["network"])
-    agent._optimizer.load_state_dict(saved["optimizer"])
-    agent._rng.bit_generator.state = saved["rng"]
-    return saved
+    def save(self, path: files.FilePath, **more: object) -> None:
+        state = {
+            "agent": self.kind,
+            "network": self.network.state_dict(),
+            "optimizer": self.optimizer.state_dict(),
+            "rng": self.rng.bit_generator.state,
+        }
+        files.write(path, lambda file: torch.save(state | more, file))
+
+    def load(self, path: files.FilePath) -> dict[str, Any]:
+        """Restore what ``save`` wrote, and return all of it. A refused file changes nothing."""
+        saved = files.read(path, self.kind, lambda file: torch.load(file, "cpu", weights_only=True))
+        files.check_shapes(path, saved["network"], self.network.state_dict())
+        self.network.load_state_dict(saved["network"])
+        self.optimizer.load_state_dict(saved["optimizer"])
+        self.rng.bit_generator.state = saved["rng"]
+        return saved

@@ -122,11 +122,14 @@ class PPO:
 
     def save(self, path: FilePath) -> None:
         """Write the weights, the optimiser and the random state."""
-        networks.save(self, "PPO", path)
+        self._learner().save(path)
 
     def load(self, path: FilePath) -> None:
         """Read what ``save`` wrote. A file that does not fit is refused, and changes nothing."""
-        networks.load(self, "PPO", path)
+        self._learner().load(path)
+
+    def _learner(self) -> networks.Learner:
+        return networks.Learner("PPO", self.network, self._optimizer, self._rng)
 
     @batch_form_of(act)
     def _act_on_batch(self, observations: Any) -> Decision:

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import importlib
+import inspect
 import math
 import os
-import sys
 import traceback
 import warnings
 from collections.abc import Collection
@@ -75,7 +75,7 @@ def require(module: str, extra: str) -> ModuleType:
 
 def warn(message: str) -> None:
     """Warn at the user's own line, however deep in nbviz the cause lies."""
-    frame: FrameType | None = sys._getframe()
+    frame: FrameType | None = inspect.currentframe()
     level = 1
     while frame and _PACKAGE in Path(frame.f_code.co_filename).parents:
         frame, level = frame.f_back, level + 1

@@ -91,6 +91,7 @@ class PlayData:
     planned: int
     """How many episodes are to be played."""
     render: Callable[[], Any]
+    began: float = field(default_factory=perf_counter)
     frame: Any = None
     rendered: bool = True
     """Whether ``frame`` is of the newest observation. There is none before the first reset."""

@@ -143,6 +143,8 @@ class EvaluationData:
     """Whether nbviz's default cap has shortened an episode."""
     frame: Any = None
     """The last frame, kept for the latest evaluation where a plot needs it."""
+    render_error: Exception | None = None
+    """Why that frame is missing."""
 
 
 @dataclass(eq=False, repr=False)

@@ -6,9 +6,10 @@ else lies in one internal object, whose attributes nbviz's own modules use freel
 
 from __future__ import annotations
 
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 T = TypeVar("T")
+PublicT = TypeVar("PublicT", bound="Public[Any]")
 
 
 class Public(Generic[T]):
@@ -16,4 +17,11 @@ class Public(Generic[T]):
 
 
 def internal(public: Public[T]) -> T:
-    return public._internal
+    return public._internal  # noqa: SLF001
+
+
+def public(kind: type[PublicT], inside: object) -> PublicT:
+    """A public object around an internal one that its own constructor could not have made."""
+    made = object.__new__(kind)
+    made._internal = inside
+    return made

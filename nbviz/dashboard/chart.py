@@ -17,9 +17,9 @@ from nbviz.core.arrays import Floats, Pixels
 from nbviz.curves import limits
 from nbviz.curves.limits import Span
 from nbviz.curves.trace import BUCKETS, Trace
-from nbviz.dashboard import decor
-from nbviz.dashboard.backdrop import Backdrop
-from nbviz.dashboard.decor import Decor, Key, Ticks
+from nbviz.dashboard import axes_style
+from nbviz.dashboard.axes_style import AxesStyle, LegendEntry, Ticks
+from nbviz.dashboard.background import CachedBackground
 from nbviz.dashboard.grid import Box
 from nbviz.display import figures, style
 
@@ -35,7 +35,7 @@ class Chart:
     """At each draw a subplot declares all that is to be seen, each mark under a key of its own.
 
     A mark whose key was there before reuses its artist, and one that is left out is removed. The
-    attributes that ``begin`` resets are the :class:`Decor`: while they stay the same, the
+    attributes that ``begin`` resets are the :class:`AxesStyle`: while they stay the same, the
     background is pasted instead of drawn.
     """
 
@@ -46,8 +46,8 @@ class Chart:
         self.memory: dict[Any, Any] = {}
         """For what a subplot has worked out and would not like to work out again."""
         self._artists: dict[Hashable, Any] = {}
-        self._decor: Decor | None = None
-        self._backdrop = Backdrop(axes)
+        self._style: AxesStyle | None = None
+        self._background = CachedBackground(axes)
         self._y: tuple[str, Span] = ("linear", (0.0, 1.0))
         self._rendered = False
         self.begin()
@@ -67,7 +67,7 @@ class Chart:
         self.y_ticks: Ticks | None = None
         self.whole_x = False
         self.x_span: Span | None = None
-        self._keys: list[Key] = []
+        self._keys: list[LegendEntry] = []
         self._values: list[Floats] = []
         self._declared: set[Hashable] = set()
 
@@ -81,7 +81,7 @@ class Chart:
 
     def key(self, label: str, color: str, mark: str = "-", alpha: float = 1.0) -> None:
         """Add an entry to the legend."""
-        if (entry := Key(label, color, mark, alpha)) not in self._keys:
+        if (entry := LegendEntry(label, color, mark, alpha)) not in self._keys:
             self._keys.append(entry)
 
     def include(self, x: ArrayLike, *values: ArrayLike) -> None:
@@ -168,21 +168,21 @@ class Chart:
 
     def margins(self, width: int, *, lowest: bool) -> tuple[int, int]:
         hidden = self.bare or bool(self.note)
-        above, below = decor.margins(self.title, tuple(self._keys), width, hidden, lowest)
+        above, below = axes_style.margins(self.title, tuple(self._keys), width, hidden, lowest)
         return int(above), int(below)
 
     def fit(self, height: int, *, tight: bool) -> int:
         """Choose the y axis. Returns the margin for its labels, which shrinks only at the end."""
         y_scale, y_limits = self._y = self._y_axis(tight)
-        needed = decor.left_margin(self.y_ticks, y_limits, y_scale, height)
+        needed = axes_style.left_margin(self.y_ticks, y_limits, y_scale, height)
         live = self.y_ticks is None and not tight
-        return max(needed, self._decor.left) if self._decor and live else needed
+        return max(needed, self._style.left) if self._style and live else needed
 
     def finish(self, box: Box, left: int, x_limits: Span | None, *, lowest: bool) -> None:
         for key in self._artists.keys() - self._declared:
             self._artists.pop(key).remove()
         y_scale, y_limits = self._y
-        wanted = Decor(
+        wanted = AxesStyle(
             box=box,
             left=left,
             title=self.title,
@@ -199,23 +199,23 @@ class Chart:
             y_ticks=self.y_ticks,
             whole_x=self.whole_x,
         )
-        if wanted != self._decor:
-            before, self._decor = self._decor, None  # In case of an interrupt in between.
-            self._backdrop.outdate(before, wanted)
+        if wanted != self._style:
+            before, self._style = self._style, None  # In case of an interrupt in between.
+            self._background.outdate(before, wanted)
             wanted.apply(self.axes, before)
-            self._decor = wanted
+            self._style = wanted
         self._rendered = False
 
     def invalidate(self) -> None:
-        self._decor = None
-        self._backdrop.outdate()
+        self._style = None
+        self._background.outdate()
 
     def render(self, renderer: Any, scratch: Pixels, target: Pixels) -> None:
-        if self._rendered or self._decor is None:
+        if self._rendered or self._style is None:
             return
-        area = self._decor.box.area
+        area = self._style.box.area
         marks = sorted(self._artists.values(), key=lambda mark: mark.get_zorder())
-        self._backdrop.paint(renderer, scratch[area], self._decor, marks)
+        self._background.paint(renderer, scratch[area], self._style, marks)
         for mark in marks:
             mark.draw(renderer)
         target[area] = scratch[area]
@@ -227,20 +227,20 @@ class Chart:
         scale = self.y_scale
         if scale == "auto":
             wide = len(values) and values.min() > 0 and values.max() > 100 * np.median(values)
-            stays = self._decor and self._decor.y_scale == "log" and (values > 0).all()
+            stays = self._style and self._style.y_scale == "log" and (values > 0).all()
             scale = "log" if wide or stays else "linear"
         if scale == "log":
             values = np.log10(values[values > 0])
             if self.y_scale == "auto" and len(values):  # What has all but vanished is cut off.
                 values = np.maximum(values, values.max() - _MOST_DECADES)
         current = None
-        if self._decor is not None and self._decor.y_scale == scale and not tight:
-            low, high = self._decor.y_limits
+        if self._style is not None and self._style.y_scale == scale and not tight:
+            low, high = self._style.y_limits
             current = (math.log10(low), math.log10(high)) if scale == "log" else (low, high)
         span = (float(values.min()), float(values.max())) if len(values) else (0.0, 1.0)
         found = limits.roomy(*span, current)
-        if self._decor is not None and found is current:
-            found = self._decor.y_limits
+        if self._style is not None and found is current:
+            found = self._style.y_limits
         elif scale == "log":
             found = (10 ** max(found[0], -300), 10 ** min(found[1], 300))
         return scale, _pinned(found, self.y_limits)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeAlias
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -11,11 +12,13 @@ from nbviz.core.arrays import Pixels
 from nbviz.core.context import AgentContext
 from nbviz.core.internal import internal
 from nbviz.curves import limits
+from nbviz.dashboard.axes_style import LEFT, RIGHT
 from nbviz.dashboard.chart import Chart
-from nbviz.dashboard.decor import LEFT, RIGHT
 from nbviz.dashboard.grid import Box
-from nbviz.dashboard.plot import BuiltIn
 from nbviz.display import style
+
+Painter: TypeAlias = Callable[["ChartPanel", AgentContext], str | None]
+"""Declares a panel's marks, and returns its default title, if it has one."""
 
 _FIRST_SECONDS = 8.0
 """A young run's x axis leaves room for this long, since each jump costs a full redraw."""
@@ -29,8 +32,8 @@ class ChartPanel:
         x_end: Set by ``_paint`` where it knows how far x will go.
     """
 
-    def __init__(self, figure: Figure, plot: BuiltIn | None, page: int = 0) -> None:
-        self._figure, self._plot = figure, plot
+    def __init__(self, figure: Figure, paint: Painter | None, page: int = 0) -> None:
+        self._figure, self._paint = figure, paint
         self.page = page
         self.cell = Box(0, 0, 1, 1)
         self.x_end: float | None = None
@@ -38,10 +41,10 @@ class ChartPanel:
         self._x_limits: limits.Span | None = None
 
     @classmethod
-    def paint_once(cls, plot: BuiltIn, axes: Axes, context: AgentContext) -> None:
+    def paint_once(cls, paint: Painter, axes: Axes, context: AgentContext) -> None:
         """Draw on axes that someone else owns, inside the place that they have."""
         figure: Any = axes.get_figure(root=True)
-        panel = cls(figure, plot)
+        panel = cls(figure, paint)
         panel._charts = [Chart(axes)]
         left, bottom, width, height = map(round, axes.bbox.bounds)
         top = round(figure.bbox.height) - bottom - height
@@ -65,22 +68,18 @@ class ChartPanel:
             chart.invalidate()
 
     def draw(self, context: AgentContext, *, stale: bool, tight: bool) -> None:
-        if self._plot is None:
+        if self._paint is None:
             return
         for chart in self._charts:
             chart.begin()
         try:
-            self._plot._paint(self, context)
+            title = self._paint(self, context)
         except KeyboardInterrupt:
             self.remove()  # A half-updated envelope would count its points twice.
             raise
-        self._charts[0].title = self._charts[0].title or self._plot._title
-        train = context.train
-        young = (
-            _FIRST_SECONDS / max(internal(train).time - internal(train).start[1], 0.25)
-            if train
-            else 0
-        )
+        self._charts[0].title = self._charts[0].title or title or ""
+        train = context.train and internal(context.train)
+        young = _FIRST_SECONDS / max(train.time - train.start[1], 0.25) if train else 0
         self._finish(tight, ahead=max(2.0, young))
 
     def say(self, title: str, note: str, color: str = style.INK) -> None:

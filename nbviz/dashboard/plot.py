@@ -1,7 +1,8 @@
-"""The base of every subplot, and of the callbacks that set the dashboard up."""
+"""The base of every subplot."""
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING
 
 from nbviz.core.context import AgentContext
@@ -10,7 +11,6 @@ from nbviz.core.events import Callback, PlotType
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from nbviz.dashboard.board import Dashboard
     from nbviz.dashboard.panel import ChartPanel
 
 
@@ -51,7 +51,7 @@ class BuiltIn(Plot):
     def draw(self, axes: Axes, context: AgentContext) -> None:
         from nbviz.dashboard.panel import ChartPanel
 
-        ChartPanel.paint_once(self, axes, context)
+        ChartPanel.paint_once(partial(paint, self), axes, context)
 
     def _paint(self, panel: ChartPanel, context: AgentContext) -> None:
         raise NotImplementedError
@@ -61,8 +61,11 @@ class BuiltIn(Plot):
         return 1
 
 
-class Setting(Callback):
-    """A callback that changes how the dashboard is laid out, kept or filmed."""
+def paint(plot: BuiltIn, panel: ChartPanel, context: AgentContext) -> str:
+    """Returns the title for a panel that sets none."""
+    plot._paint(panel, context)  # noqa: SLF001
+    return plot._title  # noqa: SLF001
 
-    def _configure(self, dashboard: Dashboard) -> None:
-        raise NotImplementedError
+
+def panels_needed(plot: BuiltIn, context: AgentContext) -> int:
+    return plot._panels(context)  # noqa: SLF001

@@ -26,31 +26,26 @@ def progress(context: AgentContext, *, ending: str | None = None) -> Status:
 def _training(
     context: AgentContext, train: TrainState, over: bool
 ) -> tuple[list[str], float | None]:
-    history, total = context.history, train.total_steps
-    steps, seconds = (
-        train.step - internal(train).start[0],
-        internal(train).time - internal(train).start[1],
-    )
+    history, data, total = internal(context.history), internal(train), train.total_steps
+    steps, seconds = train.step - data.start[0], data.time - data.start[1]
     parts = [f"{train.step:,} / {total:,} steps" if total else f"{train.step:,} steps"]
     fraction = left = None
     if total:
         fraction = min(train.step / total, 1.0)
         left = seconds * max(total - train.step, 0) / steps if steps else None
-    elif planned := internal(train).iterations:
+    elif planned := data.iterations:
         done = train.iteration + over
         fraction = done / planned
         left = seconds * (planned - done) / done if done else None
         parts.append(f"iteration {train.iteration + 1:,} / {planned:,}")
     if steps:
         parts.append(f"{short(steps / seconds, 2)} steps/s")
-    parts.append(
-        duration(internal(train).time) if over or left is None else f"{duration(left)} left"
-    )
-    recent = internal(history).episodes["episode_return"][-RECENT_EPISODES:]
+    parts.append(duration(data.time) if over or left is None else f"{duration(left)} left")
+    recent = history.episodes["episode_return"][-RECENT_EPISODES:]
     if len(recent := recent[np.isfinite(recent)]):
         parts.append(f"return {short(float(recent.mean()))}")
-    if len(internal(history).evaluations):
-        parts.append(f"evaluation {short(internal(history).evaluations.last('return_mean'))}")
+    if len(history.evaluations):
+        parts.append(f"evaluation {short(history.evaluations.last('return_mean'))}")
     return parts, fraction
 
 

@@ -22,7 +22,7 @@ from nbviz.core.problems import Notes
 from nbviz.core.text import duration, plural, short
 from nbviz.display.viewer import Status
 from nbviz.display.viewers import choose_viewer
-from nbviz.loops.evaluator import Evaluator, runner_of
+from nbviz.loops.evaluator import Evaluator
 from nbviz.save import restoring
 from nbviz.storage import checkpoints, files, statistics
 
@@ -74,7 +74,7 @@ def evaluate_checkpoints(
     place = checks.as_path("folder", folder)
     found = _by_step(place, step_from, pattern, notes)
     evaluator = Evaluator(model if policy is None else policy, env, **options)
-    runner = runner_of(evaluator)
+    runner = internal(evaluator)
     if runner.env is None:
         raise TypeError("env is None. Pass an id, a factory or an env to evaluate on.")
     if runner.policy_env is not None:

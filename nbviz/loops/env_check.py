@@ -22,7 +22,7 @@ _RESET = tuple[Start, int | None, dict[str, Any] | None]
 
 
 def before_unseen_reset(env: Any) -> _RESET | None:
-    """How the first episode will begin, where a library resets the env before it reports."""
+    """How the first episode will begin, where a library resets the env before it arguments."""
     adapter = adapter_for(env)
     if not adapter.size or (arguments := adapter.next_reset()) is None:
         return None

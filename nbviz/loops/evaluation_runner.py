@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 from gymnasium.vector import VectorEnv
 
@@ -26,8 +25,8 @@ from nbviz.core.episode import Episode, Evaluation, Normalization
 from nbviz.core.events import Need
 from nbviz.core.internal import internal
 from nbviz.loops import batch_rollout, rollout
+from nbviz.loops.callback_list import CallbackList
 from nbviz.loops.evaluation_env import EvaluationEnv
-from nbviz.loops.stage import Stage
 from nbviz.loops.vector_policy import OneOrBatch, VectorPolicy
 from nbviz.loops.vector_rollout import VectorRollout
 
@@ -55,7 +54,7 @@ class EvaluationRunner:
         statistics: Used in their place, as when they come from a checkpoint.
     """
 
-    def __init__(self, policy: Any, env: EnvSource | None, options: EvaluationOptions) -> None:
+    def __init__(self, policy: object, env: EnvSource | None, options: EvaluationOptions) -> None:
         self.options, self._given_policy = options, policy
         self.training_env = self.policy_env = own_env(policy)
         self.statistics: Normalization | None = None
@@ -66,7 +65,7 @@ class EvaluationRunner:
         if env is not None:
             self._use(env)
 
-    def copy_from(self, training_env: Any) -> None:
+    def copy_from(self, training_env: object) -> None:
         try:
             copier = Copier(training_env)
         except ValueError as error:
@@ -78,12 +77,12 @@ class EvaluationRunner:
         self.training_env = training_env
         self._use(copier, copied_from=training_env)
 
-    def copy_for_good(self, training_env: Any) -> None:
+    def copy_for_good(self, training_env: object) -> None:
         """Copy this env in place of the one that a run will watch."""
         self.copies_watched_env = False
         self.copy_from(training_env)
 
-    def refuse(self, training_env: Any) -> None:
+    def refuse(self, training_env: object) -> None:
         if self.env is not None and overlap(training_env, self.env.given):
             raise ValueError(
                 "Evaluation was given the training env, and would reset it in mid-episode. "
@@ -108,34 +107,33 @@ class EvaluationRunner:
     def evaluate_alone(self) -> Evaluation:
         if self.env is None and self.policy_env is not None:
             self.copy_from(self.policy_env)
-        stage = Stage.empty()
-        stage.context.train = TrainState()
-        return self.evaluate(stage, stage.context.train)
+        train = TrainState()
+        return self.evaluate(CallbackList.empty(train), train)
 
-    def evaluate(self, stage: Stage, train: TrainState) -> Evaluation:
+    def evaluate(self, callbacks: CallbackList, train: TrainState) -> Evaluation:
         """Play inside a training: send the play hooks, and add the result to its history."""
-        context = stage.context
+        context = callbacks.context
         try:
-            evaluation = self._play(stage, train)
+            evaluation = self._play(callbacks, train)
             if context.evaluation is not None:
                 internal(context.evaluation).frame = None
             context.evaluation = evaluation
             internal(context.history).add_evaluation(evaluation)
             # After the isolation, so that a checkpoint sees the model just as training left it.
-            stage.send("on_play_end")
+            callbacks.send("on_play_end")
         finally:
             context.play = None
         return evaluation
 
     def would_repeat(self, context: AgentContext, train: TrainState) -> bool:
         """Whether the latest evaluation is still what the policy does. No hook hears of this."""
-        stage, latest = Stage.empty(), context.evaluation
-        stage.context.train, internal(stage.context).limits = train, internal(context).limits
-        now = self._play(stage, train).episodes
+        callbacks, latest = CallbackList.empty(train), context.evaluation
+        internal(callbacks.context).limits = internal(context).limits
+        now = self._play(callbacks, train).episodes
         before = latest.episodes if latest else []
         return len(now) == len(before) and all(map(_decided_alike, now, before))
 
-    def _use(self, source: EnvSource, copied_from: Any = None) -> None:
+    def _use(self, source: EnvSource, copied_from: object = None) -> None:
         options, policy = self.options, self._given_policy
         with inference():
             self.env = target = EvaluationEnv(source)
@@ -147,6 +145,7 @@ class EvaluationRunner:
             given=given,
             deterministic=options.deterministic,
         )
+        self._render_error: Exception | None = None
         self._together: bool | None = None
         self._vector: VectorRollout | None = None
         self._acting = adapted
@@ -167,8 +166,8 @@ class EvaluationRunner:
         if not library_of(policy).is_model(policy):
             self.warn_once(rollout.skipped_wrappers(given))
 
-    def _play(self, stage: Stage, train: TrainState) -> Evaluation:
-        context, target, options = stage.context, self.env, self.options
+    def _play(self, callbacks: CallbackList, train: TrainState) -> Evaluation:
+        context, target, options = callbacks.context, self.env, self.options
         if target is None:
             raise RuntimeError(
                 "This Evaluator has no env yet: it copies the one that its run watches. Call "
@@ -184,21 +183,25 @@ class EvaluationRunner:
             stack.callback(target.release)
             play = rollout.begin_play(context, (target.singles or [target.env])[0], count)
             statistics = self._freeze(stack, target.singles)
-            stage.send("on_play_begin")
+            callbacks.send("on_play_begin")
             if self._vector is not None:
-                self._vector.play(stage, play, seed=options.seed, cap=cap.steps)
+                self._vector.play(callbacks, play, seed=options.seed, cap=cap.steps)
             else:
-                if self._may_play_together(stage, count):
-                    self._play_together(stage, play, target, cap.steps, stack, statistics)
-                self._play_in_turn(stage, play, target.singles, cap.steps)
+                if self._may_play_together(callbacks, count):
+                    self._play_together(callbacks, play, target, cap.steps, stack, statistics)
+                self._play_in_turn(callbacks, play, target.singles, cap.steps)
             for episode in play.episodes:
                 internal(episode).normalization = statistics
             evaluation = Evaluation(play.episodes, train.step)
             about = internal(evaluation)
             about.time, about.cut_off = internal(train).time, cap.cut_off(play.episodes)
             about.deterministic = getattr(self.policy, "deterministic", None)
-            if Need.FRAME in stage.needs:
-                about.frame = stage.dashboard.capture(play)
+            if Need.FRAME in callbacks.needs and self._render_error is None:
+                try:
+                    about.frame = play.frame
+                except Exception as error:  # A failing picture never ends a training.
+                    self._render_error = error
+            about.render_error = self._render_error
         if internal(evaluation).cut_off:
             self.warn_once(rollout.CUT_OFF)
         return evaluation
@@ -214,13 +217,13 @@ class EvaluationRunner:
         return statistics
 
     def _play_in_turn(
-        self, stage: Stage, play: PlayState, singles: Sequence[Env], cap: int
+        self, callbacks: CallbackList, play: PlayState, singles: Sequence[Env], cap: int
     ) -> None:
         for number in range(len(play.episodes), internal(play).planned):
             env = singles[number % len(singles)]
             internal(play).render = partial(frames.render, env)
             rollout.play_episode(
-                stage,
+                callbacks,
                 env,
                 self._acting,
                 seed=self.options.seed + number,
@@ -229,10 +232,10 @@ class EvaluationRunner:
                 film=self.options.record,
             )
 
-    def _may_play_together(self, stage: Stage, count: int) -> bool:
+    def _may_play_together(self, callbacks: CallbackList, count: int) -> bool:
         """A hook inside an episode may look at the frame, or at the episode so far."""
         target, policy = self.env, self.policy
-        hooked = stage.hooks["on_play_episode_begin"] or stage.hooks["on_play_step_end"]
+        hooked = callbacks.hooks["on_play_episode_begin"] or callbacks.hooks["on_play_step_end"]
         if self._together is False or hooked or self.options.record or count < 2 or target is None:
             return False
         spaces = (target.singles[0].observation_space, target.singles[0].action_space)
@@ -241,7 +244,7 @@ class EvaluationRunner:
 
     def _play_together(
         self,
-        stage: Stage,
+        callbacks: CallbackList,
         play: PlayState,
         target: EvaluationEnv,
         cap: int,
@@ -279,7 +282,7 @@ class EvaluationRunner:
                 internal(play).render = partial(frames.render, env)
                 observe(play, observation)
                 play.episodes.append(play.episode)
-                stage.send("on_play_episode_end")
+                callbacks.send("on_play_episode_end")
 
     def _repeats(self, target: EvaluationEnv, episodes: Sequence[Episode]) -> bool:
         """On a spare copy first, so that an env with a memory is left as it was."""

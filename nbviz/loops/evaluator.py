@@ -8,11 +8,12 @@ from nbviz.adapters import envs
 from nbviz.adapters.policies import check_policy
 from nbviz.core import checks
 from nbviz.core.episode import Evaluation
+from nbviz.core.internal import Public
 from nbviz.loops import rollout
 from nbviz.loops.evaluation_runner import EvaluationOptions, EvaluationRunner
 
 
-class Evaluator:
+class Evaluator(Public[EvaluationRunner]):
     """Scores a policy on the same seeds each time, without changing its training.
 
     >>> Evaluator(lambda observation: 0, "CartPole-v1", episodes=3).evaluate().lengths
@@ -61,12 +62,8 @@ class Evaluator:
             deterministic=deterministic,
             batched=batched,
         )
-        self._runner = EvaluationRunner(policy, env, options)
+        self._internal = EvaluationRunner(policy, env, options)
 
     def evaluate(self) -> Evaluation:
         """Play the episodes now."""
-        return self._runner.evaluate_alone()
-
-
-def runner_of(evaluator: Evaluator) -> EvaluationRunner:
-    return evaluator._runner
+        return self._internal.evaluate_alone()

@@ -6,6 +6,7 @@ import secrets
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack, suppress
 from dataclasses import replace
+from time import perf_counter
 from typing import Any
 
 from gymnasium.vector import VectorEnv
@@ -20,8 +21,8 @@ from nbviz.adapters.registry import library_of
 from nbviz.adapters.sources import Copier, resolve
 from nbviz.adapters.traits import traits_of
 from nbviz.core import checks
-from nbviz.core.context import AgentContext
-from nbviz.core.events import Callback
+from nbviz.core.context import AgentContext, PlayState
+from nbviz.core.events import Callback, PlotType
 from nbviz.core.internal import internal
 from nbviz.dashboard.board import Dashboard
 from nbviz.display.cell import running_cell
@@ -29,8 +30,9 @@ from nbviz.display.viewer import Viewer
 from nbviz.display.viewers import choose_viewer
 from nbviz.display.widgets import WidgetViewer
 from nbviz.loops import rollout
-from nbviz.loops.stage import Stage, as_callbacks
-from nbviz.playback.reel import discount, info_names, named
+from nbviz.loops.callback_list import CallbackList, as_callbacks
+from nbviz.loops.frame_rate import FrameClock
+from nbviz.playback.options import discount, info_names, named
 from nbviz.playback.replay import Replay
 from nbviz.plot.defaults import default_plots
 
@@ -109,13 +111,13 @@ def play(
             replace(about, fps=fps or about.fps),
         )
         state = rollout.begin_play(context, game, episodes)
-        dashboard = Dashboard(context, chosen, viewer, default_plots, fps=fps)
-        stage = Stage(context, chosen, dashboard)
+        dashboard = Dashboard(context, chosen, viewer, default_plots)
+        hooks = CallbackList(context, chosen, _LivePlay(dashboard, state, fps, about.fps))
         cleanup.enter_context(suppress(KeyboardInterrupt))
         cleanup.enter_context(inference(filter(is_module, stateful(adapted))))
         cleanup.push(lambda _, error, __: dashboard.end(error))
-        cleanup.callback(stage.send_to_all, "on_play_end")
-        stage.send("on_play_begin")
+        cleanup.callback(hooks.send_to_all, "on_play_end")
+        hooks.send("on_play_begin")
         internal(state).planned = min(episodes, internal(context).limits.episodes or episodes)
         cap = rollout.episode_cap(context, traits, max_steps)
         dashboard.begin()
@@ -123,7 +125,7 @@ def play(
             if internal(context).stopped:
                 break
             rollout.play_episode(
-                stage,
+                hooks,
                 game,
                 adapted,
                 seed=start,
@@ -139,20 +141,43 @@ def play(
     recorded = [*state.episodes, *[state.episode] * unfinished]
     replay = Replay(recorded, internal(context).env_info, info=traced, gamma=gamma)
     if interrupted:
-        replay._reel.notes.append("The play was interrupted.")
+        internal(replay).notes.append("The play was interrupted.")
     _hand_over(replay, dashboard, viewer)
     return replay
 
 
+class _LivePlay:
+    """Passes a play's events to its dashboard, at the frame rate where someone is watching."""
+
+    def __init__(
+        self, dashboard: Dashboard, play: PlayState, fps: float | None, own_fps: float
+    ) -> None:
+        self._dashboard, self._play = dashboard, play
+        self._clock, self._fps_was_given = FrameClock(fps or own_fps), fps is not None
+        self.needs, self.guard, self.poll = dashboard.needs, dashboard.guard, dashboard.poll
+
+    def notify(self, event: PlotType) -> None:
+        dashboard, viewer = self._dashboard, self._dashboard.viewer
+        dashboard.notify(event)
+        if event is PlotType.PLAY_EPISODE:
+            dashboard.end_episode(last=len(self._play.episodes) >= internal(self._play).planned)
+        elif not (viewer.shows_status and (self._fps_was_given or viewer.shows_pictures)):
+            dashboard.poll()
+        elif self._clock.step():
+            start = perf_counter()
+            dashboard.show_now()
+            self._clock.drew(perf_counter() - start)
+
+
 def _hand_over(replay: Replay, dashboard: Dashboard, viewer: Viewer) -> None:
     """Have the player take the live picture's place: at once in an ``Output``, else when shown."""
-    cell, live = running_cell(), not dashboard.keeps_episodes
+    cell, live = running_cell(), not dashboard.settings.keeps_episodes
     if isinstance(viewer, WidgetViewer):
         if replay.episodes:
             if live:
                 viewer.remove()
             viewer.add(replay.widget())
-        replay._make_way = lambda: cell is None or cell != running_cell()
+        internal(replay).make_way = lambda: cell is None or cell != running_cell()
     elif cell is not None and live:
 
         def make_way() -> bool:
@@ -160,7 +185,7 @@ def _hand_over(replay: Replay, dashboard: Dashboard, viewer: Viewer) -> None:
                 viewer.remove()
             return True
 
-        replay._make_way = make_way
+        internal(replay).make_way = make_way
 
 
 def _own_env(policy: Any) -> envs.EnvSource:

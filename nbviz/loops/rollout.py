@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Mapping
+from time import perf_counter
 from typing import Any, NamedTuple, TypeAlias
 
 from nbviz.adapters import frames, policies
 from nbviz.adapters.envs import checked_reset, checked_step
 from nbviz.adapters.isolation import seed_globals
-from nbviz.adapters.protocols import Policy
+from nbviz.adapters.protocols import Env, Policy
 from nbviz.adapters.recording import Recorder
 from nbviz.adapters.registry import library_of
 from nbviz.adapters.traits import DEFAULT_STEP_CAP, Traits
@@ -18,7 +19,7 @@ from nbviz.core.events import PlotType, StepResult
 from nbviz.core.internal import internal
 from nbviz.core.numbers import to_scalar
 from nbviz.display.video import uninterrupted
-from nbviz.loops.stage import Stage
+from nbviz.loops.callback_list import CallbackList
 from nbviz.playback.filming import Filming
 
 ReturnReader: TypeAlias = "str | Callable[[dict[str, Any]], Any]"
@@ -42,7 +43,7 @@ class Cap(NamedTuple):
         return self.is_default and any(internal(episode).capped for episode in episodes)
 
 
-def skipped_wrappers(env: Any) -> str | None:
+def skipped_wrappers(env: object) -> str | None:
     """A warning for a policy that gets a library's env without what its own models get."""
     if not (names := library_of(env).skipped_wrappers(env)):
         return None
@@ -52,7 +53,7 @@ def skipped_wrappers(env: Any) -> str | None:
     )
 
 
-def check_return_reader(reader: Any) -> None:
+def check_return_reader(reader: object) -> None:
     if not (reader is None or isinstance(reader, str) or callable(reader)):
         raise TypeError(
             f"episode_return must be a key of info or a function of it, not {reader!r}."
@@ -83,8 +84,8 @@ def episode_cap(context: AgentContext, traits: Traits, max_steps: int | None) ->
 
 
 def play_episode(
-    stage: Stage,
-    env: Any,
+    callbacks: CallbackList,
+    env: Env,
     policy: Policy,
     *,
     seed: int,
@@ -94,12 +95,12 @@ def play_episode(
     fps: float | None = None,
     infos: Collection[str] = (),
 ) -> Episode:
-    """Play one episode into ``stage.context.play``. Call this inside ``isolation.inference``.
+    """Play one episode into ``callbacks.context.play``. Call this inside ``isolation.inference``.
 
     ``film`` keeps its frames, at ``fps`` or the env's own rate, and the numbers in its ``info``,
     among them those named in ``infos``.
     """
-    context, space = stage.context, env.action_space
+    context, space = callbacks.context, env.action_space
     play, shown = context.play, context.is_play
     if play is None:
         raise RuntimeError("begin_play must come first.")
@@ -114,7 +115,7 @@ def play_episode(
     try:
         if filming:
             filming.add(info)
-        stage.send("on_play_episode_begin")
+        callbacks.send("on_play_episode_begin")
         decision = play.decision = policies.decide(policy, observation, space)
         while not over:
             observation, reward, terminated, truncated, info = checked_step(
@@ -128,12 +129,12 @@ def play_episode(
             if filming:
                 filming.add(info)
             result = StepResult(observation, reward, terminated, truncated, info)
-            stage.send("on_play_step_end", decision.action, result)
+            callbacks.send("on_play_step_end", decision.action, result)
             over = terminated or truncated or (shown and internal(context).stopped)
             if not over:  # Before the plots, so that they show a frame with its own decision.
                 decision = play.decision = policies.decide(policy, observation, space)
             if shown:
-                stage.dashboard.notify(PlotType.PLAY_STEP)
+                callbacks.listener.notify(PlotType.PLAY_STEP)
     finally:
         with uninterrupted():
             episode = recorder.finish(terminated, capped=capped)
@@ -145,8 +146,10 @@ def play_episode(
     if shown:
         table = internal(context.history).episodes
         step = (table.last("step") if len(table) else 0) + len(episode)
-        table.append((step, episode.episode_return, len(episode), stage.dashboard.age))
-    stage.send("on_play_episode_end")
+        table.append(
+            (step, episode.episode_return, len(episode), perf_counter() - internal(play).began)
+        )
+    callbacks.send("on_play_episode_end")
     if shown:
-        stage.dashboard.notify(PlotType.PLAY_EPISODE)
+        callbacks.listener.notify(PlotType.PLAY_EPISODE)
     return episode

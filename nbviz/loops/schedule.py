@@ -14,9 +14,9 @@ from nbviz.core.envinfo import EnvCheck
 from nbviz.core.episode import Evaluation
 from nbviz.core.events import PlotType
 from nbviz.core.internal import internal
+from nbviz.loops.callback_list import CallbackList
 from nbviz.loops.env_check import EnvChecker, before_unseen_reset
 from nbviz.loops.evaluation_runner import EvaluationRunner
-from nbviz.loops.stage import Stage
 
 _NEVER_WATCHED = (
     "The Evaluator has no env, and this run has watched none for it to copy, so nothing is "
@@ -48,7 +48,7 @@ class EvaluationSchedule:
             runner.refuse(runner.policy_env)
         self._publish()
 
-    def begin(self, stage: Stage) -> None:
+    def begin(self, callbacks: CallbackList) -> None:
         """A resumed run keeps to its schedule: it evaluates at once only if one was missed."""
         runner, latest, step = self._runner, self._context.evaluation, self._train.step
         if runner.policy_env is not None:
@@ -57,7 +57,7 @@ class EvaluationSchedule:
         every = runner.options.every_steps or math.inf
         self._first_waits = latest is None or latest.step // every < step // every
         if runner.env is not None and (self._checker or not runner.lacks_statistics()):
-            self.catch_up(stage)
+            self.catch_up(callbacks)
 
     def adopt(self, env: Any, traits: Traits) -> EnvChecker | None:
         """Take the training env. Only the first is copied and checked against."""
@@ -80,12 +80,12 @@ class EvaluationSchedule:
         if self._checker is not None:
             self._checker.look_at_wrappers(observation_wrappers, outside_watch=True)
 
-    def catch_up(self, stage: Stage) -> None:
+    def catch_up(self, callbacks: CallbackList) -> None:
         """Play the first evaluation, if it has been waiting for an env."""
         if self._first_waits:
-            self.evaluate(stage)
+            self.evaluate(callbacks)
 
-    def on_due(self, stage: Stage) -> None:
+    def on_due(self, callbacks: CallbackList) -> None:
         total = self._train.total_steps
         if self._runner.env is None:
             self._plan()
@@ -93,18 +93,18 @@ class EvaluationSchedule:
         elif total is not None and self.due <= total <= self._train.step:
             self._plan()  # The evaluation at the last step waits for the last update.
         else:
-            self.evaluate(stage, inside_a_step=True)
+            self.evaluate(callbacks, inside_a_step=True)
 
-    def evaluate(self, stage: Stage, *, inside_a_step: bool = False) -> Evaluation:
+    def evaluate(self, callbacks: CallbackList, *, inside_a_step: bool = False) -> Evaluation:
         self._plan()
-        evaluation = self._runner.evaluate(stage, self._train)
+        evaluation = self._runner.evaluate(callbacks, self._train)
         self._first_waits, self.may_have_learned = False, inside_a_step
         self._weights = None if inside_a_step else weights_checksum(self._runner.policy)
-        stage.dashboard.notify(PlotType.TRAIN_EVAL)
-        stage.dashboard.poll()
+        callbacks.listener.notify(PlotType.TRAIN_EVAL)
+        callbacks.listener.poll()
         return evaluation
 
-    def end(self, stage: Stage) -> None:
+    def end(self, callbacks: CallbackList) -> None:
         """See to it that the last evaluation is of the policy as it is now."""
         runner, latest, train = self._runner, self._context.evaluation, self._train
         if runner.env is None:
@@ -118,11 +118,11 @@ class EvaluationSchedule:
             or latest.step != train.step
             or (internal(train).iterating and train.step == 0)
         ):
-            self.evaluate(stage)
+            self.evaluate(callbacks)
             return
         changed = self._weights not in (None, weights_checksum(runner.policy))
         if (changed or self.may_have_learned) and not runner.would_repeat(self._context, train):
-            self.evaluate(stage)
+            self.evaluate(callbacks)
 
     def _plan(self) -> None:
         if every := self._runner.options.every_steps:

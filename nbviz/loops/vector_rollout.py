@@ -24,8 +24,8 @@ from nbviz.core.episode import Decision
 from nbviz.core.events import StepResult
 from nbviz.core.internal import internal
 from nbviz.core.numbers import to_numpy
+from nbviz.loops.callback_list import CallbackList
 from nbviz.loops.rollout import ReturnReader, read_return
-from nbviz.loops.stage import Stage
 from nbviz.loops.vector_policy import VectorPolicy
 from nbviz.playback.filming import Filming
 
@@ -61,19 +61,22 @@ class VectorRollout:
         self._mode = envs.autoreset_mode(env)
         self._frames: Any = None
 
-    def play(self, stage: Stage, play: PlayState, *, seed: int, cap: int) -> None:
+    def play(self, callbacks: CallbackList, play: PlayState, *, seed: int, cap: int) -> None:
         """Play ``play._planned`` episodes. Call this inside ``isolation.inference``."""
         while (left := internal(play).planned - len(play.episodes)) > 0:
-            wanted, hooked = min(left, self._env.num_envs), bool(stage.hooks["on_play_step_end"])
+            wanted, hooked = (
+                min(left, self._env.num_envs),
+                bool(callbacks.hooks["on_play_step_end"]),
+            )
             # The hooks come after the round, so that each episode's still come in one piece.
             for track in self._round(seed + len(play.episodes), wanted, cap, hooked):
                 play.episode, play.decision = track.recorder.episode, None
-                stage.send("on_play_episode_begin")
+                callbacks.send("on_play_episode_begin")
                 for play.decision, result in track.steps:
                     observe(play, result.observation)
-                    stage.send("on_play_step_end", play.decision.action, result)
+                    callbacks.send("on_play_step_end", play.decision.action, result)
                 play.episodes.append(play.episode)
-                stage.send("on_play_episode_end")
+                callbacks.send("on_play_episode_end")
         observe(play, play.observation)
 
     def _round(self, seed: int, wanted: int, cap: int, hooked: bool) -> list[_Track]:

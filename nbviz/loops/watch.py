@@ -6,36 +6,33 @@ import copy
 import inspect
 import sys
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import gymnasium as gym
 import numpy as np
-from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
+from gymnasium.vector import AutoresetMode, VectorWrapper
 
 from nbviz.adapters import batches, envs, normalization
 from nbviz.adapters.env_adapters import adapter_for
 from nbviz.adapters.observations import small_values
 from nbviz.adapters.protocols import Env
-from nbviz.adapters.traits import Traits
+from nbviz.adapters.traits import traits_of
 from nbviz.core.events import Need
 from nbviz.core.internal import internal
 from nbviz.core.numbers import to_numpy, to_scalar
 from nbviz.loops.counting import Ended, EpisodeCounter, GameTracker, OwnScore
 from nbviz.loops.env_check import EnvChecker
+from nbviz.loops.reporter import Reporter
 from nbviz.loops.rollout import ReturnReader, read_return
-
-if TYPE_CHECKING:
-    from nbviz.loops.run import Run
 
 
 class _Watcher(envs.Transparent):
-    def __init__(
-        self, run: Run, reader: ReturnReader | None, traits: Traits, checker: EnvChecker | None
-    ) -> None:
-        self._run, self._reader, self._checker = run, reader, checker
-        self._games = GameTracker.where_needed(adapter_for(self.env), traits)
+    def __init__(self, run: Reporter, reader: ReturnReader | None) -> None:
+        self._run, self._reader, self._traits = run, reader, traits_of(self.env)
+        self._checker = run.adopt(self.env, self._traits, own_score=reader is not None)
+        self._games = GameTracker.where_needed(adapter_for(self.env), self._traits)
         if self._games is not None:
-            run._leftovers.append(self._games.leftovers)
+            run.report_at_end(self._games.leftovers)
         self._was_reset = False
 
     @property
@@ -54,7 +51,7 @@ class _Watcher(envs.Transparent):
                     outermost = caller
             frame = frame.f_back
         if outermost is not self:
-            self._run._adopt_outer(outermost)
+            self._run.adopt_outer(outermost)
 
     def _checking(self) -> EnvChecker | None:
         """The checker if it wants this step."""
@@ -67,18 +64,11 @@ class _Watcher(envs.Transparent):
 class Watched(_Watcher, gym.Wrapper[Any, Any, Any, Any]):  # type: ignore[override]
     """A single env. ``step`` is nbviz's hottest path: measure any change to it."""
 
-    def __init__(
-        self,
-        env: Env,
-        run: Run,
-        reader: ReturnReader | None,
-        traits: Traits,
-        checker: EnvChecker | None,
-    ) -> None:
+    def __init__(self, env: Env, run: Reporter, reader: ReturnReader | None) -> None:
         gym.Wrapper.__init__(self, env)
-        _Watcher.__init__(self, run, reader, traits, checker)
-        self._keeps_actions = Need.ACTIONS in run._stage.needs
-        self._keeps_observations = Need.OBSERVATIONS in run._stage.needs
+        _Watcher.__init__(self, run, reader)
+        self._keeps_actions = Need.ACTIONS in run.needs
+        self._keeps_observations = Need.OBSERVATIONS in run.needs
         stack = envs.layers(env)
         self._autoreset = next((w for w in stack if isinstance(w, gym.wrappers.Autoreset)), None)
         self._begin()
@@ -118,7 +108,7 @@ class Watched(_Watcher, gym.Wrapper[Any, Any, Any, Any]):  # type: ignore[overri
             if not (terminated or truncated):
                 return observation, reward, terminated, True, info
         else:
-            self._run._advance(1)
+            self._run.advance(1)
         return result
 
     def _after_reset(self, observation: Any) -> None:
@@ -131,13 +121,13 @@ class Watched(_Watcher, gym.Wrapper[Any, Any, Any, Any]):  # type: ignore[overri
         if self._keeps_observations:
             self._observations.append(small_values(observation))
         if game is not None:
-            self._run._report(0, [game])
+            self._run.report(0, [game])
 
     def _begin(self) -> None:
         self._return, self._length = 0.0, 0
         self._actions: list[Any] = []
         self._observations: list[Any] = []
-        self._cap = internal(self._run._context).limits.episode_steps or sys.maxsize
+        self._cap = internal(self._run.context).limits.episode_steps or sys.maxsize
 
     def _end(self, info: dict[str, Any]) -> None:
         own = None if self._reader is None else partial(read_return, self._reader, info)
@@ -149,26 +139,19 @@ class Watched(_Watcher, gym.Wrapper[Any, Any, Any, Any]):  # type: ignore[overri
             game = counted._replace(episode_return=own())
         if game is not None or self._length >= self._cap:
             self._begin()
-        self._run._report(1, [] if game is None else [game])
+        self._run.report(1, [] if game is None else [game])
 
 
 class WatchedVector(_Watcher, VectorWrapper):  # type: ignore[override]
     """A vector env, in any of the three autoreset modes."""
 
-    def __init__(
-        self,
-        env: Any,
-        run: Run,
-        reader: ReturnReader | None,
-        traits: Traits,
-        checker: EnvChecker | None,
-    ) -> None:
+    def __init__(self, env: Any, run: Reporter, reader: ReturnReader | None) -> None:
         VectorWrapper.__init__(self, env)
-        _Watcher.__init__(self, run, reader, traits, checker)
+        _Watcher.__init__(self, run, reader)
         self._mode = envs.autoreset_mode(env)
-        self._counter = EpisodeCounter(env.num_envs, run._stage.needs, self._games)
+        self._counter = EpisodeCounter(env.num_envs, run.needs, self._games)
         self._live = np.ones(env.num_envs, dtype=bool)
-        self._statistics = traits.scored_in_info
+        self._statistics = self._traits.scored_in_info
 
     def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> Any:
         if not self._was_reset:
@@ -184,7 +167,7 @@ class WatchedVector(_Watcher, VectorWrapper):  # type: ignore[override]
             checker.after_reset(self._first_observation(observations))
         self._live |= which
         if games := self._counter.restart(which, observations):
-            self._run._report(0, games)
+            self._run.report(0, games)
         return observations, info
 
     def step(self, actions: Any) -> Any:
@@ -208,7 +191,7 @@ class WatchedVector(_Watcher, VectorWrapper):  # type: ignore[override]
             ended += counter.restart(done, observations)
         else:
             self._live = live & ~done
-        self._run._report(int(np.count_nonzero(live)), ended)
+        self._run.report(int(np.count_nonzero(live)), ended)
         return result
 
     def close(self, **kwargs: Any) -> None:
@@ -249,11 +232,10 @@ class WatchedVector(_Watcher, VectorWrapper):  # type: ignore[override]
         return batches.item(observations, 0, self.single_observation_space)
 
 
-def watched(
-    env: Any, run: Run, reader: ReturnReader | None, traits: Traits, checker: EnvChecker | None
-) -> Any:
-    kind = WatchedVector if isinstance(env, VectorEnv) else Watched
-    return kind(env, run, reader, traits, checker)
+def watched(env: envs.AnyEnv, run: Reporter, reader: ReturnReader | None) -> Any:
+    return (
+        Watched(env, run, reader) if isinstance(env, gym.Env) else WatchedVector(env, run, reader)
+    )
 
 
 def _kept(action: Any) -> Any:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from nbviz.dashboard.board import Dashboard
-from nbviz.dashboard.plot import Setting
+from dataclasses import replace
+
+from nbviz.dashboard.settings import Setting, Settings
 
 
 class Clear(Setting):
@@ -27,7 +28,10 @@ class Clear(Setting):
         self._between_episodes = between_episodes
         self._after_play, self._after_train = after_play, after_train
 
-    def _configure(self, dashboard: Dashboard) -> None:
-        playing = dashboard.context.is_play
-        dashboard.keeps_episodes = not self._between_episodes
-        dashboard.removes_picture = self._after_play if playing else self._after_train
+    def _applied_to(self, settings: Settings) -> Settings:
+        return replace(
+            settings,
+            keeps_episodes=not self._between_episodes,
+            clears_after_play=self._after_play,
+            clears_after_train=self._after_train,
+        )

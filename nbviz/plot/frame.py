@@ -29,6 +29,10 @@ class Frame(BuiltIn):
     def __init__(self, *, title: str | None = None, plot_type: PlotType | None = None) -> None:
         super().__init__(title or "", plot_type)
 
+    def on_play_end(self, context: AgentContext) -> None:
+        if context.evaluation and (error := internal(context.evaluation).render_error):
+            raise error  # The panel shows it.
+
     def _panels(self, context: AgentContext) -> int:
         if context.is_play:
             return int(

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
 from nbviz.core import checks
-from nbviz.dashboard.board import Dashboard
 from nbviz.dashboard.grid import Grid
-from nbviz.dashboard.plot import Setting
+from nbviz.dashboard.settings import Setting, Settings
 
 _SMALLEST, _LARGEST = 160, 2_000
 
@@ -42,5 +43,5 @@ class Layout(Setting):
             panel_size,
         )
 
-    def _configure(self, dashboard: Dashboard) -> None:
-        dashboard.grid = self._grid
+    def _applied_to(self, settings: Settings) -> Settings:
+        return replace(settings, grid=self._grid)

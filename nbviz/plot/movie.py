@@ -6,16 +6,15 @@ import os
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
+from typing import NamedTuple
 
 from nbviz.core import checks
-from nbviz.core.checks import as_path
 from nbviz.core.context import AgentContext
 from nbviz.core.episode import Clip
 from nbviz.core.events import PLAY_EVENTS, PlotType
 from nbviz.core.internal import internal
 from nbviz.core.text import plural
-from nbviz.dashboard.board import Dashboard
-from nbviz.dashboard.plot import Setting
+from nbviz.dashboard.settings import Listener, Observer, View
 from nbviz.display import clips, video
 from nbviz.display.movie_file import KINDS, MovieFile, kind_of
 
@@ -27,7 +26,14 @@ _OPEN_ENDED_GAP = 1 / 80
 """Where the end is unknown: the steps between frames, as a share of the steps so far."""
 
 
-class Movie(Setting):
+class _Options(NamedTuple):
+    path: Path | None
+    fps: float | None
+    plot_type: PlotType | None
+    every: int
+
+
+class Movie(Observer):
     """Films the dashboard: one frame for each event, however often the live picture refreshes.
 
     Frames go straight to the file, which plays even if the process is killed. A resumed run adds
@@ -50,46 +56,43 @@ class Movie(Setting):
         plot_type: PlotType | None = None,
         every: int = 1,
     ) -> None:
-        self._path = None if path is None else as_path("path", path)
-        if self._path is not None and kind_of(self._path) not in KINDS:
+        file = None if path is None else checks.as_path("path", path)
+        if file is not None and kind_of(file) not in KINDS:
             raise ValueError(f"A movie's name must end in .mp4 or .gif, and {path} does not.")
         if plot_type is not None and not isinstance(plot_type, PlotType):
             raise TypeError(f"plot_type must be flags of nbviz.PlotType, not {plot_type!r}.")
-        self._fps = None if fps is None else checks.positive("fps", fps)
-        self._plot_type = plot_type
-        self._every = checks.count("every", every)
-        self._shoots: dict[AgentContext, _Shoot] = {}
+        rate = None if fps is None else checks.positive("fps", fps)
+        self._options = _Options(file, rate, plot_type, checks.count("every", every))
+        self._recordings: dict[AgentContext, _Recording] = {}
 
     def on_train_end(self, context: AgentContext) -> None:
-        if (shoot := self._shoots.pop(context, None)) is not None:
-            shoot.finish()
+        if (recording := self._recordings.pop(context, None)) is not None:
+            recording.finish()
 
     def on_play_end(self, context: AgentContext) -> None:
         if context.is_play:
             self.on_train_end(context)
 
-    def _configure(self, dashboard: Dashboard) -> None:
-        if self._path is None and not dashboard.place.shows_html:
+    def _listener_for(self, view: View) -> Listener | None:
+        if self._options.path is None and not view.place.shows_html:
             checks.warn('There is no cell to show the movie in. Give it a path: Movie("run.mp4").')
-            return
-        shoot = self._shoots[dashboard.context] = _Shoot(self, dashboard)
-        dashboard.listeners.append(shoot.notice)
+            return None
+        recording = self._recordings[view.context] = _Recording(self._options, view)
+        return recording.notice
 
 
-class _Shoot:
+class _Recording:
     """One movie of one run. It is kept apart so that a list of callbacks can serve many runs."""
 
-    def __init__(self, movie: Movie, dashboard: Dashboard) -> None:
-        self._movie, self._dashboard, self._context = movie, dashboard, dashboard.context
-        used = PlotType.NONE
-        for slot in dashboard.slots:
-            used |= slot.plot.plot_type
+    def __init__(self, options: _Options, view: View) -> None:
+        self._options, self._view, self._context = options, view, view.context
+        used = view.plot_type
         self._filmed = used & (PLAY_EVENTS | PlotType.TRAIN_ITERATION | PlotType.TRAIN_EVAL)
         self._sampled = used & _WITHIN_ITERATIONS
         if self._sampled:  # A subplot that shows what iterations bring uses them too.
             self._filmed |= PlotType.TRAIN_ITERATION
-        if movie._plot_type is not None:
-            self._filmed, self._sampled = movie._plot_type, PlotType.NONE
+        if options.plot_type is not None:
+            self._filmed, self._sampled = options.plot_type, PlotType.NONE
         self._cleanup = ExitStack()
         self._file: MovieFile | None = None
         self._events = 0
@@ -101,10 +104,10 @@ class _Shoot:
     def notice(self, event: PlotType) -> None:
         train = self._context.train
         if event in self._filmed:
-            self._behind = self._events % self._movie._every != 0
+            self._behind = self._events % self._options.every != 0
             self._events += 1
             if not self._behind:
-                self._shoot()
+                self._add_frame()
         elif event in self._sampled and train is not None and not internal(train).iterating:
             self._behind = True
             if train.step >= self._next_sample:
@@ -113,7 +116,7 @@ class _Shoot:
     def finish(self) -> None:
         with self._cleanup:
             if self._behind:
-                self._shoot()
+                self._add_frame()
             nothing_new = self._file is None and internal(self._context).storage.resumed
             if self._failed or nothing_new:
                 return
@@ -125,8 +128,8 @@ class _Shoot:
                 return
             try:
                 self._file.finish(self._surplus(self._file.frames))
-                if self._movie._path is None:
-                    self._dashboard.place.html(_embedded(self._file, self._fps()))
+                if self._options.path is None:
+                    self._view.place.html(_embedded(self._file, self._fps()))
             except Exception as error:
                 self._fail(error)
 
@@ -136,7 +139,7 @@ class _Shoot:
             self._next_sample = start + ((step - start) // gap + 1) * gap
         else:
             self._next_sample = step + max(1, (step - start) * _OPEN_ENDED_GAP)
-        if self._shoot() and self._file is not None:
+        if self._add_frame() and self._file is not None:
             self._samples[self._file.frames - 1] = step - start
 
     def _surplus(self, frames: int) -> set[int]:
@@ -150,12 +153,12 @@ class _Shoot:
         firsts = {step // gap: frame for frame, step in reversed(self._samples.items())}
         return set(self._samples) - set(firsts.values()) - {frames - 1}
 
-    def _shoot(self) -> bool:
+    def _add_frame(self) -> bool:
         self._behind = False
         if self._failed:
             return False
         try:
-            if (pixels := self._dashboard.pixels()) is not None:
+            if (pixels := self._view.pixels()) is not None:
                 self._file = self._file or self._open()
                 self._file.add(pixels)
                 return True
@@ -164,21 +167,21 @@ class _Shoot:
         return False
 
     def _open(self) -> MovieFile:
-        path = self._movie._path
+        path = self._options.path
         if path is None:
             path = Path(self._cleanup.enter_context(tempfile.TemporaryDirectory())) / "movie.mp4"
         return MovieFile(path, self._fps(), keep=internal(self._context).storage.resumed)
 
     def _fps(self) -> float:
         info = internal(self._context).env_info
-        return self._movie._fps or (info.fps if self._context.is_play and info else _TRAINING_FPS)
+        return self._options.fps or (info.fps if self._context.is_play and info else _TRAINING_FPS)
 
     def _fail(self, error: Exception) -> None:
         """A movie that cannot be written never ends a run."""
         self._failed = True
         kept = self._file.abandon() if self._file else 0
         fate = f"It keeps its first {plural(kept, 'frame')}" if kept else "No file was made"
-        name = self._movie._path or "for the cell"
+        name = self._options.path or "for the cell"
         checks.warn(f"Writing the movie {name} failed: {error}. {fate}, and the run goes on.")
 
 

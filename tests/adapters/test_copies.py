@@ -102,7 +102,9 @@ def train(env, action=0, steps=40, **options):
 def test_a_task_that_the_constructor_drew_carries_over():
     env = gym.make("FrozenLake-v1", map_name=None, is_slippery=False)
     run = train(env, 1)
-    assert internal(run._context).env.unwrapped.desc.tolist() == env.unwrapped.desc.tolist()
+    assert (
+        internal(internal(run).context).env.unwrapped.desc.tolist() == env.unwrapped.desc.tolist()
+    )
     assert run.history.evaluations.length_mean.tolist() == [by_hand(env, lambda _: 1, 0)[1]] * 2
     assert verdict(run) == (True, True)
 

@@ -16,7 +16,7 @@ from torch import nn
 
 from nbviz import Evaluator
 from nbviz.adapters.isolation import isolated, seed_globals, stateful
-from nbviz.adapters.reach import reachable
+from nbviz.adapters.references import reachable
 
 FIRST_DRAW = np.random.default_rng(0).random()
 

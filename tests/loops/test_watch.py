@@ -60,7 +60,7 @@ def test_a_vector_env_counts_the_steps_and_episodes_that_its_members_really_had(
         drive_vector(run.watch(SyncVectorEnv(makers, autoreset_mode=mode)), mode, calls)
     assert run.step == len(steps)
     assert [row[1:] for row in rows(run)] == ended
-    assert [len(trail) for trail in internal(run._train).recent_actions] == [
+    assert [len(trail) for trail in internal(internal(run).train).recent_actions] == [
         n for _, n in ended[-20:]
     ]
 

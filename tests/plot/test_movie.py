@@ -15,6 +15,7 @@ from support.envs import Countdown
 
 import nbviz
 from nbviz import PlotType, plot
+from nbviz.core.internal import internal
 from nbviz.display import clips, video
 from nbviz.display.movie_file import MovieFile
 
@@ -117,7 +118,7 @@ def test_a_movie_past_the_budget_is_shrunk_and_says_so(monkeypatch):
     monkeypatch.setattr(clips, "CELL_BUDGET", 504_000)
     output = ipywidgets.Output()
     run = loop(30, plot.Loss(), plot.Movie(), show=True, output=output)
-    markup = run._dashboard.place._box.children[-1].value
+    markup = internal(run).dashboard.place._box.children[-1].value
     assert "this movie is shrunk" in markup
     assert 0 < len(markup.split("video/mp4;base64,")[1].split('"')[0]) <= 4_000
 

@@ -7,6 +7,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
+from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 
@@ -15,9 +16,10 @@ from nbviz.adapters.envs import Transparent
 from nbviz.core import checks
 from nbviz.core.internal import internal
 from nbviz.integrations.sb3.episodes import VecEpisodes, VecStretch
+from nbviz.loops.reporter import Reporter
 from nbviz.loops.run import Run
 
-_episodes: WeakKeyDictionary[Run, VecEpisodes] = WeakKeyDictionary()
+_episodes: WeakKeyDictionary[Reporter, VecEpisodes] = WeakKeyDictionary()
 """An episode may span two ``learn`` calls, each with a callback of its own."""
 
 
@@ -32,45 +34,45 @@ class SB3Callback(BaseCallback):
         checks.not_a_class("The run", run)
         if not isinstance(run, Run):
             raise TypeError(f"Pass the run of `with nbviz.Run() as run:`, not {run!r:.60}.")
-        self._run = run
+        self._run: Reporter = internal(run)
         self._updates = 0
         self._in_iteration = self._enough = False
 
     def _on_training_start(self) -> None:
         run, model, venv = self._run, self.model, self.training_env
-        run._check_open()
+        run.check_open()
         if any(isinstance(layer, Transparent) for layer in all_layers(venv)):
             raise ValueError(
                 "The model's env is watched already, so its steps would count twice. "
                 "Give the model the plain env, without run.watch."
             )
-        self._updates, self._in_iteration = model._n_updates, False
+        self._updates, self._in_iteration = _updates_of(model), False
         self._logged = dict(model.logger.name_to_value)
         self._on_policy = isinstance(model, OnPolicyAlgorithm)
         was_reset = self.locals.get("reset_num_timesteps", True) or not model.num_timesteps
+        observations = model._last_obs  # noqa: SLF001
         known = run in _episodes and _episodes[run].venv is venv
         if not known:
-            _episodes[run] = VecEpisodes(venv, run._stage.needs)
+            _episodes[run] = VecEpisodes(venv, run.needs)
         self._episodes = episodes = _episodes[run]
         was_reset = was_reset or (known and not episodes.has_begun)
         if was_reset:
-            episodes.begin(model._last_obs, after_reading=known)
+            episodes.begin(observations, after_reading=known)
         elif not known:  # Only an on-policy model knows which of its envs are in mid-episode.
-            starts: Any = model._last_episode_starts
+            starts: Any = model._last_episode_starts  # noqa: SLF001
             episodes.join(np.logical_not(starts) if self._on_policy else True)
-        checker = run._adopt(venv, episodes.traits)
-        self._stretch = VecStretch.begin(checker, venv, model._last_obs) if was_reset else None
-        run._knows_of_stop = False
+        checker = run.adopt(venv, episodes.traits, obeys_stop=True)
+        self._stretch = VecStretch.begin(checker, venv, observations) if was_reset else None
 
     def _on_rollout_start(self) -> None:
         self._finish_update()
-        train = self._run._train
+        train = self._run.train
         # At total_steps the rollout is completed and learned from, as in a plain learn().
         self._enough = train.total_steps is not None and train.step >= train.total_steps
         # An off-policy model's rollouts are a step or so long, which is no iteration to a user.
-        if self._on_policy and not self._enough and not internal(self._run._context).stopped:
+        if self._on_policy and not self._enough and not internal(self._run.context).stopped:
             self._in_iteration = True
-            self._run._begin_iteration(train.iteration + internal(train).iterating)
+            self._run.begin_iteration()
 
     def _on_step(self) -> bool:
         run, steps = self._run, self._episodes.venv.num_envs
@@ -81,14 +83,14 @@ class SB3Callback(BaseCallback):
         else:
             ended = self._episodes.from_buffer(self.model.ep_info_buffer)
         if ended:
-            run._report(steps, ended)
+            run.report(steps, ended)
         else:
-            run._advance(steps)
-        return not (self._enough or internal(run._context).stopped)
+            run.advance(steps)
+        return not (self._enough or internal(run.context).stopped)
 
     def _on_rollout_end(self) -> None:
         if "new_obs" not in self.locals:
-            self._run._report(0, self._episodes.from_buffer(self.model.ep_info_buffer))
+            self._run.report(0, self._episodes.from_buffer(self.model.ep_info_buffer))
 
     def _on_training_end(self) -> None:
         self._finish_update()
@@ -96,24 +98,29 @@ class SB3Callback(BaseCallback):
     def _finish_update(self) -> None:
         """The logger holds an update's values only until the next dump, and old ones linger."""
         model = self.model
-        if model._n_updates != self._updates:
-            self._updates = model._n_updates
+        if _updates_of(model) != self._updates:
+            self._updates = _updates_of(model)
             earlier, self._logged = self._logged, dict(model.logger.name_to_value)
             values = {
-                name: value
+                name: float(value)
                 for name, value in self._logged.items()
                 if name.startswith("train/") and isinstance(value, Real) and "n_updates" not in name
                 # Each mean is a new object. TD3's actor is not in every update, and its loss stays.
                 if not (isinstance(value, np.floating) and value is earlier.get(name))
             }
             if hasattr(model, "exploration_rate"):
-                values["rollout/exploration_rate"] = model.exploration_rate
+                values["rollout/exploration_rate"] = float(model.exploration_rate)
             self._run.log(values)
         if self._in_iteration:
             self._in_iteration = False
-            self._run._end_iteration()
+            self._run.end_iteration()
 
 
-def expect_reset(run: Run, venv: Any) -> None:
+def _updates_of(model: BaseAlgorithm) -> int:
+    """The library has no public form of this, nor of the last observations and episode starts."""
+    return model._n_updates  # noqa: SLF001
+
+
+def expect_reset(run: Reporter, venv: Any) -> None:
     """Called before ``learn``, this lets a game that goes on through its reset be told apart."""
-    _episodes[run] = VecEpisodes(venv, run._stage.needs)
+    _episodes[run] = VecEpisodes(venv, run.needs)

@@ -6,6 +6,7 @@ from typing import Any
 
 from stable_baselines3.common.callbacks import BaseCallback
 
+from nbviz.core.internal import internal
 from nbviz.integrations.sb3.callback import SB3Callback, expect_reset
 from nbviz.loops.run import Run
 
@@ -38,14 +39,15 @@ def learn(model: Any, run: Run) -> None:
     """Train up to the run's ``total_steps``. A resumed run's schedules go on where they were."""
     resumed = run.step > 0
     if resumed:
-        model.num_timesteps, model._last_obs = run.step, None
+        model.num_timesteps = run.step
+        model._last_obs = None  # noqa: SLF001 (has learn reset the env, and keep the step)
     refill = _Refill()
     callbacks: list[BaseCallback] = [SB3Callback(run)]
     if resumed and getattr(model, "replay_buffer", None) is not None:
         callbacks.insert(0, refill)
     try:
         if (left := (run.total_steps or 0) - run.step) > 0:
-            expect_reset(run, model.get_env())
+            expect_reset(internal(run), model.get_env())
             model.learn(left, callback=callbacks, reset_num_timesteps=not resumed)
     finally:
-        refill._on_rollout_start()
+        refill.on_rollout_start()

@@ -101,7 +101,8 @@ class SB3Store:
     def _state(self) -> _State:
         """It shares memory with the model."""
         model = self._model
-        variables = {name: attrgetter(name)(model) for name in model._get_torch_save_params()[1]}
+        _, names = model._get_torch_save_params()  # noqa: SLF001 (it has no public form)
+        variables = {name: attrgetter(name)(model) for name in names}
         return _State(
             model.get_parameters(),
             {name: tensor.detach() for name, tensor in variables.items() if tensor is not None},

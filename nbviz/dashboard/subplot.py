@@ -1,4 +1,4 @@
-"""How one subplot stands in one dashboard."""
+"""The state of one plot in one dashboard."""
 
 from __future__ import annotations
 
@@ -8,10 +8,10 @@ from contextlib import contextmanager
 from nbviz.core import checks
 from nbviz.core.context import AgentContext
 from nbviz.core.events import PlotType
-from nbviz.dashboard.plot import BuiltIn, Plot
+from nbviz.dashboard.plot import BuiltIn, Plot, panels_needed
 
 
-class Slot:
+class Subplot:
     """Kept apart from the ``Plot``, so that one list of callbacks can serve many runs."""
 
     def __init__(self, plot: Plot, *, optional: bool = False) -> None:
@@ -35,7 +35,7 @@ class Slot:
         wanted = 1
         if self.keeps_artists and isinstance(self.plot, BuiltIn) and self.failure is None:
             with self.guarded():
-                wanted = self.plot._panels(context)
+                wanted = panels_needed(self.plot, context)
         return max(wanted, not self.optional)
 
     @contextmanager

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
-from typing import Any
+from typing import Any, Protocol
 
 from nbviz.adapters.registry import library_of
 from nbviz.core import checks
-from nbviz.core.context import AgentContext
-from nbviz.core.events import Callback, Need
+from nbviz.core.context import AgentContext, TrainState
+from nbviz.core.events import Callback, Need, PlotType, needs_of
 from nbviz.dashboard.board import Dashboard
 from nbviz.dashboard.plot import Plot
 
@@ -29,7 +29,7 @@ def as_callbacks(callbacks: Iterable[Callback] | Callback | None) -> list[Callba
     return list({id(callback): callback for callback in given}.values())
 
 
-def _cure(stray: Any) -> str:
+def _cure(stray: object) -> str:
     if advice := library_of(stray).advice(stray):
         return advice
     if hasattr(stray, "evaluate"):
@@ -40,33 +40,45 @@ def _cure(stray: Any) -> str:
     )
 
 
-class Stage:
-    """One context with its audience. Hooks that nobody overrides cost nothing."""
+class Listener(Protocol):
+    """What is told of events after the callbacks, such as a dashboard."""
+
+    @property
+    def needs(self) -> Need: ...
+
+    def guard(self, plot: Plot, hook: Callable[..., None]) -> Callable[..., None]: ...
+
+    def notify(self, event: PlotType) -> None: ...
+
+    def poll(self) -> None: ...
+
+
+class CallbackList:
+    """Calls each hook of the callbacks with one context. Hooks that none overrides cost nothing."""
 
     def __init__(
-        self, context: AgentContext, callbacks: list[Callback], dashboard: Dashboard
+        self, context: AgentContext, callbacks: Iterable[Callback], listener: Listener
     ) -> None:
-        self.context = context
-        self.dashboard = dashboard
-        self.needs = Need.NOTHING
+        self.context, self.listener, self.needs = context, listener, listener.needs
         self.hooks: dict[str, list[Callable[..., None]]] = {name: [] for name in _HOOKS}
         for callback in callbacks:
             if not isinstance(callback, Plot):
-                self.needs |= callback._needs
+                self.needs |= needs_of(callback)
             for name, hooks in self.hooks.items():
                 hook = getattr(callback, name)
                 if getattr(hook, "__func__", None) is not getattr(Callback, name):
-                    guarded = isinstance(callback, Plot)
-                    hooks.append(dashboard.guard(callback, hook) if guarded else hook)
-        self.needs |= dashboard.needs
+                    hooks.append(
+                        listener.guard(callback, hook) if isinstance(callback, Plot) else hook
+                    )
 
     @classmethod
-    def empty(cls) -> Stage:
-        """For playing with nobody watching."""
+    def empty(cls, train: TrainState) -> CallbackList:
+        """For an evaluation that nothing hears of."""
         context = AgentContext()
+        context.train = train
         return cls(context, [], Dashboard(context, []))
 
-    def send(self, hook: str, *arguments: Any) -> None:
+    def send(self, hook: str, *arguments: object) -> None:
         for call in self.hooks[hook]:
             call(self.context, *arguments)
 

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nbviz.dashboard.pace import Budget
+from nbviz.dashboard.budget import Budget
 
 
 def simulate(costs, silence, panels=1):

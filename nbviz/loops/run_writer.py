@@ -1,4 +1,4 @@
-"""Keeping a run in its folder: taking the folder up, and writing to it as the run goes."""
+"""Opening a run's folder, and writing to it as the run goes."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from time import perf_counter
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,10 +26,20 @@ _BACKLOG = 5_000
 """Rows at which a loop waits for the writer, so that even the fastest cannot outrun it."""
 
 
-def keeper_for(
-    context: AgentContext, train: TrainState, directory: Any, resume: Any, overwrite: bool
-) -> Keeper | None:
-    """Check a run's three folder arguments. With no directory there is nothing to keep."""
+Restore = Callable[[int | None, int], int]
+"""Given the step that was asked for (if any) and the one that the run had reached, it loads a model
+and returns the step to rewind to."""
+
+
+class FolderOptions(NamedTuple):
+    path: Path | None
+    resume: bool | int
+    overwrite: bool
+    restore: Restore | None = None
+
+
+def folder_options(directory: object, resume: object, overwrite: object) -> FolderOptions:
+    """Check a run's three folder arguments."""
     if resume is None or isinstance(resume, bool | np.bool_):
         resume = bool(resume)
     else:
@@ -40,33 +50,24 @@ def keeper_for(
         raise ValueError("resume continues a run and overwrite removes it. Pass only one of them.")
     if resume is not False and directory is None:
         raise ValueError("resume needs the folder of the run to continue. Pass directory= too.")
-    internal(context).storage.overwrite = bool(overwrite)
-    if directory is None:
-        return None
-    internal(train).directory = folder = checks.as_path("directory", directory)
-    return Keeper(context, train, folder, resume)
+    path = None if directory is None else checks.as_path("directory", directory)
+    return FolderOptions(path, resume, bool(overwrite))
 
 
-class Keeper(Callback):
-    """One run's hold on its folder.
-
-    Attributes:
-        restore: Where set, it is called on resuming, with the step that was asked for (if any) and
-            the one that the run had reached. It loads a model, and returns the step to rewind to.
-    """
+class RunWriter(Callback):
+    """Locks a run's folder, resumes or clears it, and keeps it up to date."""
 
     def __init__(
-        self, context: AgentContext, train: TrainState, folder: Path, resume: bool | int
+        self, context: AgentContext, train: TrainState, folder: Path, options: FolderOptions
     ) -> None:
         self._context, self._train, self._folder = context, train, folder
-        self._storage = internal(context).storage
-        self._resumes = resume is not False
-        self._rewind = None if isinstance(resume, bool) else resume
-        self.restore: Callable[[int | None, int], int] | None = None
+        self._storage, self._restore = internal(context).storage, options.restore
+        self._resumes = options.resume is not False
+        self._rewind = None if isinstance(options.resume, bool) else options.resume
         self._created = False
         self._backlog = 0
         self._lock: Lock | None = None
-        self._writer: Writer | None = None
+        self._segment: Writer | None = None
         self._background = Background(self._write, folder)
         self._check_folder()
 
@@ -124,22 +125,22 @@ class Keeper(Callback):
         self._lock = self._lock or Lock(folder)
         if not self._created and self._check_folder():
             if self._storage.resumed:
-                earlier = self._take_up()
+                earlier = self._resume()
             elif self._storage.overwrite:
                 clearing.clear(folder)
             else:
                 raise FileExistsError(f"Another run has just begun in {folder}. Choose another.")
-        self._writer = Writer(folder, self._context.history, self._storage, earlier)
+        self._segment = Writer(folder, self._context.history, self._storage, earlier)
 
     def _write(self, finished: bool) -> None:
         self._backlog = 0
-        if self._writer is None:  # The disk was full from the start, and may have room by now.
+        if self._segment is None:  # The disk was full from the start, and may have room by now.
             self._begin()
-        if self._writer is not None:
+        if self._segment is not None:
             time = internal(
                 self._train
             ).time  # Before the step, so that no older row is ahead of it.
-            self._writer.write(self._train.step, time, finished=finished)
+            self._segment.write(self._train.step, time, finished=finished)
 
     def _release(self) -> None:
         self._storage.flush = None
@@ -183,7 +184,7 @@ class Keeper(Callback):
             "To start anew, pass overwrite=True or another directory."
         )
 
-    def _take_up(self) -> StoredRun:
+    def _resume(self) -> StoredRun:
         notes, context, train = Notes(), self._context, self._train
         stored = StoredRun(self._folder, notes)
         step, time = stored.position()
@@ -195,8 +196,8 @@ class Keeper(Callback):
                 f"step {rewind:,}. Pass an earlier step, or resume=True."
             )
         self._warn_of_mixing(stored.manifest)
-        if self.restore is not None:
-            rewind = self.restore(rewind, step)
+        if self._restore is not None:
+            rewind = self._restore(rewind, step)
         stored.rewind(rewind)
         if rewind is not None and rewind != step:
             step, time = max(rewind, 0), stored.position()[1]

@@ -14,18 +14,8 @@ from nbviz.loops.counting import Ended
 from nbviz.loops.evaluator import Evaluator
 from nbviz.loops.rollout import ReturnReader, check_return_reader
 
-IDLE_PASSES = 1_000
-NO_STEPS = (
-    "run.steps() goes round, but no step has been reported, so it may never end. Step the env "
-    "that run.watch returns, as in env = run.watch(env), or call run.advance()."
-)
-NOT_STOPPING = (
-    "The run was asked to stop, but the loop goes on. Loop over run.steps() or "
-    "run.iterations(), or break when run.stopped is true."
-)
 
-
-def check_evaluator(evaluator: Any) -> None:
+def check_evaluator(evaluator: object) -> None:
     checks.not_a_class("The evaluator", evaluator)
     if evaluator is not None and not isinstance(evaluator, Evaluator):
         raise TypeError(f"evaluator must be a nbviz.Evaluator(policy, env), not {evaluator!r}.")
@@ -39,11 +29,11 @@ def by_name(values: Any) -> Any:
     return values
 
 
-def env_to_watch(env: Any, episode_return: ReturnReader | None) -> Any:
+def env_to_watch(env: envs.AnyEnv, episode_return: ReturnReader | None) -> envs.AnyEnv:
     """The env without the wrapper of an earlier ``watch``."""
     envs.check_env(env)
     check_return_reader(episode_return)
-    inner = resolve(env).env
+    inner: envs.AnyEnv = resolve(env).env
     if any(isinstance(layer, envs.Transparent) for layer in all_layers(inner)):
         raise ValueError(
             "A part of this env is watched already, so its steps would count twice. "

@@ -25,7 +25,7 @@ _TITLE_LINE, _LEGEND_LINE, _HANDLE = 19, 17, 32
 _X_TICK_ROOM, _Y_TICK_ROOM = 62, 30
 
 
-class Key(NamedTuple):
+class LegendEntry(NamedTuple):
     """An entry of a legend. ``mark`` is "area", "band", or a matplotlib line style or marker."""
 
     label: str
@@ -35,12 +35,12 @@ class Key(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Decor:
+class AxesStyle:
     box: Box
     left: int
     title: str
     title_color: str
-    keys: tuple[Key, ...]
+    keys: tuple[LegendEntry, ...]
     note: str
     bare: bool
     lowest: bool
@@ -55,10 +55,10 @@ class Decor:
     WORDS = ("box", "left", "title", "title_color", "keys", "note", "bare", "lowest", "x_label")
     """The fields that set the text around the axes, and with it their place."""
 
-    def differs(self, other: Decor | None, *names: str) -> bool:
+    def differs(self, other: AxesStyle | None, *names: str) -> bool:
         return any(getattr(self, name) != getattr(other, name, ...) for name in names)
 
-    def apply(self, axes: Axes, before: Decor | None) -> None:
+    def apply(self, axes: Axes, before: AxesStyle | None) -> None:
         """Set the axes up, skipping the costly parts that are as they were ``before``."""
         if self.differs(before, *self.WORDS):
             self._apply_words(axes)
@@ -113,7 +113,9 @@ class Decor:
             axes.text(0.5, 0.5, note, transform=axes.transAxes, gid="note", **look)
 
 
-def margins(title: str, keys: tuple[Key, ...], width: int, bare: bool, lowest: bool) -> Span:
+def margins(
+    title: str, keys: tuple[LegendEntry, ...], width: int, bare: bool, lowest: bool
+) -> Span:
     """The pixels needed above and below the plotting area."""
     above = 7 + (_TITLE_LINE * (_title(title, width).count("\n") + 1) + 2 if title else -6)
     if keys:
@@ -146,7 +148,7 @@ def _title(title: str, width: int) -> str:
 
 
 @lru_cache(maxsize=256)
-def _legend(keys: tuple[Key, ...], width: int) -> tuple[list[str], int, int]:
+def _legend(keys: tuple[LegendEntry, ...], width: int) -> tuple[list[str], int, int]:
     """The wrapped labels, the most columns that fit, and the lines that those take."""
     room = width - RIGHT - 4
     labels = [text.wrap(key.label, room - _HANDLE, lines=3) for key in keys]
@@ -160,7 +162,7 @@ def _legend(keys: tuple[Key, ...], width: int) -> tuple[list[str], int, int]:
     return labels, count, max("\n".join(column).count("\n") + 1 for column in columns)
 
 
-def _handle(key: Key) -> Any:
+def _handle(key: LegendEntry) -> Any:
     if key.mark == "band":
         return _handle(key._replace(mark="area", alpha=0.3)), _handle(key._replace(mark="-"))
     if key.mark == "area":

@@ -10,10 +10,10 @@ from matplotlib.axes import Axes
 
 from nbviz.core.arrays import Pixels
 from nbviz.dashboard import ruler
-from nbviz.dashboard.decor import Decor
+from nbviz.dashboard.axes_style import AxesStyle
 
 
-class Backdrop:
+class CachedBackground:
     """Three layers, each kept with those beneath it: the words, the x axis and the y axis.
 
     Text is most of the cost of a draw, and usually only the y axis has moved.
@@ -23,15 +23,17 @@ class Backdrop:
         self._axes = axes
         self._layers: list[Pixels] = []
 
-    def outdate(self, before: Decor | None = None, after: Decor | None = None) -> None:
+    def outdate(self, before: AxesStyle | None = None, after: AxesStyle | None = None) -> None:
         """Drop the layers that differ between two decors; with none, all of them."""
-        if before is None or after is None or after.differs(before, *Decor.WORDS):
+        if before is None or after is None or after.differs(before, *AxesStyle.WORDS):
             self._layers = []
         else:
             x_moved = after.differs(before, "x_limits", "x_ticks", "whole_x")
             del self._layers[1 if x_moved else 2 :]
 
-    def paint(self, renderer: Any, canvas: Pixels, decor: Decor, marks: Iterable[Artist]) -> None:
+    def paint(
+        self, renderer: Any, canvas: Pixels, axes_style: AxesStyle, marks: Iterable[Artist]
+    ) -> None:
         """``canvas`` is the chart's part of the renderer's buffer."""
         axes = self._axes
         upper = [axes.xaxis, axes.yaxis, *axes.spines.values()]
@@ -48,10 +50,10 @@ class Backdrop:
                 for part in hidden:
                     part.set_visible(True)
             self._layers.append(canvas.copy())
-        rulers = [(axes.xaxis, decor.x_ticks), (axes.yaxis, decor.y_ticks)]
+        rulers = [(axes.xaxis, axes_style.x_ticks), (axes.yaxis, axes_style.y_ticks)]
         for axis, own_ticks in rulers[len(self._layers) - 1 :] if axes.axison else ():
             if own_ticks is None:
-                ruler.paste(axis, renderer, labelled=decor.lowest or axis is axes.yaxis)
+                ruler.paste(axis, renderer, labelled=axes_style.lowest or axis is axes.yaxis)
             else:
                 axis.draw(renderer)
             for spine in axes.spines.values() if axis is axes.yaxis else ():
