@@ -57,7 +57,7 @@ def decision_at(batch: Decision, row: int) -> Decision:
     return Decision(**rows)
 
 
-def as_arrays(batch: Any) -> Any:
+def as_arrays(batch: object) -> Any:
     """A batch on the CPU, each tensor of it moved in one piece."""
     if isinstance(batch, Mapping):
         return {key: as_arrays(part) for key, part in batch.items()}

@@ -5,10 +5,11 @@ from __future__ import annotations
 import gc
 import sys
 from contextlib import ExitStack
-from typing import Any
+
+from nbviz.adapters.envs import AnyEnv
 
 
-def close(env: Any) -> None:
+def close(env: AnyEnv) -> None:
     """Close an env that nbviz has had made. A copy is only released: it may share a simulator."""
     release(env)
     with ExitStack() as undo:
@@ -20,7 +21,7 @@ def close(env: Any) -> None:
         env.close()
 
 
-def release(env: Any) -> None:
+def release(env: AnyEnv) -> None:
     """Free a MuJoCo env's OpenGL context, and give the turn back to the one that had it.
 
     Gymnasium draws into whichever context is current, and frees into it too. Left to itself, a

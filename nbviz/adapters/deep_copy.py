@@ -55,7 +55,7 @@ class Survey(pickle.Pickler):
             return None
         return 0
 
-    def reducer_override(self, thing: Any) -> Any:
+    def reducer_override(self, thing: object) -> Any:
         if type(thing) is MethodType:  # pickle would look it up by name, and deepcopy does not.
             return tuple, ((thing.__func__, thing.__self__),)
         return NotImplemented
@@ -81,7 +81,7 @@ def deep_copy(value: T, memo: dict[int, Any], envs: Collection[object]) -> T:
     copied = copy.deepcopy(value, memo)
     for new in rebuilt:
 
-        def turned(held: Any) -> Any:
+        def turned(held: object) -> Any:
             return copy.deepcopy(held, memo) if _holds(held, own, set()) else held
 
         for cell in new.__closure__ or ():
@@ -93,7 +93,7 @@ def deep_copy(value: T, memo: dict[int, Any], envs: Collection[object]) -> T:
     return copied
 
 
-def _rebuild(old: Any, own: set[int], memo: dict[int, Any], rebuilt: list[FunctionType]) -> None:
+def _rebuild(old: object, own: set[int], memo: dict[int, Any], rebuilt: list[FunctionType]) -> None:
     if id(old) in memo or not _holds(old, own, set()):
         return
     if type(old) is FunctionType:

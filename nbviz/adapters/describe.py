@@ -10,7 +10,7 @@ from gymnasium import Env, Wrapper, spaces
 from gymnasium.vector import VectorEnv
 
 from nbviz.adapters.env_adapters import adapter_for
-from nbviz.adapters.envs import RECORDING, spaces_of
+from nbviz.adapters.envs import RECORDING, AnyEnv, spaces_of
 from nbviz.adapters.observations import SMALL
 from nbviz.core.envinfo import EnvInfo
 
@@ -68,7 +68,7 @@ def describe(env: Any) -> EnvInfo:
     )
 
 
-def _key_names(space: Any) -> list[str] | None:
+def _key_names(space: object) -> list[str] | None:
     """For a small Dict, in the order in which its values are recorded."""
     if not isinstance(space, spaces.Dict) or any(part.shape is None for part in space.values()):
         return None
@@ -78,11 +78,11 @@ def _key_names(space: Any) -> list[str] | None:
     return [key if n == 1 else f"{key}[{i}]" for key, n in sizes.items() for i in range(n)]
 
 
-def _discrete(space: Any) -> bool:
+def _discrete(space: object) -> bool:
     return isinstance(space, spaces.Discrete)
 
 
-def _action_names(env: Any, space: Any) -> list[str] | None:
+def _action_names(env: AnyEnv, space: Any) -> list[str] | None:
     if not _discrete(space):
         return None
     base = env.unwrapped
@@ -93,7 +93,7 @@ def _action_names(env: Any, space: Any) -> list[str] | None:
     return [str(action) for action in range(space.start, space.start + space.n)]
 
 
-def _kind(env: Any) -> str:
+def _kind(env: AnyEnv) -> str:
     """The name of Gymnasium's class behind this env; empty for anyone else's."""
     base = env.unwrapped
     if hasattr(base, "envs"):
@@ -102,7 +102,7 @@ def _kind(env: Any) -> str:
     return next((kind.__name__.replace("Vector", "") for kind in homes), "")
 
 
-def _survives_json(value: Any) -> bool:
+def _survives_json(value: object) -> bool:
     try:
         return bool(json.loads(json.dumps(value, allow_nan=False)) == value)
     except (TypeError, ValueError):

@@ -25,7 +25,7 @@ _LEFT_OUT = (envs.Transparent, VectorRewardWrapper, vector.NormalizeReward, vect
 _VECTOR_ONLY = {"num_envs", "vectorization_mode", "vector_kwargs", "max_episode_steps"}
 
 
-def adapter_for(env: Any) -> EnvAdapter:
+def adapter_for(env: object) -> EnvAdapter:
     if isinstance(env, gym.Env):
         return SingleEnvAdapter(env)
     if isinstance(env, VectorEnv):
@@ -42,7 +42,7 @@ def is_env(thing: object) -> bool:
     return gymnasiums or library_of(thing).env_adapter(thing) is not None
 
 
-def copy_env(env: Any) -> EnvCopier:
+def copy_env(env: object) -> EnvCopier:
     """Raises ``ValueError``, with the cause alone, where the env cannot be copied."""
     return adapter_for(env).copier()
 
@@ -56,7 +56,7 @@ def all_layers(env: Any) -> Iterator[Any]:
         yield from envs.layers(member)
 
 
-def overlap(first: Any, second: Any) -> bool:
+def overlap(first: object, second: object) -> bool:
     """Whether stepping one env would step the other, or a part of it."""
     return not set(map(id, all_layers(first))).isdisjoint(map(id, all_layers(second)))
 
@@ -144,7 +144,7 @@ def _single_form(layer: Any) -> Callable[[Env], Env]:
     return partial(wrappers.TransformObservation, func=function, observation_space=observations)
 
 
-def _normalized(epsilon: float, statistics: Any, env: Env) -> Env:
+def _normalized(epsilon: float, statistics: object, env: Env) -> Env:
     wrapper: Any = wrappers.NormalizeObservation(env, epsilon)
     wrapper.obs_rms = copy.deepcopy(statistics)
     normalized: Env = wrapper

@@ -111,13 +111,13 @@ def takes_render_mode(creator: Callable[..., object]) -> bool:
     return any(one.name == "render_mode" or one.kind is one.VAR_KEYWORD for one in parameters)
 
 
-def drawing_mode(env: Any) -> str | None:
+def drawing_mode(env: AnyEnv) -> str | None:
     """A render mode that would give frames, if the env or its class has one."""
     modes = env.metadata.get("render_modes") or ()
     return next((mode for mode in ("rgb_array", "ansi") if mode in modes), None)
 
 
-def layers(env: Any) -> Iterator[Any]:
+def layers(env: object) -> Iterator[Any]:
     """The wrappers from the outside in, then the env itself."""
     yield env
     while isinstance(env, gym.Wrapper | VectorWrapper):
@@ -125,7 +125,7 @@ def layers(env: Any) -> Iterator[Any]:
         yield env
 
 
-def autoreset_mode(env: Any) -> AutoresetMode:
+def autoreset_mode(env: AnyEnv) -> AutoresetMode:
     # The attribute comes first, because Gymnasium 1.3 shares ``metadata`` between instances.
     mode = getattr(env.unwrapped, "autoreset_mode", None) or env.metadata.get("autoreset_mode")
     return AutoresetMode(mode or AutoresetMode.NEXT_STEP)

@@ -46,7 +46,7 @@ def render(env: Any) -> Pixels | str | None:
     return frame if frame is None or isinstance(frame, str) else to_rgb(frame)
 
 
-def to_rgb(frame: Any) -> Pixels:
+def to_rgb(frame: object) -> Pixels:
     """Grey, RGB or RGBA in bytes, floats or booleans, as RGB bytes.
 
     Floats run from 0 to 1, or to 255 if any is well above 1. Transparency is laid over white.

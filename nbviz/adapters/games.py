@@ -59,7 +59,7 @@ class WholeGames(envs.Transparent, gym.Wrapper[Any, Any, Any, Any]):
                 self._score = self._read()
         return result
 
-    def step(self, action: Any) -> Any:
+    def step(self, action: object) -> Any:
         result = self.env.step(action)
         if self._read is None:
             return result

@@ -70,7 +70,7 @@ def seed_globals(seed: int) -> None:
             torch.mps.manual_seed(seed)
 
 
-def is_module(thing: Any) -> bool:
+def is_module(thing: object) -> bool:
     torch = sys.modules.get("torch")
     return torch is not None and isinstance(thing, torch.nn.Module)
 

@@ -73,7 +73,7 @@ class AgentStore(_FileStore):
             self._agent.load(path)
 
 
-def has_files(model: Any) -> bool:
+def has_files(model: object) -> bool:
     return all(callable(getattr(model, name, None)) for name in ("save", "load"))
 
 

@@ -48,7 +48,7 @@ class ModuleStore:
         finally:
             self._module.load_state_dict(state)
 
-    def _weights_in(self, content: Any, path: Path) -> Mapping[str, Any]:
+    def _weights_in(self, content: object, path: Path) -> Mapping[str, Any]:
         """The file's state dict, or the one that fits among those that it holds."""
         if not isinstance(content, Mapping):
             raise ValueError(f"{path} holds a {type(content).__name__}, not a state dict.")

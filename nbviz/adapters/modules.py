@@ -26,7 +26,7 @@ class ModulePolicy:
     for each. ``on_batch`` still works then, but may be no quicker than a call for each row.
     """
 
-    def __init__(self, module: nn.Module, env: Any) -> None:
+    def __init__(self, module: nn.Module, env: object) -> None:
         self.module = module
         self.observation_space, self.action_space = spaces_of(env)
         inner = _uncompiled(module)
@@ -42,22 +42,22 @@ class ModulePolicy:
         self._fixed_size = _fixed_size(inner)
         self._weight = _FirstWeight(inner)
 
-    def __call__(self, observation: Any) -> Decision:
+    def __call__(self, observation: object) -> Decision:
         scores, actions = self._decide(observation, None)
         return Decision(actions[0], scores=None if scores is None else scores[0])
 
     def begin_batch(self, size: int, call: Callable[[str], Sequence[Any]]) -> None:
         pass
 
-    def decide_batch(self, observations: Any, live: Sequence[int]) -> Decision:
+    def decide_batch(self, observations: object, live: Sequence[int]) -> Decision:
         return self.on_batch(observations, len(live))
 
-    def on_batch(self, observations: Any, size: int) -> Decision:
+    def on_batch(self, observations: object, size: int) -> Decision:
         """Each of the decision's fields has a row for each sub-env."""
         scores, actions = self._decide(observations, size)
         return Decision(actions, scores=scores)
 
-    def _decide(self, given: Any, size: int | None) -> tuple[Any, Any]:
+    def _decide(self, given: object, size: int | None) -> tuple[Any, Any]:
         like = self._weight.get()
         inputs = _tensors(given, self.observation_space, like, batched=size is not None)
         is_row = isinstance(inputs, torch.Tensor) and inputs.is_floating_point()
@@ -78,7 +78,7 @@ class ModulePolicy:
             "Pass a function that calls it and returns the action."
         )
 
-    def _outputs(self, inputs: Any, size: int) -> Any:
+    def _outputs(self, inputs: object, size: int) -> Any:
         fixed = self._fixed_size or size
         if fixed == size:
             return self._forward(inputs, size)
@@ -86,7 +86,7 @@ class ModulePolicy:
         batches = torch.arange(size + -size % fixed).clamp(max=size - 1).split(fixed)
         return np.concatenate([self._forward(_take(inputs, i), fixed) for i in batches])[:size]
 
-    def _forward(self, inputs: Any, size: int) -> Any:
+    def _forward(self, inputs: object, size: int) -> Any:
         output = self.module(inputs)
         if not isinstance(output, torch.Tensor):
             raise TypeError(
@@ -134,7 +134,7 @@ class _FirstWeight:
         self._found = next((tensor for tensor in floats if tensor.ndim), torch.empty(0))
 
 
-def _constants(module: Any) -> list[torch.Tensor]:
+def _constants(module: object) -> list[torch.Tensor]:
     """A frozen module's weights are constants of its graph."""
     if not isinstance(module, torch.jit.ScriptModule):
         return []
@@ -162,7 +162,7 @@ def _is_graph(module: nn.Module) -> bool:
     )
 
 
-def _fixed_size(module: Any) -> int | None:
+def _fixed_size(module: object) -> int | None:
     """The batch size of the example that a module was exported or traced with."""
     sizes: Any = None
     if isinstance(module, torch.fx.GraphModule):
@@ -203,7 +203,7 @@ def _exported_width(module: Any) -> int | None:
     return None
 
 
-def _is_a(module: Any, *kinds: type) -> bool:
+def _is_a(module: object, *kinds: type) -> bool:
     """Exactly one of these, or scripted or traced from one."""
     if isinstance(module, torch.jit.ScriptModule):
         return any(module.original_name == kind.__name__ for kind in kinds)
@@ -242,5 +242,5 @@ def _row(inputs: Any, space: Any, like: torch.Tensor, *, one_hot: bool) -> torch
     return row.to(like.dtype)
 
 
-def _is_discrete(space: Any) -> bool:
+def _is_discrete(space: object) -> bool:
     return isinstance(space, spaces.Discrete | spaces.MultiDiscrete)

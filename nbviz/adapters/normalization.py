@@ -58,7 +58,7 @@ def is_blank(statistics: Normalization) -> bool:
     return any(one.count < 1 and not one.mean.any() and (one.var == 1).all() for one in statistics)
 
 
-def write(env: Any, statistics: Normalization) -> None:
+def write(env: object, statistics: Normalization) -> None:
     """Every sub-env of a vector env gets the same. They must ``fit`` the env's own."""
     adapter = adapter_for(env)
     own = normalizers(adapter.wrappers)
@@ -76,7 +76,7 @@ def freeze(layer: Any, moments: Moments) -> None:
 
 
 @contextmanager
-def frozen(env: Any, statistics: Normalization) -> Iterator[None]:
+def frozen(env: object, statistics: Normalization) -> Iterator[None]:
     """Hold a single env's wrappers at these statistics, and put their own back on leaving."""
     with ExitStack() as undo:
         for layer, moments in zip(normalizers(envs.layers(env)), statistics, strict=False):
@@ -86,7 +86,7 @@ def frozen(env: Any, statistics: Normalization) -> Iterator[None]:
         yield
 
 
-def to_use(env: Any, training_env: Any) -> Normalization:
+def to_use(env: object, training_env: object) -> Normalization:
     """The training env's statistics if they fit, unless the user has frozen others on purpose."""
     found = normalizers(envs.layers(env))
     own = moments_of(found)

@@ -16,7 +16,7 @@ SMALL = 32
 """The most numbers that an observation may hold and still be kept whole."""
 
 
-def small_values(observation: Any) -> Floats | None:
+def small_values(observation: object) -> Floats | None:
     """A flat copy of the observation's numbers, or ``None`` if it is large or not numeric."""
     parts = list(leaves(observation))
     if not 0 < sum(leaf.size for leaf in parts) <= SMALL:
@@ -26,7 +26,7 @@ def small_values(observation: Any) -> Floats | None:
     return np.concatenate(parts, axis=None, dtype=np.float64)
 
 
-def checksum(observation: Any) -> int:
+def checksum(observation: object) -> int:
     total = 0
     for leaf in leaves(observation):
         if leaf.dtype != object:  # An object's bytes are only its address.
@@ -34,7 +34,7 @@ def checksum(observation: Any) -> int:
     return total
 
 
-def leaves(observation: Any) -> Iterator[NDArray[Any]]:
+def leaves(observation: object) -> Iterator[NDArray[Any]]:
     if isinstance(observation, dict):
         for key in sorted(observation, key=str):
             yield from leaves(observation[key])

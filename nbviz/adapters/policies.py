@@ -57,14 +57,14 @@ def batch_form_of(act: Any) -> Callable[[MethodT], MethodT]:
     return mark
 
 
-def check_policy(policy: Any) -> None:
+def check_policy(policy: object) -> None:
     """The mistakes that can be named before the env is made."""
     checks.not_a_class("The policy", policy)
     if isinstance(policy, str | gym.Env | gym.vector.VectorEnv):
         raise TypeError(f"The policy is {policy!r}. The policy comes first, and the env second.")
 
 
-def as_policy(policy: Any, env: Any, *, given: Any = None, deterministic: bool = True) -> Policy:
+def as_policy(policy: Any, env: object, *, given: Any = None, deterministic: bool = True) -> Policy:
     """Adapt a function, a torch module, an agent or a library's model to play on ``env``.
 
     ``given`` is the env of another library's that ``env`` was taken from.
@@ -94,7 +94,7 @@ def as_policy(policy: Any, env: Any, *, given: Any = None, deterministic: bool =
     )
 
 
-def _check_spaces(agent: Any, env: Any) -> None:
+def _check_spaces(agent: Any, env: object) -> None:
     """A built-in agent's table or network fits spaces of one size, whatever their bounds."""
     for own, given in zip(spaces_of(agent.env), spaces_of(env), strict=True):
         alike = type(own) is type(given) and given.is_np_flattenable
@@ -105,24 +105,24 @@ def _check_spaces(agent: Any, env: Any) -> None:
             )
 
 
-def own_env(policy: Any) -> Any:
+def own_env(policy: object) -> Any:
     """The env that an agent or a library's model trains on; ``None`` for any other policy."""
     env = getattr(policy, "env", None) if hasattr(policy, "learn") else None
     return env if is_env(env) else None
 
 
-def reset(policy: Any) -> None:
+def reset(policy: object) -> None:
     """Tell a policy that an episode starts, if it cares."""
     if callable(hook := getattr(policy, "reset", None)):
         hook()
 
 
-def decide(policy: Policy, observation: Any, space: gym.Space[Any]) -> Decision:
+def decide(policy: Policy, observation: object, space: gym.Space[Any]) -> Decision:
     """Ask a policy, and put its answer in the form that the env and the plots take."""
     return as_decision(policy(observation), space)
 
 
-def as_decision(answer: Any, space: gym.Space[Any]) -> Decision:
+def as_decision(answer: object, space: gym.Space[Any]) -> Decision:
     if not isinstance(answer, Decision):
         return Decision(_action(answer, space))
     return Decision(
@@ -134,7 +134,7 @@ def as_decision(answer: Any, space: gym.Space[Any]) -> Decision:
     )
 
 
-def _numbers(values: Any) -> Any:
+def _numbers(values: object) -> Any:
     return None if values is None else to_numpy(values).astype(np.float64).ravel()
 
 

@@ -22,7 +22,7 @@ MOST_INFOS = 16
 class Recorder:
     """Fills one :class:`Episode`. It copies what it keeps, since envs reuse their buffers."""
 
-    def __init__(self, seed: int | None, observation: Any, gamma: float | None = None) -> None:
+    def __init__(self, seed: int | None, observation: object, gamma: float | None = None) -> None:
         self.episode = Episode(seed)
         internal(self.episode).gamma = None if gamma is None else float(gamma)
         self._reasons: dict[str, dict[int, Any]] = {}
@@ -30,7 +30,7 @@ class Recorder:
         self._width = None if first is None else first.size
         self._observe(observation)
 
-    def add(self, decision: Decision, observation: Any, reward: float) -> None:
+    def add(self, decision: Decision, observation: object, reward: float) -> None:
         """One step: the decision behind it, and what followed."""
         episode, action = self.episode, decision.action
         for name in REASONS:
@@ -64,7 +64,7 @@ class Recorder:
             internal(episode).reasons[name] = rows[:steps]
         return episode
 
-    def _observe(self, observation: Any) -> None:
+    def _observe(self, observation: object) -> None:
         if self._width is None:
             internal(self.episode).checksums.append(checksum(observation))
             return
@@ -90,7 +90,9 @@ class BatchRecorder:
         self._decisions: list[Decision] = []
         self._last: dict[int, Any] = {}
 
-    def before(self, live: list[int], batch: Any, each: Sequence[Any], decision: Decision) -> None:
+    def before(
+        self, live: list[int], batch: object, each: Sequence[Any], decision: Decision
+    ) -> None:
         """``batch`` holds the observations in ``each``, and nothing else may change it."""
         self._owners += live
         self._decisions.append(decision)
@@ -99,7 +101,7 @@ class BatchRecorder:
     def after(self, rewards: list[float]) -> None:
         self._rewards += rewards
 
-    def end(self, index: int, observation: Any, terminated: bool, *, capped: bool) -> None:
+    def end(self, index: int, observation: object, terminated: bool, *, capped: bool) -> None:
         episode = self._episodes[index]
         episode.terminated, episode.truncated, internal(episode).capped = (
             terminated,
@@ -144,7 +146,7 @@ class InfoLog:
         self._columns: dict[str, array[float]] = {}
         self._rows = 0
 
-    def add(self, info: Any) -> None:
+    def add(self, info: object) -> None:
         for name, value in _numbers(info):
             column = self._columns.get(name)
             if column is None:
@@ -163,7 +165,7 @@ class InfoLog:
         }
 
 
-def _numbers(info: Any, prefix: str = "", depth: int = 3) -> Iterator[tuple[str, float]]:
+def _numbers(info: object, prefix: str = "", depth: int = 3) -> Iterator[tuple[str, float]]:
     for key, value in info.items() if isinstance(info, Mapping) else ():
         if isinstance(value, float) or (isinstance(value, int) and abs(value) < 1e300):
             yield f"{prefix}{key}", float(value)

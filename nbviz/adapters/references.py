@@ -177,7 +177,7 @@ class _Search:
             return parts, False
         return [*parts, *_attributes(container).values(), kind], False
 
-    def _layer(self, layer: Any) -> _Parts:
+    def _layer(self, layer: object) -> _Parts:
         held = _attributes(layer)
         parts = [held[name] for name in held.keys() - _layer_bookkeeping()]
         for name in ("_forward_pre_hooks", "_forward_hooks"):
@@ -189,7 +189,7 @@ class _Search:
         return [thing for thing in list(things) if issubclass(type(thing), self._generators)]
 
 
-def _env(env: Any) -> _Parts:
+def _env(env: object) -> _Parts:
     return [getattr(env, name, None) for name in ("action_space", "single_action_space")], True
 
 
@@ -197,15 +197,15 @@ def _space(space: Any) -> _Parts:
     return [space.np_random, getattr(space, "spaces", None)], True
 
 
-def _users_object(thing: Any) -> _Parts:
+def _users_object(thing: object) -> _Parts:
     return _referents(thing), True
 
 
-def _library_object(thing: Any) -> _Parts:
+def _library_object(thing: object) -> _Parts:
     return _referents(thing), False
 
 
-def _referents(thing: Any) -> list[Any]:
+def _referents(thing: object) -> list[Any]:
     """Attributes, slots, the class, and what a partial, a method or an iterator holds in C."""
     held = _attributes(thing)
     others = [part for part in gc.get_referents(thing)[:_WIDEST_CONTAINER] if part is not held]
@@ -213,7 +213,7 @@ def _referents(thing: Any) -> list[Any]:
     return [*held.values(), *(p for p in others if type(p) is not dict or "__spec__" not in p)]
 
 
-def _attributes(thing: Any) -> dict[str, Any]:
+def _attributes(thing: object) -> dict[str, Any]:
     try:
         held = object.__getattribute__(thing, "__dict__")
     except (AttributeError, TypeError):

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from nbviz.adapters.envs import AnyEnv
 from nbviz.adapters.isolation import seed_globals
 from nbviz.adapters.observations import checksum, small_values
 from nbviz.core.episode import Episode
@@ -23,7 +24,7 @@ class Diverged(Exception):
     """The env did something other than what was recorded. The message says what and when."""
 
 
-def repeat(env: Any, episode: Episode, seed: int, *, observations: bool = True) -> Iterator[Any]:
+def repeat(env: AnyEnv, episode: Episode, seed: int, *, observations: bool = True) -> Iterator[Any]:
     """Yield the ``info`` of the reset and of each step, once that step has been checked.
 
     Call this inside ``isolation.isolated``.
@@ -48,7 +49,7 @@ def repeat(env: Any, episode: Episode, seed: int, *, observations: bool = True) 
         yield info
 
 
-def _check_observation(episode: Episode, step: int, observation: Any) -> None:
+def _check_observation(episode: Episode, step: int, observation: object) -> None:
     same = True
     if step < len(internal(episode).observations):
         recorded, values = internal(episode).observations[step], small_values(observation)

@@ -55,7 +55,7 @@ def resolve(source: envs.EnvSource) -> Resolved:
 class Copier:
     """Marks a factory whose envs are copies by value."""
 
-    def __init__(self, env: Any) -> None:
+    def __init__(self, env: object) -> None:
         """Raises ``ValueError``, with the cause alone, where the env cannot be copied."""
         self._copier = copy_env(env)
 

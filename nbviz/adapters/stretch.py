@@ -94,7 +94,7 @@ class Comparison(NamedTuple):
     difference: str | None = None
 
 
-def fingerprint(observation: Any) -> Floats:
+def fingerprint(observation: object) -> Floats:
     """An observation's numbers, or the sums of blocks of them."""
     parts = [np.empty(0)]
     for leaf in leaves(observation):

@@ -136,7 +136,7 @@ def _of_single(env: Env) -> Traits:
     )
 
 
-def _step_limit(base: Any, stack: Sequence[Any]) -> int | None:
+def _step_limit(base: object, stack: Sequence[Any]) -> int | None:
     limits = [
         vars(one)["_max_episode_steps"] for one in stack if isinstance(one, wrappers.TimeLimit)
     ]
@@ -161,7 +161,7 @@ def _statistics_score(layer: wrappers.RecordEpisodeStatistics[Any, Any]) -> Scor
     return Score(layer.episode_start_time, layer.episode_lengths, total, layer.episode_count, last)
 
 
-def _number(value: Any) -> float:
+def _number(value: object) -> float:
     return value if type(value) is float else to_scalar("The return", value)
 
 

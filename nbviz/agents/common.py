@@ -31,7 +31,7 @@ def generator(seed: int | None) -> np.random.Generator:
     return np.random.default_rng(checks.optional_count("seed", seed, least=0))
 
 
-def amount(name: str, value: Any, *, most: float = math.inf) -> float:
+def amount(name: str, value: object, *, most: float = math.inf) -> float:
     """``value`` as a finite number from 0 to ``most``."""
     if isinstance(value, bool) or not isinstance(value, Real):
         raise TypeError(f"{name} must be a number, not {value!r}.")
@@ -41,11 +41,11 @@ def amount(name: str, value: Any, *, most: float = math.inf) -> float:
     return float(value)
 
 
-def fraction(name: str, value: Any) -> float:
+def fraction(name: str, value: object) -> float:
     return amount(name, value, most=1)
 
 
-def switch(name: str, value: Any) -> bool:
+def switch(name: str, value: object) -> bool:
     if not isinstance(value, bool | np.bool_):
         raise TypeError(f"{name} must be True or False, not {value!r}.")
     return bool(value)

@@ -39,7 +39,7 @@ class Features:
             self._middle[bounded] = (high[bounded] + low[bounded]) / 2
             self._reach[bounded] = (high[bounded] - low[bounded]) / 2
 
-    def __call__(self, observation: Any) -> Vector:
+    def __call__(self, observation: object) -> Vector:
         if type(self._space) is not spaces.Box:
             return np.asarray(spaces.flatten(self._space, observation), np.float32)
         return (np.asarray(observation, np.float32).ravel() - self._middle) / self._reach

@@ -17,7 +17,7 @@ from typing import Any
 _PACKAGE = Path(__file__).parents[1]
 
 
-def count(name: str, value: Any, *, least: int = 1) -> int:
+def count(name: str, value: object, *, least: int = 1) -> int:
     """``value`` as a whole number. ``1e5`` will do."""
     if isinstance(value, bool) or not isinstance(value, Real):
         raise TypeError(f"{name} must be a whole number, not {value!r}.")
@@ -27,11 +27,11 @@ def count(name: str, value: Any, *, least: int = 1) -> int:
     return int(number)
 
 
-def optional_count(name: str, value: Any, *, least: int = 1) -> int | None:
+def optional_count(name: str, value: object, *, least: int = 1) -> int | None:
     return None if value is None else count(name, value, least=least)
 
 
-def positive(name: str, value: Any) -> float:
+def positive(name: str, value: object) -> float:
     if isinstance(value, bool) or not isinstance(value, Real):
         raise TypeError(f"{name} must be a number, not {value!r}.")
     if not float(value) > 0:
@@ -39,14 +39,14 @@ def positive(name: str, value: Any) -> float:
     return float(value)
 
 
-def choice(name: str, value: Any, options: Collection[Any]) -> None:
+def choice(name: str, value: object, options: Collection[Any]) -> None:
     if not any(
         value is option or (isinstance(value, str) and value == option) for option in options
     ):
         raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}, not {value!r}.")
 
 
-def as_path(name: str, value: Any) -> Path:
+def as_path(name: str, value: object) -> Path:
     """An absolute path, so that a later change of the working directory does not move it."""
     if not isinstance(value, str | os.PathLike):
         raise TypeError(f"{name} must be a path, not {value!r:.60}.")
@@ -55,7 +55,7 @@ def as_path(name: str, value: Any) -> Path:
     return Path(os.path.expanduser(value)).absolute()  # noqa: PTH111 (pathlib's raises on "~x")
 
 
-def not_a_class(role: str, value: Any) -> None:
+def not_a_class(role: str, value: object) -> None:
     if isinstance(value, type):
         name = value.__name__
         raise TypeError(f"{role} is the class {name}, not an instance of it. Write {name}(...).")

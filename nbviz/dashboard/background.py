@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any
 
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import RendererAgg
 
 from nbviz.core.arrays import Pixels
 from nbviz.dashboard import ruler
@@ -32,7 +32,7 @@ class CachedBackground:
             del self._layers[1 if x_moved else 2 :]
 
     def paint(
-        self, renderer: Any, canvas: Pixels, axes_style: AxesStyle, marks: Iterable[Artist]
+        self, renderer: RendererAgg, canvas: Pixels, axes_style: AxesStyle, marks: Iterable[Artist]
     ) -> None:
         """``canvas`` is the chart's part of the renderer's buffer."""
         axes = self._axes

@@ -42,7 +42,7 @@ def env_to_watch(env: envs.AnyEnv, episode_return: ReturnReader | None) -> envs.
     return inner
 
 
-def one_episode(episode_return: Any, length: Any) -> Ended:
+def one_episode(episode_return: object, length: object) -> Ended:
     for name, value in (("episode_return", episode_return), ("length", length)):
         if math.prod(getattr(value, "shape", ())) != 1 or isinstance(value, list | tuple):
             raise ValueError(f"{name} holds several values. Call log_episode once an episode.")

@@ -129,12 +129,12 @@ class EpisodeCounter:
         self._actions: list[list[Any]] = [[] for _ in traced if Need.ACTIONS in needs]
         self._observations: list[list[Any]] = [[] for _ in traced if Need.OBSERVATIONS in needs]
 
-    def restart(self, which: Mask, observations: Any) -> list[Ended]:
+    def restart(self, which: Mask, observations: object) -> list[Ended]:
         """These envs have been reset. Returns the games that only now prove to be over."""
         games = (self.restart_one(index, observations) for index in which.nonzero()[0].tolist())
         return [game for game in games if game is not None]
 
-    def restart_one(self, index: int, observations: Any) -> Ended | None:
+    def restart_one(self, index: int, observations: object) -> Ended | None:
         game = None
         if self._games is not None:
             goes_on, game = self._games.begin(index, int(self._lengths[index]))
@@ -147,7 +147,7 @@ class EpisodeCounter:
             self._observations[index] = [small_values(batches.item(observations, index))]
         return game
 
-    def count(self, live: Mask, rewards: Any) -> None:
+    def count(self, live: Mask, rewards: object) -> None:
         """One step of the live envs."""
         np.add(self._returns, to_numpy(rewards).reshape(-1), out=self._returns, where=live)
         self._lengths += live
@@ -164,7 +164,7 @@ class EpisodeCounter:
                 trail.append(small_values(batches.item(observations, index)))
 
     def end(
-        self, index: int, own: OwnScore, final_observation: Any, *, was_reset: bool
+        self, index: int, own: OwnScore, final_observation: object, *, was_reset: bool
     ) -> Ended | None:
         """Read off an episode. ``final_observation`` replaces one from after a reset."""
         actions = self._actions[index] if index < len(self._actions) else []

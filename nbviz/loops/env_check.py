@@ -21,7 +21,7 @@ _CURE = "Pass an env like the training's to the Evaluator, or as eval_env= to tr
 _RESET = tuple[Start, int | None, dict[str, Any] | None]
 
 
-def before_unseen_reset(env: Any) -> _RESET | None:
+def before_unseen_reset(env: object) -> _RESET | None:
     """How the first episode will begin, where a library resets the env before it arguments."""
     adapter = adapter_for(env)
     if not adapter.size or (arguments := adapter.next_reset()) is None:
@@ -39,7 +39,7 @@ class EnvChecker:
 
     def __init__(
         self,
-        training_env: Any,
+        training_env: object,
         traits: Traits,
         evaluation: EvaluationEnv,
         report: Callable[[EnvCheck], None],
@@ -74,11 +74,11 @@ class EnvChecker:
             self._stretch = Stretch(self._adapter.ask(Start.of), seed, copy.copy(options))
             self.waiting, self.recording = False, True
 
-    def after_reset(self, observation: Any) -> None:
+    def after_reset(self, observation: object) -> None:
         self._add(Outcome(fingerprint(observation)))
 
     def after_unseen_reset(
-        self, observation: Any, view: Callable[[], Callable[[Any], Any]]
+        self, observation: object, view: Callable[[], Callable[[Any], Any]]
     ) -> bool:
         """Says whether the stretch has begun."""
         if self.waiting and self._expected is not None:
@@ -88,13 +88,13 @@ class EnvChecker:
             self.after_reset(observation)
         return self.recording
 
-    def before_step(self, action: Any, *, watch_draws: bool = True) -> None:
+    def before_step(self, action: object, *, watch_draws: bool = True) -> None:
         if self._stretch is not None:
             self._stretch.actions.append(_kept(action))
             if watch_draws and self._adapter.members:
                 self._stretch.draws.append(stretch.generator_state(self._adapter.members[0]))
 
-    def after_step(self, observation: Any, reward: Any, ended: bool) -> None:
+    def after_step(self, observation: object, reward: object, ended: bool) -> None:
         """``observation`` is ``None`` where a reset has replaced it."""
         seen = None if observation is None else fingerprint(observation)
         self._add(Outcome(seen, to_scalar("The reward", reward), ended))
@@ -145,5 +145,5 @@ class EnvChecker:
         self._report(EnvCheck(self._evaluation.is_copy, same, difference))
 
 
-def _kept(action: Any) -> Any:
+def _kept(action: object) -> Any:
     return action.detach().clone() if hasattr(action, "detach") else copy.deepcopy(action)

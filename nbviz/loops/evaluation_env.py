@@ -123,7 +123,7 @@ class EvaluationEnv:
         self.replay_source, self.replay_info, self.repeats = single, describe(single()), True
 
 
-def _snapshot_of(env: Any) -> Callable[[], Env] | None:
+def _snapshot_of(env: object) -> Callable[[], Env] | None:
     try:
         return Copier(env)
     except ValueError:

@@ -71,7 +71,7 @@ def read_return(reader: ReturnReader, info: Mapping[str, Any]) -> float:
     return to_scalar("The episode's return", score)
 
 
-def begin_play(context: AgentContext, env: Any, episodes: int) -> PlayState:
+def begin_play(context: AgentContext, env: object, episodes: int) -> PlayState:
     context.play = PlayState(episodes, lambda: frames.render(env))
     return context.play
 

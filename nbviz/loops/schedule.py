@@ -59,7 +59,7 @@ class EvaluationSchedule:
         if runner.env is not None and (self._checker or not runner.lacks_statistics()):
             self.catch_up(callbacks)
 
-    def adopt(self, env: Any, traits: Traits) -> EnvChecker | None:
+    def adopt(self, env: object, traits: Traits) -> EnvChecker | None:
         """Take the training env. Only the first is copied and checked against."""
         runner = self._runner
         runner.refuse(env)
@@ -74,7 +74,7 @@ class EvaluationSchedule:
         self._checker = EnvChecker(env, traits, runner.env, self._keep_verdict, expected)
         return self._checker
 
-    def adopt_outer(self, env: Any, observation_wrappers: Sequence[str]) -> None:
+    def adopt_outer(self, env: object, observation_wrappers: Sequence[str]) -> None:
         """The watched env has turned out to lie inside further wrappers."""
         self._runner.training_env = env
         if self._checker is not None:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from nbviz.adapters import batches, policies
-from nbviz.adapters.envs import spaces_of
+from nbviz.adapters.envs import AnyEnv, spaces_of
 from nbviz.adapters.policies import AgentPolicy
 from nbviz.adapters.protocols import BatchPolicy, Policy
 from nbviz.core.episode import REASONS, Decision
@@ -32,7 +32,7 @@ class VectorPolicy:
         if wanted and isinstance(adapted, BatchPolicy) and not isinstance(adapted, AgentPolicy):
             self._native, self._batched = adapted, True
 
-    def begin(self, observations: Any, wanted: int) -> list[Decision]:
+    def begin(self, observations: object, wanted: int) -> list[Decision]:
         """The first decisions, for as many as it can follow of the first ``wanted`` sub-envs."""
         if self._batched is not None:
             return self._begin(observations, wanted)
@@ -51,7 +51,7 @@ class VectorPolicy:
                 )
                 raise
 
-    def decide(self, observations: Any, live: Sequence[int]) -> list[Decision]:
+    def decide(self, observations: object, live: Sequence[int]) -> list[Decision]:
         seen, space = self._spaces
         if not self._batched:
             each = (batches.item(observations, index, seen) for index in live)
@@ -67,7 +67,7 @@ class VectorPolicy:
         }
         return [policies.as_decision(Decision(**batches.item(rows, i)), space) for i in live]
 
-    def _begin(self, observations: Any, wanted: int) -> list[Decision]:
+    def _begin(self, observations: object, wanted: int) -> list[Decision]:
         if self._native is not None:
             self._native.begin_batch(self._size, lambda name: self._env.unwrapped.call(name))
         else:
@@ -87,7 +87,7 @@ class OneOrBatch:
         self._begun = False
 
     @classmethod
-    def around(cls, adapted: Policy, env: Any, batched: bool | None) -> Policy:
+    def around(cls, adapted: Policy, env: AnyEnv, batched: bool | None) -> Policy:
         native = isinstance(adapted, BatchPolicy) and not isinstance(adapted, AgentPolicy)
         single = batched is False or not batches.is_stackable(env.observation_space)
         return adapted if native or single else cls(adapted, env, batched)
@@ -95,13 +95,13 @@ class OneOrBatch:
     def reset(self) -> None:
         self._begun = False
 
-    def __call__(self, observation: Any) -> Decision:
+    def __call__(self, observation: object) -> Decision:
         batch = batches.stack([observation], self._space)
         begun, self._begun = self._begun, True
         return (self._vector.decide(batch, [0]) if begun else self._vector.begin(batch, 1))[0]
 
 
-def _rows(batch: Any, size: int, name: str) -> Any:
+def _rows(batch: object, size: int, name: str) -> Any:
     if isinstance(batch, Mapping):
         return {key: _rows(part, size, name) for key, part in batch.items()}
     if isinstance(batch, tuple | list) and batch and isinstance(batch[0], str):

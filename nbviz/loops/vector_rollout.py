@@ -119,7 +119,7 @@ class VectorRollout:
                 observations, _ = self._reset_some(ended, device)
             decisions = self._policy.decide(observations, live)
 
-    def _start(self, index: int, seed: int, arrays: Any, info: Any) -> _Track:
+    def _start(self, index: int, seed: int, arrays: object, info: object) -> _Track:
         gamma = getattr(self._policy.adapted, "gamma", None)
         own_seed = seed + index if self._repeats else None
         track = _Track(
@@ -169,7 +169,7 @@ class VectorRollout:
             self._frames = self._env.render()
         return None if self._frames is None else self._frames[index]
 
-    def _reset_some(self, mask: Any, device: Any) -> Any:
+    def _reset_some(self, mask: object, device: object) -> Any:
         """Gymnasium's own vector envs want the mask as an array, even under NumpyToTorch."""
         if not isinstance(self._env.unwrapped, SyncVectorEnv | AsyncVectorEnv):
             mask = _sent(mask, device)

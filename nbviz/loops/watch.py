@@ -82,7 +82,7 @@ class Watched(_Watcher, gym.Wrapper[Any, Any, Any, Any]):  # type: ignore[overri
         self._after_reset(observation)
         return observation, info
 
-    def step(self, action: Any) -> Any:
+    def step(self, action: object) -> Any:
         if self._autoreset is not None and self._autoreset.autoreset:
             result = self.env.step(action)  # It resets, and is no step of any episode.
             self._after_reset(result[0])
@@ -111,7 +111,7 @@ class Watched(_Watcher, gym.Wrapper[Any, Any, Any, Any]):  # type: ignore[overri
             self._run.advance(1)
         return result
 
-    def _after_reset(self, observation: Any) -> None:
+    def _after_reset(self, observation: object) -> None:
         if checker := self._checking():
             checker.after_reset(observation)
         goes_on, game = self._games.begin(0, self._length) if self._games else (False, None)
@@ -170,7 +170,7 @@ class WatchedVector(_Watcher, VectorWrapper):  # type: ignore[override]
             self._run.report(0, games)
         return observations, info
 
-    def step(self, actions: Any) -> Any:
+    def step(self, actions: object) -> Any:
         result = self.env.step(actions) if self._checker is None else self._checked_step(actions)
         observations, rewards, terminated, truncated, info = result
         counter, live = self._counter, self._live
@@ -207,7 +207,7 @@ class WatchedVector(_Watcher, VectorWrapper):  # type: ignore[override]
             return partial(float, batches.sub_info(info, index)[self._statistics]["r"])
         return None
 
-    def _checked_step(self, actions: Any) -> Any:
+    def _checked_step(self, actions: object) -> Any:
         resets = self._mode is AutoresetMode.NEXT_STEP and not self._live[0]
         if resets and self._checker is not None:
             self._checker.before_reset(None, None)
@@ -228,7 +228,7 @@ class WatchedVector(_Watcher, VectorWrapper):  # type: ignore[override]
             checker.after_step(None if replaced else seen, reward, ended)
         return result
 
-    def _first_observation(self, observations: Any) -> Any:
+    def _first_observation(self, observations: object) -> Any:
         return batches.item(observations, 0, self.single_observation_space)
 
 
@@ -238,7 +238,7 @@ def watched(env: envs.AnyEnv, run: Reporter, reader: ReturnReader | None) -> Any
     )
 
 
-def _kept(action: Any) -> Any:
+def _kept(action: object) -> Any:
     if isinstance(action, np.generic | str):
         return action
     return copy.deepcopy(action) if isinstance(action, dict | tuple) else to_numpy(action).copy()

@@ -10,6 +10,7 @@ import numpy as np
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
+from stable_baselines3.common.vec_env import VecEnv
 
 from nbviz.adapters.env_adapters import all_layers
 from nbviz.adapters.envs import Transparent
@@ -121,6 +122,6 @@ def _updates_of(model: BaseAlgorithm) -> int:
     return model._n_updates  # noqa: SLF001
 
 
-def expect_reset(run: Reporter, venv: Any) -> None:
+def expect_reset(run: Reporter, venv: VecEnv) -> None:
     """Called before ``learn``, this lets a game that goes on through its reset be told apart."""
     _episodes[run] = VecEpisodes(venv, run.needs)

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 import gymnasium as gym
 from stable_baselines3.common import vec_env
+from stable_baselines3.common.vec_env import VecEnv
 
 from nbviz.adapters import workers
 from nbviz.adapters.protocols import Env, EnvCopier
@@ -29,20 +30,20 @@ def wrappers(venv: Any) -> list[Any]:
     return found
 
 
-def unknown(venv: Any) -> Any:
+def unknown(venv: VecEnv) -> Any:
     """The outermost wrapper that nbviz can neither apply nor leave out. Subclasses count."""
     known = (*APPLIED, *_HARMLESS)
     return next((layer for layer in wrappers(venv) if type(layer) not in known), None)
 
 
-def applied(venv: Any) -> list[Any]:
+def applied(venv: VecEnv) -> list[Any]:
     """From the inside out, those that lie outside any unknown wrapper."""
     chain, strange = wrappers(venv), unknown(venv)
     outside = chain if strange is None else chain[: chain.index(strange)]
     return [layer for layer in reversed(outside) if isinstance(layer, APPLIED)]
 
 
-def has_effect(layer: Any) -> bool:
+def has_effect(layer: object) -> bool:
     """Whether leaving this wrapper out changes an observation's values."""
     return isinstance(layer, vec_env.VecFrameStack) or vars(layer).get("norm_obs", False)
 
@@ -81,7 +82,7 @@ class VecEnvAdapter:
         return waiting["_seeds"][0], waiting["_options"][0] or None
 
 
-def playable(venv: Any) -> tuple[Env, bool]:
+def playable(venv: VecEnv) -> tuple[Env, bool]:
     """The Gymnasium env to play on in place of a user's ``VecEnv``, and whether it is a copy."""
     if (wrapper := unknown(venv)) is not None:
         return FromVecEnv(wrapper), False

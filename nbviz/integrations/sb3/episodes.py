@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from stable_baselines3.common import vec_env
 from stable_baselines3.common.monitor import Monitor
+from stable_baselines3.common.vec_env import VecEnv
 
 from nbviz.adapters import batches
 from nbviz.adapters.env_adapters import adapter_for
@@ -22,7 +23,7 @@ from nbviz.loops.env_check import EnvChecker
 class VecEpisodes:
     """Returns are the innermost monitor's where there is one. Lengths are always counted here."""
 
-    def __init__(self, venv: Any, needs: Need) -> None:
+    def __init__(self, venv: VecEnv, needs: Need) -> None:
         self.venv, self.traits = venv, traits_of(venv)
         self.has_begun = False
         self._games = GameTracker.where_needed(adapter_for(venv), self.traits)
@@ -36,7 +37,7 @@ class VecEpisodes:
         self._in_info = not (normalised or self._games) and (bool(monitors) or _has_monitors(venv))
         self._buffer: tuple[Sequence[Any], int] = ((), 0)
 
-    def begin(self, observations: Any, *, after_reading: bool) -> None:
+    def begin(self, observations: object, *, after_reading: bool) -> None:
         """The envs have been reset. ``after_reading`` says that this object was made before."""
         self.has_begun = True
         self._unseen_start[:] = False
@@ -83,7 +84,7 @@ class VecEpisodes:
 class VecStretch:
     """Hands the first env's steps to the checker, as they were before any ``VecNormalize``."""
 
-    def __init__(self, checker: EnvChecker, venv: Any) -> None:
+    def __init__(self, checker: EnvChecker, venv: VecEnv) -> None:
         self._checker = checker
         chain = envs.applied(venv)
         self._normalize = next(
@@ -92,7 +93,9 @@ class VecStretch:
         self._chain = chain[: chain.index(self._normalize)] if self._normalize else chain
 
     @classmethod
-    def begin(cls, checker: EnvChecker | None, venv: Any, observations: Any) -> VecStretch | None:
+    def begin(
+        cls, checker: EnvChecker | None, venv: VecEnv, observations: object
+    ) -> VecStretch | None:
         if checker is None or envs.unknown(venv) is not None:
             return None
         stretch = cls(checker, venv)
@@ -110,7 +113,7 @@ class VecStretch:
         self._checker.after_step(seen, _own_rewards(found, self._normalize)[0], ended)
         return self._checker.recording
 
-    def _seen(self, observations: Any) -> Any:
+    def _seen(self, observations: object) -> Any:
         return batches.item(self._normalize.old_obs if self._normalize else observations, 0)
 
     def _view(self) -> Callable[[Any], Any]:
@@ -126,7 +129,7 @@ def _own_rewards(found: dict[str, Any], normalize: Any) -> Any:
     return found["rewards"] if normalize is None else normalize.old_reward
 
 
-def _has_monitors(venv: Any) -> bool:
+def _has_monitors(venv: VecEnv) -> bool:
     try:
         return all(venv.env_is_wrapped(Monitor))
     except NotImplementedError:  # Not every third-party VecEnv can say.

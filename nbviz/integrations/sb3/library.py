@@ -22,13 +22,15 @@ class _StableBaselines3(Library):
     def is_model(self, thing: object) -> bool:
         return isinstance(thing, BaseAlgorithm)
 
-    def policy(self, model: Any, env: Any, *, given: Any, deterministic: bool) -> Policy:
+    def policy(
+        self, model: BaseAlgorithm, env: object, *, given: object, deterministic: bool
+    ) -> Policy:
         return SB3Policy(model, env, given, deterministic=deterministic)
 
-    def store(self, model: Any) -> CheckpointStore:
+    def store(self, model: BaseAlgorithm) -> CheckpointStore:
         return SB3Store(model)
 
-    def learner(self, model: Any) -> Callable[[Any], None]:
+    def learner(self, model: BaseAlgorithm) -> Callable[[Any], None]:
         if model.env is None:
             raise ValueError("This model has no env to train on. Load it with load(path, env=...).")
         return partial(learn, model)

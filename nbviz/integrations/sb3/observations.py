@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 from stable_baselines3.common import vec_env
+from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.preprocessing import is_image_space
+from stable_baselines3.common.vec_env import VecEnv
 
 from nbviz.adapters import batches
 from nbviz.adapters.envs import spaces_of
@@ -28,7 +30,7 @@ class Preprocessor:
         count = size if self._stacks else 1
         self._steps = [[_step_of(layer) for layer in self._chain] for _ in range(count)]
 
-    def __call__(self, batch: Any, live: Sequence[int] = (0,)) -> Any:
+    def __call__(self, batch: object, live: Sequence[int] = (0,)) -> Any:
         """The batch as the model saw it in training."""
         if not self._stacks:
             return _through(self._steps[0], batch)
@@ -39,7 +41,7 @@ class Preprocessor:
         return batches.stack([batches.item(one, 0) for one in done])
 
 
-def source_of_wrappers(model: Any, given: Any) -> Any:
+def source_of_wrappers(model: BaseAlgorithm, given: object) -> Any:
     """The ``VecEnv`` whose wrappers the model acts under: its own, or one that came with it."""
     own = model.get_env()
     if not isinstance(given, vec_env.VecEnv):
@@ -48,7 +50,7 @@ def source_of_wrappers(model: Any, given: Any) -> Any:
     return given if own is None or normalizes else own
 
 
-def preprocessor_for(model: Any, env: Any, venv: Any) -> Preprocessor:
+def preprocessor_for(model: BaseAlgorithm, env: object, venv: VecEnv) -> Preprocessor:
     """``venv`` is the ``source_of_wrappers``, and ``env`` the Gymnasium env to play on."""
     if (strange := envs.unknown(venv)) is not None:
         if not isinstance(env, envs.FromVecEnv):
@@ -69,7 +71,7 @@ def preprocessor_for(model: Any, env: Any, venv: Any) -> Preprocessor:
     return Preprocessor(chain)
 
 
-def _through(steps: Sequence[Callable[[Any], Any]], batch: Any) -> Any:
+def _through(steps: Sequence[Callable[[Any], Any]], batch: object) -> Any:
     for step in steps:
         batch = step(batch)
     return batch
@@ -91,7 +93,7 @@ def _order(stack: Any) -> str:
     return "first" if stack.channels_first else "last"
 
 
-def _check_without(strange: Any, beneath: list[Any]) -> None:
+def _check_without(strange: object, beneath: list[Any]) -> None:
     name = type(strange).__name__
     if needed := [type(layer).__name__ for layer in beneath if isinstance(layer, envs.APPLIED)]:
         raise ValueError(
@@ -104,7 +106,7 @@ def _check_without(strange: Any, beneath: list[Any]) -> None:
     )
 
 
-def _alike(given: Any, wanted: Any, *, turned: bool = True) -> bool:
+def _alike(given: object, wanted: object, *, turned: bool = True) -> bool:
     """With ``turned``, an image's channels may come last: the model moves them itself."""
     if isinstance(given, spaces.Dict) and isinstance(wanted, spaces.Dict):
         same_keys = set(given.keys()) == set(wanted.keys())

@@ -42,7 +42,7 @@ class SB3Policy:
     def reset(self) -> None:
         self.begin_batch(1, lambda name: [self._env.get_wrapper_attr(name)()])
 
-    def __call__(self, observation: Any) -> Decision:
+    def __call__(self, observation: object) -> Decision:
         return batches.decision_at(self.decide_batch(batches.stack([observation]), [0]), 0)
 
     def begin_batch(self, size: int, call: Callable[[str], Sequence[Any]]) -> None:
@@ -114,7 +114,7 @@ class SB3Policy:
         return float(np.sqrt(normalize.ret_rms.var + normalize.epsilon))
 
 
-def _is_plain(network: Any) -> bool:
+def _is_plain(network: object) -> bool:
     """Whether it is one of the library's own actor-critics, with the usual distributions."""
     own = type(network).__module__ == ActorCriticPolicy.__module__ and "forward" not in vars(
         network
