@@ -46,34 +46,33 @@ class Episodes(TextLog):
         self._due(context)
 
     def _line(self, context: AgentContext, merged: int) -> str:
-        table = internal(context.history).episodes
-        steps, returns, lengths, times = table.columns()
+        history = internal(context.history)
+        steps, returns, lengths, times = history.episodes.columns()
         recent = returns[-self._window :]
         with np.errstate(all="ignore"):
             length, total = lengths[-merged:].mean(), returns[-merged:].mean()
             parts = [
                 f"step {steps[-1]:>9,.0f}",
-                f"episode {len(table):>6,}",
+                f"episode {len(steps):>6,}",
                 f"length {length:>5,.{0 if merged == 1 else 1}f}",
                 f"return {amount(total):>9}",
                 f"mean of {len(recent):<{len(str(self._window))}} {amount(recent.mean()):>9}",
             ]
             since = internal(context.train).start if context.train else (0, 0.0)
-            if len(table) - self._window > self._earlier:
+            if len(steps) - self._window > self._earlier:
                 since = steps[-self._window - 1], times[-self._window - 1]
             if steps[-1] > since[0] and times[-1] > since[1]:
                 parts.append(f"{(steps[-1] - since[0]) / (times[-1] - since[1]):>7,.0f} steps/s")
             if length:
                 parts.append(f"reward/step {total / length:.4g}")
         if self._actions is not None:
-            parts.append(_words(self._actions))
+            parts.append(_describe(self._actions))
             self._actions = None
-        metrics = internal(context.history).metrics
-        parts += named_values({name: t.last("value") for name, t in metrics.items() if len(t)})
+        parts += named_values({k: t.last("value") for k, t in history.metrics.items() if len(t)})
         return " | ".join(parts) + (f" ({merged:,} episodes merged)" if merged > 1 else "")
 
 
-def _words(taken: ActionSums) -> str:
+def _describe(taken: ActionSums) -> str:
     means = taken.means
     if taken.names is None:
         shown = means if len(means) <= _MOST_ACTIONS else [means.mean()]

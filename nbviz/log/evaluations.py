@@ -51,10 +51,9 @@ class Evaluations(TextLog):
             self._due(context)
 
     def _line(self, context: AgentContext, merged: int) -> str:
-        history, last = context.history, internal(context.history).evaluations.last
-        losses = [name for name in internal(history).metrics if names.is_loss(name)][
-            :_MOST_OBJECTIVES
-        ]
+        history = internal(context.history)
+        last = history.evaluations.last
+        losses = [name for name in history.metrics if names.is_loss(name)][:_MOST_OBJECTIVES]
         columns = [*_COLUMNS, *((printable(name), _OBJECTIVE_WIDTH) for name in losses)]
         lines = [_LEGEND] if self._objectives is None else []
         if losses != self._objectives:
@@ -62,10 +61,10 @@ class Evaluations(TextLog):
             lines.append(_aligned([title for title, _ in columns], columns))
         cells = [f"{last('step'):,.0f}", duration(last("time"))]
         cells += [amount(last(f"{a}_{b}")) for a in ("return", "length") for b in ("mean", "std")]
-        training = self._mean_since(internal(history).episodes, "episode_return")
+        training = self._mean_since(history.episodes, "episode_return")
         cells.append("-" if training is None else amount(training))
         for name in losses:
-            mean = self._mean_since(internal(history).metrics[name], "value")
+            mean = self._mean_since(history.metrics[name], "value")
             cells.append("-" if mean is None else f"{mean:.4g}")
         self._shown = self._reached
         count = f"  ({merged:,} evaluations merged)" if merged > 1 else ""
@@ -78,11 +77,8 @@ class Evaluations(TextLog):
 
 
 def _sizes(context: AgentContext) -> dict[Table, int]:
-    history = context.history
-    return {
-        table: len(table)
-        for table in (internal(history).episodes, *internal(history).metrics.values())
-    }
+    history = internal(context.history)
+    return {table: len(table) for table in (history.episodes, *history.metrics.values())}
 
 
 def _aligned(cells: list[str], columns: list[tuple[str, int]]) -> str:

@@ -20,11 +20,11 @@ class TextLog(Callback):
 
     def __init__(self, lines_per_second: float) -> None:
         self._gap = 1 / checks.positive("lines_per_second", lines_per_second)
-        self._paid = 0.0
+        self._next_free = 0.0  # When the lines so far would be out, at the steady rate.
         self._waiting = 0
 
     def on_train_begin(self, context: AgentContext) -> None:
-        self._paid, self._waiting = perf_counter(), 0
+        self._next_free, self._waiting = perf_counter(), 0
 
     def on_train_end(self, context: AgentContext) -> None:
         self._print(context)
@@ -36,8 +36,8 @@ class TextLog(Callback):
     def _due(self, context: AgentContext) -> None:
         self._waiting += 1
         now = perf_counter()
-        if self._paid - now <= (BURST - 1) * self._gap:
-            self._paid = max(self._paid, now) + self._gap
+        if self._next_free - now <= (BURST - 1) * self._gap:
+            self._next_free = max(self._next_free, now) + self._gap
             self._print(context)
 
     def _print(self, context: AgentContext) -> None:
@@ -58,7 +58,7 @@ def amount(value: float) -> str:
 
 
 def printable(name: str) -> str:
-    """A name that cannot break a line or steer a terminal."""
+    """A name that cannot break a line or send commands to a terminal."""
     return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in name)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import lru_cache
 
@@ -10,8 +11,7 @@ import numpy as np
 
 from nbviz.core import names
 from nbviz.core.arrays import Floats
-from nbviz.core.history import History
-from nbviz.core.internal import internal
+from nbviz.core.history import HistoryData
 from nbviz.core.table import Table
 from nbviz.curves.smoothing import smoothed
 
@@ -37,30 +37,30 @@ def tag_of(metric: str) -> str:
     return f"{group or 'metrics'}/{metric}"
 
 
-class Quantities:
-    """Hands out each row once. It only reads tables, so it may run on another thread.
+class SeriesReader:
+    """Returns each row of a history once. It only reads tables, so it may run on another thread.
 
     Attributes:
         extra: Series of step, time and value that the history does not hold, by tag.
     """
 
-    def __init__(self, history: History, window: int) -> None:
+    def __init__(self, history: HistoryData, window: int) -> None:
         self._history, self._window = history, window
         self._taken: dict[Table, int] = {}
-        self.extra: dict[str, Table] = {}
+        self.extra: dict[str, Table] = defaultdict(lambda: Table("step", "time", "value"))
 
-    def news(self) -> Iterator[tuple[str, str | None, Floats]]:
+    def new_rows(self) -> Iterator[tuple[str, str | None, Floats]]:
         """A default tag, the metric's name if it is one, and rows of step, time and value."""
         history = self._history
         for name, values in self._episodes():
             yield f"environment/{name}", None, values
-        if (rows := self._new(internal(history).evaluations)).size:
-            for name, scores in zip(internal(history).evaluations.names[2:], rows[2:], strict=True):
+        if (rows := self._new(history.evaluations)).size:
+            for name, scores in zip(history.evaluations.names[2:], rows[2:], strict=True):
                 yield f"{EVALUATION}/{name}", None, np.array([rows[0], rows[1], scores])
         for tag, table in list(self.extra.items()):
             if (rows := self._new(table)).size:
                 yield tag, None, rows
-        for name, table in list(internal(history).metrics.items()):
+        for name, table in list(history.metrics.items()):
             if (rows := self._new(table)).size:
                 yield tag_of(name), name, rows
 
@@ -71,7 +71,7 @@ class Quantities:
         return rows
 
     def _episodes(self) -> Iterator[tuple[str, Floats]]:
-        table, window = internal(self._history).episodes, self._window
+        table, window = self._history.episodes, self._window
         start = self._taken.get(table, 0)
         if not (count := self._new(table).shape[1]):
             return

@@ -1,4 +1,4 @@
-"""A line for each stretch of steps."""
+"""A line for each window of steps."""
 
 from __future__ import annotations
 
@@ -41,31 +41,31 @@ class Summary(TextLog):
         self._sums.clear()
 
     def on_train_episode_end(self, context: AgentContext) -> None:
-        self._catch_up(context)
+        self._close_window(context)
         self._filled = True
         self._episodes += 1
 
     def on_train_metrics(self, context: AgentContext, metrics: Mapping[str, float]) -> None:
-        self._catch_up(context)
+        self._close_window(context)
         for name, value in metrics.items():
             self._filled, sums = True, self._sums[name]
             sums[0] += value
             sums[1] += 1
 
     def on_train_iteration_end(self, context: AgentContext) -> None:
-        self._catch_up(context)
+        self._close_window(context)
 
     def on_play_begin(self, context: AgentContext) -> None:
-        self._catch_up(context)
+        self._close_window(context)
 
     def on_train_end(self, context: AgentContext) -> None:
-        self._catch_up(context)
+        self._close_window(context)
         if self._filled and context.train:
             self._last_step = context.train.step
             self._waiting += 1
         super().on_train_end(context)
 
-    def _catch_up(self, context: AgentContext) -> None:
+    def _close_window(self, context: AgentContext) -> None:
         """Close the open window if the run has left it."""
         if context.train:
             window = max(-(-context.train.step // self._every), 1)

@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterable, Mapping
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -16,9 +16,8 @@ from nbviz.core.arrays import Floats
 from nbviz.core.context import AgentContext, TrainState
 from nbviz.core.events import Need
 from nbviz.core.internal import internal
-from nbviz.core.table import Table
 from nbviz.log import actions, event_records
-from nbviz.log.quantities import EVALUATION, Quantities, Windows
+from nbviz.log.quantities import EVALUATION, SeriesReader, Windows
 from nbviz.storage import clearing, files
 from nbviz.storage.background import Background
 from nbviz.storage.storing import Storing
@@ -28,6 +27,13 @@ _ENDINGS = {"steps": "", "episodes": "_by_episode", "time": "_by_second"}
 _MOST_ACTIONS = 32
 _CLAIM = "/events"
 """No checkpoint can have this name."""
+
+
+class _Options(NamedTuple):
+    every_steps: int | None
+    axes: list[Axis]
+    tags: dict[str, str]
+    window: int
 
 
 class TensorBoard(Storing):
@@ -57,56 +63,47 @@ class TensorBoard(Storing):
         tags: Mapping[str, str] | None = None,
         window: int = 50,
     ) -> None:
-        event_records.messages()
+        event_records.protobufs()
         self._directory = None if directory is None else checks.as_path("directory", directory)
-        self._every = checks.optional_count("every_steps", every_steps)
-        self._axes: list[Any] = [*x] if isinstance(x, Iterable) and not isinstance(x, str) else [x]
-        for axis in self._axes or [x]:
+        every_steps = checks.optional_count("every_steps", every_steps)
+        axes: list[Any] = [*x] if isinstance(x, Iterable) and not isinstance(x, str) else [x]
+        for axis in axes or [x]:
             checks.choice("x", axis, _ENDINGS)
         names = [*tags, *tags.values()] if isinstance(tags, Mapping) else [tags]
         if tags is not None and not (
             isinstance(tags, Mapping) and all(isinstance(name, str) and name for name in names)
         ):
             raise TypeError(f'tags must map names to names, as {{"loss": "Losses"}}, not {tags!r}.')
-        self._tags = dict(tags or {})
-        self._window = checks.count("window", window)
-        self._session: _Session | None = None
+        self._options = _Options(
+            every_steps, axes, dict(tags or {}), checks.count("window", window)
+        )
+        self._file: _EventFile | None = None
 
     def on_train_begin(self, context: AgentContext) -> None:
         if context.train is not None:
             folder = self._folder_for(context, self._directory, clearing.EVENTS_FOLDER)
-            self._session = _Session(self, folder, context, context.train)
-            self._session.background.start()
+            self._file = _EventFile(self._options, folder, context, context.train)
+            self._file.background.start()
 
     def on_train_episode_end(self, context: AgentContext) -> None:
-        if self._session is None:
+        if self._file is None:
             return
-        self._session.background.warn()
+        self._file.background.warn()
         if (taken := actions.of_last_episode(context)) is not None:
-            means, last = taken.means.tolist(), internal(context.history).episodes.last
-            if taken.names is not None:
-                tags = [f"policy/action_share/{name}" for name in taken.names[:_MOST_ACTIONS]]
-            else:
-                numbers = [f"/{i}" for i in range(min(len(means), _MOST_ACTIONS))]
-                tags = [f"policy/mean_action{end}" for end in (numbers if numbers[1:] else [""])]
-            series, place = self._session.quantities.extra, (last("step"), last("time"))
-            for tag, mean in zip(tags, means, strict=False):
-                if tag not in series:
-                    series[tag] = Table("step", "time", "value")
-                series[tag].append((*place, mean))
+            self._file.add_actions(taken)
 
     def on_train_metrics(self, context: AgentContext, metrics: Mapping[str, float]) -> None:
-        if self._session is not None:
-            self._session.background.warn()
+        if self._file is not None:
+            self._file.background.warn()
 
     def on_play_end(self, context: AgentContext) -> None:
-        if self._session is not None and context.is_eval:
-            self._session.background.flush()
+        if self._file is not None and context.is_eval:
+            self._file.background.flush()
 
     def on_train_end(self, context: AgentContext) -> None:
-        session, self._session = self._session, None
-        if session is not None:
-            session.background.close()
+        file, self._file = self._file, None
+        if file is not None:
+            file.background.close()
 
     def _claim(self, context: AgentContext) -> None:
         folder = self._folder_for(context, self._directory, clearing.EVENTS_FOLDER)
@@ -116,7 +113,7 @@ class TensorBoard(Storing):
         labels.add((folder.resolve(), _CLAIM))
 
 
-class _Session:
+class _EventFile:
     """One event file. A resumed run's holds its whole history, and replaces its earlier files.
 
     TensorBoard's readers disagree about repeated steps, and no marker in a file can rewind a curve
@@ -124,11 +121,11 @@ class _Session:
     """
 
     def __init__(
-        self, options: TensorBoard, folder: Path, context: AgentContext, train: TrainState
+        self, options: _Options, folder: Path, context: AgentContext, train: TrainState
     ) -> None:
-        history = context.history
+        history = internal(context.history)
         self._options, self._history, self._train = options, history, train
-        self.quantities = Quantities(history, options._window)
+        self.series = SeriesReader(history, options.window)
         self.background = Background(self._write, folder)
         self._origin = time.time() - internal(train).time
         self._names: dict[tuple[str, str | None], str] = {}
@@ -145,34 +142,41 @@ class _Session:
         # Readers take a folder's files in the order of their names.
         stamp = max([int(time.time()), *(int(path.name.split(".")[3]) + 1 for path in present)])
         self._path = folder / f"events.out.tfevents.{stamp}.nbviz.{run_id}"
-        self._draft = files.partial(folder / "events")  # Not named like an event file.
-        self._unwritten = bytearray(
-            event_records.header(self._origin, restart=bool(self._replaced))
-        )
+        self._temporary = files.partial(folder / "events")  # Not named like an event file.
+        self._unwritten = event_records.header(self._origin, restart=bool(self._replaced))
         points = self._points(last=False)
         if storage.resumed and self._replaced:
-            points |= self._carried_over(self._replaced[-1])
+            points |= self._earlier_actions(self._replaced[-1])
         self._unwritten += event_records.encode(points, self._origin)
         self._begun = False
+
+    def add_actions(self, taken: actions.ActionSums) -> None:
+        means, last = taken.means[:_MOST_ACTIONS].tolist(), self._history.episodes.last
+        if taken.names is not None:
+            tags = [f"policy/action_share/{name}" for name in taken.names]
+        else:
+            tags = ["policy/mean_action" + f"/{i}" * (len(means) > 1) for i in range(len(means))]
+        for tag, mean in zip(tags, means, strict=False):
+            self.series.extra[tag].append((last("step"), last("time"), mean))
 
     def _write(self, last: bool) -> None:
         self._unwritten += event_records.encode(self._points(last=last), self._origin)
         if not self._begun:
             self._path.parent.mkdir(parents=True, exist_ok=True)
-            files.replace(self._path, bytes(self._unwritten), draft=self._draft)
+            files.replace(self._path, self._unwritten, draft=self._temporary)
             self._begun = True
         elif self._unwritten:
-            files.append(self._path, bytes(self._unwritten))
-        self._unwritten.clear()
+            files.append(self._path, self._unwritten)
+        self._unwritten = b""
         if self._replaced:
             # A running reader stalls if the file that it follows is gone, so that one is emptied.
             *older, followed = self._replaced
-            files.replace(followed, self._empty, draft=self._draft)
+            files.replace(followed, self._empty, draft=self._temporary)
             for path in older:
                 path.unlink(missing_ok=True)
             self._replaced = []
 
-    def _carried_over(self, path: Path) -> dict[str, Floats]:
+    def _earlier_actions(self, path: Path) -> dict[str, Floats]:
         """The series that the history does not hold, the actions', as far as the run was kept."""
         try:
             old = event_records.decode(path.read_bytes())
@@ -188,8 +192,8 @@ class _Session:
         return {tag: rows for tag, rows in kept.items() if rows.size}
 
     def _points(self, *, last: bool) -> dict[str, Floats]:
-        series, every = {}, self._options._every
-        for default, metric, rows in self.quantities.news():
+        series, every = {}, self._options.every_steps
+        for default, metric, rows in self.series.new_rows():
             tag = self._name(default, metric)
             if every and (metric or not default.startswith(EVALUATION)):
                 rows = self._windows.setdefault(tag, Windows(every)).add(rows)
@@ -200,13 +204,13 @@ class _Session:
         return {
             tag + _ENDINGS[axis]: np.vstack([self._places(axis, rows), rows[1:]])
             for tag, rows in series.items()
-            for axis in self._options._axes
+            for axis in self._options.axes
             if rows.size
         }
 
     def _places(self, axis: str, rows: Floats) -> Floats:
         if axis == "episodes":  # By time, since several episodes may end at one step.
-            ended = np.searchsorted(internal(self._history).episodes["time"], rows[1], side="right")
+            ended = np.searchsorted(self._history.episodes["time"], rows[1], side="right")
             return np.asarray(ended, dtype=np.float64)
         places: Floats = rows[0 if axis == "steps" else 1]
         return places
@@ -214,7 +218,7 @@ class _Session:
     def _name(self, default: str, metric: str | None) -> str:
         """The tag as the user wants it. Two series never share one."""
         if (default, metric) not in self._names:
-            tags, (group, _, rest) = self._options._tags, default.partition("/")
+            tags, (group, _, rest) = self._options.tags, default.partition("/")
             own = None if metric == group else tags.get(metric or "")  # "loss" is a group first.
             tag = wanted = tags.get(default) or own or f"{tags.get(group, group)}/{rest}"
             count = 1

@@ -171,6 +171,12 @@ def test_tensorboard_reads_back_any_points(tmp_path_factory, series):
     np.testing.assert_equal(event_records.decode(data + b"\x30\0\0"), points)
 
 
+def test_a_value_past_32_bits_is_written_as_infinite(tmp_path):
+    with nbviz.Run([log.TensorBoard(tmp_path)], show=False) as run:
+        run.log(loss=-1e300)
+    assert read(tmp_path) == {"loss/loss": [(1, -math.inf)]}
+
+
 @pytest.mark.parametrize(
     ("options", "words"),
     [
