@@ -18,20 +18,20 @@ if TYPE_CHECKING:
 _ESCAPE = re.compile(r"\x1b\[([0-9;?]*)([A-Za-z])")
 _COLORS = ("#3E424D", "#E75C58", "#00A250", "#DDB62B", "#208FFB", "#D160C4", "#60C6C8", "#C5C1B4")
 _CELL = (15, 29)
-_MOST = (200, 100)
+_MOST_CELLS = (200, 100)
 
 
-class Span(NamedTuple):
+class StyledText(NamedTuple):
     text: str
     color: str | None = None
     background: str | None = None
 
 
-def spans(rendering: str) -> Iterator[Span]:
-    """The text in runs of one look. Escapes other than the 16 colours are dropped."""
+def spans(rendering: str) -> Iterator[StyledText]:
+    """The text in pieces of one colour. Escapes other than the 16 colours are dropped."""
     color = background = None
     parts = _ESCAPE.split(rendering)
-    yield Span(parts[0])
+    yield StyledText(parts[0])
     for codes, command, following in zip(parts[1::3], parts[2::3], parts[3::3], strict=True):
         numbers = [int(code or 0) for code in codes.strip("?").split(";")] if command == "m" else []
         for number in numbers:
@@ -41,7 +41,7 @@ def spans(rendering: str) -> Iterator[Span]:
             chosen = _COLORS[index] if index < len(_COLORS) else None
             color = chosen if kind in (3, 9) else color if number else None
             background = chosen if kind in (4, 10) else background if number else None
-        yield Span(following, color, background)
+        yield StyledText(following, color, background)
 
 
 def to_pixels(rendering: str) -> Pixels:
@@ -53,7 +53,7 @@ def to_pixels(rendering: str) -> Pixels:
         for letter in span.text.replace("\r", ""):
             if letter == "\n":
                 row, column = row + 1, 0
-            elif column < _MOST[0] and row < _MOST[1]:
+            elif column < _MOST_CELLS[0] and row < _MOST_CELLS[1]:
                 cells.append((column * _CELL[0], row * _CELL[1], letter, span))
                 column += 1
     width = max((cell[0] for cell in cells), default=0) + _CELL[0]

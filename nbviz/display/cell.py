@@ -4,11 +4,9 @@ from __future__ import annotations
 
 import sys
 from base64 import b64encode
-from typing import Any
+from collections.abc import Mapping
 
-from nbviz.core.arrays import Pixels
-from nbviz.display import images
-from nbviz.display.viewer import Status, Viewer
+from nbviz.display.viewer import NotebookViewer, Status
 
 _NOTHING = {"text/plain": ""}
 
@@ -27,7 +25,7 @@ def running_cell() -> str | None:
     return str(request.get("header", {}).get("msg_id"))
 
 
-class Slot:
+class CellOutput:
     """One output of the running cell, which can be replaced at any later time."""
 
     def __init__(self) -> None:
@@ -35,45 +33,34 @@ class Slot:
 
         self._handle = display(_NOTHING, raw=True, display_id=True)
 
-    def show(self, data: dict[str, Any], metadata: dict[str, Any] | None = None) -> None:
+    def show(self, data: Mapping[str, str], metadata: Mapping[str, object] | None = None) -> None:
         self._handle.update(data, raw=True, metadata=metadata or {})
 
-    def empty(self) -> None:
-        self.show(_NOTHING)
 
-
-class CellViewer(Viewer):
-    shows_status = shows_pictures = shows_html = True
-
+class CellViewer(NotebookViewer):
     def __init__(self) -> None:
-        self._line: Slot | None = None
-        self._picture: Slot | None = None
+        self._line: CellOutput | None = None
+        self._picture: CellOutput | None = None
 
     def open(self) -> None:
-        self._line, self._picture = Slot(), Slot()
+        self._line, self._picture = CellOutput(), CellOutput()
 
     def status(self, status: Status) -> None:
         if self._line is not None:
             shown = {"text/html": status.as_html(), "text/plain": status.text}
             self._line.show(shown if status.text else _NOTHING)
 
-    def picture(self, pixels: Pixels) -> None:
-        self._show("image/jpeg", images.jpeg(pixels), pixels.shape[1])
-
-    def still(self, pixels: Pixels, scale: int) -> None:
-        self._show("image/png", images.png(pixels), pixels.shape[1] // scale)
-
     def remove_picture(self) -> None:
         if self._picture is not None:
-            self._picture.empty()
+            self._picture.show(_NOTHING)
 
     def next_picture(self) -> None:
         self._picture = None
 
     def html(self, markup: str) -> None:
-        Slot().show({"text/html": markup, "text/plain": "<nbviz movie>"})
+        CellOutput().show({"text/html": markup, "text/plain": "<nbviz movie>"})
 
     def _show(self, kind: str, data: bytes, width: int) -> None:
-        self._picture = self._picture or Slot()
-        bundle = {kind: b64encode(data).decode(), "text/plain": "<nbviz picture>"}
-        self._picture.show(bundle, {kind: {"width": width}})
+        self._picture, mime = self._picture or CellOutput(), f"image/{kind}"
+        bundle = {mime: b64encode(data).decode(), "text/plain": "<nbviz picture>"}
+        self._picture.show(bundle, {mime: {"width": width}})

@@ -1,4 +1,4 @@
-"""Filming an episode into a :class:`Clip`, and reading one back."""
+"""Recording an episode as a :class:`Clip`, and reading one back."""
 
 from __future__ import annotations
 
@@ -6,7 +6,6 @@ import io
 import math
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import Any
 
 from nbviz.core import checks
 from nbviz.core.arrays import Pixels
@@ -22,10 +21,10 @@ _ROUGH_SIDE = 320
 
 
 class Camera:
-    """Films one episode. A failure ends the filming and nothing else.
+    """Records one episode. A failure ends the recording and nothing else.
 
     Attributes:
-        failure: A sentence that says why filming ended early, if it did.
+        failure: A sentence that says why recording ended early, if it did.
     """
 
     def __init__(self, fps: float) -> None:
@@ -37,7 +36,7 @@ class Camera:
         self._scale = 1
         self._frames = 0
 
-    def shoot(self, render: Callable[[], Any]) -> None:
+    def shoot(self, render: Callable[[], Pixels | str | None]) -> None:
         """Add the frame that ``render`` returns: text, or RGB bytes."""
         if self.failure is not None:
             return
@@ -53,7 +52,7 @@ class Camera:
             checks.warn_failed("Rendering the env", error)
 
     def finish(self) -> Clip | None:
-        """What has been filmed, if anything has."""
+        """What has been recorded, if anything has."""
         if not self._frames:
             return None
         if self._writer is None:

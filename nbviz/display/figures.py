@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -57,7 +57,7 @@ def sharp_pixels(figure: Figure) -> Pixels:
     dpi = figure.dpi
     figure.set_dpi(dpi * SHARP)
     try:
-        canvas: Any = figure.canvas
+        canvas = cast(FigureCanvasAgg, figure.canvas)
         canvas.draw()
         return np.array(canvas.buffer_rgba())
     finally:

@@ -1,9 +1,12 @@
-"""A GIF written one frame at a time. Pillow's own writer holds them all, and merges equal ones."""
+"""A GIF written one frame at a time, from blocks that Pillow encodes.
+
+docs/movies.md promises that no frame is kept in memory, and that a killed run's GIF has them all.
+Pillow's ``save`` holds every frame until the end, and PyAV always holds the newest one back.
+"""
 
 from __future__ import annotations
 
 import io
-import struct
 from typing import IO
 
 import numpy as np
@@ -13,7 +16,6 @@ from nbviz.display import video
 
 _FASTEST = 50.0
 """Browsers show a frame of under two hundredths of a second for a tenth."""
-_LOOP_FOR_EVER = b"!\xff\x0bNETSCAPE2.0\x03\x01\x00\x00\x00"
 _TRAILER = b";"
 
 
@@ -21,12 +23,14 @@ class GifWriter:
     """After each frame the file is a whole GIF. A frame holds the rectangle that has changed."""
 
     def __init__(self, file: IO[bytes], size: video.Size, fps: float) -> None:
+        from PIL import GifImagePlugin, Image
+
         self.size = size
         self.frames = 0
         self._file = file
         self._period = 100 / min(video.playable(fps), _FASTEST)
         self._last: Pixels | None = None
-        file.write(b"GIF89a" + struct.pack("<HHBBB", *size, 0x70, 0, 0) + _LOOP_FOR_EVER)
+        file.writelines(GifImagePlugin.getheader(Image.new("P", size), info={"loop": 0})[0])
 
     def add(self, pixels: Pixels) -> None:
         """Take RGB or RGBA of any size. The caller may reuse the buffer afterwards."""

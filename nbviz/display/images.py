@@ -15,14 +15,15 @@ if TYPE_CHECKING:
 
 def jpeg(pixels: Pixels) -> bytes:
     """Several times quicker to make than a PNG: for pictures that the next one replaces."""
-    file = io.BytesIO()
-    as_image(pixels).save(file, "JPEG", quality=88, subsampling=0)
-    return file.getvalue()
+    return encode(as_image(pixels), "JPEG", quality=88, subsampling=0)
 
 
 def png(pixels: Pixels) -> bytes:
-    file = io.BytesIO()
-    as_image(pixels).convert("RGB").save(file, "PNG")
+    return encode(as_image(pixels).convert("RGB"), "PNG")
+
+
+def encode(image: Image, kind: str, **options: int) -> bytes:
+    image.save(file := io.BytesIO(), kind, **options)
     return file.getvalue()
 
 

@@ -1,4 +1,4 @@
-"""A movie on disk that plays at every moment of its writing."""
+"""A movie on disk that can be played while it is being written."""
 
 from __future__ import annotations
 
@@ -31,10 +31,10 @@ class MovieFile:
     def __init__(self, path: Path, fps: float, *, keep: bool = False) -> None:
         self.path, self._fps, self._keep = path.resolve(), fps, keep
         self._kind = kind_of(path)
-        self._aside = self.path.with_name(f".{self.path.name}.nbviz-partial")
+        self._backup = self.path.with_name(f".{self.path.name}.nbviz-partial")
         self._file: IO[bytes] | None = None
         self._writer: video.Mp4Writer | GifWriter | None = None
-        self._ours = False
+        self._opened = False
 
     @property
     def frames(self) -> int:
@@ -69,7 +69,7 @@ class MovieFile:
         with suppress(Exception):
             self._close()
         with suppress(OSError):
-            if self._ours and self.path.is_file():
+            if self._opened and self.path.is_file():
                 frames = sum(1 for _ in _readable(self.path, self._kind))
                 if not frames:
                     self.path.unlink()
@@ -78,13 +78,13 @@ class MovieFile:
     def _start(self, size: video.Size, dropped: Container[int] | None) -> None:
         """Open the file anew. Unless ``dropped`` is ``None``, its other frames are carried over.
 
-        The old file steps aside, since Windows would not let the new one be renamed while open.
+        The old file is renamed first, since Windows cannot rename the new one while it is open.
         """
         if dropped is not None:
-            self.path.replace(self._aside)
+            self.path.replace(self._backup)
         try:
             self._file = file = self.path.open("wb")
-            self._ours = True
+            self._opened = True
             if self._kind == "gif":
                 self._writer = GifWriter(file, size, self._fps)
             else:
@@ -92,16 +92,16 @@ class MovieFile:
                     self.path, size, self._fps, durable=True, quality=_QUALITY
                 )
             if dropped is not None:
-                for index, pixels in enumerate(_readable(self._aside, self._kind)):
+                for index, pixels in enumerate(_readable(self._backup, self._kind)):
                     if index not in dropped:
                         self._writer.add(pixels)
         except BaseException:
             with suppress(Exception):
                 self._close()
             if dropped is not None:
-                self._aside.replace(self.path)
+                self._backup.replace(self.path)
             raise
-        self._aside.unlink(missing_ok=True)
+        self._backup.unlink(missing_ok=True)
 
     def _close(self) -> None:
         file, self._file = self._file, None

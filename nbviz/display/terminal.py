@@ -8,7 +8,7 @@ from time import perf_counter
 
 from nbviz.display.viewer import Status, Viewer
 
-_BAR = 16
+_FORMAT = "[{bar:16}] {desc}"
 _LOG_FILE_SECONDS = 30.0
 
 
@@ -25,9 +25,13 @@ class TerminalViewer(Viewer):
         self._next_line = perf_counter() + _LOG_FILE_SECONDS
 
     def status(self, status: Status) -> None:
+        from tqdm import tqdm
+
         line = " ".join(status.text.replace("·", "|").split())
         if status.fraction is not None:
-            line = f"[{'#' * round(status.fraction * _BAR):.<{_BAR}}] {line}"
+            # Not a tqdm object, which leaves the cursor after the bar and starts a thread.
+            done = min(status.fraction, 1.0)
+            line = tqdm.format_meter(done, 1, 0, prefix=line, ascii=".#", bar_format=_FORMAT)
         self._unfinished = line
         if sys.stderr.isatty():
             # The cursor is left at the start, so that a print covers the bar instead of joining it.

@@ -7,12 +7,12 @@ import signal
 import threading
 import weakref
 from base64 import b64encode
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from fractions import Fraction
 from pathlib import Path
 from types import FrameType
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
@@ -84,14 +84,14 @@ class Mp4Writer:
         target = str(file.absolute()) if isinstance(file, Path) else file
         self._container = av.open(target, "w", format="mp4", options=_DURABLE if durable else {})
         # PyAV 14 crashes if the garbage collector meets a container that is still open.
-        weakref.finalize(self, _discard, self._container)
+        weakref.finalize(self, _close_quietly, self._container.close)
         # On envs' flat pictures this is as quick as ultrafast, and a third smaller. B-frames would
         # make a browser's seeks in a fragmented file miss.
         options = {"preset": "superfast", "crf": str(quality)}
         options["x264-params"] = f"{_COLORS}:keyint={_KEYFRAME_INTERVAL}:bframes=0"
         if durable:
             options["tune"] = "zerolatency"
-        self._stream: Any = self._container.add_stream("libx264", rate=_rate(fps), options=options)
+        self._stream = self._container.add_stream("libx264", rate=_rate(fps), options=options)
         codec = self._stream.codec_context
         codec.width, codec.height = self.size
         codec.pix_fmt = "yuv420p"
@@ -113,9 +113,9 @@ class Mp4Writer:
             self._container.mux(self._stream.encode())
 
 
-def _discard(container: Any) -> None:
+def _close_quietly(close: Callable[[], None]) -> None:
     with suppress(Exception):
-        container.close()
+        close()
 
 
 def size_of(pixels: Pixels) -> Size:
@@ -154,8 +154,7 @@ def read(source: bytes | Path, kind: str = "mp4") -> Iterator[Pixels]:
     with opened as file, av.open(file, "r", format=kind) as video:
         converter = av.video.reformatter.VideoReformatter()
         for frame in video.decode(video=0):
-            pixels: Any = converter.reformat(frame, format="rgb24").to_ndarray()
-            yield pixels
+            yield np.asarray(converter.reformat(frame, format="rgb24").to_ndarray(), np.uint8)
 
 
 def first_frame(source: bytes) -> Pixels | None:
@@ -171,9 +170,8 @@ def as_html(source: bytes, width: int, poster: Pixels | None) -> str:
     """A video in the one form that an untrusted notebook lets through."""
     picture = ""
     if poster is not None:
-        file = io.BytesIO()
-        images.as_image(poster).save(file, "JPEG", quality=80, optimize=True)
-        picture = f' poster="data:image/jpeg;base64,{b64encode(file.getvalue()).decode()}"'
+        jpeg = images.encode(images.as_image(poster), "JPEG", quality=80, optimize=True)
+        picture = f' poster="data:image/jpeg;base64,{b64encode(jpeg).decode()}"'
     return (
         f'<video controls muted playsinline width="{width:d}" style="max-width:100%"{picture} '
         f'src="data:video/mp4;base64,{b64encode(source).decode()}"></video>'

@@ -6,7 +6,7 @@ import html
 from typing import NamedTuple
 
 from nbviz.core.arrays import Pixels
-from nbviz.display import style
+from nbviz.display import images, style
 
 
 class Status(NamedTuple):
@@ -40,7 +40,7 @@ class Viewer:
     shows_html = False
 
     def open(self) -> None:
-        """Take a place, below whatever has been shown so far."""
+        """Reserve a place, below whatever has been shown so far."""
 
     def status(self, status: Status) -> None:
         """Replace the progress line."""
@@ -71,3 +71,18 @@ class Viewer:
 
     def close(self) -> None:
         """Nothing more is coming. What is shown stays."""
+
+
+class NotebookViewer(Viewer):
+    """Sends each picture to the browser as an image file."""
+
+    shows_status = shows_pictures = shows_html = True
+
+    def picture(self, pixels: Pixels) -> None:
+        self._show("jpeg", images.jpeg(pixels), pixels.shape[1])
+
+    def still(self, pixels: Pixels, scale: int) -> None:
+        self._show("png", images.png(pixels), pixels.shape[1] // scale)
+
+    def _show(self, kind: str, data: bytes, width: int) -> None:
+        raise NotImplementedError

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from nbviz.adapters.frames import has_screen
 from nbviz.display.cell import CellViewer, in_notebook
 from nbviz.display.terminal import TerminalViewer
@@ -11,10 +9,8 @@ from nbviz.display.viewer import Viewer
 from nbviz.display.widgets import WidgetViewer
 from nbviz.display.window import WindowViewer
 
-__all__ = ["choose_viewer", "in_notebook"]
 
-
-def choose_viewer(show: bool = True, output: Any = None) -> Viewer:
+def choose_viewer(show: bool = True, output: object = None) -> Viewer:
     if not show:
         return Viewer()
     if output is not None:

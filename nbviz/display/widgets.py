@@ -2,26 +2,27 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
-from nbviz.core.arrays import Pixels
-from nbviz.display import images
 from nbviz.display.cell import in_notebook
-from nbviz.display.viewer import Status, Viewer
+from nbviz.display.viewer import NotebookViewer, Status
+
+if TYPE_CHECKING:
+    from ipywidgets import Output, VBox, Widget
 
 _VIEW = "application/vnd.jupyter.widget-view+json"
-_shown: WeakKeyDictionary[Any, dict[str, Any]] = WeakKeyDictionary()
+_shown: WeakKeyDictionary[Output, dict[str, VBox]] = WeakKeyDictionary()
 
 
-def check_output(output: Any) -> None:
+def check_output(output: object) -> None:
     import ipywidgets
 
     if not isinstance(output, ipywidgets.Output):
         raise TypeError(f"output must be an ipywidgets.Output(), not {output!r:.60}.")
 
 
-def show_in(output: Any, widget: Any, role: str = "dashboard") -> None:
+def show_in(output: Output, widget: Widget, role: str = "dashboard") -> None:
     """Put a widget in an ``Output``, in place of the last one that nbviz put there in this role."""
     import ipywidgets
     from IPython.display import display
@@ -40,10 +41,8 @@ def show_in(output: Any, widget: Any, role: str = "dashboard") -> None:
         output.outputs += ({"output_type": "display_data", "data": {_VIEW: view}, "metadata": {}},)
 
 
-class WidgetViewer(Viewer):
-    shows_status = shows_pictures = shows_html = True
-
-    def __init__(self, output: Any) -> None:
+class WidgetViewer(NotebookViewer):
+    def __init__(self, output: Output) -> None:
         check_output(output)
         self._output = output
         self._box: Any = None
@@ -58,12 +57,6 @@ class WidgetViewer(Viewer):
     def status(self, status: Status) -> None:
         if self._box is not None:
             self._box.children[0].value = status.as_html() if status.text else ""
-
-    def picture(self, pixels: Pixels) -> None:
-        self._show("jpeg", images.jpeg(pixels), pixels.shape[1])
-
-    def still(self, pixels: Pixels, scale: int) -> None:
-        self._show("png", images.png(pixels), pixels.shape[1] // scale)
 
     def remove_picture(self) -> None:
         if self._image is not None:
@@ -86,7 +79,7 @@ class WidgetViewer(Viewer):
 
         self.add(ipywidgets.HTML(markup))
 
-    def add(self, widget: Any) -> None:
+    def add(self, widget: Widget) -> None:
         """Put a widget below the picture. It goes when the next run takes this ``Output``."""
         if self._box is None:
             self.open()

@@ -6,7 +6,6 @@ answers while the training computes, and cannot clash with the GUI library that 
 
 from __future__ import annotations
 
-import io
 import pickle
 import subprocess
 import sys
@@ -23,7 +22,7 @@ from nbviz.display.terminal import TerminalViewer
 
 
 class _Window:
-    """Lives until the user closes it or Python ends. A picture that is overtaken is dropped."""
+    """Lives until the user closes it or Python ends. Only the newest picture is sent."""
 
     def __init__(self) -> None:
         script = Path(__file__).with_name("window_process.py")
@@ -66,9 +65,8 @@ class WindowViewer(TerminalViewer):
             self._window = self._shared[0]
         process = self._window.process
         if process.poll() is None:
-            file = io.BytesIO()
-            images.as_image(pixels).convert("RGB").reduce(scale).save(file, "PPM")
-            self._window.show(file.getvalue())
+            image = images.as_image(pixels).convert("RGB").reduce(scale)
+            self._window.show(images.encode(image, "PPM"))
         elif self.shows_pictures:
             self.shows_pictures = False
             if process.returncode > 0 and process.stderr:
