@@ -45,8 +45,8 @@ class DryRun(Callback):
             train.total_steps = min(last, train.total_steps or last)
 
     def on_play_begin(self, context: AgentContext) -> None:
-        internal(context).limits.episodes = self._episodes
-        internal(context).limits.episode_steps = self._max_steps
+        limits = internal(context).limits
+        limits.episodes, limits.episode_steps = self._episodes, self._max_steps
 
     def on_train_iteration_end(self, context: AgentContext) -> None:
         self._iterations_seen += 1
@@ -55,11 +55,8 @@ class DryRun(Callback):
 
     def on_train_episode_end(self, context: AgentContext) -> None:
         self._episodes_seen += 1
-        if (
-            self._episodes_seen >= self._episodes
-            and context.train
-            and not internal(context.train).iterating
-        ):
+        by_episode = context.train and not internal(context.train).iterating
+        if by_episode and self._episodes_seen >= self._episodes:
             context.stop()
 
 
@@ -78,21 +75,21 @@ class TargetReturn(Callback):
         self._window = checks.count("window", window)
 
     def on_train_begin(self, context: AgentContext) -> None:
-        self._judge(context)  # A resumed run may be there already.
+        self._stop_if_reached(context)  # A resumed run may be there already.
 
     def on_play_end(self, context: AgentContext) -> None:
         if context.is_eval:
-            self._judge(context)
+            self._stop_if_reached(context)
 
     def on_train_episode_end(self, context: AgentContext) -> None:
-        self._judge(context)
+        self._stop_if_reached(context)
 
-    def _judge(self, context: AgentContext) -> None:
-        history = context.history
-        if len(internal(history).evaluations):
-            reached = internal(history).evaluations.last("return_mean") >= self._value
+    def _stop_if_reached(self, context: AgentContext) -> None:
+        history = internal(context.history)
+        if len(history.evaluations):
+            reached = history.evaluations.last("return_mean") >= self._value
         else:
-            recent = internal(history).episodes["episode_return"][-self._window :]
+            recent = history.episodes["episode_return"][-self._window :]
             reached = len(recent) == self._window and recent.mean() >= self._value
         if reached:
             context.stop()

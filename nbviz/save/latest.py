@@ -6,7 +6,6 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 from nbviz.adapters.models import store_for
 from nbviz.adapters.policies import own_env
@@ -14,8 +13,8 @@ from nbviz.core.context import AgentContext
 from nbviz.core.events import Callback
 from nbviz.core.internal import internal
 from nbviz.save import restoring
-from nbviz.save.savers import Saver
-from nbviz.save.shelf import Shelf
+from nbviz.save.checkpoint_directory import CheckpointDirectory
+from nbviz.save.savers import Saver, folder_of
 from nbviz.storage import checkpoints
 from nbviz.storage.checkpoints import LATEST, Checkpoint
 
@@ -27,9 +26,10 @@ class Latest(Callback):
     """Saves at each evaluation and at the end; in a run with none, about every ``every_steps``."""
 
     def __init__(
-        self, model: Any, run_folder: Path, every_steps: int | None, others: Sequence[Callback]
+        self, model: object, run_folder: Path, every_steps: int | None, others: Sequence[Callback]
     ) -> None:
-        self._shelf = Shelf(store_for(model), run_folder / checkpoints.FOLDER, LATEST, keep=1)
+        self._store, self._folder = store_for(model), run_folder / checkpoints.FOLDER
+        self._checkpoints = CheckpointDirectory(self._store, self._folder, LATEST, keep=1)
         self._env = own_env(model)
         self._every_steps = every_steps
         self._savers = [other for other in others if isinstance(other, Saver)]
@@ -43,14 +43,14 @@ class Latest(Callback):
         fitting = [checkpoint for checkpoint in found if asked in (None, checkpoint.step)]
         if fitting:
             self._restored = fitting[-1]
-            restoring.load(self._shelf.store, self._restored.path)
+            restoring.load(self._store, self._restored.path)
             restoring.load_statistics(self._env, self._restored.path)
             return self._restored.step
         if reached == 0 and not asked:  # It was killed before its first checkpoint.
             return _NOTHING
         if not found:
             raise FileNotFoundError(
-                f"The run has reached step {reached:,}, but {self._shelf.folder} holds no "
+                f"The run has reached step {reached:,}, but {self._folder} holds no "
                 "checkpoint to go on from. Put one back, or start again with overwrite=True."
             )
         steps = sorted({one.step for one in found}, key=lambda step: abs(step - (asked or 0)))
@@ -72,7 +72,7 @@ class Latest(Callback):
 
     def on_train_begin(self, context: AgentContext) -> None:
         step, restored = context.train.step if context.train else 0, self._restored
-        self._shelf.take_up(context, step)
+        self._checkpoints.prepare(context, step)
         evaluated = context.evaluation is not None and context.evaluation.step == step
         if restored is not None and evaluated and not math.isnan(restored.return_mean):
             internal(context).storage.as_evaluated = True
@@ -99,7 +99,7 @@ class Latest(Callback):
             self._save(context, None)
 
     def _save(self, context: AgentContext, return_mean: float | None) -> None:
-        if context.train and self._shelf.add(context, context.train.step, return_mean):
+        if context.train and self._checkpoints.add(context, context.train.step, return_mean):
             self._unsaved = False
 
     def _schedule(self, step: int) -> None:
@@ -107,10 +107,10 @@ class Latest(Callback):
             self._due = (step // self._every_steps + 1) * self._every_steps
 
     def _candidates(self) -> list[Checkpoint]:
-        """Any saver's checkpoint of this kind of model will do. The best choice comes last."""
-        folders = {self._shelf.folder, *(s._shelf.folder for s in self._savers if s._shelf)}
-        own = checkpoints.find(self._shelf.folder, LATEST)
-        suffixes = {self._shelf.store.suffix, *(checkpoint.path.suffix for checkpoint in own)}
+        """object saver's checkpoint of this kind of model will do. The best choice comes last."""
+        folders = {self._folder, *filter(None, map(folder_of, self._savers))}
+        own = checkpoints.find(self._folder, LATEST)
+        suffixes = {self._store.suffix, *(checkpoint.path.suffix for checkpoint in own)}
         newest = own[-1].step if own else math.inf
         others = [
             checkpoint

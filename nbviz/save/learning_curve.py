@@ -20,8 +20,8 @@ from nbviz.storage import files
 
 _FORMATS = ("jpg", "jpeg", "png", "svg", "pdf")
 _SHARE = 0.03
-"""Of wall time, the most that drawing takes once ``_CREDIT`` seconds have been spent on it."""
-_CREDIT = 3.0
+"""The largest share of wall time that drawing takes, after its first ``_FREE_SECONDS``."""
+_FREE_SECONDS = 3.0
 _BETWEEN_EVALUATIONS = 10.0
 """Seconds from one picture to the next at the least, unless an evaluation asks for it."""
 _TITLE_PIXELS = 30
@@ -44,12 +44,12 @@ class LearningCurve(Callback):
             raise ValueError(f"{path} must name a file that ends in .jpg, .png, .svg or .pdf.")
         self._dashboard: Dashboard | None = None
         self._warned = self._evaluated = False
-        self._drawn = self._paid = 0.0
+        self._drawn = self._next_free = 0.0
 
     def on_train_begin(self, context: AgentContext) -> None:
         self._dashboard = Dashboard(context, [], defaults=_plots)
         self._warned = self._evaluated = False
-        self._drawn = self._paid = perf_counter()
+        self._drawn = self._next_free = perf_counter()
 
     def on_play_end(self, context: AgentContext) -> None:
         if context.is_eval:
@@ -59,10 +59,10 @@ class LearningCurve(Callback):
     def on_train_episode_end(self, context: AgentContext) -> None:
         now = perf_counter()
         wanted = self._evaluated or now >= self._drawn + _BETWEEN_EVALUATIONS
-        if wanted and self._paid <= now + _CREDIT / _SHARE:
+        if wanted and self._next_free <= now + _FREE_SECONDS / _SHARE:
             self._write(context)
             self._evaluated, self._drawn = False, perf_counter()
-            self._paid = max(self._paid, now) + (self._drawn - now) / _SHARE
+            self._next_free = max(self._next_free, now) + (self._drawn - now) / _SHARE
 
     def on_train_metrics(self, context: AgentContext, metrics: Mapping[str, float]) -> None:
         self.on_train_episode_end(context)
@@ -115,13 +115,13 @@ def _plots() -> list[Plot]:
 
 
 def _title(context: AgentContext) -> str:
-    history, train = context.history, context.train
-    parts = [internal(history).name]
+    history, train = internal(context.history), context.train
+    parts = [history.name]
     if train is not None:
         parts += [f"{train.step:,} steps", duration(internal(train).time)]
     for kind, returns in (
-        ("evaluation", internal(history).evaluations["return_mean"]),
-        ("training", internal(history).episodes["episode_return"]),
+        ("evaluation", history.evaluations["return_mean"]),
+        ("training", history.episodes["episode_return"]),
     ):
         if not np.isnan(returns).all():
             parts.append(f"best {kind} return {short(float(np.nanmax(returns)), 4)}")

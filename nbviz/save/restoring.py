@@ -47,7 +47,7 @@ def load(store: CheckpointStore, path: Path) -> int | None:
     return store.load(path / f"{path.name}{store.suffix}" if several else path)
 
 
-def load_statistics(env: Any, checkpoint: Path) -> None:
+def load_statistics(env: object, checkpoint: Path) -> None:
     if not (saved := statistics.read(checkpoint)):
         return
     if env is not None and normalization.fits(normalization.read(env), saved):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from os import PathLike
-from typing import Any
+from pathlib import Path
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from nbviz.core import checks
 from nbviz.core.arrays import Floats
 from nbviz.core.context import AgentContext
 from nbviz.core.internal import internal
-from nbviz.save.shelf import Shelf
+from nbviz.save.checkpoint_directory import CheckpointDirectory
 from nbviz.storage import checkpoints
 from nbviz.storage.checkpoints import Checkpoint
 from nbviz.storage.storing import Storing
@@ -24,7 +24,7 @@ class Saver(Storing):
 
     def __init__(
         self,
-        model: Any,
+        model: object,
         directory: str | PathLike[str] | None = None,
         *,
         keep: int | None = None,
@@ -41,33 +41,33 @@ class Saver(Storing):
         if name is not None and name.lower() == checkpoints.LATEST:
             raise ValueError(f"name={name!r} is kept for train's own checkpoint. Choose another.")
         self._name = name
-        self._shelf: Shelf | None = None
+        self._checkpoints: CheckpointDirectory | None = None
 
     @property
     def saved(self) -> list[Checkpoint]:
         """The checkpoints that are kept, oldest first; in a resumed run, the earlier ones too."""
-        return list(self._shelf.saved) if self._shelf else []
+        return list(self._checkpoints.saved) if self._checkpoints else []
 
     def on_train_begin(self, context: AgentContext) -> None:
-        if self._shelf is not None and context.train is not None:
-            self._shelf.take_up(context, context.train.step)
+        if self._checkpoints is not None and context.train is not None:
+            self._checkpoints.prepare(context, context.train.step)
             # A kill may have fallen between the last evaluation and its checkpoint.
             missing = all(checkpoint.step != context.train.step for checkpoint in self.saved)
             if internal(context).storage.as_evaluated and missing:
-                self._consider(context)
+                self._save_if_due(context)
 
     def on_play_end(self, context: AgentContext) -> None:
         if context.is_eval:
-            self._consider(context)
+            self._save_if_due(context)
 
     def _is_due(self, returns: Floats) -> bool:
         """``returns`` holds the mean of each evaluation so far, those before a resume too."""
         raise NotImplementedError
 
-    def _consider(self, context: AgentContext) -> None:
+    def _save_if_due(self, context: AgentContext) -> None:
         table = internal(context.history).evaluations
-        if self._shelf is not None and len(table) and self._is_due(table["return_mean"]):
-            self._shelf.add(context, int(table.last("step")), table.last("return_mean"))
+        if self._checkpoints is not None and len(table) and self._is_due(table["return_mean"]):
+            self._checkpoints.add(context, int(table.last("step")), table.last("return_mean"))
 
     def _claim(self, context: AgentContext) -> None:
         storage, kind = internal(context).storage, type(self).__name__
@@ -88,7 +88,13 @@ class Saver(Storing):
                 f"{kind} saves at evaluations, and this run has none. Give it an evaluator."
             )
         storage.labels.add((folder.resolve(), label.lower()))
-        self._shelf = Shelf(self._store, folder, label, self._keep)
+        self._checkpoints = CheckpointDirectory(self._store, folder, label, self._keep)
+
+
+def folder_of(saver: Saver) -> Path | None:
+    """``None`` until a run has begun."""
+    directory = saver._checkpoints  # noqa: SLF001
+    return directory.folder if directory else None
 
 
 class Best(Saver):
@@ -119,7 +125,7 @@ class Every(Saver):
 
     def __init__(
         self,
-        model: Any,
+        model: object,
         every_evaluations: int = 1,
         directory: str | PathLike[str] | None = None,
         *,

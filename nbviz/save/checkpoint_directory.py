@@ -12,23 +12,24 @@ from nbviz.adapters.protocols import CheckpointStore
 from nbviz.core import checks
 from nbviz.core.context import AgentContext
 from nbviz.core.episode import Normalization
-from nbviz.core.history import History
+from nbviz.core.history import HistoryData
 from nbviz.core.internal import internal
 from nbviz.storage import checkpoints, files, statistics
 from nbviz.storage.checkpoints import Checkpoint
 
 
-class Shelf:
-    """Writes each checkpoint whole or not at all, and removes an old one only after that."""
+class CheckpointDirectory:
+    """Writes each checkpoint atomically, and removes an old one only after that."""
 
     def __init__(self, store: CheckpointStore, folder: Path, label: str, keep: int | None) -> None:
         self.store, self.folder, self.label, self._keep = store, folder, label, keep
         self.saved: list[Checkpoint] = []
         self._warned = False
+        self._temporary = files.partial(folder / label)
 
-    def take_up(self, context: AgentContext, step: int) -> None:
-        """Go on from a resumed run's files, or remove those of a run that is overwritten."""
-        history, storage = context.history, internal(context).storage
+    def prepare(self, context: AgentContext, step: int) -> None:
+        """Keep a resumed run's files, or remove those of a run that is overwritten."""
+        history, storage = internal(context.history), internal(context).storage
         if storage.resumed:
             checkpoints.set_aside(self.folder, step, self.label)
             self.saved = [_exact(one, history) for one in checkpoints.find(self.folder, self.label)]
@@ -37,16 +38,15 @@ class Shelf:
                 checkpoints.remove(checkpoint.path)
         else:  # Left by a run whose other files are gone. A resume must not take them for its own.
             checkpoints.set_aside(self.folder, -1, self.label)
-        files.remove(self._draft)
+        files.remove(self._temporary)
 
     def add(self, context: AgentContext, step: int, return_mean: float | None) -> bool:
-        """Says whether it was saved: a disk that takes no more must not end the training."""
+        """Says whether it was saved: a full disk must not end the training."""
         if flush := internal(context).storage.flush:  # So that no checkpoint is ahead of its curve.
             flush()
+        stem = checkpoints.stem(step, return_mean, self.label)
         try:
-            path = self._write(
-                checkpoints.stem(step, return_mean, self.label), _statistics(context)
-            )
+            path = self._write(stem, _statistics(context))
         except Exception as error:
             if (cause := _disk_error(error)) is None:
                 raise
@@ -59,40 +59,34 @@ class Shelf:
             return False
         finally:
             with suppress(OSError):
-                files.remove(self._draft)
+                files.remove(self._temporary)
         score = float("nan") if return_mean is None else return_mean
-        self.saved = [
-            *(one for one in self.saved if one.path != path),
-            Checkpoint(step, score, path),
-        ]
+        self.saved = [one for one in self.saved if one.path != path]
+        self.saved.append(Checkpoint(step, score, path))
         while self._keep is not None and len(self.saved) > self._keep:
             # Renamed first, so that a kill cannot leave half of a folder under a good name.
             with suppress(OSError):
-                (oldest := self.saved.pop(0).path).replace(self._draft)
+                (oldest := self.saved.pop(0).path).replace(self._temporary)
                 checkpoints.remove(oldest)
-                files.remove(self._draft)
+                files.remove(self._temporary)
         return True
-
-    @property
-    def _draft(self) -> Path:
-        return files.partial(self.folder / self.label)
 
     def _write(self, stem: str, normalized: Normalization) -> Path:
         """The model writes into a folder of its own, since it may add an ending or more files."""
-        draft = self._draft
-        draft.mkdir(parents=True)
-        asked = draft / f"{stem}{self.store.suffix}"
+        temporary = self._temporary
+        temporary.mkdir(parents=True)
+        asked = temporary / f"{stem}{self.store.suffix}"
         with isolated():
             self.store.save(asked)
-        written = files.entries(draft)
+        written = files.entries(temporary)
         if not written:
             raise FileNotFoundError(f"the model wrote nothing to the path given, {asked.name}")
-        for path in draft.rglob("*"):
+        for path in temporary.rglob("*"):
             if path.is_file():
                 with path.open("rb+") as file:
                     os.fsync(file.fileno())
         alone = len(written) == 1 and checkpoints.label_of(written[0]) == self.label
-        source, target = (written[0], written[0].name) if alone else (draft, stem)
+        source, target = (written[0], written[0].name) if alone else (temporary, stem)
         if (self.folder / target).is_dir():
             files.remove(self.folder / target)
         statistics.write(self.folder / target, normalized)  # First, so no checkpoint lacks them.
@@ -101,15 +95,15 @@ class Shelf:
 
 def _statistics(context: AgentContext) -> Normalization:
     """The training env's, or before one is watched, those that the evaluation was played with."""
-    if context.train is not None and internal(context.train).env is not None:
-        return normalization.read(internal(context.train).env)
+    if context.train is not None and (env := internal(context.train).env) is not None:
+        return normalization.read(env)
     episodes = context.evaluation.episodes if context.evaluation else []
     return internal(episodes[0]).normalization if episodes else ()
 
 
-def _exact(checkpoint: Checkpoint, history: History) -> Checkpoint:
+def _exact(checkpoint: Checkpoint, history: HistoryData) -> Checkpoint:
     """A name has six digits of the return, and the history has them all."""
-    table = internal(history).evaluations
+    table = history.evaluations
     for score in table["return_mean"][table["step"] == checkpoint.step].tolist():
         if float(f"{score:.6g}") == checkpoint.return_mean:
             return Checkpoint(checkpoint.step, score, checkpoint.path)
