@@ -1,4 +1,4 @@
-"""Runs that were logged at different places, read off at the same ones."""
+"""Interpolating runs that were logged at different x onto one grid."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import numpy as np
 from nbviz.core.arrays import Floats
 
 GRID = 500
-"""About one place for every two pixels of a figure's width."""
+"""About one point for every two pixels of a figure's width."""
 _ENDS = 100
 
 
@@ -23,7 +23,7 @@ def merge_ties(x: Floats, y: Floats) -> tuple[Floats, Floats]:
 
 
 def common_grid(xs: Sequence[Floats], *, whole: bool) -> Floats:
-    """The logged places if they are few. Else even ones, and the places where runs end."""
+    """The logged x if they are few. Else evenly spaced ones, and those where runs end."""
     if max(map(len, xs)) <= GRID and len(logged := np.unique(np.concatenate(xs))) <= GRID:
         return logged
     starts, ends = [x[0] for x in xs], np.unique([x[-1] for x in xs])

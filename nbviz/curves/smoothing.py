@@ -59,6 +59,7 @@ def _exponential(values: Floats, window: int) -> Floats:
 
 
 def _median(values: Floats, window: int) -> Floats:
+    # pandas takes a third longer, and benchmarks/comparing.py is close to its limit here.
     ends = np.arange(1, len(values) + 1, dtype=np.int32)
     sizes = np.minimum(ends, min(window, len(values)))
     even = sizes % 2 == 0
@@ -75,8 +76,8 @@ def _ranked(
 ) -> Floats:
     """``sorted(values[start:end])[rank]`` for each triple, at a cost that no window changes.
 
-    This is a wavelet matrix. Each pass parts the values by one bit of their place in the sorted
-    whole, and every stretch follows the part that holds its answer.
+    This is a wavelet matrix. Each pass splits the values by one bit of their place in the sorted
+    whole, and every range follows the part that holds its answer.
     """
     order = np.argsort(values)
     places = np.empty(len(values), dtype=np.int32)

@@ -13,7 +13,7 @@ from nbviz.core.events import PlotType
 from nbviz.core.internal import internal
 from nbviz.dashboard.plot import BuiltIn
 from nbviz.display import style
-from nbviz.plot.sources import action_ticks
+from nbviz.plot.sources import PERCENT_AXIS, action_ticks
 
 if TYPE_CHECKING:
     from nbviz.dashboard.panel import ChartPanel
@@ -67,7 +67,7 @@ class ActionValues(BuiltIn):
         chart.x_limits = (-0.6, len(values) - 0.4)
         chart.x_ticks = action_ticks(tuple(names), panel.cell.width)
         if kind == "probabilities":
-            chart.y_limits, chart.y_ticks = (0, 1.02), ((0, "0%"), (0.5, "50%"), (1, "100%"))
+            chart.y_limits, chart.y_ticks = PERCENT_AXIS
         else:  # The axis holds all that it has shown, so that bars compare from step to step.
             seen = np.append(values[np.isfinite(values)], chart.memory.get(kind, 0.0))
             chart.memory[kind] = (seen.min(), seen.max())

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from nbviz.core.internal import internal
 from nbviz.curves import limits
 from nbviz.dashboard.plot import BuiltIn
 from nbviz.display import style
-from nbviz.plot.sources import action_ticks, shown_episodes
+from nbviz.plot.sources import PERCENT_AXIS, action_ticks, shown_episodes
 
 if TYPE_CHECKING:
     from nbviz.dashboard.chart import Chart
@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 _MOST_DIMENSIONS = 24
 _MOST_TRAINING_STEPS = 5_000
 
+_Actions = list[Sequence[object]]
+"""The actions of each of several episodes."""
 _Group = tuple[str, str, Floats]
 """A label, a colour, and actions shaped (steps, dimensions)."""
 
@@ -50,9 +52,7 @@ class Actions(BuiltIn):
         self._bins = checks.count("bins", bins)
 
     def _panels(self, context: AgentContext) -> int:
-        played = [internal(episode).actions for episode in shown_episodes(context)[:1]]
-        trained = internal(context.train).recent_actions if context.train else ()
-        return int(any(len(trail) and _numeric(trail) for trail in (*played, *trained)))
+        return int(any(map(_numeric, _played(context)[:1] + _trained(context))))
 
     def _paint(self, panel: ChartPanel, context: AgentContext) -> None:
         chart, info = panel.chart(), internal(context).env_info or EnvInfo()
@@ -108,40 +108,42 @@ def _bars(chart: Chart, groups: list[_Group], info: EnvInfo, panel_width: int) -
     chart.x_limits = (-0.6, len(names) - 0.4)
     chart.x_ticks = action_ticks(tuple(names), panel_width)
     if len(names) <= 6:
-        chart.y_limits, chart.y_ticks = (0, 1.02), ((0, "0%"), (0.5, "50%"), (1, "100%"))
+        chart.y_limits, chart.y_ticks = PERCENT_AXIS
     else:
         chart.y_limits, chart.x_label = (0, None), "share of steps, by action"
 
 
 def _groups(chart: Chart, context: AgentContext) -> list[_Group]:
-    episodes = shown_episodes(context)
     if context.is_play:
-        return [("", style.PLAY, _stack([internal(episode).actions for episode in episodes]))]
+        return [("", style.PLAY, _stack(_played(context)))]
     if chart.memory.get("evaluation") is not context.evaluation or "played" not in chart.memory:
-        played = _stack([internal(episode).actions for episode in episodes])
-        chart.memory |= {"evaluation": context.evaluation, "played": played}
-    trails = internal(context.train).recent_actions if context.train else ()
-    recent = _stack(list(trails)[-_episodes_within(trails, _MOST_TRAINING_STEPS) :])
+        chart.memory |= {"evaluation": context.evaluation, "played": _stack(_played(context))}
+    trained = _trained(context)
+    recent = _stack(trained[-_episodes_within(trained, _MOST_TRAINING_STEPS) :])
     return [
         ("recent training", style.TRAINING, recent),
         ("last evaluation", style.EVALUATION, chart.memory["played"]),
     ]
 
 
-def _episodes_within(trails: Sequence[Any], steps: int) -> int:
+def _played(context: AgentContext) -> _Actions:
+    return [internal(episode).actions for episode in shown_episodes(context)]
+
+
+def _trained(context: AgentContext) -> _Actions:
+    return list(internal(context.train).recent_actions) if context.train else []
+
+
+def _episodes_within(episodes: _Actions, steps: int) -> int:
     """How many of the newest whole episodes fit in ``steps``; at least one."""
-    totals = np.cumsum([len(trail) for trail in reversed(trails)])
+    totals = np.cumsum([len(actions) for actions in reversed(episodes)])
     return max(int(np.searchsorted(totals, steps, side="right")), 1)
 
 
-def _numeric(trail: Sequence[Any]) -> bool:
-    return not isinstance(trail[0], dict | tuple | str)
+def _numeric(actions: Sequence[object]) -> bool:
+    return len(actions) > 0 and not isinstance(actions[0], dict | tuple | str)
 
 
-def _stack(trails: list[Any]) -> Floats:
-    rows = [
-        np.asarray(trail, dtype=np.float64).reshape(len(trail), -1)
-        for trail in trails
-        if len(trail) and _numeric(trail)
-    ]
+def _stack(episodes: _Actions) -> Floats:
+    rows = [np.asarray(a, np.float64).reshape(len(a), -1) for a in episodes if _numeric(a)]
     return np.concatenate(rows) if rows else np.empty((0, 0))

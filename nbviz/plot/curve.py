@@ -27,10 +27,9 @@ Limits: TypeAlias = tuple[float | None, float | None]
 _X_LABELS = {"steps": "step", "episodes": "episode", "time": "seconds"}
 
 
-class Curve(BuiltIn):
+class CurvePlot(BuiltIn):
     def __init__(
         self,
-        *,
         x: XAxis | None,
         window: int,
         yscale: YScale,
@@ -52,9 +51,8 @@ class Curve(BuiltIn):
 
     def _axis(self, context: AgentContext) -> XAxis:
         # Episodes that were logged with no steps would all lie on one line.
-        stepless = (
-            context.train and not context.train.step and len(internal(context.history).episodes)
-        )
+        episodes = internal(context.history).episodes
+        stepless = context.train and not context.train.step and len(episodes)
         return self._x or ("episodes" if context.is_play or stepless else "steps")
 
     def _set_axes(self, panel: ChartPanel, chart: Chart, context: AgentContext) -> None:
@@ -66,15 +64,13 @@ class Curve(BuiltIn):
         elif context.is_play and context.play and axis == "episodes":
             panel.x_end = internal(context.play).planned
 
-    def _places(self, table: Table, context: AgentContext) -> Floats:
+    def _x_values(self, table: Table, context: AgentContext) -> Floats:
         """The x of each row of a table that has a step and a time."""
         axis = self._axis(context)
         if axis != "episodes":
             return table["time" if axis == "time" else "step"]
-        over = np.searchsorted(
-            internal(context.history).episodes["step"], table["step"], side="right"
-        )
-        return over.astype(np.float64)
+        ends = internal(context.history).episodes["step"]
+        return np.searchsorted(ends, table["step"], side="right").astype(np.float64)
 
 
 def _limits(name: str, given: Any) -> Limits:

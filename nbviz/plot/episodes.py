@@ -11,9 +11,10 @@ from nbviz.core.arrays import Floats
 from nbviz.core.context import RECENT_EPISODES, AgentContext
 from nbviz.core.envinfo import EnvCheck
 from nbviz.core.events import PlotType
+from nbviz.core.history import HistoryData
 from nbviz.core.internal import internal
 from nbviz.display import style
-from nbviz.plot.curve import Curve, Limits, XAxis, YScale
+from nbviz.plot.curve import CurvePlot, Limits, XAxis, YScale
 
 if TYPE_CHECKING:
     from nbviz.dashboard.chart import Chart
@@ -31,7 +32,7 @@ def _where(check: EnvCheck | None) -> str:
     return " on another env"
 
 
-class _PerEpisode(Curve):
+class _PerEpisode(CurvePlot):
     plot_type = PlotType.TRAIN_EPISODE | PlotType.TRAIN_EVAL | PlotType.PLAY_EPISODE
     _quantity: str
     _column: str
@@ -49,22 +50,13 @@ class _PerEpisode(Curve):
         plot_type: PlotType | None = None,
     ) -> None:
         title = self._quantity.capitalize() if title is None else title
-        super().__init__(
-            x=x,
-            window=window,
-            yscale=yscale,
-            xlim=xlim,
-            ylim=ylim,
-            title=title,
-            plot_type=plot_type,
-        )
+        super().__init__(x, window, yscale, xlim, ylim, title, plot_type)
         checks.choice("band", band, _BANDS)
         self._band = band
 
     def _panels(self, context: AgentContext) -> int:
-        return int(
-            len(internal(context.history).episodes) + len(internal(context.history).evaluations) > 0
-        )
+        history = internal(context.history)
+        return int(len(history.episodes) + len(history.evaluations) > 0)
 
     def _paint(self, panel: ChartPanel, context: AgentContext) -> None:
         chart, episodes = panel.chart(), internal(context.history).episodes
@@ -74,7 +66,7 @@ class _PerEpisode(Curve):
             if context.train and internal(context.train).env is None:
                 chart.note += " Episodes come from run.watch(env) or run.log_episode()."
         if len(episodes):
-            x = None if self._axis(context) == "episodes" else self._places(episodes, context)
+            x = None if self._axis(context) == "episodes" else self._x_values(episodes, context)
             if context.is_play:
                 chart.series("played", x, episodes[self._column], style.PLAY, marker="o")
             else:
@@ -85,30 +77,28 @@ class _PerEpisode(Curve):
             self._paint_evaluations(chart, context)
 
     def _paint_evaluations(self, chart: Chart, context: AgentContext) -> None:
-        history = context.history
-        x = self._places(internal(history).evaluations, context)
-        mean = internal(history).evaluations[f"{self._quantity}_mean"]
+        history = internal(context.history)
+        x = self._x_values(history.evaluations, context)
+        mean = history.evaluations[f"{self._quantity}_mean"]
         acting = _ACTING[internal(context.evaluation).deterministic if context.evaluation else None]
         mark = "band" if self._band else "-"
-        where = _where(internal(history).env_check)
+        where = _where(history.env_check)
         chart.key(f"evaluation{where}{acting}{_BANDS[self._band]}", style.EVALUATION, mark)
         chart.series("evaluation", x, mean, style.EVALUATION, marker="o", zorder=4)
-        if (
-            short := np.isin(internal(history).evaluations["step"], internal(history).cut_off_steps)
-        ).any():
+        if (short := np.isin(history.evaluations["step"], history.cut_off_steps)).any():
             chart.key("cut off by the default max_steps", style.ALARM, "v")
             chart.points("cut off", x[short], mean[short], style.ALARM, "v")
         if self._band == "std":
-            deviation = internal(history).evaluations[f"{self._quantity}_std"]
+            deviation = history.evaluations[f"{self._quantity}_std"]
             with np.errstate(invalid="ignore"):
                 low, high = mean - deviation, mean + deviation
         elif self._band == "minmax":
-            low, high = self._extremes(chart, context)
+            low, high = self._extremes(chart, history)
         else:
             return
         chart.band("band", x, low, high, style.EVALUATION)
 
-    def _extremes(self, chart: Chart, context: AgentContext) -> tuple[Floats, Floats]:
+    def _extremes(self, chart: Chart, history: HistoryData) -> tuple[Floats, Floats]:
         raise NotImplementedError
 
 
@@ -131,9 +121,8 @@ class Returns(_PerEpisode):
 
     _quantity, _column = "return", "episode_return"
 
-    def _extremes(self, chart: Chart, context: AgentContext) -> tuple[Floats, Floats]:
-        table = internal(context.history).evaluations
-        return table["return_min"], table["return_max"]
+    def _extremes(self, chart: Chart, history: HistoryData) -> tuple[Floats, Floats]:
+        return history.evaluations["return_min"], history.evaluations["return_max"]
 
 
 class Lengths(_PerEpisode):
@@ -141,11 +130,11 @@ class Lengths(_PerEpisode):
 
     _quantity, _column = "length", "length"
 
-    def _extremes(self, chart: Chart, context: AgentContext) -> tuple[Floats, Floats]:
+    def _extremes(self, chart: Chart, history: HistoryData) -> tuple[Floats, Floats]:
         known = chart.memory.setdefault("extremes", [])
-        for evaluation in internal(context.history).played[len(known) :]:
+        for evaluation in history.played[len(known) :]:
             known.append((evaluation.lengths.min(), evaluation.lengths.max()))
-        extremes = np.full((len(internal(context.history).evaluations), 2), np.nan)
+        extremes = np.full((len(history.evaluations), 2), np.nan)
         if len(known) == len(extremes):  # Another tool's log has the rows, but not their episodes.
             extremes[:] = known
         return extremes[:, 0], extremes[:, 1]

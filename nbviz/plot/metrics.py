@@ -11,7 +11,7 @@ from nbviz.core.context import AgentContext
 from nbviz.core.events import PlotType
 from nbviz.core.internal import internal
 from nbviz.display import style
-from nbviz.plot.curve import Curve, Limits, XAxis, YScale
+from nbviz.plot.curve import CurvePlot, Limits, XAxis, YScale
 
 if TYPE_CHECKING:
     from nbviz.dashboard.panel import ChartPanel
@@ -20,7 +20,7 @@ _STRIPS = 3
 _MOST_PANELS = 4
 
 
-class Metrics(Curve):
+class Metrics(CurvePlot):
     """Values from ``run.log``, with ``val_x`` beside ``x``.
 
     Each quantity gets a strip with its own scale, three to a panel, and the first twelve are
@@ -45,15 +45,7 @@ class Metrics(Curve):
         plot_type: PlotType | None = None,
     ) -> None:
         title = self._default_title if title is None else title
-        super().__init__(
-            x=x,
-            window=window,
-            yscale=yscale,
-            xlim=xlim,
-            ylim=ylim,
-            title=title,
-            plot_type=plot_type,
-        )
+        super().__init__(x, window, yscale, xlim, ylim, title, plot_type)
         if not all(isinstance(pattern, str) for pattern in patterns):
             raise TypeError(f'Give each name by itself, as in Metrics("a", "b*"), not {patterns}.')
         self._patterns = patterns
@@ -101,7 +93,7 @@ class Metrics(Curve):
                 color = (first, *style.PALETTE[2 + held_out :: 2])[alike.index(name) % 4]
                 table = internal(context.history).metrics[name]
                 chart.key(name, color)
-                x = self._places(table, context)
+                x = self._x_values(table, context)
                 chart.series(name, x, table["value"], color, self._window, linewidth=1.5)
 
     def _explain(self, context: AgentContext) -> str:

@@ -1,4 +1,4 @@
-"""What several subplots read from the context in the same way."""
+"""What several subplots share: the episodes to show, and the axes of bars by action."""
 
 from __future__ import annotations
 
@@ -7,6 +7,9 @@ from functools import lru_cache
 
 from nbviz.core.context import AgentContext
 from nbviz.core.episode import Episode
+
+PERCENT_AXIS = (0, 1.02), ((0, "0%"), (0.5, "50%"), (1, "100%"))
+"""Limits and ticks."""
 
 
 def shown_episodes(context: AgentContext) -> list[Episode]:

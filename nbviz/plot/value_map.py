@@ -16,7 +16,7 @@ from nbviz.core.internal import internal
 from nbviz.dashboard.plot import BuiltIn
 from nbviz.plot.values.grid_world import GridOptions, GridWorld, layout
 from nbviz.plot.values.plane import Plane, PlaneOptions
-from nbviz.plot.values.survey import Snapshot, Survey, has_memory
+from nbviz.plot.values.snapshots import Snapshot, ValueRecorder, has_memory
 
 if TYPE_CHECKING:
     from nbviz.dashboard.panel import ChartPanel
@@ -81,61 +81,58 @@ class ValueMap(BuiltIn):
             )
         self._visits = visits
         # By context, so that one list of callbacks can serve many runs.
-        self._surveys: WeakKeyDictionary[AgentContext, Survey] = WeakKeyDictionary()
-        self._trained: Survey | None = None
+        self._recorders: WeakKeyDictionary[AgentContext, ValueRecorder] = WeakKeyDictionary()
+        self._trained: ValueRecorder | None = None
 
     def widget(self) -> Any:
         """A slider over the evaluations of the last training, all on one colour scale."""
         from nbviz.plot.values.slider import over_time
 
-        survey = self._trained
-        if survey is None or not survey.evaluations:
+        recorder = self._trained
+        if recorder is None or not recorder.evaluations:
             raise RuntimeError(
                 "This ValueMap has seen no evaluation. Put it among the callbacks of a training "
                 "that evaluates, and call widget() afterwards."
             )
-        kept = list(survey.evaluations)
+        kept = list(recorder.evaluations)
         return over_time(
             [snapshot.step for snapshot in kept],
-            self._pages(survey),
-            lambda panel, index: self._show(panel, survey, kept[index], kept),
+            self._pages(recorder),
+            lambda panel, index: self._show(panel, recorder, kept[index], kept),
         )
 
     def on_train_begin(self, context: AgentContext) -> None:
         self._trained = None
 
     def on_train_episode_end(self, context: AgentContext) -> None:
-        if context.train and (survey := self._survey(context)):
-            survey.count(internal(context.train).observations)
+        if context.train and (recorder := self._recorder(context)):
+            recorder.count(internal(context.train).observations)
 
     def on_train_end(self, context: AgentContext) -> None:
-        self._look(context)
+        self._take_snapshot(context)
 
     def on_play_begin(self, context: AgentContext) -> None:
         if context.is_play:
-            self._look(context)
+            self._take_snapshot(context)
 
     def on_play_episode_begin(self, context: AgentContext) -> None:
-        if context.is_play and context.play and (survey := self._survey(context)):
-            survey.count([small_values(context.play.observation)])
+        if context.is_play and context.play and (recorder := self._recorder(context)):
+            recorder.count([small_values(context.play.observation)])
 
     def on_play_step_end(self, context: AgentContext, action: Any, step_result: StepResult) -> None:
         self.on_play_episode_begin(context)
 
     def on_play_end(self, context: AgentContext) -> None:
-        if context.is_eval and (snapshot := self._look(context)):
-            self._surveys[context].evaluations.append(snapshot)
+        if context.is_eval and (snapshot := self._take_snapshot(context)):
+            self._recorders[context].evaluations.append(snapshot)
 
-    def _survey(self, context: AgentContext) -> Survey | None:
+    def _recorder(self, context: AgentContext) -> ValueRecorder | None:
         """Made as soon as the policy and the env are known."""
-        if (known := self._surveys.get(context)) is not None:
+        if (known := self._recorders.get(context)) is not None:
             return known
         train = context.train
-        env = (
-            internal(train).env
-            if internal(context).env is None and train
-            else internal(context).env
-        )
+        if (env := internal(context).env) is None and train:
+            env = internal(train).env
         if isinstance(env, VectorEnv):
             env = next(iter(getattr(env.unwrapped, "envs", ())), None)
         if env is None or context.policy is None:
@@ -146,43 +143,44 @@ class ValueMap(BuiltIn):
         with isolated([env.np_random]):  # An observation wrapper may add noise.
             world = GridWorld(env, shape, self._grid) if shape else Plane(env, self._plane)
         fresh = train is not None and not internal(train).start[0]
-        survey = self._surveys[context] = Survey(world, env.action_space, from_start=fresh)
+        recorder = ValueRecorder(world, env.action_space, from_start=fresh)
+        self._recorders[context] = recorder
         if train:
-            self._trained = survey
-        return survey
+            self._trained = recorder
+        return recorder
 
-    def _look(self, context: AgentContext) -> Snapshot | None:
-        survey = self._survey(context)
-        return survey.take(context, context.policy) if survey and context.policy else None
+    def _take_snapshot(self, context: AgentContext) -> Snapshot | None:
+        recorder = self._recorder(context)
+        return recorder.take(context, context.policy) if recorder and context.policy else None
 
-    def _pages(self, survey: Survey | None) -> int:
-        return 1 + bool(survey and isinstance(survey.world, Plane)) + bool(self._visits)
+    def _pages(self, recorder: ValueRecorder | None) -> int:
+        return 1 + bool(recorder and isinstance(recorder.world, Plane)) + bool(self._visits)
 
     def _panels(self, context: AgentContext) -> int:
-        return self._pages(self._survey(context))
+        return self._pages(self._recorder(context))
 
     def _paint(self, panel: ChartPanel, context: AgentContext) -> None:
-        survey, policy = self._survey(context), context.policy
-        if survey is None or policy is None:
+        recorder, policy = self._recorder(context), context.policy
+        if recorder is None or policy is None:
             panel.chart().title = self._title or "Value"
             panel.chart().note = "A value map needs the policy. Pass evaluator= to the Run."
             return
         live = context.is_train and not internal(context.history).finished
         if live and panel.page == 0 and not has_memory(policy):
-            survey.take(context, policy)
-        if survey.latest is None:
+            recorder.take(context, policy)
+        if recorder.latest is None:
             panel.chart().title = self._title or "Value"
             panel.chart().note = "A policy with a memory is asked only at evaluations and the end."
             return
         here = None
         if context.is_play and context.play:
-            here = survey.world.locate([small_values(context.play.observation)])
-        self._show(panel, survey, survey.latest, None, here)
+            here = recorder.world.locate([small_values(context.play.observation)])
+        self._show(panel, recorder, recorder.latest, None, here)
 
     def _show(
         self,
         panel: ChartPanel,
-        survey: Survey,
+        recorder: ValueRecorder,
         snapshot: Snapshot,
         among: list[Snapshot] | None,
         here: list[int] | None = None,
@@ -190,7 +188,7 @@ class ValueMap(BuiltIn):
         """``among`` are the snapshots that share its scales; ``None`` for the live picture."""
         from nbviz.plot.values.painting import Painter, value_span
 
-        world, chart = survey.world, panel.chart()
+        world, chart = recorder.world, panel.chart()
         painter = Painter(panel, world, snapshot)
         if panel.page == 0:
             span = value_span(among or [snapshot])
@@ -202,7 +200,7 @@ class ValueMap(BuiltIn):
             painter.actions(world)
         else:
             chart.title = "Visits (log scale)"
-            counts, final = (snapshot.visits, among[-1].visits) if among else [survey.visits] * 2
+            counts, final = (snapshot.visits, among[-1].visits) if among else [recorder.visits] * 2
             painter.visits(counts, int(final.max()))
         if here and not chart.note:
             painter.position(here[0])

@@ -13,9 +13,12 @@ from numpy.typing import NDArray
 from nbviz.adapters import envs
 from nbviz.adapters.describe import describe
 from nbviz.adapters.observations import small_values
+from nbviz.adapters.protocols import Env
 from nbviz.core import checks
+from nbviz.core.arrays import Floats
 
 Cell = tuple[int, int]
+Mask = NDArray[np.bool_]
 
 MOST_CELLS = 10_000
 _COMPASS = {"up": (-1, 0), "down": (1, 0), "left": (0, -1), "right": (0, 1), "stay": (0, 0)}
@@ -42,7 +45,7 @@ class GridWorld:
         moves: For each action, the rows and columns that it goes.
     """
 
-    def __init__(self, env: Any, shape: Cell, options: GridOptions) -> None:
+    def __init__(self, env: Env, shape: Cell, options: GridOptions) -> None:
         self.shape = shape
         self.moves = _moves(env, options.directions)
         observe = options.observe or _observer(env, shape)
@@ -53,12 +56,12 @@ class GridWorld:
         seen = map(small_values, self.observations)
         self._numbers = {v.tobytes(): number for number, v in enumerate(seen) if v is not None}
 
-    def locate(self, observations: Iterable[Any]) -> list[int] | None:
+    def locate(self, observations: Iterable[Floats | None]) -> list[int] | None:
         """The cell of each flat observation; ``None`` where they cannot be told."""
         found = [self._numbers.get(b"" if v is None else v.tobytes(), -1) for v in observations]
         return None if -1 in found else found
 
-    def _mask(self, cells: Sequence[Cell]) -> NDArray[np.bool_]:
+    def _mask(self, cells: Sequence[Cell]) -> Mask:
         mask = np.zeros(self.shape, dtype=bool)
         for row, column in cells:
             if row >= self.shape[0] or column >= self.shape[1]:
@@ -79,11 +82,12 @@ def layout(env: Any) -> tuple[Cell, list[Any], list[Any], str] | None:
         return _shape(base.desc.shape), holes, goals, "hole"
     if "CliffWalkingEnv" in kinds:
         rows, columns = base.shape
-        return base.shape, np.argwhere(base._cliff).tolist(), [(rows - 1, columns - 1)], "cliff"
+        cliff = np.argwhere(base._cliff).tolist()  # noqa: SLF001  It has no public form.
+        return base.shape, cliff, [(rows - 1, columns - 1)], "cliff"
     return None
 
 
-def _moves(env: Any, given: dict[int, Cell] | list[Cell] | None) -> NDArray[np.int64]:
+def _moves(env: Env, given: dict[int, Cell] | list[Cell] | None) -> NDArray[np.int64]:
     space = env.action_space
     if not isinstance(space, spaces.Discrete):
         raise TypeError(f"Arrows need Discrete actions, and this env has {space}. Leave out shape.")
@@ -100,25 +104,25 @@ def _moves(env: Any, given: dict[int, Cell] | list[Cell] | None) -> NDArray[np.i
     return np.array([given[a] for a in actions] if isinstance(given, dict) else given)
 
 
-def known_moves(env: Any) -> list[Cell] | None:
+def known_moves(env: Env) -> list[Cell] | None:
     """The way of each action, where their names tell it and no wrapper changes them."""
     names = [name.lower() for name in describe(env).action_names or [""]]
     remapped = any(isinstance(layer, gym.ActionWrapper) for layer in envs.layers(env))
     return None if remapped or set(names) - set(_COMPASS) else [_COMPASS[name] for name in names]
 
 
-def _observer(env: Any, shape: Cell) -> Callable[[int, int], Any]:
+def _observer(env: Env, shape: Cell) -> Callable[[int, int], Any]:
     """The env's own observation of a cell, put through its observation wrappers."""
-    space = env.unwrapped.observation_space
+    space: Any = env.unwrapped.observation_space
     wrappers = [w for w in envs.layers(env) if isinstance(w, gym.ObservationWrapper)][::-1]
-    refusal = ValueError(
+    misfit = ValueError(
         f"The observations of {env.observation_space} do not fit a grid of shape {shape}. Check "
         "shape, or pass observe=, a function from (row, column) to the observation there."
     )
     numbered = isinstance(space, spaces.Discrete)
     learning = any(isinstance(w, gym.wrappers.NormalizeObservation) for w in wrappers)
     if learning or (numbered and space.n != shape[0] * shape[1]):
-        raise refusal
+        raise misfit
 
     def observe(row: int, column: int) -> Any:
         observation: Any = (row, column)
@@ -127,32 +131,32 @@ def _observer(env: Any, shape: Cell) -> Callable[[int, int], Any]:
         elif space.shape is not None:
             observation = np.array(observation, dtype=space.dtype)
         if observation not in space:
-            raise refusal
+            raise misfit
         for wrapper in wrappers:
             observation = wrapper.observation(observation)
         if np.shape(observation) != (env.observation_space.shape or np.shape(observation)):
-            raise refusal  # As under a frame stack.
+            raise misfit  # As under a frame stack.
         return observation
 
     return observe
 
 
-def _shape(shape: Any) -> Cell:
+def _shape(shape: object) -> Cell:
     rows, columns = _pair("shape", shape, "(rows, columns)", least=1)
     if rows * columns > MOST_CELLS:
         raise ValueError(f"A value map has at most {MOST_CELLS:,} cells, and {shape} has more.")
     return rows, columns
 
 
-def _cells(name: str, cells: Any) -> list[Cell] | None:
+def _cells(name: str, cells: object) -> list[Cell] | None:
     if cells is None:
         return None
     listed = cells if isinstance(cells, Iterable) else [cells]
     return [_pair(f"Each of {name}", cell, "(row, column)", least=0) for cell in listed]
 
 
-def _directions(given: Any) -> dict[int, Cell] | list[Cell]:
-    def move(way: Any) -> Cell:
+def _directions(given: object) -> dict[int, Cell] | list[Cell]:
+    def move(way: object) -> Cell:
         if isinstance(way, str):
             checks.choice("A direction", way.lower(), _COMPASS)
             return _COMPASS[way.lower()]
@@ -165,7 +169,7 @@ def _directions(given: Any) -> dict[int, Cell] | list[Cell]:
     return [move(way) for way in given]
 
 
-def _pair(name: str, value: Any, form: str, least: int) -> Cell:
+def _pair(name: str, value: object, form: str, least: int) -> Cell:
     if not isinstance(value, tuple | list | np.ndarray) or len(value) != 2:
         raise TypeError(f"{name} must be {form}, not {value!r:.60}.")
     return checks.count(name, value[0], least=least), checks.count(name, value[1], least=least)

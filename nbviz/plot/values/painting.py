@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,10 @@ from matplotlib import colormaps
 from matplotlib.collections import QuadMesh
 from matplotlib.colors import to_hex, to_rgb
 from matplotlib.lines import Line2D
+from matplotlib.text import Text
 from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import Affine2D, ScaledTranslation
+from numpy.typing import NDArray
 
 from nbviz.core.arrays import Floats
 from nbviz.core.text import short
@@ -19,9 +22,9 @@ from nbviz.dashboard import decor
 from nbviz.dashboard.chart import Chart
 from nbviz.dashboard.panel import ChartPanel
 from nbviz.display import style, text
-from nbviz.plot.values.grid_world import GridWorld
+from nbviz.plot.values.grid_world import GridWorld, Mask
 from nbviz.plot.values.plane import Plane
-from nbviz.plot.values.survey import Snapshot
+from nbviz.plot.values.snapshots import Snapshot
 
 _UNVISITED, _NO_VALUE, _END = "#DDE0E4", "#DCEBF5", "#FBF3E6"
 _BAR_ROOM, _BAR_GAP, _BAR_WIDTH = 58, 10, 10  # Pixels.
@@ -89,7 +92,7 @@ class Painter:
             self._chart.key("tie", style.MUTED, "area")
         self._cells(colors, unvisited, ("turbo", (0, count - 1)) if count > _MOST_NAMED else None)
 
-    def visits(self, counts: Any, most: int) -> None:
+    def visits(self, counts: NDArray[np.int64], most: int) -> None:
         if not most:
             self._chart.note = "No visits yet. They are counted as watched episodes end."
             return
@@ -98,20 +101,25 @@ class Painter:
         self._cells(colors, counts == 0, ("YlOrBr", (1, top)), counted=True)
         if isinstance(self._world, GridWorld) and self._cell >= 23:
             size = min(style.TEXT_SIZE, self._cell / 4)
-            inks = _inks(colors)
+            text_colors = _text_colors(colors)
             for row, column in np.argwhere(counts).tolist():
                 label = self._text(("count", row, column), ha="center", va="center")
                 words = short(float(counts[row, column]), 3 if counts[row, column] < 1000 else 2)
                 place = (column + 0.5, row + 0.5)
-                label.set(text=words, position=place, color=inks[row, column], fontsize=size)
+                label.set(text=words, position=place, color=text_colors[row, column], fontsize=size)
 
     def position(self, cell: int) -> None:
         """Frame the cell that the agent is in."""
         row, column = divmod(cell, self._world.shape[1])
         across, up = self._edges()
         x, y = across[column + np.array([0, 1, 1, 0])], up[row + np.array([0, 0, 1, 1])]
-        look = {"facecolor": "none", "edgecolor": style.ALARM, "linewidth": 2.2, "clip_on": False}
-        self._chart.shapes("position", [np.column_stack([x, y])], gid="position", **look)
+        options = {
+            "facecolor": "none",
+            "edgecolor": style.ALARM,
+            "linewidth": 2.2,
+            "clip_on": False,
+        }
+        self._chart.shapes("position", [np.column_stack([x, y])], gid="position", **options)
 
     def _edges(self) -> list[Floats]:
         if isinstance(self._world, Plane):
@@ -119,7 +127,7 @@ class Painter:
         return [np.arange(count + 1.0) for count in reversed(self._world.shape)]
 
     def _cells(
-        self, colors: Floats, unvisited: Any, scale: tuple[str, Span] | None, counted: bool = False
+        self, colors: Floats, unvisited: Mask, scale: tuple[str, Span] | None, counted: bool = False
     ) -> None:
         """``colors`` is changed to what is shown."""
         chart, world = self._chart, self._world
@@ -165,9 +173,9 @@ class Painter:
             chart.x_limits = (start, start + (end - start) * width / usable)
             chart.axes.spines["bottom"].set_bounds(start, end)
             name = self._text("y name", ha="left", va="center", rotation=90)
-            look = text.literal(world.names[1], color=style.MUTED)
+            options = text.literal(world.names[1], color=style.MUTED)
             place = ((4 - left) / width, 0.5)
-            name.set(text=world.names[1], position=place, transform=chart.axes.transAxes, **look)
+            name.set(text=world.names[1], position=place, transform=chart.axes.transAxes, **options)
             return (usable + _BAR_GAP) / width, 0.0, 1.0
         rows, columns = world.shape
         side = self._cell = min(usable / columns, (height - 4) / rows)
@@ -200,27 +208,30 @@ class Painter:
         middles = columns + 0.5 + 1j * (rows + 0.5)
         points = middles[:, None] + outlines * np.exp(1j * np.angle(ways))[:, None]
         self._chart.shapes("arrows", np.stack([points.real, points.imag], -1), gid="arrows")
-        inks = np.where(unvisited, style.MUTED, _inks(colors))[rows, columns]
-        arrows: Any = self._chart.artist("arrows", lambda: self._chart.axes.collections[-1])
-        arrows.set(facecolor=inks.tolist(), linewidth=0)
+        text_colors = np.where(unvisited, style.MUTED, _text_colors(colors))[rows, columns]
+        arrows = self._chart.artist("arrows", lambda: self._chart.axes.collections[-1])
+        arrows.set(facecolor=text_colors.tolist(), linewidth=0)
 
-    def _marks(self, name: str, cells: Any, color: str, marker: str) -> None:
-        look: dict[str, Any] = {"color": color, "marker": marker, "linestyle": "", "gid": name}
-        line = self._chart.artist(name, lambda: self._chart.axes.add_line(Line2D([], [], **look)))
+    def _marks(self, name: str, cells: Mask, color: str, marker: str) -> None:
+        options: dict[str, Any] = {"color": color, "marker": marker, "linestyle": "", "gid": name}
+        line = self._chart.artist(
+            name, lambda: self._chart.axes.add_line(Line2D([], [], **options))
+        )
         rows, columns = np.nonzero(cells)
         size, stroke = self._cell * (0.5 if marker == "*" else 0.28), min(self._cell / 20, 2)
         line.set(data=(columns + 0.5, rows + 0.5), markersize=size, markeredgewidth=stroke)
 
-    def _mesh(self, key: str, corners: Floats) -> Any:
-        def make() -> Any:
+    def _mesh(self, key: str, corners: Floats) -> QuadMesh:
+        def make() -> QuadMesh:
             mesh = QuadMesh(corners, antialiased=False, zorder=1, gid=key, clip_on=False)
-            return self._chart.axes.add_collection(mesh, autolim=False)
+            self._chart.axes.add_collection(mesh, autolim=False)
+            return mesh
 
         return self._chart.artist(key, make)
 
-    def _text(self, key: Any, **look: Any) -> Any:
-        look |= text.literal("", color=style.MUTED)
-        return self._chart.artist(key, lambda: self._chart.axes.text(0, 0, "", **look))
+    def _text(self, key: Hashable, **options: Any) -> Text:
+        options |= text.literal("", color=style.MUTED)
+        return self._chart.artist(key, lambda: self._chart.axes.text(0, 0, "", **options))
 
 
 def _colors(name: str, values: Floats, span: Span) -> Floats:
@@ -230,7 +241,7 @@ def _colors(name: str, values: Floats, span: Span) -> Floats:
     return colors
 
 
-def _inks(colors: Floats) -> Any:
+def _text_colors(colors: Floats) -> NDArray[np.str_]:
     return np.where(colors @ np.array([0.3, 0.59, 0.11]) > 0.5, style.INK, style.PAPER)
 
 

@@ -10,7 +10,9 @@ from gymnasium import spaces
 
 from nbviz.adapters.describe import describe
 from nbviz.adapters.observations import SMALL
+from nbviz.adapters.protocols import Env
 from nbviz.core import checks
+from nbviz.core.arrays import Floats
 
 _SIDE = 24
 _NO_BOUND = 1e6
@@ -21,7 +23,7 @@ _REACH = 3.0
 class PlaneOptions:
     """What the user said of a slice, checked as far as it can be without the env."""
 
-    def __init__(self, dimensions: Any, limits: Any, at: Any) -> None:
+    def __init__(self, dimensions: object, limits: Any, at: object) -> None:
         self.given = not (dimensions is None and limits is None and at is None)
         dimensions = (0, 1) if dimensions is None else dimensions
         if not isinstance(dimensions, tuple | list) or len(dimensions) != 2:
@@ -46,7 +48,7 @@ class Plane:
 
     shape = (_SIDE, _SIDE)
 
-    def __init__(self, env: Any, options: PlaneOptions) -> None:
+    def __init__(self, env: Env, options: PlaneOptions) -> None:
         space, info = env.observation_space, describe(env)
         if not isinstance(space, spaces.Box) or space.low.size < 2 or len(space.shape) != 1:
             raise TypeError(
@@ -95,7 +97,7 @@ class Plane:
         return cells
 
 
-def _finite(name: str, value: Any, form: str) -> Any:
+def _finite(name: str, value: object, form: str) -> Floats:
     try:
         numbers = np.array(value, dtype=float)
     except (TypeError, ValueError):

@@ -48,7 +48,7 @@ def over_time(steps: Sequence[int], pages: int, paint: Callable[[ChartPanel, int
     label = ipywidgets.Label()
     image = ipywidgets.Image(format="png", width=width, layout={"max_width": "100%"})
 
-    def show(_: Any = None) -> None:
+    def show(_: object = None) -> None:
         with drawing:
             index = slider.value
             image.value, label.value = picture(index), f"step {steps[index]:,}"

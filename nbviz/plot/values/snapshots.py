@@ -27,7 +27,7 @@ _TIE = 1e-6
 
 @dataclass(frozen=True, eq=False)
 class Snapshot:
-    """What a policy thought at one step. Each array starts with the world's rows and columns."""
+    """A policy's outputs at one step. Each array starts with the world's rows and columns."""
 
     step: int
     values: Floats
@@ -38,7 +38,7 @@ class Snapshot:
     unvisited: NDArray[np.bool_]
 
 
-class Survey:
+class ValueRecorder:
     """The snapshots and visit counts of one training or play."""
 
     def __init__(self, world: GridWorld | Plane, action_space: Any, *, from_start: bool) -> None:
@@ -49,7 +49,7 @@ class Survey:
         self._saw_all = from_start
         """Whether every episode of the policy's training has been counted."""
 
-    def count(self, observations: Sequence[Any]) -> None:
+    def count(self, observations: Sequence[Floats | None]) -> None:
         """An episode's flat observations; empty where nobody kept them."""
         cells = self.world.locate(observations) if len(observations) else None
         if cells is None:
