@@ -25,15 +25,10 @@ nbviz demo -o half-trained --steps 30000 --seed 1
 
 def add_arguments(parser: parsing.Parser) -> None:
     add = parser.add_argument
-    add("-o", "--output", default="nbviz-demo", metavar="FOLDER", help="(default: %(default)s)")
-    add(
-        "--steps",
-        type=parsing.positive_count,
-        default=80_000,
-        metavar="N",
-        help="(default: %(default)s)",
-    )
-    add("--seed", type=parsing.count, default=0, metavar="N", help="(default: %(default)s)")
+    usual = "(default: %(default)s)"
+    add("-o", "--output", default="nbviz-demo", metavar="FOLDER", help=usual)
+    add("--steps", type=parsing.positive_count, default=80_000, metavar="N", help=usual)
+    add("--seed", type=parsing.count, default=0, metavar="N", help=usual)
 
 
 def run(given: argparse.Namespace) -> int:

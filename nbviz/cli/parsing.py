@@ -75,12 +75,7 @@ def add_comparing(parser: Parser) -> None:
     add = parser.add_argument_group("statistics").add_argument
     add("--metric", help="return (the default), length, eval_return or a logged name")
     add("--smooth", choices=[*METHODS, "none"], help="each run's trailing average (default: mean)")
-    add(
-        "--window",
-        type=positive_count,
-        metavar="N",
-        help="its points (default: to suit each run)",
-    )
+    add("--window", type=positive_count, metavar="N", help="its points (default: to suit each run)")
     add(
         "--center", choices=CENTERS, help="over runs; iqm is the interquartile mean (default: mean)"
     )

@@ -5,8 +5,8 @@ from __future__ import annotations
 import argparse
 
 from nbviz.cli import parsing
-from nbviz.comparison.comparing import compared
-from nbviz.comparison.following import EVERY_SECONDS, Follower, outlets
+from nbviz.comparison.data import compare_once
+from nbviz.comparison.following import EVERY_SECONDS, Follower, destinations_for
 from nbviz.comparison.options import AXES
 from nbviz.comparison.tables import printable
 from nbviz.core.problems import LogError
@@ -70,26 +70,24 @@ def add_arguments(parser: parsing.Parser) -> None:
 
 
 def run(given: argparse.Namespace) -> int:
-    options, grouping = (
-        parsing.options_of(given),
-        parsing.grouping_of(given, following=given.follow),
-    )
+    options = parsing.options_of(given)
+    grouping = parsing.grouping_of(given, following=given.follow)
     path = _DEFAULT if given.output is None and given.visdom is None else given.output
-    places = outlets(options, path, given.visdom)
+    destinations = destinations_for(options, path, given.visdom)
     if given.follow:
         every = EVERY_SECONDS if given.every_seconds is None else given.every_seconds
-        follower = Follower(grouping, options, places)
+        follower = Follower(grouping, options, destinations)
         comparison = follower.run(TerminalViewer(), every, given.timeout, given.idle_timeout)
-        if not any(summary.scores for summary in comparison._summaries):
-            raise LogError(f"There was nothing to draw. {comparison._problems()}")
-        comparison._warn()
+        if not any(summary.scores for summary in comparison.summaries):
+            raise LogError(f"There was nothing to draw. {comparison.problems()}")
+        comparison.warn()
     elif {given.every_seconds, given.timeout, given.idle_timeout} != {None}:
         raise ValueError("--every-seconds, --timeout and --idle-timeout need --follow.")
     else:
-        comparison = compared(grouping, options)
-        for place in places:
-            place.offer(comparison)
-    if any(place.delivered is not comparison for place in places):
+        comparison = compare_once(grouping, options)
+        for destination in destinations:
+            destination.offer(comparison)
+    if any(destination.delivered is not comparison for destination in destinations):
         return 1  # Its warning has said why.
     print(printable(f"Drew {' and '.join(filter(None, (path, given.visdom)))}"))
     return 0

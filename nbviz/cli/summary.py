@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 
 from nbviz.cli import parsing
-from nbviz.comparison.comparing import compared
+from nbviz.comparison.data import compare_once
 from nbviz.comparison.tables import as_text
 
 ABOUT = """Print each group's final and best return, with confidence intervals.
@@ -27,7 +27,7 @@ def add_arguments(parser: parsing.Parser) -> None:
 
 def run(given: argparse.Namespace) -> int:
     options = parsing.options_of(given)
-    table = compared(parsing.grouping_of(given), options).table
+    table = compare_once(parsing.grouping_of(given), options).table
     if given.format == "csv":
         print(table.to_csv(lineterminator="\n"), end="")
     elif given.format == "json":

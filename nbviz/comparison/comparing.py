@@ -2,22 +2,18 @@
 
 from __future__ import annotations
 
-import io
 import os
-from collections.abc import Callable, Sequence
-from dataclasses import replace
-from functools import cached_property
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from nbviz.comparison.groups import Group, Grouping, Groups
+from nbviz.adapters.envs import EnvSource
+from nbviz.comparison.data import ComparisonData, compare_once, picture_path
+from nbviz.comparison.groups import Grouping, Groups
 from nbviz.comparison.options import Options
-from nbviz.comparison.summaries import Summary, summarize
-from nbviz.core import checks
-from nbviz.core.arrays import Pixels
-from nbviz.core.problems import LogError, Notes
+from nbviz.core.internal import Public
 from nbviz.core.text import plural
 from nbviz.curves.bands import Spread
 
@@ -25,7 +21,7 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
-_PICTURES = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
+    from nbviz.comparison.explorer import Explorer
 
 
 def compare(
@@ -85,50 +81,19 @@ def compare(
     options = Options(
         metric, smooth, window, center, band, x, frame_skip, each_run, lengths, target, title, seed
     )
-    return compared(Grouping(groups, by), options)
+    return Comparison(compare_once(Grouping(groups, by), options))
 
 
-def compared(grouping: Grouping, options: Options) -> Comparison:
-    groups = grouping.find()
-    if absent := [cause for group in groups for cause in group.absent]:
-        raise FileNotFoundError(absent[0])
-    comparison = Comparison(groups, options)
-    for summary in comparison._summaries:
-        if not summary.scores:
-            raise LogError(
-                f"The group {summary.label!r} has no run to show. {summary.problems[-1]}"
-            )
-    comparison._warn()
-    return comparison
-
-
-class Comparison:
+class Comparison(Public[ComparisonData]):
     """What :func:`compare` and :func:`follow` return. It shows itself in a cell."""
 
-    def __init__(
-        self,
-        groups: list[Group],
-        options: Options,
-        looks: dict[str, int] | None = None,
-        summarizer: Callable[[Group, Options], Summary] = summarize,
-    ) -> None:
-        self._groups, self._options = groups, options
-        self._summaries = [summarizer(group, options) for group in groups]
-        self._lengths = [
-            summarizer(group, replace(options, metric="length", target=None))
-            for group in (groups if options.lengths else ())
-        ]
-        self._looks = {} if looks is None else looks
-        for group in groups:
-            self._looks.setdefault(group.label, len(self._looks))
-        self._on_display: Callable[[], None] | None = None
+    def __init__(self, data: ComparisonData) -> None:
+        self._internal = data
 
-    @cached_property
+    @property
     def figure(self) -> Figure:
         """A matplotlib figure. Changes to it show in the cell and in ``save``."""
-        from nbviz.comparison.figure import draw
-
-        return draw(self._summaries, self._lengths, self._options, self._looks)
+        return self._internal.figure
 
     @property
     def table(self) -> pd.DataFrame:
@@ -139,10 +104,7 @@ class Comparison:
         ``_high`` of a 95% bootstrap interval. With a ``target``: how many runs ``reached`` it,
         and the median ``steps_to_target``, which is NaN unless more than half did.
         """
-        import pandas as pd
-
-        labels = pd.Index([summary.label for summary in self._summaries], name="group")
-        return pd.DataFrame([summary.row(self._options) for summary in self._summaries], labels)
+        return self._internal.table
 
     @property
     def curves(self) -> pd.DataFrame:
@@ -154,13 +116,14 @@ class Comparison:
 
         parts = [
             pd.DataFrame({"group": summary.label, "step": summary.grid, **summary.spread._asdict()})
-            for summary in self._summaries
+            for summary in self._internal.summaries
             if summary.scores
         ]
         if not parts:
             return pd.DataFrame(columns=["group", "step", *Spread._fields])
         curves = pd.concat(parts, ignore_index=True)
-        if self._options.x == "steps" and ((curves.step % 1 == 0) & (curves.step < 2**53)).all():
+        whole = (curves.step % 1 == 0) & (curves.step < 2**53)
+        if self._internal.options.x == "steps" and whole.all():
             curves["step"] = curves.step.astype(np.int64)
         return curves[curves.runs > 0].reset_index(drop=True)
 
@@ -169,25 +132,9 @@ class Comparison:
 
         The file is replaced in one step, so that a viewer never sees half of it.
         """
-        from nbviz.display import figures, style
+        return self._internal.save(picture_path(path))
 
-        place, drawn = picture_path(path), io.BytesIO()
-        look = {"dpi": style.DPI * figures.SHARP, "facecolor": "auto", "transparent": False}
-        self.figure.savefig(drawn, format=place.suffix[1:].lower(), **look)  # type: ignore[arg-type]
-        real = place.resolve()
-        partial = real.with_name(f".nbviz-{os.getpid()}-{id(self)}.part")
-        try:
-            real.parent.mkdir(parents=True, exist_ok=True)
-            try:
-                partial.write_bytes(drawn.getbuffer())
-                partial.replace(real)
-            finally:
-                partial.unlink(missing_ok=True)
-        except OSError as error:
-            raise type(error)(f"{place} cannot be written: {error.strerror}.") from None
-        return place
-
-    def widget(self, env: Any = None) -> Any:
+    def widget(self, env: EnvSource | None = None) -> Explorer[Comparison]:
         """An ipywidgets explorer: choose groups, metric, smoothing and axis, and replay a run.
 
         Args:
@@ -195,40 +142,14 @@ class Comparison:
         """
         from nbviz.comparison.explorer import Explorer
 
-        return Explorer(self, env)
+        return Explorer(self._internal, env, Comparison)
 
     def __repr__(self) -> str:
-        groups = (f"{s.label} ({plural(len(s.scores), 'run')})" for s in self._summaries)
-        return f"<Comparison of {self._options.metric}: {', '.join(groups)}>"
+        groups = (f"{s.label} ({plural(len(s.scores), 'run')})" for s in self._internal.summaries)
+        return f"<Comparison of {self._internal.options.metric}: {', '.join(groups)}>"
 
-    def _repr_png_(self) -> Any:
-        if self._on_display is not None:
-            self._on_display()
-            self._on_display = None
-        shown: Any = self.figure
-        return shown._repr_png_()
-
-    def _pixels(self) -> tuple[Pixels, int]:
-        """The picture, and how many times larger it is than it should be shown."""
-        from nbviz.display import figures  # Not at the top: ``import nbviz`` loads no matplotlib.
-
-        return figures.sharp_pixels(self.figure), figures.SHARP
-
-    def _problems(self) -> str | None:
-        notes, summaries = Notes(), self._summaries + self._lengths
-        for problem in dict.fromkeys(problem for s in summaries for problem in s.problems):
-            notes.add(problem)
-        return notes.message()
-
-    def _warn(self) -> None:
-        if message := self._problems():
-            checks.warn(f"This comparison lacks some data.\n{message}")
-
-
-def picture_path(path: str | os.PathLike[str]) -> Path:
-    place = Path(os.path.expanduser(path))  # noqa: PTH111 (pathlib's raises on "~$x.png")
-    if place.suffix.lower() not in _PICTURES:
-        raise ValueError(
-            f"The picture's name must end in .png, .svg, .pdf or .jpg, and {place} does not."
-        )
-    return place
+    def _repr_png_(self) -> object:
+        if on_display := self._internal.on_display:
+            on_display()
+            self._internal.on_display = None
+        return self.figure._repr_png_()  # type: ignore[attr-defined]

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import html
 import threading
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import ipywidgets as widgets
 
-from nbviz.comparison.comparing import Comparison
+from nbviz.adapters.envs import EnvSource
+from nbviz.comparison.data import ComparisonData
 from nbviz.comparison.figure import CENTER_NAMES, METHOD_NAMES, WIDTH
 from nbviz.comparison.summaries import Summarizer
 from nbviz.comparison.tables import as_html, printable
@@ -18,6 +20,7 @@ from nbviz.display import images
 from nbviz.playback.replaying import replay
 from nbviz.readers.series import series_names
 
+T = TypeVar("T")
 _WINDOWS = (1, 2, 3, 5, 10, 20, 50, 100, 200, 500, 1000, 2000, 5000, 10_000)
 _BANDS = {
     "ci": "confidence interval",
@@ -28,19 +31,21 @@ _BANDS = {
 _NONE = "none"  # To ipywidgets, a value of None means that nothing is chosen.
 
 
-class Explorer(widgets.VBox):  # type: ignore[misc]
+class Explorer(widgets.VBox, Generic[T]):  # type: ignore[misc]
     """What :meth:`Comparison.widget` returns.
 
     Attributes:
         comparison: The :class:`Comparison` that the controls now describe.
     """
 
-    def __init__(self, comparison: Comparison, env: Any = None) -> None:
+    def __init__(
+        self, data: ComparisonData, env: EnvSource | None, as_public: Callable[[ComparisonData], T]
+    ) -> None:
         super().__init__(layout={"max_width": f"{WIDTH + 8}px"})
-        self.comparison = self._whole = comparison
-        self._env, self._summarizer = env, Summarizer()
+        self._whole, self._env, self._as_public = data, env, as_public
+        self._summarizer = Summarizer()
         self._lock = threading.RLock()  # Some kernels run handlers on threads of their own.
-        labels = [(printable(group.label), i) for i, group in enumerate(comparison._groups)]
+        labels = [(printable(group.label), i) for i, group in enumerate(data.groups)]
         self._groups = widgets.SelectMultiple(
             description="Groups",
             options=labels,
@@ -48,7 +53,7 @@ class Explorer(widgets.VBox):  # type: ignore[misc]
             rows=min(max(len(labels), 4), 8),
             layout={"flex": "0 1 260px"},
         )
-        self._controls = _controls(comparison)
+        self._controls = _controls(data)
         self._picture = widgets.Image(format="png", width=WIDTH, layout={"max_width": "100%"})
         self._table, self._notes = widgets.HTML(layout={"display": "block"}), widgets.HTML()
         columns = "repeat(auto-fill, minmax(250px, 1fr))"
@@ -63,27 +68,27 @@ class Explorer(widgets.VBox):  # type: ignore[misc]
             control.observe(self._redraw, "value")
         self._redraw()
 
-    def _redraw(self, _change: Any = None) -> None:
+    def _redraw(self, _change: object = None) -> None:
         with self._lock:
             chosen = {name: control.value for name, control in self._controls.items()}
             chosen |= {name: None for name in ("smooth", "band") if chosen[name] == _NONE}
             chosen["window"] = chosen["window"] or None
-            first = self._whole._options
+            first = self._whole.options
             if chosen["metric"] != first.metric:  # They were meant for the first metric.
                 chosen |= {"target": None, "title": None}
             options = replace(first, **chosen)
-            groups = [self._whole._groups[i] for i in sorted(self._groups.value)]
-            shown = Comparison(groups, options, self._whole._looks, self._summarizer)
-            self.comparison = shown
+            groups = [self._whole.groups[i] for i in sorted(self._groups.value)]
+            shown = ComparisonData(groups, options, self._whole.styles, self._summarizer)
+            self.comparison = self._as_public(shown)
             self._controls["window"].disabled = options.smooth is None
-            self._picture.value = images.png(shown._pixels()[0])
+            self._picture.value = images.png(shown.pixels()[0])
             self._table.value = as_html(shown.table) if groups else ""
-            self._notes.value = _as_text(shown._problems() or "")
+            self._notes.value = _plain_html(shown.problems() or "")
 
-    def _replay_controls(self) -> list[Any]:
+    def _replay_controls(self) -> list[widgets.Widget]:
         self._runs = [
             (f"{group.label}: {internal(member.history).name or f'run {place}'}", member.history)
-            for group in self._whole._groups
+            for group in self._whole.groups
             for place, member in enumerate(group.members, 1)
             if member.history is not None and internal(member.history).played
         ]
@@ -96,28 +101,28 @@ class Explorer(widgets.VBox):  # type: ignore[misc]
         self._player = widgets.VBox()
         return [widgets.HBox([self._run, self._open]), self._player]
 
-    def _replay(self, _button: Any) -> None:
+    def _replay(self, _button: object) -> None:
         with self._lock:
             name, history = self._runs[self._run.value]
             self._open.disabled = True
-            self._put(widgets.HTML(_as_text(f"Opening {name}…")))
+            self._show_player(widgets.HTML(_plain_html(f"Opening {name}…")))
             try:
-                self._put(replay(history, self._env).widget())
+                self._show_player(replay(history, self._env).widget())
             except Exception as error:  # A handler's traceback would show only in the log console.
-                self._put(widgets.HTML(_as_text(f"{name} cannot be replayed. {error}")))
+                self._show_player(widgets.HTML(_plain_html(f"{name} cannot be replayed. {error}")))
             finally:
                 self._open.disabled = False
 
-    def _put(self, widget: Any) -> None:
+    def _show_player(self, widget: widgets.Widget) -> None:
         before, self._player.children = self._player.children, [widget]
         for gone in before:
             gone.close()
 
 
-def _controls(comparison: Comparison) -> dict[str, Any]:
+def _controls(data: ComparisonData) -> dict[str, widgets.Widget]:
     """One for each option that can be changed, under that option's name."""
-    options = comparison._options
-    histories = [m.history for group in comparison._groups for m in group.members if m.history]
+    options = data.options
+    histories = [m.history for group in data.groups for m in group.members if m.history]
     names = [name for history in histories for name in series_names(history)]
     windows = sorted({*_WINDOWS, options.window or 1})
     choices: dict[str, tuple[str, dict[Any, str]]] = {
@@ -144,7 +149,7 @@ def _controls(comparison: Comparison) -> dict[str, Any]:
     return controls
 
 
-def _as_text(words: str) -> str:
+def _plain_html(words: str) -> str:
     if not words:
         return ""
     look = 'class="tex2jax_ignore mathjax_ignore" style="white-space:pre-wrap;line-height:1.4"'

@@ -17,6 +17,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import Bbox, TransformedBbox
+from numpy.typing import NDArray
 
 from nbviz.comparison.options import Options
 from nbviz.comparison.summaries import Summary
@@ -32,7 +33,7 @@ _EDGE, _LEFT, _FOOT, _GAP = 16, 66, 44, 36
 _MAIN, _LENGTHS, _COUNTS = 320, 150, 56
 _TITLE_LINE, _LINE, _HANDLE = 19, 16, 50
 _LISTED = 32
-_DASHES: tuple[Any, ...] = ("-", (0, (4, 1.5)), (0, (1, 1.2)), (0, (5, 1.2, 1, 1.2)))
+_DASHES = ("-", (0, (4, 1.5)), (0, (1, 1.2)), (0, (5, 1.2, 1, 1.2)))
 _SLIGHT = 0.02
 """Runs whose ends are within this share of the x axis count as equally long."""
 _FEW = 15
@@ -53,9 +54,9 @@ def draw(
     summaries: Sequence[Summary],
     lengths: Sequence[Summary],
     options: Options,
-    looks: dict[str, int],
+    styles: dict[str, int],
 ) -> Figure:
-    """``looks`` numbers the labels, so that a group keeps its colour as others come and go."""
+    """``styles`` numbers the labels, so that a group keeps its colour as others come and go."""
     shown = [summary for summary in summaries if summary.scores]
     first = min((summary.grid[0] for summary in shown), default=0.0)
     last = max((summary.grid[-1] for summary in shown), default=1.0)
@@ -63,15 +64,18 @@ def draw(
     span = (start, last + (last - start or 1.0) * 0.015)
     slight = (span[1] - span[0]) * _SLIGHT
     counted = any(_lacks_runs(summary, slight) for summary in shown)
-    summaries, lengths = ([_even_ended(s, slight) for s in part] for part in (summaries, lengths))
+    summaries, lengths = (
+        [_trim_ragged_end(s, slight) for s in part] for part in (summaries, lengths)
+    )
     heights = [_MAIN] + [_LENGTHS] * bool(lengths) + [_COUNTS] * counted
 
     room = WIDTH - 2 * _EDGE
     title = _TITLES.get(options.metric, options.metric) if options.title is None else options.title
     title = text.wrap(printable(title), room, style.TITLE_SIZE, 2)
     method = text.wrap(_method(shown, options), room)
-    keys = _keys(summaries, options, looks)
-    labels, columns, rows = _columns([label for _, label in keys], room)
+    entries = _legend_entries(summaries, options, styles)
+    labels = [label for _, label in entries]
+    columns, rows = _columns(labels, room)
     method_top = 10 + _TITLE_LINE * len(title.splitlines()) + 2
     head = method_top + _LINE * len(method.splitlines()) + 6 + rows * _LINE + 10
     height = head + sum(heights) + _GAP * (len(heights) - 1) + _FOOT
@@ -90,24 +94,24 @@ def draw(
         panels.append(_panel(figure, box, panels[0] if panels else None))
     main = panels[0]
     main.set_xlim(span)
-    _paint(main, summaries, options, looks, options.target)
+    _draw_panel(main, summaries, options, styles, options.target)
     if lengths:
         _caption(panels[1], "Length")
-        _paint(panels[1], lengths, options, looks, None)
+        _draw_panel(panels[1], lengths, options, styles, None)
     if counted:
-        _paint_counts(panels[-1], shown, looks)
+        _draw_counts(panels[-1], shown, styles)
     _label_x(panels[-1], options)
-    if keys:
+    if entries:
         where = {"loc": "lower left", "bbox_to_anchor": (_EDGE / WIDTH, 1 - (head - 10) / height)}
         spacing = {"borderpad": 0, "borderaxespad": 0, "labelspacing": 0.25, "columnspacing": 1.2}
         spacing |= {"handlelength": 2.0, "handletextpad": 0.5}
-        handles = [handle for handle, _ in keys]
-        placing: dict[str, Any] = {"ncols": columns, "bbox_transform": figure.transFigure}
+        handles = [handle for handle, _ in entries]
+        placing = {"ncols": columns, "bbox_transform": figure.transFigure}
         figures.add_legend(main, handles, labels, **where, **spacing, **placing)
     return figure
 
 
-def _even_ended(summary: Summary, slight: float) -> Summary:
+def _trim_ragged_end(summary: Summary, slight: float) -> Summary:
     """Cut at the first run to end within ``slight`` of the longest.
 
     Runs of one length still end an episode or so apart, and the centre of those left would jump
@@ -133,8 +137,8 @@ def _panel(figure: Figure, box: tuple[float, float, float, float], above: Axes |
 
 
 def _caption(axes: Axes, words: str) -> None:
-    place: dict[str, Any] = {"x": (_EDGE - _LEFT) / axes.bbox.width, "y": 1, "ha": "left"}
-    axes.set_title(words, loc="center", pad=9, **place, **text.literal(words))
+    x = (_EDGE - _LEFT) / axes.bbox.width
+    axes.set_title(words, loc="center", pad=9, x=x, y=1, ha="left", **text.literal(words))
 
 
 def _label_x(axes: Axes, options: Options) -> None:
@@ -147,16 +151,16 @@ def _label_x(axes: Axes, options: Options) -> None:
     )
 
 
-def _look(number: int) -> dict[str, Any]:
+def _line_style(number: int) -> dict[str, Any]:
     round_, place = divmod(number, len(style.PALETTE))
     return {"color": style.PALETTE[place], "linestyle": _DASHES[round_ % len(_DASHES)]}
 
 
-def _paint(
+def _draw_panel(
     axes: Axes,
     summaries: Sequence[Summary],
     options: Options,
-    looks: dict[str, int],
+    styles: dict[str, int],
     target: float | None,
 ) -> None:
     shown = [summary for summary in summaries if summary.scores]
@@ -171,7 +175,7 @@ def _paint(
     alpha = 0.2 if len(shown) <= 4 else 0.1
     seen = [np.array([] if target is None else [target])]
     for summary in shown:
-        _paint_group(axes, summary, _look(looks[summary.label]), alpha, options.each_run)
+        _draw_group(axes, summary, _line_style(styles[summary.label]), alpha, options.each_run)
         seen += [*summary.spread[:3], *(summary.values if options.each_run else ())]
     if target is not None:
         axes.axhline(target, color=style.MUTED, linewidth=1, linestyle="--", zorder=1.8)
@@ -179,7 +183,7 @@ def _paint(
     axes.set_ylim(snug(float(np.nanmin(values)), float(np.nanmax(values))))
 
 
-def _paint_group(
+def _draw_group(
     axes: Axes, summary: Summary, look: dict[str, Any], alpha: float, each_run: bool
 ) -> None:
     x, (center, low, high, runs), color = summary.grid, summary.spread, look["color"]
@@ -194,20 +198,24 @@ def _paint_group(
     if not np.isnan(low).all():
         fill: dict[str, Any] = {"color": color, "alpha": alpha, "zorder": 2}
         axes.fill_between(broken(x), broken(low), broken(high), linewidth=0, **fill)
-        if (alone := _alone(broken(low))).any():
-            places, bottoms, tops = (broken(part)[alone] for part in (x, low, high))
+        if (isolated := _isolated(broken(low))).any():
+            places, bottoms, tops = (broken(part)[isolated] for part in (x, low, high))
             axes.vlines(places, bottoms, tops, linewidth=6, **fill)
     if each_run and len(summary.scores) > 1:
         lines = [np.column_stack([x, run])[~np.isnan(run)] for run in summary.values]
         axes.add_collection(LineCollection(lines, color=color, alpha=0.4, linewidth=0.6, zorder=3))
-    dots: dict[str, Any] = {"marker": "o", "markersize": 4, "markeredgewidth": 0, **look}
-    dots["zorder"] = 4
+    dots: dict[str, Any] = look | {
+        "marker": "o",
+        "markersize": 4,
+        "markeredgewidth": 0,
+        "zorder": 4,
+    }
     drawn = []
     if not complete.all():
         line = broken(center)
-        drawn += axes.plot(broken(x), line, linewidth=0.9, markevery=_alone(line), **dots)
+        drawn += axes.plot(broken(x), line, linewidth=0.9, markevery=_isolated(line), **dots)
     whole = np.where(complete, center, np.nan)
-    marked = np.isfinite(whole) if len(x) <= _FEW else _alone(whole)
+    marked = np.isfinite(whole) if len(x) <= _FEW else _isolated(whole)
     drawn += axes.plot(x, whole, linewidth=2, markevery=marked, label=summary.label, **dots)
     for curve in drawn:  # A little wider than the axes, so that a dot at either end is whole.
         curve.set_clip_box(TransformedBbox(Bbox([[-0.005, 0], [1.005, 1]]), axes.transAxes))
@@ -216,7 +224,7 @@ def _paint_group(
         axes.plot(x[ends], center[ends], color=color, markerfacecolor=style.PAPER, zorder=5, **_END)
 
 
-def _paint_counts(axes: Axes, shown: Sequence[Summary], looks: dict[str, int]) -> None:
+def _draw_counts(axes: Axes, shown: Sequence[Summary], styles: dict[str, int]) -> None:
     _caption(axes, "Runs in the band")
     most = max(len(summary.scores) for summary in shown)
     for place, summary in enumerate(shown):
@@ -224,19 +232,19 @@ def _paint_counts(axes: Axes, shown: Sequence[Summary], looks: dict[str, int]) -
         counts = np.r_[(present[:, 1:] & present[:, :-1]).sum(axis=0), 0]
         # Groups with the same count lie side by side, so that none hides another.
         shift = (place - (len(shown) - 1) / 2) * most * min(0.03, 0.16 / len(shown))
-        look = _look(looks[summary.label])
+        look = _line_style(styles[summary.label])
         axes.plot(summary.grid, counts - shift, drawstyle="steps-post", linewidth=1.2, **look)
     axes.set_ylim(0, most * 1.15)
     axes.set_yticks(range(most + 1) if most <= 3 else [0, most // 2, most])
 
 
-def _alone(values: Floats) -> Any:
+def _isolated(values: Floats) -> NDArray[np.bool_]:
     """Which points have no neighbour to be joined to, and so would not be seen."""
-    known = np.pad(np.isfinite(values), 1)
+    known: NDArray[np.bool_] = np.pad(np.isfinite(values), 1)
     return known[1:-1] & ~known[:-2] & ~known[2:]
 
 
-def _early_ends(summary: Summary) -> Any:
+def _early_ends(summary: Summary) -> NDArray[np.intp]:
     """The places of the grid at which a run ends while another goes on."""
     present = ~np.isnan(summary.values)
     return np.flatnonzero((present[:, :-1] & ~present[:, 1:]).any(axis=0))
@@ -266,33 +274,35 @@ def _method(shown: Sequence[Summary], options: Options) -> str:
     return f"{metric}: {method}" if method else metric
 
 
-def _keys(
-    summaries: Sequence[Summary], options: Options, looks: dict[str, int]
+def _legend_entries(
+    summaries: Sequence[Summary], options: Options, styles: dict[str, int]
 ) -> list[tuple[Artist, str]]:
-    keys: list[tuple[Artist, str]] = []
+    entries: list[tuple[Artist, str]] = []
     for summary in summaries[:_LISTED]:
         runs = plural(len(summary.scores), "run")
         if summary.evaluated:
             some = summary.evaluated < len(summary.scores)
             runs += f", {f'{summary.evaluated} of them ' * some}from evaluations"
         name = text.wrap(printable(summary.label), WIDTH - 2 * _EDGE - _HANDLE - 260, lines=2)
-        handle = Line2D([], [], linewidth=2, **_look(looks[summary.label]))
-        keys.append((handle, f"{name} ({runs})"))
+        handle = Line2D([], [], linewidth=2, **_line_style(styles[summary.label]))
+        entries.append((handle, f"{name} ({runs})"))
     if len(summaries) > _LISTED:
-        keys.append((Line2D([], [], linestyle=""), f"and {len(summaries) - _LISTED:,} more"))
+        entries.append((Line2D([], [], linestyle=""), f"and {len(summaries) - _LISTED:,} more"))
     if options.band and any(np.isfinite(summary.spread.low).any() for summary in summaries):
-        keys.append((Patch(facecolor=style.MUTED, alpha=0.25, linewidth=0), _BANDS[options.band]))
+        entries.append(
+            (Patch(facecolor=style.MUTED, alpha=0.25, linewidth=0), _BANDS[options.band])
+        )
     if any(len(_early_ends(summary)) for summary in summaries):
         ending = Line2D([], [], color=style.MUTED, markerfacecolor=style.PAPER, **_END)
-        keys.append((ending, "a run ends"))
+        entries.append((ending, "a run ends"))
     if options.target is not None:
         dashed = Line2D([], [], color=style.MUTED, linewidth=1, linestyle="--")
-        keys.append((dashed, f"target {short(options.target, 6)}"))
-    return keys
+        entries.append((dashed, f"target {short(options.target, 6)}"))
+    return entries
 
 
-def _columns(labels: list[str], room: int) -> tuple[list[str], int, int]:
-    """The labels, the most columns that fit, and the lines that those take."""
+def _columns(labels: list[str], room: int) -> tuple[int, int]:
+    """The most columns that fit, and the lines that those take."""
     count, columns = 1, [labels]
     for rows in range(1, len(labels) + 1):
         count = math.ceil(len(labels) / rows)
@@ -301,4 +311,4 @@ def _columns(labels: list[str], room: int) -> tuple[list[str], int, int]:
         columns = [labels[start:end] for start, end in pairwise(starts)]
         if sum(max(map(text.width, column)) + _HANDLE for column in columns) <= room:
             break
-    return labels, count, max(len("\n".join(column).splitlines()) for column in columns)
+    return count, max(len("\n".join(column).splitlines()) for column in columns)

@@ -9,7 +9,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import fields
 from typing import Any
 
-from nbviz.comparison.comparing import Comparison, picture_path
+from nbviz.comparison.comparing import Comparison
+from nbviz.comparison.data import ComparisonData, picture_path
 from nbviz.comparison.groups import Group, Grouping, Groups
 from nbviz.comparison.options import Options
 from nbviz.comparison.sources import Member
@@ -35,7 +36,7 @@ def follow(
     path: str | os.PathLike[str] | None = None,
     visdom: str | None = None,
     show: bool = True,
-    output: Any = None,
+    output: object = None,
     by: str | Sequence[str] | None = None,
     **options: Any,
 ) -> Comparison:
@@ -65,26 +66,26 @@ def follow(
             f"path, visdom, show, output, by, {', '.join(known)}."
         )
     chosen = Options(**options)
-    follower = Follower(Grouping(groups, by), chosen, outlets(chosen, path, visdom))
+    follower = Follower(Grouping(groups, by), chosen, destinations_for(chosen, path, visdom))
     comparison = follower.run(choose_viewer(show, output), every_seconds, timeout, idle_timeout)
-    comparison._warn()
-    return comparison
+    comparison.warn()
+    return Comparison(comparison)
 
 
-class Outlet:
+class Destination:
     """A file or a server that is sent each new comparison.
 
     A failure at the first try is raised, since it is likely a wrong name and nothing is lost yet.
-    A later one warns once, and the outlet is then tried now and then until it is back.
+    A later one warns once, and it is then retried now and then until it works again.
     """
 
-    def __init__(self, send: Callable[[Comparison], object]) -> None:
+    def __init__(self, send: Callable[[ComparisonData], object]) -> None:
         self._send = send
-        self.delivered: Comparison | None = None
+        self.delivered: ComparisonData | None = None
         self._warned = False
         self._retry_at = 0.0
 
-    def offer(self, comparison: Comparison, *, last: bool = False) -> None:
+    def offer(self, comparison: ComparisonData, *, last: bool = False) -> None:
         if comparison is self.delivered or (time.monotonic() < self._retry_at and not last):
             return
         try:
@@ -99,43 +100,45 @@ class Outlet:
                 checks.warn(f"{error} nbviz goes on, and tries every {RETRY_SECONDS:g} seconds.")
 
 
-def outlets(
+def destinations_for(
     options: Options, path: str | os.PathLike[str] | None, visdom: str | None
-) -> list[Outlet]:
+) -> list[Destination]:
     made = []
     if path is not None:
         place = picture_path(path)
-        made.append(Outlet(lambda comparison: comparison.save(place)))
+        made.append(Destination(lambda comparison: comparison.save(place)))
     if visdom is not None:
         from nbviz.display.visdom import VisdomWindow
 
         window = VisdomWindow(visdom, options.title or options.metric)
-        made.append(Outlet(lambda c: window.show(*c._pixels())))
+        made.append(Destination(lambda c: window.show(*c.pixels())))
     return made
 
 
 class Follower:
-    def __init__(self, grouping: Grouping, options: Options, outlets: Sequence[Outlet]) -> None:
-        self._grouping, self._options, self._outlets = grouping, options, outlets
+    def __init__(
+        self, grouping: Grouping, options: Options, destinations: Sequence[Destination]
+    ) -> None:
+        self._grouping, self._options, self._destinations = grouping, options, destinations
         self._summarizer = Summarizer()
-        self._looks: dict[str, int] = {}
-        self._comparison: Comparison | None = None
-        self._shown: Comparison | None = None
+        self._styles: dict[str, int] = {}
+        self._comparison: ComparisonData | None = None
+        self._shown: ComparisonData | None = None
         self._started = self._changed = time.monotonic()
 
-    def look(self) -> Comparison:
+    def poll(self) -> ComparisonData:
         """The comparison now. If nothing has changed, it is the same object as last time."""
         groups = self._grouping.find()
-        if self._comparison is None or groups != self._comparison._groups:
-            self._comparison = Comparison(groups, self._options, self._looks, self._summarizer)
+        if self._comparison is None or groups != self._comparison.groups:
+            self._comparison = ComparisonData(groups, self._options, self._styles, self._summarizer)
             self._changed = time.monotonic()
         return self._comparison
 
     def run(
         self, viewer: Viewer, every: float, timeout: float | None, idle: float | None
-    ) -> Comparison:
+    ) -> ComparisonData:
         every = checks.positive("every_seconds", every)
-        # With no time at all, there is still one look.
+        # With no time at all, there is still one poll.
         limit = math.inf if timeout is None else timeout and checks.positive("timeout", timeout)
         idle = None if idle is None else checks.positive("idle_timeout", idle)
         viewer.open()
@@ -146,12 +149,12 @@ class Follower:
                 if self._comparison is None:
                     raise
                 ending = "interrupted"
-            comparison = self._comparison or self.look()
+            comparison = self._comparison or self.poll()
             self._publish(comparison, viewer, last=True)
-            viewer.status(self._status(comparison._groups, ending))
+            viewer.status(self._status(comparison.groups, ending))
         finally:
             viewer.close()
-        comparison._on_display = viewer.remove_picture  # Else the cell would show it twice.
+        comparison.on_display = viewer.remove_picture  # Else the cell would show it twice.
         return comparison
 
     def _loop(self, viewer: Viewer, every: float, deadline: float, idle: float | None) -> str:
@@ -159,34 +162,34 @@ class Follower:
         last_running = None
         while True:
             began = time.monotonic()
-            comparison = self.look()
+            comparison = self.poll()
             busy = time.monotonic() - began
-            finished = _all_finished(comparison._groups)
+            finished = _all_finished(comparison.groups)
             self._publish(comparison, viewer)
             if not finished:
                 last_running = time.monotonic()
             if idle is not None:
                 end, ending = self._changed + idle, f"nothing changed for {duration(idle)}"
-            elif last_running is None:  # All had finished before the first look.
+            elif last_running is None:  # All had finished before the first poll.
                 return "done"
             elif finished:
                 end, ending = max(self._changed, last_running) + GRACE_SECONDS, "done"
             else:
                 end, ending = math.inf, ""
-            # By the time at which this look began, so that the last one misses nothing.
+            # By the time at which this poll began, so that the last one misses nothing.
             if began >= min(end, deadline):
                 return ending if began >= end or (finished and idle is None) else "timed out"
-            viewer.status(self._status(comparison._groups))
+            viewer.status(self._status(comparison.groups))
             # Logs that are slow to read are read less often: the trainings may need the CPU.
             pause = min(max(every, 2 * busy), min(end, deadline) - time.monotonic())
             time.sleep(max(pause, 0))
 
-    def _publish(self, comparison: Comparison, viewer: Viewer, *, last: bool = False) -> None:
+    def _publish(self, comparison: ComparisonData, viewer: Viewer, *, last: bool = False) -> None:
         if viewer.shows_pictures and comparison is not self._shown:
-            viewer.still(*comparison._pixels())
+            viewer.still(*comparison.pixels())
             self._shown = comparison
-        for outlet in self._outlets:
-            outlet.offer(comparison, last=last)
+        for destination in self._destinations:
+            destination.offer(comparison, last=last)
 
     def _status(self, groups: list[Group], ending: str | None = None) -> Status:
         members = {member for group in groups for member in group.members}

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from nbviz.comparison.sources import Member, Shelf, Source, as_sources, natural
+from nbviz.comparison.sources import Member, RunCache, Source, as_sources, expanded, natural_key
 from nbviz.readers.finding import kind_of
 
 Groups: TypeAlias = Source | Iterable[Source] | Mapping[Any, Source | Iterable[Source]]
@@ -37,7 +37,7 @@ class Grouping:
 
     def __init__(self, groups: Groups, by: str | Sequence[str] | None = None) -> None:
         self._keys = _as_keys(by)
-        self._shelf = Shelf()
+        self._cache = RunCache()
         self._labelled = isinstance(groups, Mapping)
         if isinstance(groups, Mapping):
             self._wanted = [
@@ -67,7 +67,7 @@ class Grouping:
         group = Group(label)
         for source in sources:
             try:
-                group.members += self._shelf.members(source)
+                group.members += self._cache.members(source)
             except FileNotFoundError as error:
                 group.absent.append(str(error))
         if not self._labelled and isinstance(sources[0], str | os.PathLike):
@@ -93,7 +93,7 @@ class Grouping:
             return [group]
         stems = dict(zip(configs, _shortest([_stem(member) for member in configs]), strict=True))
         parts: dict[str, Group] = {}
-        order: dict[str, list[Any]] = {}
+        order: dict[str, list[tuple[int, float | str]]] = {}
         for member, config in configs.items():
             values = {
                 key: config.get(key, _NOT_SET) if key in known else stems[member]
@@ -103,15 +103,16 @@ class Grouping:
             label = ", ".join([group.label] * prefixed + words)
             parts.setdefault(label, Group(label)).members.append(member)
             order[label] = [
-                (0, v) if isinstance(v, int | float) else (1, natural(v)) for v in values.values()
+                (0, v) if isinstance(v, int | float) else (1, natural_key(v))
+                for v in values.values()
             ]
         ordered = [parts[label] for label in sorted(parts, key=order.__getitem__)]
         ordered[0].absent, ordered[0].problems = group.absent, group.problems
         return ordered
 
 
-def _as_keys(by: Any) -> list[str]:
-    keys = [] if by is None else list(by) if isinstance(by, list | tuple) else [by]
+def _as_keys(by: str | Sequence[str] | None) -> list[str]:
+    keys: list[Any] = [] if by is None else list(by) if isinstance(by, list | tuple) else [by]
     if not all(isinstance(key, str) for key in keys):
         raise TypeError(f"by must be a config key, a list of them or 'name', not {by!r:.60}.")
     return keys
@@ -127,7 +128,7 @@ def _unlabelled(groups: list[Group]) -> list[Group]:
     joined: dict[Path, Group] = {}
     for group in groups:
         key = _absolute(group.label)
-        if len(group.members) == 1 and group.members[0].path in (None, _typed(group.label)):
+        if len(group.members) == 1 and group.members[0].path in (None, expanded(group.label)):
             key = _stem(group.members[0])
         into = joined.setdefault(key, Group(group.label))
         into.members += group.members
@@ -141,18 +142,14 @@ def _unlabelled(groups: list[Group]) -> list[Group]:
     return list(joined.values())
 
 
-def _typed(text: str) -> Path:
-    return Path(os.path.expanduser(text))  # noqa: PTH111
-
-
 def _absolute(path: str | Path) -> Path:
-    return Path(os.path.normpath(_typed(str(path)).absolute()))
+    return Path(os.path.normpath(expanded(path).absolute()))
 
 
 def _place(member: Member) -> Path:
     """A run's folder, or the file that has a name of its own. A run in memory has only a name."""
     if member.path is None:
-        return Path(member.name.replace("/", "\0") or "run")  # A slash in a name parts nothing.
+        return Path(member.name.replace("/", "\0") or "run")  # A name's slash is no separator.
     path = _absolute(member.path)
     if not path.is_file():
         return path
@@ -183,7 +180,7 @@ def _shortest(places: list[Path]) -> list[str]:
     return [labels[place] for place in places]
 
 
-def _config(member: Member, problems: list[str]) -> dict[str, Any]:
+def _config(member: Member, problems: list[str]) -> dict[str, object]:
     """The run's settings, with dots in the keys of nested ones."""
     if member.path is None:
         return {}
@@ -198,8 +195,8 @@ def _config(member: Member, problems: list[str]) -> dict[str, Any]:
     return {}
 
 
-def _flat(config: Any, prefix: str = "") -> dict[str, Any]:
-    flat: dict[str, Any] = {}
+def _flat(config: object, prefix: str = "") -> dict[str, object]:
+    flat: dict[str, object] = {}
     for key, value in config.items() if isinstance(config, dict) else ():
         flat |= {prefix + key: value} | _flat(value, f"{prefix}{key}.")
     return flat

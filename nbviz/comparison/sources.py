@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 from nbviz.core.history import History
 from nbviz.core.internal import internal
@@ -16,7 +16,8 @@ from nbviz.loops.run import Run
 from nbviz.readers.loading import find_runs, log_files, read
 
 Source: TypeAlias = str | os.PathLike[str] | History | Run
-Stamp: TypeAlias = list[tuple[Any, ...]]
+Stamp: TypeAlias = list[tuple[object, ...]]
+"""Changes whenever a run's data does."""
 
 
 @dataclass(eq=False)
@@ -35,7 +36,7 @@ class Member:
         return self.path.resolve() if self.path else id(self.history)
 
 
-class Shelf:
+class RunCache:
     """The runs read so far. A run whose files are unchanged comes back as the same ``Member``."""
 
     def __init__(self) -> None:
@@ -44,27 +45,26 @@ class Shelf:
     def members(self, source: Source) -> list[Member]:
         """Raises ``FileNotFoundError`` if the source holds no run."""
         if isinstance(source, Run | History):
-            return [self._held(source.history if isinstance(source, Run) else source)]
+            return [self._in_memory(source.history if isinstance(source, Run) else source)]
         return [self._read(path) for path in _run_paths(os.fspath(source))]
 
-    def _held(self, history: History) -> Member:
+    def _in_memory(self, history: History) -> Member:
         """Another thread may be training it."""
-        finished = bool(internal(history).finished)
-        tables = [
-            internal(history).episodes,
-            internal(history).evaluations,
-            *internal(history).metrics.values(),
-        ]
+        data = internal(history)
+        finished, tables = (
+            bool(data.finished),
+            [data.episodes, data.evaluations, *data.metrics.values()],
+        )
         stamp: Stamp = [(finished, *map(len, tables))]
         known = self._known.get(id(history))
         if known is None or known.stamp != stamp:
-            known = Member(internal(history).name or "", history, stamp=stamp, finished=finished)
+            known = Member(data.name or "", history, stamp=stamp, finished=finished)
             self._known[id(history)] = known
         return known
 
     def _read(self, path: Path) -> Member:
         before = self._known.get(path)
-        # A file that is being rewritten cannot be read for a moment. Its last state stands in.
+        # A file that is being rewritten cannot be read for a moment. Its last state is used.
         member = Member(str(path), before.history if before else None, path)
         try:
             member.stamp = _stamp(path)  # First, so that a write during the read counts as new.
@@ -80,7 +80,7 @@ class Shelf:
         return member
 
 
-def as_sources(given: Any, role: str) -> list[Source]:
+def as_sources(given: object, role: str) -> list[Source]:
     """One source, or nested lists of them, as a flat list."""
     if isinstance(given, str | os.PathLike | History | Run):
         if given == "":
@@ -96,13 +96,17 @@ def as_sources(given: Any, role: str) -> list[Source]:
     return [source for item in items for source in as_sources(item, role)]
 
 
-def natural(text: object) -> str:
+def natural_key(text: object) -> str:
     """Sorts seed-2 before seed-10."""
     return re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(text))
 
 
+def expanded(path: str | os.PathLike[str]) -> Path:
+    return Path(os.path.expanduser(path))  # noqa: PTH111 (pathlib's raises on "~$book.csv")
+
+
 def _run_paths(text: str) -> list[Path]:
-    place = Path(os.path.expanduser(text))  # noqa: PTH111 (pathlib's raises on "~$book.csv")
+    place = expanded(text)
     if os.path.exists(place):  # noqa: PTH110 (pathlib's raises on a name that is too long)
         if runs := find_runs(place):
             return runs
@@ -114,7 +118,7 @@ def _run_paths(text: str) -> list[Path]:
     pattern = str(place.relative_to(root))
     matches = glob.glob(pattern, root_dir=root, recursive=True)  # noqa: PTH207 (skips dot files)
     found = dict.fromkeys(
-        run for match in sorted(matches, key=natural) for run in _runs_at(root / match)
+        run for match in sorted(matches, key=natural_key) for run in _runs_at(root / match)
     )
     if not found:
         cause = f"matches {len(matches):,} paths, but no logs" if matches else "matches nothing"

@@ -23,7 +23,7 @@ from nbviz.readers.series import MissingSeriesError, series
 _LARGEST = 1e150  # Sums and axis limits overflow near the largest float.
 
 
-class Score(NamedTuple):
+class RunScore(NamedTuple):
     """Of one run. ``steps_to_target`` is infinite if it never got there."""
 
     steps: float
@@ -41,15 +41,15 @@ class Summary:
     values: Floats
     """A row for each run and a column for each place of the grid; NaN where a run is absent."""
     spread: Spread
-    scores: list[Score] = field(default_factory=list)
+    scores: list[RunScore] = field(default_factory=list)
     windows: list[int] = field(default_factory=list)
     evaluated: int = 0
-    """How many of the runs logged no training returns, so that their evaluations stand in."""
+    """How many of the runs logged no training returns, so that their evaluations are used."""
     problems: list[str] = field(default_factory=list)
 
     def row(self, options: Options) -> dict[str, float]:
         """The group's line of the table."""
-        scores = np.array(self.scores).reshape(-1, len(Score._fields))
+        scores = np.array(self.scores).reshape(-1, len(RunScore._fields))
         steps, waits = scores[:, 0], scores[:, 3]
         row: dict[str, float] = {"runs": len(scores)}
         row |= {"steps": round(max(steps, default=0)), "min_steps": round(min(steps, default=0))}
@@ -65,31 +65,31 @@ class Summary:
 
 
 def summarize(group: Group, options: Options) -> Summary:
-    problems, curves = group.absent + group.problems, []
+    problems, runs = group.absent + group.problems, []
     for member in group.members:
         if member.problem:
             problems.append(member.problem)
         if member.history is not None:
             try:
-                curves.append(_curve(member, member.history, options, problems))
+                runs.append(_smoothed_run(member, member.history, options, problems))
             except MissingSeriesError as error:
                 problems.append(str(error))
-    grid = common_grid([c.x for c in curves], whole=options.x == "steps") if curves else np.empty(0)
-    values = np.array([on_grid(grid, c.x, c.y) for c in curves]).reshape(len(curves), len(grid))
+    grid = common_grid([r.x for r in runs], whole=options.x == "steps") if runs else np.empty(0)
+    values = np.array([on_grid(grid, r.x, r.y) for r in runs]).reshape(len(runs), len(grid))
     return Summary(
         group.label,
         grid * (options.frame_skip if options.x == "steps" else 1),
         values,
         spread(values, options.center, options.band, options.seed),
-        scores=[curve.score for curve in curves],
-        windows=[curve.window for curve in curves],
-        evaluated=sum(curve.evaluated for curve in curves),
+        scores=[run.score for run in runs],
+        windows=[run.window for run in runs],
+        evaluated=sum(run.evaluated for run in runs),
         problems=problems,
     )
 
 
 class Summarizer:
-    """:func:`summarize`, but a group whose runs and options are as before costs nothing."""
+    """Summarizes a group, or gives its last summary if its runs and options are as before."""
 
     def __init__(self) -> None:
         self._last: dict[tuple[str, str], tuple[Group, Options, Summary]] = {}
@@ -101,15 +101,17 @@ class Summarizer:
         return self._last[key][2]
 
 
-class _Curve(NamedTuple):
+class _SmoothedRun(NamedTuple):
     x: Floats
     y: Floats
-    score: Score
+    score: RunScore
     window: int
     evaluated: bool
 
 
-def _curve(member: Member, history: History, options: Options, problems: list[str]) -> _Curve:
+def _smoothed_run(
+    member: Member, history: History, options: Options, problems: list[str]
+) -> _SmoothedRun:
     run = f"The run {member.name}" if member.name else "A run"
     step, time, value = series(history, options.metric)
     evaluated = options.metric == "return" and _is_of_evaluations(history, value)
@@ -130,10 +132,11 @@ def _curve(member: Member, history: History, options: Options, problems: list[st
     method = options.smooth
     window = 1 if method is None else options.window or usual_window(method, len(value))
     smooth = smoothed(value.clip(-_LARGEST, _LARGEST), method, window)
-    return _Curve(*merge_ties(x, smooth), _score(step, smooth, window, options), window, evaluated)
+    score = _score(step, smooth, window, options)
+    return _SmoothedRun(*merge_ties(x, smooth), score, window, evaluated)
 
 
-def _score(step: Floats, smooth: Floats, window: int, options: Options) -> Score:
+def _score(step: Floats, smooth: Floats, window: int, options: Options) -> RunScore:
     # Only full windows count, or one lucky first episode would be a run's best.
     full = np.searchsorted(step, step[min(window, len(step)) - 1])
     step, smooth = merge_ties(step[full:], smooth[full:])
@@ -142,7 +145,7 @@ def _score(step: Floats, smooth: Floats, window: int, options: Options) -> Score
     if options.target is not None:
         reached = smooth <= options.target if lower_is_better else smooth >= options.target
         wait = step[reached.argmax()] if reached.any() else math.inf
-    return Score(float(step[-1]), float(smooth[-1]), float(best), float(wait))
+    return RunScore(float(step[-1]), float(smooth[-1]), float(best), float(wait))
 
 
 def _is_of_evaluations(history: History, returns: Floats) -> bool:

@@ -27,18 +27,18 @@ def test_new_runs_join_and_only_changed_ones_are_read_again(tmp_path, monkeypatc
     reads, read = [], sources.read
     monkeypatch.setattr(sources, "read", lambda path: reads.append(path.name) or read(path))
     watching = follower({"a": f"{tmp_path}/a-*", "b": f"{tmp_path}/b-*"})
-    assert "matches nothing" in words(watching.look().figure)
+    assert "matches nothing" in words(watching.poll().figure)
 
     monitor(tmp_path / "a-0", [1])
     monitor(tmp_path / "b-0", [5])
-    first = watching.look()
-    assert watching.look() is first
+    first = watching.poll()
+    assert watching.poll() is first
     monitor(tmp_path / "a-1", [3])
-    assert watching.look().table.final.tolist() == [2, 5]
+    assert watching.poll().table.final.tolist() == [2, 5]
     monitor(tmp_path / "a-0", [1, 7])
-    assert watching.look().table.final.tolist() == [5, 5]
+    assert watching.poll().table.final.tolist() == [5, 5]
     assert reads == ["a-0", "b-0", "a-1", "a-0"]
-    assert watching.look()._summaries[1] is first._summaries[1]
+    assert watching.poll().summaries[1] is first.summaries[1]
 
 
 def test_a_log_cut_at_any_byte_is_never_misread(tmp_path):
@@ -46,47 +46,47 @@ def test_a_log_cut_at_any_byte_is_never_misread(tmp_path):
     whole, watching = log.read_bytes(), follower(tmp_path / "run")
     for size in range(len(whole) + 1):
         log.write_bytes(whole[:size])
-        curves = watching.look().curves
+        curves = nbviz.Comparison(watching.poll()).curves
         assert set(zip(curves.step, curves.center, strict=True)) <= {(10, 11), (20, 22), (30, 33)}
     assert len(curves) == 3
 
 
 def test_a_rewritten_log_keeps_its_last_state_until_it_can_be_read(tmp_path):
     log, watching = monitor(tmp_path / "run", [1, 2, 3]), follower(f"{tmp_path}/*")
-    assert watching.look().table.final.tolist() == [3]
+    assert watching.poll().table.final.tolist() == [3]
     log.write_text("")
-    assert watching.look().table.final.tolist() == [3]
+    assert watching.poll().table.final.tolist() == [3]
     log.write_text(f"{HEADER}9,10,1\n")
-    assert watching.look().curves.center.tolist() == [9]
+    assert nbviz.Comparison(watching.poll()).curves.center.tolist() == [9]
     shutil.rmtree(log.parent)
-    assert watching.look().table.runs.tolist() == [0]
+    assert watching.poll().table.runs.tolist() == [0]
 
 
 def test_a_half_written_config_is_forgotten_once_it_is_whole(tmp_path):
     config = monitor(tmp_path / "trial", [1]).with_name("params.json")
     config.write_text('{"lr": 0.')
     watching = follower(tmp_path, by="lr")
-    assert "params.json cannot be read" in watching.look()._problems()
+    assert "params.json cannot be read" in watching.poll().problems()
     config.write_text('{"lr": 0.1}')
-    assert watching.look().table.runs.to_dict() == {"lr=0.1": 1}
-    assert watching.look()._problems() is None
+    assert watching.poll().table.runs.to_dict() == {"lr=0.1": 1}
+    assert watching.poll().problems() is None
 
 
 def test_a_group_keeps_its_colour_when_an_earlier_name_appears(tmp_path):
     monitor(tmp_path / "ppo-0", [1])
     watching = follower(f"{tmp_path}/*", by="name")
-    color = watching.look().figure.axes[0].lines[0].get_color()
+    color = watching.poll().figure.axes[0].lines[0].get_color()
     monitor(tmp_path / "dqn-0", [1])
-    colors = {line.get_label(): line.get_color() for line in watching.look().figure.axes[0].lines}
+    colors = {line.get_label(): line.get_color() for line in watching.poll().figure.axes[0].lines}
     assert colors["ppo"] == color != colors["dqn"]
 
 
 def test_a_run_in_memory_is_followed_too():
     with nbviz.Run(show=False) as run:
         watching = follower(run)
-        assert watching.look() is watching.look()
+        assert watching.poll() is watching.poll()
         run.log_episode(4, 1)
-        assert watching.look().table.final.tolist() == [4]
+        assert watching.poll().table.final.tolist() == [4]
 
 
 def test_finished_runs_are_not_waited_for(tmp_path, between_looks):
