@@ -7,6 +7,7 @@ from typing import Any
 
 from nbviz.adapters import frames
 from nbviz.adapters.envs import drawing_mode
+from nbviz.adapters.protocols import Env
 from nbviz.adapters.recording import InfoLog
 from nbviz.core.envinfo import EnvInfo
 from nbviz.core.episode import Episode
@@ -26,7 +27,7 @@ class Filming:
 
     def __init__(
         self,
-        env: Any,
+        env: Env,
         *,
         fps: float | None = None,
         infos: Collection[str] = (),
@@ -36,19 +37,20 @@ class Filming:
         self._infos = InfoLog(infos)
         self._camera = Camera(fps or env.metadata.get("render_fps") or EnvInfo.fps)
         if not frames.renders(env.render_mode):
-            self._camera.failure = why_blind(env)
+            self._camera.failure = why_no_frames(env)
 
-    def add(self, info: Any) -> None:
+    def add(self, info: object) -> None:
         self._infos.add(info)
         self._camera.shoot(self._render)
 
     def finish(self, episode: Episode) -> None:
-        internal(episode).infos = self._infos.finish(len(episode) + 1)
-        internal(episode).clip = self._camera.finish()
-        internal(episode).why_no_frames = self._camera.failure
+        data = internal(episode)
+        data.infos = self._infos.finish(len(episode) + 1)
+        data.clip = self._camera.finish()
+        data.why_no_frames = self._camera.failure
 
 
-def why_blind(env: Any) -> str:
+def why_no_frames(env: Env) -> str:
     if mode := drawing_mode(env):
         return f'This env gave no frames. Make it with render_mode="{mode}", or pass its id.'
     return "This env renders nothing."

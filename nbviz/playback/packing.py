@@ -1,18 +1,20 @@
-"""A reel as the JSON that the script reads, within a size budget."""
+"""A replay as the JSON that the script reads, within a size budget."""
 
 from __future__ import annotations
 
 import json
 import math
 from base64 import b64encode
+from itertools import accumulate
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from nbviz.core.episode import Clip, Episode
 from nbviz.core.internal import internal
 from nbviz.display import ansi, clips, video
-from nbviz.playback.reel import Key, Reel
+from nbviz.playback.data import EpisodeKey, ReplayData
 
 Json: TypeAlias = dict[str, Any]
 
@@ -24,72 +26,71 @@ _LEAST_CLIP = 20_000
 _ACTION_LETTERS = 120
 
 
-def pack(reel: Reel, budget: int, keys: list[Key] | None = None) -> Json:
+def pack(replay: ReplayData, budget: int, keys: list[EpisodeKey] | None = None) -> Json:
     """Everything that a page needs. What does not fit in ``budget`` bytes is named in a note."""
-    env, curve = reel.env, reel.curve
-    keys = list(reel.embedded) if keys is None else keys
+    env, curve = replay.env, replay.curve
+    keys = list(replay.embedded) if keys is None else keys
     names = [str(name) for name in env.action_names or ()]
     numbers = range(env.first_action, env.first_action + len(names))
     data: Json = {
-        "title": reel.title,
-        "notes": list(reel.notes),
+        "title": replay.title,
+        "notes": list(replay.notes),
         "actionNames": None if names == list(map(str, numbers)) else names,
         "firstAction": env.first_action,
         "observationNames": env.observation_names and list(map(str, env.observation_names)),
-        "traced": reel.info or [],
+        "traced": replay.info or [],
         "curve": curve and {"playable": curve.playable, "tags": list(curve.tags.items())},
-        "menus": {str(key.evaluation): None for key in keys},
-        "start": list(reel.start),
-        "pinned": reel.pinned and list(reel.pinned),
+        "menus": {str(row): menu(replay, row) for row in dict.fromkeys(k.evaluation for k in keys)},
+        "start": list(replay.start),
+        "pinned": replay.pinned and list(replay.pinned),
     }
-    data["menus"] = {index: menu(reel, int(index)) for index in data["menus"]}
     if curve is not None:
         for name in ("steps", "means", "lows", "highs"):
             data["curve"][name] = _column(getattr(curve, name))
-    keys = sorted(keys, key=lambda key: key not in (reel.start, reel.pinned))
-    episodes = {key: reel.embedded[key] for key in keys}
-    data["takes"], changes = takes(reel, episodes, budget, spent=_size(data))
+    keys = sorted(keys, key=lambda key: key not in (replay.start, replay.pinned))
+    episodes = {key: replay.embedded[key] for key in keys}
+    data["takes"], changes = pack_episodes(replay, episodes, budget, spent=_size(data))
     if changes:
-        cure = 'save("x.mp4") keeps every frame, and widget() loads one episode at a time.'
+        advice = 'save("x.mp4") keeps every frame, and widget() loads one episode at a time.'
         data["notes"].append(
-            f"To stay within {budget / 1e6:g} MB, {', and '.join(changes)}. {cure}"
+            f"To stay within {budget / 1e6:g} MB, {', and '.join(changes)}. {advice}"
         )
     return data
 
 
-def menu(reel: Reel, evaluation: int) -> list[Any]:
+def menu(replay: ReplayData, evaluation: int) -> list[list[float | str | None]]:
     """The label and the return of each episode that can be chosen."""
     return [
-        [reel.labels[index] if reel.labels else None, _number(episode.episode_return)]
-        for index, episode in enumerate(reel.episodes_of(evaluation))
+        [replay.labels[index] if replay.labels else None, _number(episode.episode_return)]
+        for index, episode in enumerate(replay.episodes_of(evaluation))
     ]
 
 
-def takes(
-    reel: Reel, episodes: dict[Key, Episode], budget: int, spent: int = 0
+def pack_episodes(
+    replay: ReplayData, episodes: dict[EpisodeKey, Episode], budget: int, spent: int = 0
 ) -> tuple[Json, list[str]]:
     """The episodes by key, and a phrase for each thing that the budget changed.
 
-    Traces may take half of the room. Frames get the rest.
+    Traces may entry half of the room. Frames get the rest.
     """
     room = max(budget - _RESERVE - spent, budget // 4)
-    packed: dict[Key, Json] = {}
+    packed: dict[EpisodeKey, Json] = {}
     used = 0
     for key, episode in episodes.items():
-        take = _take(reel, key, episode, len(episode))
-        if len(packed) < 2 and (size := _size(take)) > room // 4:
-            take = _take(reel, key, episode, len(episode) * (room // 4) // size)
-            take["notes"].append(
-                f"To stay within {budget / 1e6:g} MB, this shows the first {take['length']:,} "
+        entry = _pack_episode(replay, key, episode, len(episode))
+        if len(packed) < 2 and (size := _size(entry)) > room // 4:
+            entry = _pack_episode(replay, key, episode, len(episode) * (room // 4) // size)
+            entry["notes"].append(
+                f"To stay within {budget / 1e6:g} MB, this shows the first {entry['length']:,} "
                 f"of {len(episode):,} steps."
             )
-        elif len(packed) >= 2 and used + _size(take) > room // 2:
+        elif len(packed) >= 2 and used + _size(entry) > room // 2:
             break
-        packed[key], used = take, used + _size(take)
-    filmed = [
-        (take, clip) for key, take in packed.items() if (clip := internal(episodes[key]).clip)
+        packed[key], used = entry, used + _size(entry)
+    with_clips = [
+        (entry, clip) for key, entry in packed.items() if (clip := internal(episodes[key]).clip)
     ]
-    shrunk, dropped = _add_clips(filmed, room - used, budget)
+    shrunk, dropped = _add_clips(with_clips, room - used, budget)
     counts = {
         "shrunk": (shrunk, "clip"),
         "left out": (dropped, "clip"),
@@ -100,35 +101,35 @@ def takes(
         for fate, (count, noun) in counts.items()
         if count
     ]
-    return {str(key): take for key, take in packed.items()}, changes
+    return {str(key): entry for key, entry in packed.items()}, changes
 
 
-def _add_clips(filmed: list[tuple[Json, Clip]], room: int, budget: int) -> tuple[int, int]:
-    """The first few share the room, smallest first. Later ones come whole, or not at all."""
-    sharing = sorted(filmed[:_MOST_SHRUNK], key=lambda pair: _cost(pair[1]))
+def _add_clips(with_clips: list[tuple[Json, Clip]], room: int, budget: int) -> tuple[int, int]:
+    """The first few share the room, smallest first. A later one is dropped if it does not fit."""
+    sharing = sorted(with_clips[:_MOST_SHRUNK], key=lambda pair: _cost(pair[1]))
     shrunk = dropped = 0
     within = f"to stay within {budget / 1e6:g} MB."
-    for place, (take, whole) in enumerate([*sharing, *filmed[_MOST_SHRUNK:]]):
-        rivals = len(sharing) - place
-        limit = room // max(rivals, 1)
+    for place, (entry, whole) in enumerate([*sharing, *with_clips[_MOST_SHRUNK:]]):
+        remaining = len(sharing) - place
+        limit = room // max(remaining, 1)
         clip: Clip | None = whole
         if _cost(whole) > limit:
-            clip = _smaller(whole, limit) if rivals > 0 and limit > _LEAST_CLIP else None
+            clip = _smaller(whole, limit) if remaining > 0 and limit > _LEAST_CLIP else None
         if clip is None:
             dropped += 1
-            take["why"] = f"The frames are left out, {within}"
+            entry["why"] = f"The frames are left out, {within}"
             continue
         if clip is not whole:
             shrunk += 1
             if clip.frames < whole.frames:
-                take["why"] = f"The frames from step {clip.frames:,} on are left out, {within}"
-            take["notes"].append(f"This clip is shrunk, {within}")
-        take["clip"], room = _clip(clip), room - _cost(clip)
+                entry["why"] = f"The frames from step {clip.frames:,} on are left out, {within}"
+            entry["notes"].append(f"This clip is shrunk, {within}")
+        entry["clip"], room = _pack_clip(clip), room - _cost(clip)
     return shrunk, dropped
 
 
 def _cost(clip: Clip) -> int:
-    return _size(_clip(clip)) if clip.texts else len(clip.video) * 4 // 3 + 100
+    return _size(_pack_clip(clip)) if clip.texts else len(clip.video) * 4 // 3 + 100
 
 
 def _smaller(clip: Clip, limit: int) -> Clip | None:
@@ -140,63 +141,59 @@ def _smaller(clip: Clip, limit: int) -> Clip | None:
     return clip if clip.texts else None
 
 
-def _take(reel: Reel, key: Key, episode: Episode, steps: int) -> Json:
-    gamma = internal(episode).gamma if reel.gamma is None else reel.gamma
-    infos = internal(episode).infos
-    shown = infos if reel.info is None else [name for name in reel.info if name in infos]
+def _pack_episode(replay: ReplayData, key: EpisodeKey, episode: Episode, steps: int) -> Json:
+    stored = internal(episode)
+    infos, gamma = stored.infos, stored.gamma if replay.gamma is None else replay.gamma
+    factor = _USUAL_GAMMA if gamma is None else gamma
+    # Only where there is a predicted value to set them against.
+    returns = _discounted_returns(episode, factor) if "value" in stored.reasons else []
+    shown = infos if replay.info is None else [name for name in replay.info if name in infos]
     return {
-        "label": reel.label(key),
+        "label": replay.label(key),
         "length": steps,
         "wholeLength": len(episode),
         "return": _number(episode.episode_return),
         "terminated": bool(episode.terminated),
         "seed": None if episode.seed is None else str(episode.seed),
-        "fps": video.playable((internal(episode).clip or reel.env).fps),
+        "fps": video.playable((stored.clip or replay.env).fps),
         "rewards": _column(episode.rewards[:steps]),
         "actions": _actions(episode.actions[:steps]),
-        "observations": _column(internal(episode).observations[: steps + 1]),
-        "reasons": {
-            name: _column(rows[:steps]) for name, rows in internal(episode).reasons.items()
-        },
-        "followed": _column(_followed(episode, gamma)[:steps]),
-        "gamma": _number(_USUAL_GAMMA if gamma is None else gamma),
+        "observations": _column(stored.observations[: steps + 1]),
+        "reasons": {name: _column(rows[:steps]) for name, rows in stored.reasons.items()},
+        "followed": _column(returns[:steps]),
+        "gamma": _number(factor),
         "gammaAssumed": gamma is None,
         "infos": [[name, _column(infos[name][: steps + 1])] for name in shown],
         "clip": None,
-        "why": internal(episode).why_no_frames,
+        "why": stored.why_no_frames,
         "notes": [],
     }
 
 
-def _followed(episode: Episode, gamma: float | None) -> list[float]:
-    """The discounted return from each step on, where there is a prediction to set it against."""
-    if "value" not in internal(episode).reasons:
-        return []
-    factor, total, totals = _USUAL_GAMMA if gamma is None else gamma, 0.0, []
-    for reward in episode.rewards[::-1].tolist():
-        total = reward + factor * total
-        totals.append(total)
-    return totals[::-1]
+def _discounted_returns(episode: Episode, gamma: float) -> list[float]:
+    """From each step on."""
+    backwards = episode.rewards[::-1].tolist()
+    return list(accumulate(backwards, lambda later, reward: reward + gamma * later))[::-1]
 
 
-def _actions(actions: Any) -> Json:
+def _actions(actions: NDArray[Any]) -> Json:
     if actions.dtype.kind in "biuf":
         discrete = actions.ndim == 1 and actions.dtype.kind != "f"
         return {"discrete": discrete, "values": _column(actions)}
-    return {"texts": [_words(action)[:_ACTION_LETTERS] for action in actions]}
+    return {"texts": [_action_text(action)[:_ACTION_LETTERS] for action in actions]}
 
 
-def _words(action: Any) -> str:
+def _action_text(action: object) -> str:
     if isinstance(action, dict):
-        return ", ".join(f"{name}: {_words(part)}" for name, part in action.items())
+        return ", ".join(f"{name}: {_action_text(part)}" for name, part in action.items())
     if isinstance(action, tuple | list):
-        return f"({', '.join(map(_words, action))})"
+        return f"({', '.join(map(_action_text, action))})"
     if isinstance(action, np.ndarray | np.generic):
-        return _words(action.tolist())
+        return _action_text(action.tolist())
     return f"{action:.4g}" if isinstance(action, float) else str(action)
 
 
-def _clip(clip: Clip) -> Json:
+def _pack_clip(clip: Clip) -> Json:
     if not clip.texts:
         shape = {"width": clip.width, "height": clip.height, "crisp": clip.scale > 1}
         return {"frames": clip.frames, "video": b64encode(clip.video).decode(), **shape}
@@ -208,7 +205,7 @@ def _clip(clip: Clip) -> Json:
     }
 
 
-def _column(rows: Any) -> Json | None:
+def _column(rows: ArrayLike) -> Json | None:
     """Numbers as base64, in the smallest type that shows them truly. JSON has no NaN."""
     values = np.asarray(rows)
     if not values.size or values.dtype.kind not in "biuf":
@@ -228,10 +225,10 @@ def _number(value: float) -> float | str:
     return float(value) if math.isfinite(value) else json.dumps(float(value))
 
 
-def to_json(data: Any) -> str:
-    """JSON that no user's text can end a ``<script>`` from."""
+def to_json(data: object) -> str:
+    """JSON that is safe inside a ``<script>``, whatever the user's text holds."""
     return json.dumps(data, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c")
 
 
-def _size(data: Any) -> int:
+def _size(data: object) -> int:
     return len(to_json(data))

@@ -11,7 +11,7 @@ from importlib import resources
 
 from nbviz.display import video
 from nbviz.playback import packing
-from nbviz.playback.reel import Key, Reel
+from nbviz.playback.data import EpisodeKey, ReplayData
 
 PAGE_BUDGET = 24_000_000
 """The most bytes in a saved page."""
@@ -22,7 +22,7 @@ _PADDING = re.compile(r"^\s*(//[^\n]*\n|/\*.*?\*/\n)?", re.MULTILINE | re.DOTALL
 
 @cache
 def asset(name: str) -> str:
-    """A script or a style, less its indents and lines of comment: each output holds a copy."""
+    """A script or a style, without indents and comment lines: each output holds a copy."""
     text = resources.files(__package__).joinpath("assets", name).read_text(encoding="utf-8")
     return _PADDING.sub("", text)
 
@@ -36,39 +36,39 @@ def style() -> str:
     return asset("player.css") + asset("charts.css")
 
 
-def fragment(reel: Reel, budget: int) -> str:
+def fragment(replay: ReplayData, budget: int) -> str:
     """A plain video, and the script that puts the player in its place where scripts may run."""
-    if not reel.embedded:
+    if not replay.embedded:
         return "<div>Nothing was played.</div>"
-    data, code = packing.pack(reel, budget), script("embed")
+    data, code = packing.pack(replay, budget), script("embed")
     # Outputs of another release may be in the same notebook, and each needs its own script.
     release = f"{zlib.crc32(code.encode()):x}"
     return "".join(
         [
             f'<div class="nbviz-replay tex2jax_ignore mathjax_ignore" data-nbviz="{release}">',
             f"<style>{style()}</style>",
-            f'<div class="nbviz-plain">{_plain(reel, reel.start, data)}</div>',
+            f'<div class="nbviz-plain">{_plain(replay, replay.start, data)}</div>',
             f'<script type="application/json">{packing.to_json(data)}</script>',
             f'<script>(() => {{\n"use strict";\n{code}\nembed("{release}");\n}})()</script></div>',
         ]
     )
 
 
-def document(reel: Reel) -> str:
+def document(replay: ReplayData) -> str:
     return (
         '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">'
         '<meta name="viewport" content="width=device-width, initial-scale=1">'
         '<meta name="color-scheme" content="light dark"><link rel="icon" href="data:,">'
-        f"<title>{html.escape(reel.title)}</title></head>"
+        f"<title>{html.escape(replay.title)}</title></head>"
         '<body style="max-width:960px;margin:24px auto;padding:0 12px">'
-        f"{fragment(reel, PAGE_BUDGET)}</body></html>\n"
+        f"{fragment(replay, PAGE_BUDGET)}</body></html>\n"
     )
 
 
-def _plain(reel: Reel, key: Key, data: packing.Json) -> str:
+def _plain(replay: ReplayData, key: EpisodeKey, data: packing.Json) -> str:
     """What an untrusted notebook shows. The video moves here from ``data``, to be stored once."""
-    episode, take = reel.embedded[key], data["takes"][str(key)]
-    clip, shown = take["clip"] or {}, html.escape(take["why"] or "")
+    episode, entry = replay.embedded[key], data["takes"][str(key)]
+    clip, shown = entry["clip"] or {}, html.escape(entry["why"] or "")
     if "video" in clip:
         source = b64decode(clip.pop("video"))
         poster = video.first_frame(source)
@@ -82,5 +82,5 @@ def _plain(reel: Reel, key: Key, data: packing.Json) -> str:
         )
     ending = "terminated" if episode.terminated else "cut off"
     facts = f"{len(episode):,} steps, return {episode.episode_return:g}, {ending}"
-    caption = html.escape(f"{reel.title} · {take['label']} · {facts}.")
+    caption = html.escape(f"{replay.title} · {entry['label']} · {facts}.")
     return f"{shown}<div>{caption} Trust this notebook to get the whole player.</div>"

@@ -1,46 +1,32 @@
 """Recorded episodes, and the player that shows them.
 
-``play`` and ``replay`` make one. So can any loop that steps an env itself::
-
-    observation, info = env.reset(seed=seed)
-    recorder, filming = Recorder(seed, observation), Filming(env)
-    filming.add(info)
-    while ...:
-        observation, reward, terminated, truncated, info = env.step(action)
-        recorder.add(Decision(action), observation, float(reward))
-        filming.add(info)
-    mine = recorder.finish(terminated)
-    filming.finish(mine)
-    Replay([mine], env)
-
-To set it beside an agent's episode from the same seed, with the first differing action marked::
-
-    theirs = play(agent, env, seed=seed).episodes[0]
-    Replay([mine, theirs], env, labels=["You", "Agent"], side_by_side=True)
+``play`` and ``replay`` make one. So can a loop that steps an env itself: see ``teach/attempt.py``.
 """
 
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING
 
 from nbviz.adapters import envs
 from nbviz.adapters.describe import describe
 from nbviz.core.checks import as_path
 from nbviz.core.envinfo import EnvInfo
 from nbviz.core.episode import Episode
+from nbviz.core.internal import Public
 from nbviz.core.text import plural
 from nbviz.display.clips import CELL_BUDGET
 from nbviz.playback import page, saving
-from nbviz.playback.reel import Key, Reel, discount, info_names, named
+from nbviz.playback.data import EpisodeKey, ReplayData
+from nbviz.playback.options import discount, info_names, named
 
 if TYPE_CHECKING:
     from nbviz.playback.widget import ReplayWidget
 
 
-class Replay:
+class Replay(Public[ReplayData]):
     """Episodes in a player that runs in the browser alone. It shows itself in a cell.
 
     Args:
@@ -59,7 +45,7 @@ class Replay:
     def __init__(
         self,
         episodes: Iterable[Episode],
-        env: Any = None,
+        env: envs.AnyEnv | EnvInfo | None = None,
         *,
         labels: Iterable[str] | None = None,
         side_by_side: bool = False,
@@ -81,37 +67,25 @@ class Replay:
             envs.check_env(env)
             env = describe(env)
         about = named(env or EnvInfo(), action_names)
-        reel = Reel(
+        self.episodes = list(played)
+        self._internal = ReplayData(
             about.id or "Replay",
             about,
-            {Key(0, index): episode for index, episode in enumerate(played)},
+            {EpisodeKey(0, index): episode for index, episode in enumerate(played)},
             episodes_of=lambda _: played,
-            film=lambda key, _: played[key.episode],
-            start=Key(0, int(side_by_side)),
-            pinned=Key(0, 0) if side_by_side else None,
+            render=lambda key, _: played[key.episode],
+            start=EpisodeKey(0, int(side_by_side)),
+            pinned=EpisodeKey(0, 0) if side_by_side else None,
             labels=names,
             info=info_names(info),
             gamma=discount(gamma),
         )
-        self._load(reel)
-
-    @classmethod
-    def _of(cls, reel: Reel) -> Self:
-        replay = cls.__new__(cls)
-        replay._load(reel)
-        return replay
-
-    def _load(self, reel: Reel) -> None:
-        reel.warn_of_unknown_info()
-        self.episodes = list(reel.embedded.values())
-        self._reel = reel
-        self._make_way: Callable[[], bool] = lambda: True
-        """Removes the play's live picture, and says whether the player is still to be shown."""
+        self._internal.warn_of_unknown_info()
 
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Write the player as ``.html``, or the episodes in turn as ``.mp4`` or ``.gif``."""
         place = as_path("path", path)
-        saving.save(self._reel, place)
+        saving.save(self._internal, place)
         return place
 
     def widget(self) -> ReplayWidget:
@@ -121,16 +95,24 @@ class Replay:
         """
         from nbviz.playback.widget import ReplayWidget
 
-        widget = ReplayWidget(self._reel)
-        self._make_way()
+        widget = ReplayWidget(self._internal)
+        self._internal.make_way()
         return widget
 
     def _repr_html_(self) -> str | None:
-        return page.fragment(self._reel, CELL_BUDGET) if self._make_way() else None
+        return page.fragment(self._internal, CELL_BUDGET) if self._internal.make_way() else None
 
     def __repr__(self) -> str:
-        reel, count = self._reel, len(self.episodes)
-        if reel.curve is not None:
-            return f"<Replay: {count:,} of {plural(len(reel.curve.steps), 'evaluation')}>"
+        data, count = self._internal, len(self.episodes)
+        if data.curve is not None:
+            return f"<Replay: {count:,} of {plural(len(data.curve.steps), 'evaluation')}>"
         steps = plural(sum(map(len, self.episodes)), "step")
         return f"<Replay: {plural(count, 'episode')}, {steps}>"
+
+
+def from_data(data: ReplayData) -> Replay:
+    """For a training's replay, which the public constructor's arguments cannot describe."""
+    data.warn_of_unknown_info()
+    replay = Replay.__new__(Replay)
+    replay.episodes, replay._internal = list(data.embedded.values()), data  # noqa: SLF001
+    return replay

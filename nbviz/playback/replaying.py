@@ -6,8 +6,6 @@ import os
 from collections import defaultdict, deque
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
-from time import perf_counter
-from typing import Any
 
 import numpy as np
 
@@ -15,17 +13,16 @@ from nbviz.adapters import envs
 from nbviz.core import checks
 from nbviz.core.envinfo import EnvInfo
 from nbviz.core.episode import Episode, Evaluation
-from nbviz.core.history import HasHistory, History
+from nbviz.core.history import HasHistory, History, HistoryData
 from nbviz.core.internal import internal
 from nbviz.display.viewer import Status
 from nbviz.display.viewers import choose_viewer
-from nbviz.playback import story
-from nbviz.playback.reel import Curve, Key, Progress, Reel, discount, info_names, named
-from nbviz.playback.replay import Replay
-from nbviz.playback.studio import Studio
+from nbviz.playback import selection
+from nbviz.playback.data import EpisodeKey, EvaluationCurve, Progress, ReplayData, throttled
+from nbviz.playback.options import discount, info_names, named
+from nbviz.playback.renderer import EpisodeRenderer
+from nbviz.playback.replay import Replay, from_data
 from nbviz.readers.loading import load
-
-_STATUS_INTERVAL = 0.1
 
 
 def replay(
@@ -52,42 +49,45 @@ def replay(
         gamma: The discount of the return that predicted values are set against. By default the
             agent's own.
     """
-    history, wanted = _history(source), _steps(at)
-    about = named(internal(history).env_info or EnvInfo(), action_names)
+    history, wanted = internal(_history(source)), _steps(at)
+    about = named(history.env_info or EnvInfo(), action_names)
     traced, gamma = info_names(info), discount(gamma)
     played = _by_row(history)
     curve = _curve(history, played)
     rows = np.array(list(played))
     if wanted is None:
         marked = np.flatnonzero(np.isin(rows, list(curve.tags))).tolist()
-        chosen = rows[story.handful(curve.steps[rows], marked)].tolist()
+        chosen = rows[selection.fill_gaps(curve.steps[rows], marked)].tolist()
     else:
         chosen = sorted({int(rows[np.abs(curve.steps[rows] - step).argmin()]) for step in wanted})
     for row in chosen:
         curve.playable[row] = bool(played[row].episodes)
     if not (chosen := [row for row in chosen if curve.playable[row]]):
         raise ValueError("The episodes of these evaluations cannot be read. Pick others with at=.")
-    number = story.typical([played[row].returns for row in chosen])
-    studio = Studio(history, env, traced or ())
-    filmed = _film_all(studio, {Key(row, number): played[row].episodes[number] for row in chosen})
+    number = selection.typical_episode([played[row].returns for row in chosen])
+    renderer = EpisodeRenderer(history, env, traced or ())
+    stored = {EpisodeKey(row, number): played[row].episodes[number] for row in chosen}
+    rendered = _render_all(renderer, stored)
 
     def episodes_of(row: int) -> list[Episode]:
         return played[row].episodes if row in played else []
 
-    def film(key: Key, progress: Progress) -> Episode:
+    def render(key: EpisodeKey, progress: Progress) -> Episode:
         if key.episode >= len(episodes := episodes_of(key.evaluation)):
             raise ValueError("This episode of this evaluation was not stored.")
-        with studio.open():
-            return filmed.get(key) or studio.film(episodes[key.episode], progress)
+        with renderer.open():
+            return rendered.get(key) or renderer.render(episodes[key.episode], progress)
 
-    title = " · ".join(filter(None, [internal(history).name, about.id])) or "Replay"
-    start = Key(chosen[-1], number)
-    return Replay._of(
-        Reel(title, about, filmed, episodes_of, film, curve, start, info=traced, gamma=gamma)
+    title = " · ".join(filter(None, [history.name, about.id])) or "Replay"
+    start = EpisodeKey(chosen[-1], number)
+    return from_data(
+        ReplayData(
+            title, about, rendered, episodes_of, render, curve, start, info=traced, gamma=gamma
+        )
     )
 
 
-def _history(source: Any) -> History:
+def _history(source: object) -> History:
     if isinstance(source, str | os.PathLike):
         return load(source)
     if isinstance(history := getattr(source, "history", source), History):
@@ -98,22 +98,22 @@ def _history(source: Any) -> History:
     )
 
 
-def _steps(at: Any) -> list[int] | None:
+def _steps(at: Iterable[int] | int | None) -> list[int] | None:
     if at is None:
         return None
-    several = isinstance(at, Iterable) and not isinstance(at, str)
-    steps = [checks.count("Each step in at", step, least=0) for step in (at if several else [at])]
+    given = at if isinstance(at, Iterable) and not isinstance(at, str) else [at]
+    steps = [checks.count("Each step in at", step, least=0) for step in given]
     if not steps:
         raise ValueError("at is empty. List training steps, such as at=[0, 20_000].")
     return steps
 
 
-def _by_row(history: History) -> dict[int, Evaluation]:
+def _by_row(history: HistoryData) -> dict[int, Evaluation]:
     """The evaluations whose episodes were stored, by their row in the table."""
     waiting: defaultdict[tuple[float, str], deque[Evaluation]] = defaultdict(deque)
-    for evaluation in internal(history).played:
+    for evaluation in history.played:
         waiting[evaluation.step, repr(float(internal(evaluation).time))].append(evaluation)
-    table = internal(history).evaluations
+    table = history.evaluations
     moments = zip(table["step"].tolist(), map(repr, table["time"].tolist()), strict=False)
     found = {row: waiting[when].popleft() for row, when in enumerate(moments) if waiting[when]}
     if found:
@@ -129,36 +129,37 @@ def _by_row(history: History) -> dict[int, Evaluation]:
     )
 
 
-def _curve(history: History, played: dict[int, Evaluation]) -> Curve:
-    table, rows = internal(history).evaluations, list(played)
+def _curve(history: HistoryData, played: dict[int, Evaluation]) -> EvaluationCurve:
+    table, rows = history.evaluations, list(played)
     names = ("step", "return_mean", "return_min", "return_max")
     steps, means, lows, highs = (np.array(table[name]) for name in names)
-    tags = {rows[place]: words for place, words in story.landmarks(means[rows]).items()}
-    return Curve(steps, means, lows, highs, [row in played for row in range(len(steps))], tags)
+    tags = {rows[i]: words for i, words in selection.notable_evaluations(means[rows]).items()}
+    playable = [row in played for row in range(len(steps))]
+    return EvaluationCurve(steps, means, lows, highs, playable, tags)
 
 
-def _film_all(studio: Studio, episodes: dict[Key, Episode]) -> dict[Key, Episode]:
-    """Render those that need it, under a progress bar that goes away."""
-    pending = [episode for episode in episodes.values() if studio.ready(episode) is None]
-    viewer, total, due = choose_viewer(bool(pending)), sum(map(len, pending)) or 1, 0.0
-    filmed, done, count = {}, 0, 0
+def _render_all(
+    renderer: EpisodeRenderer, episodes: dict[EpisodeKey, Episode]
+) -> dict[EpisodeKey, Episode]:
+    """Render those that need it, under a progress bar that is removed afterwards."""
+    pending = [episode for episode in episodes.values() if renderer.ready(episode) is None]
+    viewer, total = choose_viewer(bool(pending)), sum(map(len, pending)) or 1
+    rendered, done, count = {}, 0, 0
 
+    @throttled
     def report(share: float) -> None:
-        nonlocal due
-        if perf_counter() >= due:
-            due = perf_counter() + _STATUS_INTERVAL
-            words = f"Rendering episode {count + 1} / {len(pending)}"
-            viewer.status(Status(words, (done + share * len(pending[count])) / total))
+        words = f"Rendering episode {count + 1} / {len(pending)}"
+        viewer.status(Status(words, (done + share * len(pending[count])) / total))
 
     with ExitStack() as stack:
         viewer.open()
         stack.callback(viewer.close)
         stack.callback(viewer.status, Status(""))
-        stack.enter_context(studio.open())
+        stack.enter_context(renderer.open())
         for key, episode in episodes.items():
-            filmed[key] = studio.film(episode, report)
+            rendered[key] = renderer.render(episode, report)
             if episode in pending:
                 done, count = done + len(episode), count + 1
-    if studio.failures:
-        checks.warn(f"In {len(studio.failures)} of {len(episodes)} episodes: {studio.failures[0]}")
-    return filmed
+    if failures := renderer.failures:
+        checks.warn(f"In {len(failures)} of {len(episodes)} episodes: {failures[0]}")
+    return rendered

@@ -15,27 +15,28 @@ from nbviz.core.episode import Clip
 from nbviz.core.internal import internal
 from nbviz.display import clips, style, video
 from nbviz.display.gif import GifWriter
+from nbviz.display.video import Size
 from nbviz.playback import page
-from nbviz.playback.reel import Key, Reel
+from nbviz.playback.data import EpisodeKey, ReplayData
 from nbviz.storage import files
 
 _CAPTION_HEIGHT = 30
 
 
-def save(reel: Reel, path: Path) -> None:
+def save(replay: ReplayData, path: Path) -> None:
     """``path`` gets the whole file, or stays as it was."""
     suffix = path.suffix.lower()
     if suffix not in (".html", ".htm", ".mp4", ".gif"):
         raise ValueError(f"A replay is saved as .html, .mp4 or .gif, and {path.name} is none.")
-    filmed = {} if suffix.startswith(".htm") else _filmed(reel)
+    by_key = {} if suffix.startswith(".htm") else _clips(replay)
     draft = files.partial(target := path.resolve())
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         with draft.open("wb") as file:
-            if filmed:
-                _write_movie(reel, filmed, file, suffix)
+            if by_key:
+                _write_movie(replay, by_key, file, suffix)
             else:
-                file.write(page.document(reel).encode(errors="replace"))
+                file.write(page.document(replay).encode(errors="replace"))
         draft.replace(target)
     except OSError as error:
         raise OSError(error.errno, f"{path} cannot be written: {error.strerror}.") from None
@@ -44,32 +45,34 @@ def save(reel: Reel, path: Path) -> None:
             draft.unlink()
 
 
-def _filmed(reel: Reel) -> dict[Key, Clip]:
-    filmed = {key: clip for key, one in reel.embedded.items() if (clip := internal(one).clip)}
+def _clips(replay: ReplayData) -> dict[EpisodeKey, Clip]:
+    by_key = {key: clip for key, one in replay.embedded.items() if (clip := internal(one).clip)}
     lacking = [
         internal(episode).why_no_frames or "It was not filmed."
-        for episode in reel.embedded.values()
+        for episode in replay.embedded.values()
         if internal(episode).clip is None or internal(episode).why_no_frames
     ]
-    if not filmed:
+    if not by_key:
         why = lacking[0] if lacking else "Nothing was played."
         raise ValueError(f'There are no frames to save. {why} save("x.html") keeps the traces.')
-    for key, clip in filmed.items():
+    for key, clip in by_key.items():
         if not clip.texts and video.first_frame(clip.video) is None:
             raise ValueError(
-                f"The stored video is damaged ({reel.label(key)}). Leave it out of at=."
+                f"The stored video is damaged ({replay.label(key)}). Leave it out of at=."
             )
     if lacking:
         checks.warn(f"The movie lacks frames of {len(lacking):,} of its episodes. {lacking[0]}")
-    return filmed
+    return by_key
 
 
-def _write_movie(reel: Reel, filmed: dict[Key, Clip], file: IO[bytes], suffix: str) -> None:
-    first, captioned = next(iter(filmed.values())), reel.curve is not None
-    if suffix == ".mp4" and len(filmed) == 1 and first.video and not captioned:
+def _write_movie(
+    replay: ReplayData, by_key: dict[EpisodeKey, Clip], file: IO[bytes], suffix: str
+) -> None:
+    first, captioned = next(iter(by_key.values())), replay.curve is not None
+    if suffix == ".mp4" and len(by_key) == 1 and first.video and not captioned:
         file.write(first.video)
         return
-    widths, heights = zip(*map(clips.size_of, filmed.values()), strict=True)
+    widths, heights = zip(*map(clips.size_of, by_key.values()), strict=True)
     size = (max(widths), max(heights))
     whole = (size[0], size[1] + _CAPTION_HEIGHT * captioned)
     writer = (
@@ -78,19 +81,20 @@ def _write_movie(reel: Reel, filmed: dict[Key, Clip], file: IO[bytes], suffix: s
         else video.Mp4Writer(Path(file.name), whole, first.fps)
     )
     try:
-        for key, clip in filmed.items():
-            for pixels in _captioned(reel, key, clip, size) if captioned else clips.pictures(clip):
+        for key, clip in by_key.items():
+            frames = _captioned(replay, key, clip, size) if captioned else clips.pictures(clip)
+            for pixels in frames:
                 writer.add(pixels)
     finally:
         writer.close()
 
 
-def _captioned(reel: Reel, key: Key, clip: Clip, size: video.Size) -> Iterator[Pixels]:
+def _captioned(replay: ReplayData, key: EpisodeKey, clip: Clip, size: Size) -> Iterator[Pixels]:
     """The frames, over a line that says when in the training they are from."""
     from matplotlib import get_data_path
     from PIL import Image, ImageDraw, ImageFont
 
-    words = f"{reel.label(key)} · return {reel.embedded[key].episode_return:.4g}"
+    words = f"{replay.label(key)} · return {replay.embedded[key].episode_return:.4g}"
     points = min(15, max(6, 1.7 * size[0] / len(words)))
     font = ImageFont.truetype(f"{get_data_path()}/fonts/ttf/DejaVuSans.ttf", points)
     strip = Image.new("RGB", (size[0], _CAPTION_HEIGHT), style.INK)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import threading
-from time import perf_counter
 from typing import Any
 
 import anywidget
@@ -12,9 +11,7 @@ import traitlets
 from nbviz.core.internal import internal
 from nbviz.display.clips import CELL_BUDGET
 from nbviz.playback import packing, page
-from nbviz.playback.reel import Key, Reel
-
-_PROGRESS_INTERVAL = 0.1
+from nbviz.playback.data import EpisodeKey, ReplayData, throttled
 
 
 class ReplayWidget(anywidget.AnyWidget):
@@ -34,48 +31,42 @@ class ReplayWidget(anywidget.AnyWidget):
     episode = traitlets.CInt(0, min=0).tag(sync=True)
     evaluation = traitlets.CInt(0, min=0).tag(sync=True)
 
-    def __init__(self, reel: Reel) -> None:
-        if not reel.embedded:
+    def __init__(self, replay: ReplayData) -> None:
+        if not replay.embedded:
             raise ValueError("Nothing was played, so there is nothing for a widget to show.")
-        self._reel, self._filming = reel, threading.Lock()
-        first = [key for key in (reel.start, reel.pinned) if key is not None]
-        # A busy kernel sends nothing, so all that fits as it is goes at once.
-        clips = filter(None, (internal(each).clip for each in reel.embedded.values()))
+        self._replay, self._rendering = replay, threading.Lock()
+        first = [key for key in (replay.start, replay.pinned) if key is not None]
+        # A busy kernel sends nothing, so small clips are all sent at the start.
+        clips = filter(None, (internal(each).clip for each in replay.embedded.values()))
         size = sum(len(clip.video) for clip in clips)
-        data = packing.pack(reel, CELL_BUDGET, None if size < CELL_BUDGET // 4 else first)
-        super().__init__(_data=data, evaluation=reel.start.evaluation, episode=reel.start.episode)
+        data = packing.pack(replay, CELL_BUDGET, None if size < CELL_BUDGET // 4 else first)
+        super().__init__(_data=data, **replay.start._asdict())
         self.on_msg(self._answer)
 
     def __repr__(self) -> str:
         return f"<Replay widget: episode {self.episode}, step {self.step}>"
 
     @traitlets.validate("evaluation", "episode")
-    def _within_range(self, proposal: Any) -> int:
-        name, value, curve = proposal["trait"].name, proposal["value"], self._reel.curve
+    def _within_range(self, proposal: dict[str, Any]) -> int:
+        name, value, curve = proposal["trait"].name, proposal["value"], self._replay.curve
         if name == "evaluation":
             count = len(curve.steps) if curve else 1
         else:
-            count = max(len(self._reel.episodes_of(self.evaluation)), 1)
+            count = max(len(self._replay.episodes_of(self.evaluation)), 1)
         if value >= count:
             raise traitlets.TraitError(f"{name} must be from 0 to {count - 1}, not {value}.")
         return int(value)
 
-    def _answer(self, _: Any, message: Any, buffers: Any) -> None:
+    def _answer(self, _: object, message: packing.Json, buffers: object) -> None:
         """Send the episode that a view asks for, or the reason why not."""
-        key, due = Key(*map(int, message["want"])), 0.0
-
-        def report(share: float) -> None:
-            nonlocal due
-            if perf_counter() >= due:
-                due = perf_counter() + _PROGRESS_INTERVAL
-                self.send({"key": str(key), "progress": share})
-
-        answer: dict[str, Any] = {"error": "Rendering was interrupted. Click again to retry."}
+        key = EpisodeKey(*map(int, message["want"]))
+        report = throttled(lambda share: self.send({"key": str(key), "progress": share}))
+        answer: packing.Json = {"error": "Rendering was interrupted. Click again to retry."}
         try:
-            with self._filming:  # Some kernels run handlers on threads of their own.
-                episode = self._reel.film(key, report)
-            takes, _ = packing.takes(self._reel, {key: episode}, CELL_BUDGET)
-            answer = {"take": takes[str(key)], "menu": packing.menu(self._reel, key.evaluation)}
+            with self._rendering:  # Some kernels run handlers on threads of their own.
+                episode = self._replay.render(key, report)
+            packed, _ = packing.pack_episodes(self._replay, {key: episode}, CELL_BUDGET)
+            answer = {"take": packed[str(key)], "menu": packing.menu(self._replay, key.evaluation)}
         except Exception as error:  # A handler's traceback would be seen by nobody.
             answer = {"error": str(error) or repr(error)}
         finally:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from nbviz.teach.experiment import Experiment
@@ -13,7 +13,7 @@ __all__ = ["Experiment", "PlayYourself"]
 _MODULES = {"Experiment": "experiment", "PlayYourself": "play_yourself"}
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> object:
     if name not in _MODULES:
         raise AttributeError(f"nbviz.teach has {' and '.join(__all__)}, and no {name!r}.")
     return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)

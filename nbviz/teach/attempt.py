@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from nbviz.adapters import frames
+from nbviz.adapters.protocols import Env
 from nbviz.adapters.recording import Recorder
 from nbviz.core.episode import Decision, Episode
 from nbviz.core.numbers import to_scalar
@@ -12,26 +11,26 @@ from nbviz.playback.filming import Filming
 
 
 class Attempt:
-    """Filmed as it goes, so that its replay is right even where the env does not repeat itself.
+    """Frames are recorded at each step, so that the replay is right even if the env is random.
 
     Attributes:
         episode: It grows with each step.
         frame: The env's picture or text now; ``None`` where it has none.
     """
 
-    def __init__(self, env: Any, seed: int, cap: int) -> None:
+    def __init__(self, env: Env, seed: int, cap: int) -> None:
         self._env, self._cap = env, cap
         self.observation, info = env.reset(seed=seed)
         self._recorder = Recorder(seed, self.observation)
         self._filming = Filming(env, render=lambda: self.frame)
         self.episode = self._recorder.episode
         self.over = False
-        self._film(info)
+        self._record_frame(info)
 
     def step(self, action: int) -> None:
         self.observation, reward, terminated, truncated, info = self._env.step(action)
         self._recorder.add(Decision(action), self.observation, to_scalar("The reward", reward))
-        self._film(info)
+        self._record_frame(info)
         if terminated or truncated or len(self.episode) >= self._cap:
             self.finish(bool(terminated))
 
@@ -41,6 +40,6 @@ class Attempt:
             self._filming.finish(self._recorder.finish(terminated))
         return self.episode
 
-    def _film(self, info: Any) -> None:
+    def _record_frame(self, info: object) -> None:
         self.frame = frames.render(self._env)
         self._filming.add(info)

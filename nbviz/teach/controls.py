@@ -9,9 +9,10 @@ from numbers import Integral, Real
 from typing import Any
 
 import ipywidgets
+from ipywidgets import Widget
 
 _LOG_DIGITS = ".3"
-_USUAL: dict[str, Any] = {
+_USUAL: dict[str, object] = {
     "learning_rate": (1e-5, 1.0),
     "gamma": (0.5, 1.0),
     "epsilon": (0.0, 1.0),
@@ -26,7 +27,9 @@ _USUAL: dict[str, Any] = {
 }
 
 
-def make_controls(agent: Callable[..., Any], wanted: Mapping[str, Any] | None) -> dict[str, Any]:
+def make_controls(
+    agent: Callable[..., object], wanted: Mapping[str, Any] | None
+) -> dict[str, Widget]:
     """A widget for each name, set to the agent's own default where it has one."""
     parameters = inspect.signature(agent).parameters
     defaults = {name: p.default for name, p in parameters.items() if p.default is not p.empty}
@@ -47,12 +50,11 @@ def make_controls(agent: Callable[..., Any], wanted: Mapping[str, Any] | None) -
     return {name: _control(name, choices, defaults.get(name)) for name, choices in wanted.items()}
 
 
-def _control(name: str, choices: Any, default: Any) -> Any:
+def _control(name: str, choices: Any, default: Any) -> Widget:
     if isinstance(choices, ipywidgets.ValueWidget):
         choices.description = choices.description or name
         return choices
-    look = {"description": name, "style": {"description_width": "8em"}}
-    look |= {"layout": {"width": "25em"}}
+    look = {"description": name, "style": {"description_width": "8em"}, "layout": {"width": "25em"}}
     if isinstance(choices, list | range | Mapping) and choices:
         named = choices.items() if isinstance(choices, Mapping) else [(c, c) for c in choices]
         values = [value for _, value in named]
@@ -86,17 +88,17 @@ def _step_through(distance: float, step: float) -> float:
     return step if math.isclose(distance, count * step) or not distance else distance / count
 
 
-def read(control: Any) -> Any:
+def read(control: Widget) -> object:
     """A slider's value as its readout shows it, so that a label says just what was used."""
     if getattr(control, "readout_format", None) == _LOG_DIGITS:
         return float(f"{control.value:{_LOG_DIGITS}g}")
     return control.value
 
 
-def words(control: Any) -> str:
+def value_text(control: Widget) -> str:
     value = control.label if isinstance(control, ipywidgets.Dropdown) else read(control)
     return f"{value:g}" if isinstance(value, float) else str(value)
 
 
-def _is_number(value: Any) -> bool:
+def _is_number(value: object) -> bool:
     return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)

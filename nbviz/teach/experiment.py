@@ -12,17 +12,16 @@ from nbviz.adapters import envs
 from nbviz.comparison.comparing import Comparison, compare
 from nbviz.core import checks
 from nbviz.core.events import Callback
-from nbviz.display import figures, images
+from nbviz.core.internal import internal
+from nbviz.display import images
 from nbviz.display.viewer import Status
 from nbviz.loops.run import Run
 from nbviz.loops.stage import as_callbacks
 from nbviz.plot import Returns
-from nbviz.teach.controls import make_controls, read, words
+from nbviz.teach.controls import make_controls, read, value_text
 from nbviz.training import train
 
-_INVITATION = (
-    "Choose settings and press Train. The kernel's interrupt button ends a training early."
-)
+_HINT = "Choose settings and press Train. The kernel's interrupt button ends a training early."
 
 
 class Experiment(ipywidgets.VBox):  # type: ignore[misc]
@@ -77,7 +76,7 @@ class Experiment(ipywidgets.VBox):  # type: ignore[misc]
         self._eval_episodes = checks.count("eval_episodes", eval_episodes, least=0)
         self._callbacks = [Returns()] if callbacks is None else as_callbacks(callbacks)
         self.controls = make_controls(agent, controls)
-        self._start = {name: words(control) for name, control in self.controls.items()}
+        self._start = {name: value_text(control) for name, control in self.controls.items()}
         self.runs: dict[str, Run] = {}
         self.agents: dict[str, Any] = {}
         self.comparison: Comparison | None = None
@@ -89,7 +88,7 @@ class Experiment(ipywidgets.VBox):  # type: ignore[misc]
         ]
         self._buttons[0].on_click(self._pressed)
         self._buttons[1].on_click(self._clear)
-        self._message = ipywidgets.HTML(Status(_INVITATION).as_html())
+        self._message = ipywidgets.HTML(Status(_HINT).as_html())
         self._live, self._curves = ipywidgets.Output(), ipywidgets.Box()
         self._picture = ipywidgets.Image(format="png", layout={"max_width": "100%"})
         wrapping = {"flex_flow": "row wrap", "align_items": "flex-start"}
@@ -108,7 +107,7 @@ class Experiment(ipywidgets.VBox):  # type: ignore[misc]
             raise RuntimeError("This panel is training. Wait for it, or interrupt the kernel.")
         try:
             self._enable(False)
-            self._message.value = Status(_INVITATION).as_html()
+            self._message.value = Status(_HINT).as_html()
             label = self._label()
             settings = {name: read(control) for name, control in self.controls.items()}
             agent = self._make(self._env, **settings)
@@ -127,7 +126,7 @@ class Experiment(ipywidgets.VBox):  # type: ignore[misc]
             self._enable(True)
             self._busy.release()
 
-    def _pressed(self, _: Any) -> None:
+    def _pressed(self, _: object) -> None:
         if self._busy.locked():
             return
         try:
@@ -138,7 +137,7 @@ class Experiment(ipywidgets.VBox):  # type: ignore[misc]
             self._message.value = Status(f"{type(error).__name__}: {error}").as_html()
 
     def _label(self) -> str:
-        now = {name: words(control) for name, control in self.controls.items()}
+        now = {name: value_text(control) for name, control in self.controls.items()}
         changed = [f"{name}={value}" for name, value in now.items() if value != self._start[name]]
         label = base = ", ".join(changed) or "defaults"
         repeat = 1
@@ -151,12 +150,12 @@ class Experiment(ipywidgets.VBox):  # type: ignore[misc]
         drawn = [] if self.comparison is None else list(self.comparison.table.index)
         groups = {name: self.runs[name] for name in (*drawn, label)}
         self.comparison = compare(groups, metric=self._metric, band=None)
-        pixels = figures.sharp_pixels(self.comparison.figure)
+        pixels, scale = internal(self.comparison).pixels()
         self._picture.value = images.png(pixels)
-        self._picture.width = str(pixels.shape[1] // figures.SHARP)
+        self._picture.width = str(pixels.shape[1] // scale)
         self._curves.children = [self._picture]
 
-    def _clear(self, _: Any) -> None:
+    def _clear(self, _: object) -> None:
         if not self._busy.locked():
             self.runs, self.agents, self.comparison = {}, {}, None
             self._curves.children = []

@@ -1,14 +1,14 @@
-"""The keyboard, which ipywidgets does not hear."""
+"""Keyboard input, which ipywidgets lacks."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
 
 import anywidget
 import traitlets
 
+_HINT = "Click the picture or a button, and then the keys work."
 ARROWS = {"ArrowLeft": "←", "ArrowDown": "↓", "ArrowUp": "↑", "ArrowRight": "→"}
 _BY_NAME = {"left": "ArrowLeft", "down": "ArrowDown", "up": "ArrowUp", "right": "ArrowRight"}
 _BY_NAME |= {"west": "ArrowLeft", "south": "ArrowDown", "north": "ArrowUp", "east": "ArrowRight"}
@@ -16,23 +16,21 @@ _BY_NAME |= {"coast": "ArrowDown", "left engine": "ArrowLeft", "right engine": "
 _BY_NAME |= {"main engine": "ArrowUp", "idle": "ArrowDown"}
 
 
-class Keys(anywidget.AnyWidget):
+class KeyListener(anywidget.AnyWidget):
     """A line of help that listens for keys in the box around it, of class ``nbviz-keyed``."""
 
     _esm = Path(__file__).with_name("keys.js").read_text(encoding="utf-8")
-    hint = traitlets.Unicode("Click the picture or a button, and then the keys work.").tag(
-        sync=True
-    )
+    hint = traitlets.Unicode(_HINT).tag(sync=True)
     bound = traitlets.List(traitlets.Unicode()).tag(sync=True)
 
     def __init__(self, actions: Mapping[str, int], act: Callable[[int], None]) -> None:
         super().__init__(bound=list(actions))
 
-        def heard(_: Any, content: dict[str, Any], __: Any) -> None:
+        def on_message(_: object, content: dict[str, str], __: object) -> None:
             if content.get("key") in actions:
                 act(actions[content["key"]])
 
-        self.on_msg(heard)
+        self.on_msg(on_message)
 
 
 def bind(names: Mapping[int, str], given: Mapping[str, int] | None) -> dict[str, int]:

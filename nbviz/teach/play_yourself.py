@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any
 
 import gymnasium as gym
 import ipywidgets
@@ -22,10 +21,10 @@ from nbviz.core.text import short
 from nbviz.display import ansi, images
 from nbviz.display.viewer import Status
 from nbviz.loops.playing import play
-from nbviz.playback.reel import named
+from nbviz.playback.options import named
 from nbviz.playback.replay import Replay
 from nbviz.teach.attempt import Attempt
-from nbviz.teach.keys import ARROWS, Keys, bind
+from nbviz.teach.keys import ARROWS, KeyListener, bind
 
 _MOST_ACTIONS = 32
 _RECENT_REWARDS = 12
@@ -57,7 +56,7 @@ class PlayYourself(ipywidgets.VBox):  # type: ignore[misc]
         self,
         env: envs.EnvSource,
         *,
-        agent: Any = None,
+        agent: object = None,
         seed: int = 0,
         max_steps: int | None = None,
         action_names: Iterable[str] | Mapping[int, str] | None = None,
@@ -78,7 +77,7 @@ class PlayYourself(ipywidgets.VBox):  # type: ignore[misc]
         self._names = dict(enumerate(self._info.action_names or (), self._info.first_action))
         bound = bind(self._names, keys)
         self.episodes: list[Episode] = []
-        self._turn = threading.RLock()  # Some kernels deliver a click while another is handled.
+        self._lock = threading.RLock()  # Some kernels deliver a click while another is handled.
 
         self._picture = ipywidgets.Image(format="png", layout={"max_width": "100%"})
         self._lines, self._player = ipywidgets.HTML(), ipywidgets.VBox()
@@ -92,7 +91,7 @@ class PlayYourself(ipywidgets.VBox):  # type: ignore[misc]
                 ipywidgets.Box([] if self._attempt.frame is None else [self._picture]),
                 self._lines,
                 ipywidgets.Box([*self._buttons, *others], layout={"flex_flow": "row wrap"}),
-                Keys(bound, lambda action: self._guarded(lambda: self.step(action))),
+                KeyListener(bound, lambda action: self._guarded(lambda: self.step(action))),
             ]
         )
         super().__init__([keyed.add_class("nbviz-keyed"), self._player])
@@ -101,7 +100,7 @@ class PlayYourself(ipywidgets.VBox):  # type: ignore[misc]
         """Do what the button of this action does. Once the attempt is over, that is nothing."""
         if action not in self._names:
             raise ValueError(f"{action!r} is no action of {self._env.action_space}.")
-        with self._turn:
+        with self._lock:
             if not self._attempt.over:
                 self._attempt.step(int(action))
                 if self._attempt.over:
@@ -110,26 +109,26 @@ class PlayYourself(ipywidgets.VBox):  # type: ignore[misc]
 
     def restart(self) -> None:
         """Begin a new attempt, from the same seed."""
-        with self._turn:
+        with self._lock:
             self._end_attempt()
             self._attempt = Attempt(self._env, self._seed, self._cap)
             self._show()
 
-    def replay(self, agent: Any = None) -> Replay:
+    def replay(self, agent: object = None) -> Replay:
         """The latest attempt, beside the episode of ``agent`` or of the panel's own agent.
 
         An attempt that is under way ends here.
         """
-        with self._turn:
+        with self._lock:
             if not self.episodes and not len(self._attempt.episode):
                 raise RuntimeError("There is nothing to replay yet. Take a step first.")
             if len(self._attempt.episode):
                 self._end_attempt()
                 self._show()
-            mine, rival = self.episodes[-1], self._agent if agent is None else agent
-            if rival is None:
+            mine, other = self.episodes[-1], self._agent if agent is None else agent
+            if other is None:
                 return Replay([mine], self._info, labels=["You"])
-            theirs = play(rival, self._env, seed=self._seed, max_steps=self._cap).episodes[0]
+            theirs = play(other, self._env, seed=self._seed, max_steps=self._cap).episodes[0]
             if not self._attempt.over:  # It had not begun, and the agent has moved its env.
                 self.restart()
             return Replay([mine, theirs], self._info, labels=["You", "Agent"], side_by_side=True)
@@ -168,13 +167,13 @@ class PlayYourself(ipywidgets.VBox):  # type: ignore[misc]
             button.disabled = attempt.over
         self._replay_button.disabled = not (self.episodes or len(episode))
 
-    def _action_button(self, action: int, bound: Mapping[str, int]) -> Any:
+    def _action_button(self, action: int, bound: Mapping[str, int]) -> ipywidgets.Button:
         name = self._names[action]
         key = next((key for key in bound if bound[key] == action), name)
         label = name if key == name else f"{name} [{ARROWS.get(key, key.strip() or 'space')}]"
         return self._button(label, lambda: self.step(action), button_style="primary")
 
-    def _button(self, label: str, do: Callable[[], None], **look: Any) -> Any:
+    def _button(self, label: str, do: Callable[[], None], **look: str) -> ipywidgets.Button:
         button = ipywidgets.Button(description=label, layout={"width": "auto"}, **look)
         button.on_click(lambda _: self._guarded(do))
         return button

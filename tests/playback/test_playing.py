@@ -148,7 +148,7 @@ def test_actions_of_a_dict_space_are_put_in_words():
 )
 def test_a_page_stays_within_its_budget_and_says_what_that_cost(env, episodes, said):
     replay = nbviz.play(cycling, env, episodes=episodes, max_steps=20_000, seed=0)
-    markup = page.fragment(replay._reel, 800_000)
+    markup = page.fragment(internal(replay), 800_000)
     assert len(markup.encode()) <= 800_000
     assert said in str(page_data(markup))
 

@@ -14,7 +14,7 @@ from support.stamp import Stamp, page_data, read_stamp, trained
 import nbviz
 from nbviz.core.internal import internal
 from nbviz.display import clips, video
-from nbviz.playback import story
+from nbviz.playback import selection
 
 
 def last_stamps(replay):
@@ -34,7 +34,7 @@ def registered():
     del gym.registry["Stamp-v0"]
 
 
-def test_the_default_handful_tells_the_story():
+def test_the_notable_evaluations_are_shown_by_default():
     replay = nbviz.replay(trained([0, 1, 2, 1, 2, 0, 1, 1, 1, 1, 1, 1, 1, 1]))
     tags = dict(page_data(replay)["curve"]["tags"])
     assert tags == {0: "first", 2: "best", 5: "largest drop", 13: "last"}
@@ -47,8 +47,8 @@ def test_the_default_handful_tells_the_story():
 def test_the_handful_is_always_full_and_holds_the_landmarks(rows):
     gaps, means = np.array(rows, dtype=float).T
     with np.errstate(over="ignore"):
-        marks = story.landmarks(means)
-    picked = story.handful(gaps.cumsum(), list(marks))
+        marks = selection.notable_evaluations(means)
+    picked = selection.fill_gaps(gaps.cumsum(), list(marks))
     assert len(set(picked)) == len(picked) == min(len(rows), 6)
     assert {0, len(rows) - 1} <= set(marks) <= set(picked)
 

@@ -1,20 +1,21 @@
-"""Which evaluations, and which of their episodes, tell a training's story."""
+"""Which evaluations, and which of their episodes, a replay shows by default."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
 from nbviz.core.arrays import Floats
 
-HANDFUL = 6
+USUAL_COUNT = 6
 
 
-def landmarks(means: Floats) -> dict[int, str]:
+def notable_evaluations(means: Floats) -> dict[int, str]:
     """The first, best and last evaluations, and the one just after the largest drop.
 
-    >>> landmarks(np.array([1.0, 9, 2, 5]))
+    >>> notable_evaluations(np.array([1.0, 9, 2, 5]))
     {0: 'first', 1: 'best', 2: 'largest drop', 3: 'last'}
     """
     found = [(0, "first")]
@@ -30,18 +31,18 @@ def landmarks(means: Floats) -> dict[int, str]:
     return {at: ", ".join(word for place, word in found if place == at) for at, _ in sorted(found)}
 
 
-def handful(steps: Floats, chosen: Sequence[int]) -> list[int]:
+def fill_gaps(steps: Floats, chosen: Sequence[int]) -> list[int]:
     """``chosen``, and others that divide the widest gaps between those.
 
-    >>> handful(np.arange(11.0), [0, 10])
+    >>> fill_gaps(np.arange(11.0), [0, 10])
     [0, 2, 4, 6, 8, 10]
     """
     picked = sorted(chosen)
     widths, parts = np.diff(steps[picked]), np.ones(len(picked) - 1)
     free = np.diff(picked) - 1
-    for _ in range(min(HANDFUL, len(steps)) - len(picked)):
+    for _ in range(min(USUAL_COUNT, len(steps)) - len(picked)):
         parts[np.where(parts <= free, np.abs(widths) / parts, -1).argmax()] += 1
-    for gap, (left, right) in enumerate(zip(sorted(chosen), sorted(chosen)[1:], strict=False)):
+    for gap, (left, right) in enumerate(pairwise(sorted(chosen))):
         for part in range(1, int(parts[gap])):
             target = steps[left] + widths[gap] * part / parts[gap]
             others = [index for index in range(left + 1, right) if index not in picked]
@@ -49,12 +50,12 @@ def handful(steps: Floats, chosen: Sequence[int]) -> list[int]:
     return sorted(picked)
 
 
-def typical(returns: Sequence[Floats]) -> int:
+def typical_episode(returns: Sequence[Floats]) -> int:
     """The episode whose returns lie nearest to the evaluations' means.
 
     It is the same one in each, so that any two can be compared from one start.
 
-    >>> typical([np.array([0.0, 4, 5]), np.array([9.0, 7, 2])])
+    >>> typical_episode([np.array([0.0, 4, 5]), np.array([9.0, 7, 2])])
     1
     """
     shared = min(map(len, returns))

@@ -1,0 +1,86 @@
+"""What a replay has to show, apart from how it is shown."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from time import perf_counter
+from typing import NamedTuple, TypeAlias
+
+from nbviz.core import checks
+from nbviz.core.arrays import Floats
+from nbviz.core.envinfo import EnvInfo
+from nbviz.core.episode import Episode
+from nbviz.core.internal import internal
+
+Progress: TypeAlias = Callable[[float], None]
+"""Told what share of an episode has been rendered."""
+
+
+def throttled(report: Progress, seconds: float = 0.1) -> Progress:
+    due = 0.0
+
+    def progress(share: float) -> None:
+        nonlocal due
+        if perf_counter() >= due:
+            due = perf_counter() + seconds
+            report(share)
+
+    return progress
+
+
+class EpisodeKey(NamedTuple):
+    """Which episode. Those of a play all belong to evaluation 0."""
+
+    evaluation: int
+    episode: int
+
+    def __str__(self) -> str:
+        return f"{self.evaluation}/{self.episode}"
+
+
+@dataclass
+class EvaluationCurve:
+    """A training's evaluations, as the player draws them."""
+
+    steps: Floats
+    means: Floats
+    lows: Floats
+    highs: Floats
+    playable: list[bool]
+    tags: dict[int, str]
+    """Words such as "best", by evaluation."""
+
+
+@dataclass
+class ReplayData:
+    title: str
+    env: EnvInfo
+    embedded: dict[EpisodeKey, Episode]
+    """The episodes that a page holds, with their frames."""
+    episodes_of: Callable[[int], list[Episode]]
+    """All of an evaluation's episodes, which may lack frames."""
+    render: Callable[[EpisodeKey, Progress], Episode]
+    """Any one of those, with its frames."""
+    curve: EvaluationCurve | None = None
+    start: EpisodeKey = EpisodeKey(0, 0)  # noqa: RUF009 (a tuple)
+    pinned: EpisodeKey | None = None
+    labels: list[str] | None = None
+    info: list[str] | None = None
+    gamma: float | None = None
+    notes: list[str] = field(default_factory=list)
+    make_way: Callable[[], bool] = lambda: True
+    """Removes the play's live picture, and says whether the player is still to be shown."""
+
+    def label(self, key: EpisodeKey) -> str:
+        if self.curve is not None:
+            return f"After {self.curve.steps[key.evaluation]:,.0f} steps"
+        return self.labels[key.episode] if self.labels else f"Episode {key.episode + 1:,}"
+
+    def warn_of_unknown_info(self) -> None:
+        seen = dict.fromkeys(
+            name for episode in self.embedded.values() for name in internal(episode).infos
+        )
+        if self.embedded and (missing := [name for name in self.info or () if name not in seen]):
+            found = f"Its numbers are {list(seen)}" if seen else "It held no numbers"
+            checks.warn(f"info= names {missing}, for which the env's info gave no number. {found}.")
