@@ -28,7 +28,7 @@ import numpy as np
 
 import nbviz
 from nbviz.core.internal import internal
-from nbviz.display.clips import Camera
+from nbviz.display.clips import ClipRecorder
 
 FRAMES = 500
 LONG = 20_000
@@ -85,10 +85,10 @@ def encoding():
     assert len(frames) == FRAMES
 
     def ours():
-        camera = Camera(FPS)
+        recorder = ClipRecorder(FPS)
         for frame in frames:
-            camera.shoot(frame.view)
-        internal(replay.episodes[0]).clip = camera.finish()
+            recorder.record(frame.view)
+        internal(replay.episodes[0]).clip = recorder.finish()
         return replay._repr_html_()
 
     def with_mediapy():

@@ -25,7 +25,7 @@ from nbviz.comparison.tables import printable
 from nbviz.core.arrays import Floats
 from nbviz.core.text import plural, short
 from nbviz.curves.bands import Spread
-from nbviz.curves.limits import snug
+from nbviz.curves.limits import padded
 from nbviz.display import figures, style, text
 
 WIDTH = 880
@@ -180,7 +180,7 @@ def _draw_panel(
     if target is not None:
         axes.axhline(target, color=style.MUTED, linewidth=1, linestyle="--", zorder=1.8)
     values = np.concatenate(seen)
-    axes.set_ylim(snug(float(np.nanmin(values)), float(np.nanmax(values))))
+    axes.set_ylim(padded(float(np.nanmin(values)), float(np.nanmax(values))))
 
 
 def _draw_group(

@@ -12,7 +12,7 @@ _HEADROOM = 0.5
 _NARROWEST = 2e-3  # Of the values' size: closer ticks would need too many digits.
 
 
-def snug(low: float, high: float) -> Span:
+def padded(low: float, high: float) -> Span:
     """Limits with a small margin, also around a single value."""
     size = max(abs(low), abs(high))
     if high - low <= size * 1e-12:
@@ -22,13 +22,13 @@ def snug(low: float, high: float) -> Span:
     return low - pad, high + pad
 
 
-def roomy(low: float, high: float, current: Span | None) -> Span:
+def with_headroom(low: float, high: float, current: Span | None) -> Span:
     """``current`` while the data fits it well; else limits with room on the side that grew.
 
-    >>> roomy(0, 9, (-1, 10)), roomy(0, 20, (-1, 10))
+    >>> with_headroom(0, 9, (-1, 10)), with_headroom(0, 20, (-1, 10))
     ((-1, 10), (-1.2, 30.0))
     """
-    bottom, top = snug(low, high)
+    bottom, top = padded(low, high)
     if current is None or top - bottom < (current[1] - current[0]) / 4:
         return bottom, top
     if current[0] <= low and high <= current[1]:
@@ -41,7 +41,9 @@ def roomy(low: float, high: float, current: Span | None) -> Span:
     return min(bottom, max(current[0], low - room)), max(top, min(current[1], high + room))
 
 
-def onward(low: float, high: float, current: Span | None, ahead: float, end: float | None) -> Span:
+def extended(
+    low: float, high: float, current: Span | None, ahead: float, end: float | None
+) -> Span:
     """Limits for an x that only grows: ``ahead`` times as far as the data, but not past ``end``."""
     if current is not None and current[0] <= low and high <= current[1] <= high * ahead * 2:
         return current

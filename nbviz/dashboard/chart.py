@@ -238,7 +238,7 @@ class Chart:
             low, high = self._style.y_limits
             current = (math.log10(low), math.log10(high)) if scale == "log" else (low, high)
         span = (float(values.min()), float(values.max())) if len(values) else (0.0, 1.0)
-        found = limits.roomy(*span, current)
+        found = limits.with_headroom(*span, current)
         if self._style is not None and found is current:
             found = self._style.y_limits
         elif scale == "log":

@@ -102,7 +102,7 @@ class ChartPanel:
             if tight:
                 self._x_limits = (low, low + (high - low or 1.0) * 1.025)
             else:
-                self._x_limits = limits.onward(low, high, self._x_limits, ahead, self.x_end)
+                self._x_limits = limits.extended(low, high, self._x_limits, ahead, self.x_end)
         last = len(self._charts) - 1
         margins = [
             chart.margins(self.cell.width, lowest=index == last)

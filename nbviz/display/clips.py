@@ -20,7 +20,7 @@ _ROUGH_QUALITY = 32
 _ROUGH_SIDE = 320
 
 
-class Camera:
+class ClipRecorder:
     """Records one episode. A failure ends the recording and nothing else.
 
     Attributes:
@@ -36,7 +36,7 @@ class Camera:
         self._scale = 1
         self._frames = 0
 
-    def shoot(self, render: Callable[[], Pixels | str | None]) -> None:
+    def record(self, render: Callable[[], Pixels | str | None]) -> None:
         """Add the frame that ``render`` returns: text, or RGB bytes."""
         if self.failure is not None:
             return

@@ -12,7 +12,7 @@ from nbviz.adapters.recording import InfoLog
 from nbviz.core.envinfo import EnvInfo
 from nbviz.core.episode import Episode
 from nbviz.core.internal import internal
-from nbviz.display.clips import Camera
+from nbviz.display.clips import ClipRecorder
 
 
 class Filming:
@@ -35,19 +35,19 @@ class Filming:
     ) -> None:
         self._render = render or (lambda: frames.render(env))
         self._infos = InfoLog(infos)
-        self._camera = Camera(fps or env.metadata.get("render_fps") or EnvInfo.fps)
+        self._recorder = ClipRecorder(fps or env.metadata.get("render_fps") or EnvInfo.fps)
         if not frames.renders(env.render_mode):
-            self._camera.failure = why_no_frames(env)
+            self._recorder.failure = why_no_frames(env)
 
     def add(self, info: object) -> None:
         self._infos.add(info)
-        self._camera.shoot(self._render)
+        self._recorder.record(self._render)
 
     def finish(self, episode: Episode) -> None:
         data = internal(episode)
         data.infos = self._infos.finish(len(episode) + 1)
-        data.clip = self._camera.finish()
-        data.why_no_frames = self._camera.failure
+        data.clip = self._recorder.finish()
+        data.why_no_frames = self._recorder.failure
 
 
 def why_no_frames(env: Env) -> str:

@@ -75,7 +75,9 @@ class Actions(BuiltIn):
             low, high = info.action_range
         else:
             low, high = (everything.min(), everything.max()) if len(everything) else (0, 0)
-            low, high = chart.memory["range"] = limits.roomy(low, high, chart.memory.get("range"))
+            low, high = chart.memory["range"] = limits.with_headroom(
+                low, high, chart.memory.get("range")
+            )
         dimensions = min(groups[0][2].shape[1], _MOST_DIMENSIONS)
         edges = np.linspace(low, high, self._bins + 1)
         floors = np.arange(dimensions - 1, -1, -1.0)

@@ -15,8 +15,8 @@ from nbviz.core.events import Callback
 from nbviz.core.internal import internal
 from nbviz.display import images
 from nbviz.display.viewer import Status
+from nbviz.loops.callback_list import as_callbacks
 from nbviz.loops.run import Run
-from nbviz.loops.stage import as_callbacks
 from nbviz.plot import Returns
 from nbviz.teach.controls import make_controls, read, value_text
 from nbviz.training import train

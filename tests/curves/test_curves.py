@@ -54,7 +54,7 @@ def test_limits_always_hold_the_data(series):
     current = None
     for end in range(1, len(series) + 1):
         low, high = min(series[:end]), max(series[:end])
-        current = limits.roomy(low, high, current)
+        current = limits.with_headroom(low, high, current)
         assert current[0] <= low <= high <= current[1]
         assert current[0] < current[1]
 
@@ -63,6 +63,6 @@ def test_limits_jump_seldom():
     x = y = None
     seen = set()
     for step in range(100, 100_000):
-        x, y = limits.onward(0, step, x, 2, None), limits.roomy(0, step, y)
+        x, y = limits.extended(0, step, x, 2, None), limits.with_headroom(0, step, y)
         seen.add((x, y))
     assert len(seen) < 35

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from nbviz.core.arrays import Floats
 from nbviz.core.text import short
 from nbviz.curves.limits import Span
-from nbviz.dashboard import decor
+from nbviz.dashboard import axes_style
 from nbviz.dashboard.chart import Chart
 from nbviz.dashboard.panel import ChartPanel
 from nbviz.display import style, text
@@ -158,14 +158,14 @@ class Painter:
         """Set the limits. Returns the colour bar's left, bottom and top, as shares of the axes."""
         chart, world, cell = self._chart, self._world, self._panel.cell
         chart.axes.grid(False)
-        left = decor.RIGHT
+        left = axes_style.RIGHT
         if isinstance(world, Plane):
             chart.x_label = world.names[0]
             chart.x_ticks = _ticks(world.limits[0], "")
             chart.y_ticks = _ticks(world.limits[1], " " * 4)  # Room for the axis's name.
-            left = decor.left_margin(chart.y_ticks, (0, 1), "linear", cell.height)
+            left = axes_style.left_margin(chart.y_ticks, (0, 1), "linear", cell.height)
         chart.bare = isinstance(world, GridWorld)
-        width = cell.width - left - decor.RIGHT
+        width = cell.width - left - axes_style.RIGHT
         height = max(cell.height - sum(chart.margins(cell.width, lowest=True)), 8)
         usable = max(width - room, 8)
         if isinstance(world, Plane):
@@ -188,7 +188,7 @@ class Painter:
     def _bar(self, name: str, span: Span, left: float, bottom: float, top: float) -> None:
         axes = self._chart.axes
         corners = np.stack(np.meshgrid([0.0, 1.0], np.linspace(0, 1, 65)), axis=-1)
-        width = _BAR_WIDTH / max(self._panel.cell.width - 2 * decor.RIGHT, 1)
+        width = _BAR_WIDTH / max(self._panel.cell.width - 2 * axes_style.RIGHT, 1)
         place = Affine2D().scale(width, top - bottom).translate(left, bottom) + axes.transAxes
         shades = _colors(name, np.linspace(0, 1, 64)[:, None], (0, 1))
         self._mesh("bar", corners).set(array=shades, transform=place)
@@ -245,7 +245,7 @@ def _text_colors(colors: Floats) -> NDArray[np.str_]:
     return np.where(colors @ np.array([0.3, 0.59, 0.11]) > 0.5, style.INK, style.PAPER)
 
 
-def _ticks(span: Floats, indent: str) -> decor.Ticks:
+def _ticks(span: Floats, indent: str) -> axes_style.Ticks:
     places = MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]).tick_values(*span)
     slack = (span[1] - span[0]) * 1e-6
     inside = [p * (abs(p) > slack) for p in places if span[0] - slack <= p <= span[1] + slack]

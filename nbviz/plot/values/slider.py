@@ -12,17 +12,7 @@ import ipywidgets
 from nbviz.core.context import AgentContext
 from nbviz.dashboard.grid import Grid
 from nbviz.dashboard.panel import ChartPanel
-from nbviz.dashboard.plot import BuiltIn
 from nbviz.display import figures, images
-
-
-class _Page(BuiltIn):
-    def __init__(self, paint: Callable[[ChartPanel], None]) -> None:
-        super().__init__("", None)
-        self._painter = paint
-
-    def _paint(self, panel: ChartPanel, context: AgentContext) -> None:
-        self._painter(panel)
 
 
 def over_time(steps: Sequence[int], pages: int, paint: Callable[[ChartPanel, int], None]) -> Any:
@@ -31,8 +21,7 @@ def over_time(steps: Sequence[int], pages: int, paint: Callable[[ChartPanel, int
     figure, last = figures.new_figure(width, height), len(steps) - 1
     drawing = threading.Lock()  # Some kernels handle a widget's events on other threads.
     wanted = last
-    page = _Page(lambda panel: paint(panel, wanted))
-    panels = [ChartPanel(figure, page, number) for number in range(pages)]
+    panels = [ChartPanel(figure, lambda panel, _: paint(panel, wanted), n) for n in range(pages)]
     for panel, cell in zip(panels, cells, strict=True):
         panel.place(cell)
 
