@@ -15,7 +15,7 @@ class LogError(ValueError):
 
 
 class Notes:
-    """What was left out while one run was read."""
+    """Collects the warnings about one run's logs, such as rows that were skipped."""
 
     def __init__(self) -> None:
         self._remarks: list[str] = []
@@ -25,7 +25,7 @@ class Notes:
         self._remarks.append(remark)
 
     def skip(self, path: Path, count: int, cause: str) -> None:
-        """Count rows of a file as skipped. The first cause stands for them all."""
+        """Count rows of a file as skipped. The message gives only the first cause."""
         if count:
             before, first = self._skipped.get(path, (0, cause))
             self._skipped[path] = (before + count, first)
@@ -48,6 +48,10 @@ def quoted(text: object) -> str:
     """The start of something found in a log, safe to print on one line."""
     shown = (text[:200].decode(errors="replace") if isinstance(text, bytes) else str(text)).strip()
     return repr(shown if len(shown) <= 60 else shown[:57] + "...")
+
+
+def unreadable(path: Path, error: OSError) -> LogError:
+    return LogError(f"{path} cannot be read: {error.strerror or error}.")
 
 
 def check_size(path: Path) -> None:

@@ -1,1 +1,1 @@
-"""Other tools' logs: one reader for each format."""
+"""Other tools' logs. Each format has a ``protocol.Reader``, listed in ``registry.READERS``."""

@@ -11,7 +11,7 @@ from nbviz.core.arrays import Floats
 def continued(time: Floats) -> Floats:
     """A clock that never runs back: where it starts again, it goes on from where it stopped.
 
-    A small or lone dip is not a restart. It comes from a second writer, or a torn number.
+    A small or lone dip is not a restart. It comes from a second writer, or a half-written number.
 
     >>> continued(np.array([5.0, 10, 1, 2])).tolist()
     [5.0, 10.0, 11.0, 12.0]
@@ -39,7 +39,7 @@ def filled_forward(values: Floats) -> Floats:
 
 
 def not_repeated(counts: Floats) -> NDArray[np.bool_]:
-    """Which rows stand, once a restored run has counted through some of them again.
+    """Which rows to keep, if a restored run has logged some iterations again.
 
     >>> not_repeated(np.array([1.0, 2, 3, 2, 3])).tolist()
     [True, False, False, True, True]

@@ -1,15 +1,19 @@
-"""Which files make up a run, and which folders are runs. Only names are looked at."""
+"""Which files make up a run, and which folders are runs. In a folder, only names are used."""
 
 from __future__ import annotations
 
 import os
 import re
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
-from enum import Enum
 from pathlib import Path
 
-from nbviz.core.problems import LogError
+from nbviz.core.problems import LogError, unreadable
+from nbviz.readers.evaluations import EvaluationsReader
+from nbviz.readers.protocol import Match, Reader
+from nbviz.readers.registry import READERS
+from nbviz.readers.tfevents import EventFileReader
 from nbviz.storage.manifest import RUN_FILE
 
 MAX_FOLDERS = 100_000
@@ -26,57 +30,58 @@ _SB3_EVENTS_FOLDER = re.compile(r"[A-Z][A-Za-z0-9]*_\d+")
 _HPARAMS_FOLDER = re.compile(r"\d{10}\.\d+")
 
 
-class Kind(Enum):
-    """In the order of reading: where two formats hold a series, the earlier has more digits."""
-
-    MONITOR = "monitor"
-    PROGRESS = "progress"
-    EVALUATIONS = "evaluations"
-    RECORDER = "recorder"
-    EVENTS = "events"
-
-
-_KINDS = {
-    "progress.csv": Kind.PROGRESS,
-    "progress.json": Kind.PROGRESS,
-    "progress.txt": Kind.PROGRESS,
-    "result.json": Kind.PROGRESS,
-    "evaluations.npz": Kind.EVALUATIONS,
-    "recorder.npy": Kind.RECORDER,
-}
-
-
 @dataclass(frozen=True)
 class LogFile:
     path: Path
-    kind: Kind
+    reader: Reader
     held_out: str = ""
     """``eval``, ``test`` or the like, where the file's place says that it is not of training."""
+
+    @property
+    def role(self) -> str:
+        return self.held_out if self.reader.has_roles else ""
 
 
 @dataclass
 class FoundRun:
     path: Path
     files: list[LogFile] = field(default_factory=list)
-    ours: bool = False
-    strays: list[FoundRun] = field(default_factory=list)
+    is_nbviz: bool = False
+    nested: list[FoundRun] = field(default_factory=list)
     """Logs in sub-folders that look like other runs."""
 
+    def has_only(self, reader: type[Reader]) -> bool:
+        return not self.is_nbviz and all(isinstance(file.reader, reader) for file in self.files)
 
-def kind_of(name: str) -> Kind | None:
-    name = name.lower()
+
+def runs_at(path: Path) -> list[FoundRun]:
+    """The run of a file, or the runs at or below a folder in the order of their names."""
+    if path.is_dir():
+        return _search(path, set())
+    if not path.is_file():
+        return []
+    if path.name == RUN_FILE:
+        return [FoundRun(path.parent, is_nbviz=True)]
+    reader = kind_of(path.name) or _reader_for_content(path)
+    return [FoundRun(path, [LogFile(path, reader)])] if reader else []
+
+
+def kind_of(name: str, siblings: Collection[str] = ()) -> Reader | None:
+    """The reader that knows a file by its name."""
     if name.startswith(("._", "~$")):  # macOS and Excel leave these beside the real file.
         return None
-    if name.endswith(("monitor.csv", "monitor.json")):
-        return Kind.MONITOR
-    if "tfevents" in name and not name.endswith((".profile-empty", ".sagemaker-uploaded")):
-        return Kind.EVENTS
-    return _KINDS.get(name)
+    best = max(READERS, key=lambda reader: reader.match_name(name, siblings))
+    return best if best.match_name(name, siblings) else None
 
 
-def runs_in(folder: Path) -> list[FoundRun]:
-    """The runs at or below a folder, in the order of their names."""
-    return _search(folder, set())
+def _reader_for_content(path: Path) -> Reader | None:
+    try:
+        with path.open("rb") as file:
+            head = file.read(4096)
+    except OSError as error:
+        raise unreadable(path, error) from None
+    best = max(READERS, key=lambda reader: reader.match_content(path, head))
+    return best if best.match_content(path, head) else None
 
 
 def _search(folder: Path, seen: set[Path]) -> list[FoundRun]:
@@ -96,7 +101,7 @@ def _search(folder: Path, seen: set[Path]) -> list[FoundRun]:
             return []
         raise LogError(f"{folder} cannot be listed: {error.strerror}.") from None
     if any(entry.name == RUN_FILE for entry in entries):
-        return [FoundRun(folder, ours=True)]
+        return [FoundRun(folder, is_nbviz=True)]
     own = _own_files(folder, [entry.name for entry in entries if entry.is_file()])
     below = [
         run
@@ -107,21 +112,21 @@ def _search(folder: Path, seen: set[Path]) -> list[FoundRun]:
         and not (own and _HPARAMS_FOLDER.fullmatch(entry.name))
         for run in _search(folder / entry.name, seen)
     ]
-    below.sort(key=lambda run: _natural(run.path))
+    below.sort(key=lambda run: natural(run.path))
     return _with_own(folder, own, below) if own else _without_own(folder, below)
 
 
 def _own_files(folder: Path, names: list[str]) -> list[LogFile]:
-    kinds = {name: kind for name in names if (kind := kind_of(name))}
-    if len(kinds) > 1 and not {"params.json", "progress.csv"} & set(names):
-        kinds.pop("result.json", None)  # Many scripts write one; only Tune's is a log.
+    found = {name: reader for name in names if (reader := kind_of(name, names))}
+    sure = [name for name, reader in found.items() if reader.match_name(name, names) is Match.YES]
     return [
-        LogFile(folder / name, kind, _monitor_role(name) if kind is Kind.MONITOR else "")
-        for name, kind in kinds.items()
+        LogFile(folder / name, found[name], _held_out(found[name].role_label(name)))
+        for name in sure or found
     ]
 
 
 def _without_own(folder: Path, below: list[FoundRun]) -> list[FoundRun]:
+    """A folder with no logs of its own is one run if all its sub-folders are parts of one."""
     run = FoundRun(folder)
     # Two runs under one sub-folder have been found to be separate already.
     apart = len({_branch(folder, part) for part in below}) < len(below)
@@ -131,66 +136,55 @@ def _without_own(folder: Path, below: list[FoundRun]) -> list[FoundRun]:
 
 
 def _with_own(folder: Path, own: list[LogFile], below: list[FoundRun]) -> list[FoundRun]:
-    whole = [run for run in below if not _is_part(folder, run) and not _only(run, Kind.EVENTS)]
-    if len(whole) > 1:
+    if sum(not (_is_part(folder, run) or run.has_only(EventFileReader)) for run in below) > 1:
         return [FoundRun(own[0].path, own), *below] if len(own) == 1 else below
     run = FoundRun(folder, list(own))
-    has_events = any(file.kind is Kind.EVENTS for file in own)
-    claims = Counter(role for part in below for role in _roles(part))
+    has_events = any(isinstance(file.reader, EventFileReader) for file in own)
+    claims = Counter(role for part in below for role in _roles(_labelled(part)))
     branches = Counter(_branch(folder, part) for part in below)
     for part in below:
-        if _only(part, Kind.EVENTS):  # Beside other event files, it may be from add_scalars.
+        if part.has_only(EventFileReader):  # Beside other event files, it may be from add_scalars.
             places = {file.path.parent.relative_to(folder).as_posix() for file in part.files}
             fits = not has_events or places <= _EVALUATION_WORDS | _HELD_OUT_NAMES
         else:
-            fits = _is_part(folder, part) or _only(part, Kind.EVALUATIONS)
-        alone = branches[_branch(folder, part)] == 1 and all(claims[r] == 1 for r in _roles(part))
-        if not (fits and alone and _join(run, part)):
-            run.strays.append(part)
+            fits = _is_part(folder, part) or part.has_only(EvaluationsReader)
+        alone = all(claims[role] == 1 for role in _roles(_labelled(part)))
+        if not (fits and alone and branches[_branch(folder, part)] == 1 and _join(run, part)):
+            run.nested.append(part)
     return [run]
 
 
 def _join(run: FoundRun, part: FoundRun) -> bool:
     """Add a sub-folder's files to a run, unless the run has their format already."""
-    if _roles(run, named=False) & _roles(part):
+    if _roles(run.files) & _roles(_labelled(part)):
         return False
-    run.files += _placed(part)
-    run.strays += part.strays
+    run.files += _labelled(part)
+    run.nested += part.nested
     return True
 
 
-def _placed(part: FoundRun) -> list[LogFile]:
+def _labelled(part: FoundRun) -> list[LogFile]:
+    """A sub-folder's files, with the role that its name gives them."""
     role = _held_out(part.path.name)
     return [replace(file, held_out=file.held_out or role) for file in part.files]
 
 
-def _roles(run: FoundRun, *, named: bool = True) -> set[tuple[Kind, str]]:
-    return {
-        (file.kind, "" if file.kind in (Kind.EVALUATIONS, Kind.RECORDER) else file.held_out)
-        for file in (_placed(run) if named else run.files)
-    }
-
-
-def _only(run: FoundRun, kind: Kind) -> bool:
-    return not run.ours and all(file.kind is kind for file in run.files)
+def _roles(files: list[LogFile]) -> set[tuple[Reader, str]]:
+    return {(file.reader, file.role) for file in files}
 
 
 def _is_part(folder: Path, run: FoundRun) -> bool:
-    if run.ours or any(file.path.name == "result.json" for file in run.files):
+    if run.is_nbviz or any(file.path.name == "result.json" for file in run.files):
         return False
     name = _branch(folder, run)
     if _SB3_EVENTS_FOLDER.fullmatch(name):
-        return _only(run, Kind.EVENTS)
+        return run.has_only(EventFileReader)
     words = _words(name)
     return bool(words & _FORMAT_WORDS) or words <= _PLAIN_WORDS
 
 
 def _branch(folder: Path, run: FoundRun) -> str:
     return run.path.relative_to(folder).parts[0]
-
-
-def _monitor_role(name: str) -> str:
-    return _held_out(name[: name.lower().rindex("monitor")].rstrip("0123456789._-"))
 
 
 def _held_out(name: str) -> str:
@@ -203,6 +197,6 @@ def _words(name: str) -> set[str]:
     return set(re.split(r"[\W_]+", name.lower()))
 
 
-def _natural(path: Path) -> str:
+def natural(path: object) -> str:
     """Sorts seed-2 before seed-10."""
     return re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(path))

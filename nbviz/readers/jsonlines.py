@@ -1,11 +1,10 @@
-"""Logs that hold one JSON object a line."""
+"""Logs that hold one JSON object per line."""
 
 from __future__ import annotations
 
 import json
 from collections.abc import Collection, Iterator
 from pathlib import Path
-from typing import Any
 
 from nbviz.core.problems import LogError, Notes, quoted
 from nbviz.storage.cells import Columns, check_width, numeric_columns
@@ -15,7 +14,7 @@ MAX_CELLS = 100_000_000
 _PLAIN = {float, str}
 
 
-def read_records(data: bytes, path: Path, notes: Notes) -> list[dict[str, Any]]:
+def read_records(data: bytes, path: Path, notes: Notes) -> list[dict[str, object]]:
     """Each line's values, with nested names joined by ``/``. Lists are left out."""
     records, damaged = [], []
     decode = json.JSONDecoder(parse_int=float).decode
@@ -40,7 +39,7 @@ def read_records(data: bytes, path: Path, notes: Notes) -> list[dict[str, Any]]:
 
 
 def to_columns(
-    records: list[dict[str, Any]], path: Path, notes: Notes, essential: Collection[str]
+    records: list[dict[str, object]], path: Path, notes: Notes, essential: Collection[str]
 ) -> Columns:
     import pandas as pd
 
@@ -54,7 +53,7 @@ def to_columns(
     return numeric_columns(pd.DataFrame(records), path, notes, essential)
 
 
-def _flat(record: dict[str, Any], prefix: str) -> Iterator[tuple[str, float | str]]:
+def _flat(record: dict[str, object], prefix: str) -> Iterator[tuple[str, float | str]]:
     for key, value in record.items():
         if isinstance(value, dict):
             yield from _flat(value, f"{prefix}{key}/")

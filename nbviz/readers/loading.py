@@ -9,18 +9,12 @@ from nbviz.core.checks import warn
 from nbviz.core.history import History
 from nbviz.core.internal import internal
 from nbviz.core.problems import LogError, Notes
-from nbviz.readers.finding import FoundRun, Kind, LogFile, kind_of, runs_in
-from nbviz.readers.gathering import gather
-from nbviz.readers.monitor import looks_like_monitor
-from nbviz.storage import read_run_folder
-from nbviz.storage.manifest import RUN_FILE
-
-__all__ = ["LogError", "find_runs", "load", "log_files", "read"]
-
-_FORMATS = (
-    "*monitor.csv, *monitor.json, progress.csv, progress.json, progress.txt, result.json, "
-    "evaluations.npz, recorder.npy, TensorBoard event files and its own run folders"
-)
+from nbviz.readers.finding import FoundRun, kind_of, runs_at
+from nbviz.readers.merging import FilesByRole, Merger
+from nbviz.readers.protocol import Reader
+from nbviz.readers.registry import READERS
+from nbviz.readers.tfevents import EventFileReader, merge_add_scalars
+from nbviz.storage.reading import StoredRun
 
 
 def load(path: str | os.PathLike[str]) -> History:
@@ -50,33 +44,39 @@ def read(path: str | os.PathLike[str]) -> tuple[History, str | None]:
     if not place.exists():
         hint = " For a pattern, use nbviz.compare." if set("*?[") & set(str(place)) else ""
         raise FileNotFoundError(f"There is no file or folder at {place}.{hint}")
-    runs = _runs(place)
+    runs = runs_at(place)
     if not runs:
-        raise LogError(f"{place} holds no logs. nbviz reads {_FORMATS}.")
+        formats = ", ".join(reader.describe() for reader in READERS)
+        raise LogError(f"{place} holds no logs. nbviz reads {formats} and its own run folders.")
     if len(runs) > 1:
-        names = ", ".join(str(run.path.relative_to(place)) for run in runs[:5])
         raise LogError(
-            f"{place} holds {len(runs):,} runs ({names}{', ...' if len(runs) > 5 else ''}). "
+            f"{place} holds {len(runs):,} runs ({_listed(runs, place)}). "
             f"Load one of them, or see them together with nbviz.compare({str(place)!r})."
         )
-    run, notes = runs[0], Notes()
-    history = read_run_folder(run.path, notes) if run.ours else gather(run, notes)
-    internal(history).name = internal(history).name or _name(run.path)
+    run, history, notes = runs[0], History(), Notes()
+    data = internal(history)
+    if run.is_nbviz:
+        stored = StoredRun(run.path, notes)
+        stored.fill(history)
+        data.finished = stored.finished
+    else:
+        _merge(run, Merger(data, notes))
+    data.name = data.name or _name(run.path)
     return history, notes.message()
 
 
 def find_runs(path: str | os.PathLike[str]) -> list[Path]:
     """``path`` if it is one run, or else the runs below it. There may be none."""
-    return [run.path for run in _runs(_as_path(path))]
+    return [run.path for run in runs_at(_as_path(path))]
 
 
 def log_files(path: str | os.PathLike[str]) -> list[Path]:
     """The files that :func:`load` would read, found without parsing them."""
     files: list[Path] = []
-    for run in _runs(_as_path(path)):
-        if run.ours:  # Not its drafts, which come and go.
+    for run in runs_at(_as_path(path)):
+        if run.is_nbviz:  # Not its temporary files, which come and go.
             files += sorted([*run.path.glob("nbviz-*.json"), *run.path.glob("*.csv")])
-        files += [file.path for part in (run, *run.strays) for file in part.files]
+        files += [file.path for part in (run, *run.nested) for file in part.files]
     return files
 
 
@@ -89,32 +89,47 @@ def _as_path(path: str | os.PathLike[str]) -> Path:
     return Path(os.path.expanduser(path))  # noqa: PTH111 (pathlib's raises on "~$book.csv")
 
 
-def _runs(path: Path) -> list[FoundRun]:
-    if path.is_dir():
-        return runs_in(path)
-    if not path.is_file():
-        return []
-    if path.name == RUN_FILE:
-        return [FoundRun(path.parent, ours=True)]
-    kind = kind_of(path.name) or _kind_by_content(path)
-    return [FoundRun(path, [LogFile(path, kind)])] if kind else []
+def _merge(run: FoundRun, merger: Merger) -> None:
+    """Raises only if no file of the run can be read. Other failures become warnings."""
+    for reader in READERS:
+        if files := _files_by_role(run, reader):
+            reader.read(files, merger)
+    left_out = [
+        nested
+        for nested in run.nested
+        if not nested.has_only(EventFileReader)
+        or not merge_add_scalars(run.path, [file.path for file in nested.files], merger)
+    ]
+    failures, other_runs = merger.failures, ""
+    if left_out:
+        other_runs = (
+            f"{run.path} also holds other runs, which were left out: "
+            f"{_listed(left_out, run.path)}. Load one, or pass them to nbviz.compare."
+        )
+        merger.notes.add(other_runs)
+    if failures and not merger.any_read:
+        if isinstance(failures[-1], ModuleNotFoundError):
+            raise failures[-1]
+        opening = f"No log in {run.path} can be read." if len(failures) > 1 else ""
+        raise LogError(" ".join([opening, *map(str, failures[:5]), other_runs]).strip())
+    for failure in failures:
+        missing = isinstance(failure, ModuleNotFoundError)
+        merger.notes.add(f"Left out{' the event files' if missing else ''}: {failure}")
 
 
-def _kind_by_content(path: Path) -> Kind | None:
-    """The format of a log that was renamed."""
-    suffix = path.suffix.lower()
-    if suffix in (".npz", ".npy"):
-        return Kind.EVALUATIONS if suffix == ".npz" else Kind.RECORDER
-    try:
-        with path.open("rb") as file:
-            head = file.read(4096)
-    except OSError as error:
-        raise LogError(f"{path} cannot be read: {error.strerror}.") from None
-    if b"brain.Event:" in head[:64]:
-        return Kind.EVENTS
-    if looks_like_monitor(head):
-        return Kind.MONITOR
-    return Kind.PROGRESS if suffix in (".csv", ".tsv", ".txt", ".json", ".jsonl") else None
+def _files_by_role(run: FoundRun, reader: Reader) -> FilesByRole:
+    groups: FilesByRole = {}
+    for file in run.files:
+        if file.reader is reader:
+            groups.setdefault(file.role, []).append(file.path)
+    if len(groups) == 1 and all(file.held_out for file in run.files):
+        return {"": groups.popitem()[1]}  # There is no training to tell them apart from.
+    return groups
+
+
+def _listed(runs: list[FoundRun], root: Path) -> str:
+    names = ", ".join(str(run.path.relative_to(root)) for run in runs[:5])
+    return f"{names}, ..." if len(runs) > 5 else names
 
 
 def _name(path: Path) -> str:

@@ -1,4 +1,4 @@
-"""Monitor logs of Stable-Baselines3 and baselines: one row an episode, one file a worker."""
+"""Monitor logs of Stable-Baselines3 and baselines: one row per episode, one file per worker."""
 
 from __future__ import annotations
 
@@ -9,11 +9,12 @@ from pathlib import Path
 import numpy as np
 
 from nbviz.core.arrays import Floats
-from nbviz.core.history import History
-from nbviz.core.internal import internal
+from nbviz.core.history import HistoryData
 from nbviz.core.problems import LogError, Notes, quoted
 from nbviz.readers.clocks import continued
 from nbviz.readers.jsonlines import read_records, to_columns
+from nbviz.readers.merging import FilesByRole, Merger, add_metrics
+from nbviz.readers.protocol import Match, Reader
 from nbviz.storage.cells import Columns, select
 from nbviz.storage.delimited import Header, headers, is_json, read_rows, read_text
 
@@ -32,20 +33,40 @@ class Worker:
     columns: Columns
 
 
-def looks_like_monitor(head: bytes) -> bool:
-    return bool(_T_START.search(head[:200])) or any(map(_has_core, headers(head)))
+class MonitorReader(Reader):
+    patterns = ("*monitor.csv", "*monitor.json")
+
+    def read(self, files: FilesByRole, merger: Merger) -> None:
+        parsed = {role: merger.parse_each(paths, _read_worker) for role, paths in files.items()}
+        workers = {role: group for role, group in parsed.items() if group}
+        # With no other Monitor, "test" is more likely a run's name than a held-out env's.
+        if training := workers.pop("", None) or workers.pop("test", None):
+            _add_workers(merger.history, training, workers, merger.notes)
+        elif workers:
+            path = next(iter(workers.values()))[0].path
+            merger.notes.add(
+                f"Left out {path}: it is an evaluation env's, and no training Monitor gives the "
+                "steps of its episodes. Load that file alone to see them."
+            )
+
+    def match_content(self, path: Path, head: bytes) -> Match:
+        found = _T_START.search(head[:200]) or any(map(_has_core, headers(head)))
+        return Match.YES if found else Match.NO
+
+    def role_label(self, name: str) -> str:
+        return name[: name.lower().rindex("monitor")].rstrip("0123456789._-")
 
 
-def read_worker(path: Path, notes: Notes) -> Worker:
+def _read_worker(path: Path, notes: Notes) -> Worker:
     data = read_text(path)
     columns = (_json_columns if is_json(path, data) else _csv_columns)(data, path, notes)
     length, time = columns["l"], columns["t"]
-    sound = (length >= 0) & (length < 2**40) & (length == np.floor(length)) & (abs(time) < 2**40)
-    if not sound.all():
-        first = np.argmin(sound)
+    valid = (length >= 0) & (length < 2**40) & (length == np.floor(length)) & (abs(time) < 2**40)
+    if not valid.all():
+        first = np.argmin(valid)
         cause = f"one with length {length[first]:g} and time {time[first]:g}"
-        notes.skip(path, int(np.count_nonzero(~sound)), cause)
-        columns = select(columns, sound)
+        notes.skip(path, int(np.count_nonzero(~valid)), cause)
+        columns = select(columns, valid)
     time = columns["t"]
     if np.count_nonzero(time[1:] < time[:-1]) > max(4, len(time) / 4):
         notes.add(
@@ -59,8 +80,8 @@ def read_worker(path: Path, notes: Notes) -> Worker:
     return Worker(path, float(start[1]) if start else None, columns)
 
 
-def add_workers(
-    history: History, training: list[Worker], held_out: dict[str, list[Worker]], notes: Notes
+def _add_workers(
+    history: HistoryData, training: list[Worker], held_out: dict[str, list[Worker]], notes: Notes
 ) -> None:
     """Merge the training workers into episodes. Evaluation envs' episodes become metrics."""
     everyone = training + [worker for group in held_out.values() for worker in group]
@@ -73,16 +94,14 @@ def add_workers(
     columns = _merged(_distinct(training), origin)
     returns, lengths, times = (columns.pop(name) for name in _CORE)
     steps = np.cumsum(lengths)
-    internal(history).episodes.extend(
-        step=steps, episode_return=returns, length=lengths, time=times
-    )
-    _add_metrics(history, columns, steps, times, "")
+    history.episodes.extend(step=steps, episode_return=returns, length=lengths, time=times)
+    add_metrics(history, columns, steps, times)
     for role, workers in held_out.items():
         columns = _merged(_distinct(workers), origin)
         played = columns.pop("t")
         columns["episode_return"], columns["episode_length"] = columns.pop("r"), columns.pop("l")
         reached = np.append(0.0, steps)[np.searchsorted(times, played, side="right")]
-        _add_metrics(history, columns, reached, played, f"{role}/")
+        add_metrics(history, columns, reached, played, f"{role}/")
 
 
 def _csv_columns(data: bytes, path: Path, notes: Notes) -> Columns:
@@ -112,7 +131,7 @@ def _csv_columns(data: bytes, path: Path, notes: Notes) -> Columns:
         notes,
         essential=_CORE,
         filled=_CORE,
-        is_whole=lambda line: ends_with_time and bool(_TIME_DECIMALS.search(line[-7:])),
+        is_complete=lambda line: ends_with_time and bool(_TIME_DECIMALS.search(line[-7:])),
     )
 
 
@@ -142,7 +161,7 @@ def _is_bare_row(line: Header) -> bool:
 
 
 def _distinct(workers: list[Worker]) -> list[Worker]:
-    """Without files that repeat others: a JSON twin, or a VecMonitor around the workers."""
+    """Without files that repeat others: a JSON copy, or a VecMonitor around the workers."""
     by_stem: dict[Path, Worker] = {}
     for worker in sorted(workers, key=lambda worker: -len(worker.columns["r"])):
         by_stem.setdefault(worker.path.with_suffix(""), worker)
@@ -181,13 +200,3 @@ def _merged(workers: list[Worker], origin: float) -> Columns:
     columns = {name: np.concatenate([column(w, name) for w in workers]) for name in names}
     order = np.argsort(columns["t"], kind="stable")
     return {name: values[order] for name, values in columns.items()}
-
-
-def _add_metrics(
-    history: History, columns: Columns, steps: Floats, times: Floats, prefix: str
-) -> None:
-    for name, values in columns.items():
-        if (rows := ~np.isnan(values)).any():
-            internal(history).metric(prefix + name).extend(
-                step=steps[rows], time=times[rows], value=values[rows]
-            )

@@ -1,21 +1,21 @@
-"""Progress tables of SB3, baselines, Spinning Up, RLlib and Ray Tune: one row a report."""
+"""Progress tables of SB3, baselines, Spinning Up, RLlib and Ray Tune: one row per report."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 import numpy as np
 
 from nbviz.core.arrays import Floats
-from nbviz.core.history import History
-from nbviz.core.internal import internal
+from nbviz.core.history import HistoryData
 from nbviz.core.problems import LogError, Notes, quoted
 from nbviz.core.text import plural
 from nbviz.readers.clocks import continued, filled_forward, not_repeated
 from nbviz.readers.jsonlines import read_records, to_columns
+from nbviz.readers.merging import FilesByRole, Merger, add_metrics
+from nbviz.readers.protocol import Match, Reader
 from nbviz.storage.cells import Columns, select
 from nbviz.storage.delimited import headers, is_json, read_rows, read_text
 
@@ -31,38 +31,51 @@ _TIMES = (
     *("time/time_elapsed", "misc/time_elapsed", "time_elapsed", "timeelapsed"),
     *("time_total_s", "total/duration", "time"),
 )
-_OF_TRAINING = re.compile(r"rew|return|loss|episode|epoch|eval|train|rollout", re.IGNORECASE)
+_TRAINING_WORDS = re.compile(r"rew|return|loss|episode|epoch|eval|train|rollout", re.IGNORECASE)
 _TUNE_LABELS = re.compile(r"config/.*|trial_id|experiment_id|experiment_tag|hostname|node_ip|pid")
 
 
-@dataclass(frozen=True)
-class Progress:
-    history: History
-    of_tune: bool
+class ProgressReader(Reader):
+    patterns = ("progress.csv", "progress.json", "progress.txt", "result.json")
+
+    def read(self, files: FilesByRole, merger: Merger) -> None:
+        for role, paths in files.items():
+            # JSON comes first: Tune's CSV lacks the columns that its first result lacked.
+            for path in sorted(paths, key=lambda path: path.suffix != ".json"):
+                for history, is_tune_trial in merger.parse_each([path], _parse):
+                    merger.add(history, role)
+                    merger.is_tune_trial |= is_tune_trial
+                if merger.is_tune_trial:
+                    break
+
+    def match_name(self, name: str, siblings: Collection[str]) -> Match:
+        if name == "result.json" and not {"params.json", "progress.csv"} & set(siblings):
+            return Match.MAYBE  # Many scripts write one; only Tune's is a log.
+        return super().match_name(name, siblings)
+
+    def match_content(self, path: Path, head: bytes) -> Match:
+        is_text = path.suffix.lower() in (".csv", ".tsv", ".txt", ".json", ".jsonl")
+        return Match.MAYBE if is_text else Match.NO
 
 
-def read_progress(path: Path, notes: Notes) -> Progress:
+def _parse(path: Path, notes: Notes) -> tuple[HistoryData, bool]:
+    """A file's history, and whether Ray Tune wrote it."""
     data = read_text(path)
     names, columns = (_json_columns if is_json(path, data) else _text_columns)(data, path, notes)
-    if not _is_of_training(names, columns):
+    if not _is_training_log(names, columns):
         first_line = b"".join(data[:400].lstrip().splitlines()[:1])
         raise LogError(
             f"{path} is not a training log: it has no numbers under names such as step, return or "
             f"loss, and begins {quoted(first_line)}."
         )
-    of_tune = "training_iteration" in columns and "time_total_s" in columns
-    if of_tune:
-        columns = _of_last_attempts(columns, path, notes)
-    history = History()
-    step, time = _steps(columns, path, notes), _times(columns)
-    for name, values in columns.items():
-        if (logged := ~np.isnan(values)).any():
-            internal(history).metric(name).extend(
-                step=step[logged], time=time[logged], value=values[logged]
-            )
-    if of_tune and "done" in columns and columns["done"][-1:].tolist() == [1]:
-        internal(history).finished = True
-    return Progress(history, of_tune)
+    is_tune_trial = "training_iteration" in columns and "time_total_s" in columns
+    if is_tune_trial:
+        columns = _tune_results(columns, path, notes)
+    history = HistoryData()
+    add_metrics(history, columns, _steps(columns, path, notes), _times(columns))
+    if is_tune_trial and "done" in columns and columns["done"][-1:].tolist() == [1]:
+        history.finished = True
+    return history, is_tune_trial
 
 
 def _text_columns(data: bytes, path: Path, notes: Notes) -> tuple[list[str], Columns]:
@@ -89,27 +102,27 @@ def _json_columns(data: bytes, path: Path, notes: Notes) -> tuple[list[str], Col
     return names, to_columns(records, path, notes, [step] if step else [])
 
 
-def _is_of_training(names: list[str], columns: Columns) -> bool:
+def _is_training_log(names: list[str], columns: Columns) -> bool:
     """Tells a log from the notes and task lists that are also called "progress"."""
     rows = _rows(columns)
     only_numbers = len(columns) == len(names)
     if _pick(columns, _STEPS):
         return only_numbers or len(columns) > 1
-    if any(map(_OF_TRAINING.search, columns)):
+    if any(map(_TRAINING_WORDS.search, columns)):
         return rows > 0
     return only_numbers and rows > 1
 
 
-def _of_last_attempts(columns: Columns, path: Path, notes: Notes) -> Columns:
+def _tune_results(columns: Columns, path: Path, notes: Notes) -> Columns:
     """A trial's results without its settings, and without rows that it reported again later."""
-    standing = not_repeated(filled_forward(columns["training_iteration"]))
-    if not standing.all():
+    kept = not_repeated(filled_forward(columns["training_iteration"]))
+    if not kept.all():
         notes.add(
             f"The trial in {path} was restored from a checkpoint, and its later results replace "
-            f"{plural(int(np.count_nonzero(~standing)), 'row')}."
+            f"{plural(int(np.count_nonzero(~kept)), 'row')}."
         )
     results = {name: values for name, values in columns.items() if not _TUNE_LABELS.fullmatch(name)}
-    return select(results, standing)
+    return select(results, kept)
 
 
 def _steps(columns: Columns, path: Path, notes: Notes) -> Floats:

@@ -7,7 +7,7 @@ import difflib
 import numpy as np
 
 from nbviz.core.arrays import Floats
-from nbviz.core.history import History
+from nbviz.core.history import History, HistoryData
 from nbviz.core.internal import internal
 from nbviz.core.problems import LogError
 from nbviz.core.table import Table
@@ -88,7 +88,7 @@ def series(history: History, metric: str) -> tuple[Floats, Floats, Floats]:
     is NaN are left out; times are NaN where the log has none. The arrays may be views: don't
     write to them.
     """
-    found = _find(history, metric)
+    found = _find(internal(history), metric)
     if found is None:
         raise MissingSeriesError(_missing(history, metric))
     table, column = found
@@ -105,19 +105,15 @@ def series(history: History, metric: str) -> tuple[Floats, Floats, Floats]:
 def series_names(history: History) -> list[str]:
     """Every ``metric`` for which :func:`series` has an answer."""
     names = dict.fromkeys(["return", "length", "eval_return", *sorted(internal(history).metrics)])
-    return [name for name in names if _find(history, name)]
+    return [name for name in names if _find(internal(history), name)]
 
 
-def _find(history: History, metric: str) -> tuple[Table, str] | None:
+def _find(history: HistoryData, metric: str) -> tuple[Table, str] | None:
     def logged(*names: str) -> list[tuple[Table, str]]:
         spellings = (spelling for name in names for spelling in (name, TUNE_PREFIX + name))
-        return [
-            (internal(history).metrics[name], "value")
-            for name in spellings
-            if name in internal(history).metrics
-        ]
+        return [(history.metrics[name], "value") for name in spellings if name in history.metrics]
 
-    episodes, evaluations = internal(history).episodes, internal(history).evaluations
+    episodes, evaluations = history.episodes, history.evaluations
     if metric == "return":
         places = [(episodes, "episode_return"), *logged(metric, *_RETURNS)]
         places += [(evaluations, "return_mean"), *logged(*_EVAL_RETURNS)]
@@ -134,7 +130,7 @@ def _find(history: History, metric: str) -> tuple[Table, str] | None:
 
 
 def _missing(history: History, metric: str) -> str:
-    run = "The run" if internal(history).name is None else f"The run {internal(history).name!r}"
+    run = "The run" if (title := internal(history).name) is None else f"The run {title!r}"
     names = series_names(history)
     if not names:
         return f"{run} has no series {metric!r}: it has logged nothing yet."

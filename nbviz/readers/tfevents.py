@@ -5,46 +5,98 @@ from __future__ import annotations
 import math
 from array import array
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from nbviz.core.arrays import Floats
 from nbviz.core.checks import require
-from nbviz.core.history import History
-from nbviz.core.internal import internal
+from nbviz.core.history import HistoryData
 from nbviz.core.problems import LogError, Notes, quoted
 from nbviz.core.text import plural
+from nbviz.readers.merging import FilesByRole, Merger
+from nbviz.readers.protocol import Match, Reader
 from nbviz.readers.series import TUNE_PREFIX
 
+if TYPE_CHECKING:
+    from tensorboard.compat.proto.summary_pb2 import Summary
+
 _FRAMING_BYTES = 16
-"""A record's length and two checksums."""
+"""A record's length and two checksums. TensorBoard's reader checks them, but stops at damage
+without saying where. We count bytes only for the promised warning about what was skipped."""
 
 
 @dataclass
-class Stretch:
+class Session:
     """What one writer logged from its start, or from a declared restart."""
 
     path: Path
     began: float
     purge_from: float = math.inf
-    """The step from which the writer disowned all earlier points."""
+    """Earlier sessions' points from this step on are dropped."""
     points: defaultdict[str, array[float]] = field(
         default_factory=lambda: defaultdict(lambda: array("d"))
     )
     """For each tag, its steps, wall times and values in turn."""
 
 
-def read_event_file(path: Path, notes: Notes, *, without_tune: bool = False) -> list[Stretch]:
-    """``without_tune`` passes over a file that Ray Tune wrote."""
+class EventFileReader(Reader):
+    patterns = ("*tfevents*",)
+
+    def read(self, files: FilesByRole, merger: Merger) -> None:
+        for role, paths in files.items():
+            merger.add(_join(_sessions(paths, merger), merger.notes), role)
+
+    def match_name(self, name: str, siblings: Collection[str]) -> Match:
+        is_marker = name.lower().endswith((".profile-empty", ".sagemaker-uploaded"))
+        return Match.NO if is_marker else super().match_name(name, siblings)
+
+    def match_content(self, path: Path, head: bytes) -> Match:
+        # Not through TensorBoard: without it, the user must still be told what to install.
+        return Match.YES if b"brain.Event:" in head[:64] else Match.NO
+
+    def describe(self) -> str:
+        return "TensorBoard event files"
+
+
+def merge_add_scalars(root: Path, paths: list[Path], merger: Merger) -> bool:
+    """Merge sub-folders of ``root`` if ``add_scalars`` made them: each is named after its tag."""
+    for folder in sorted({path.parent for path in paths}):
+        name = folder.relative_to(root).as_posix()
+        sessions = _sessions([path for path in paths if path.parent == folder], merger)
+        tags = {tag for session in sessions for tag in session.points}
+        if len(tags) != 1:
+            return False
+        tag = tags.pop()
+        if not name.replace("/", "_").startswith(tag.replace("/", "_") + "_"):
+            return False
+        for table in _join(sessions, merger.notes).metrics.values():
+            merger.history.metrics[f"{tag}/{name[len(tag) + 1 :]}"] = table
+    return True
+
+
+def _sessions(paths: list[Path], merger: Merger) -> list[Session]:
+    read = partial(_read_file, without_tune=merger.is_tune_trial)
+    try:
+        return [session for sessions in merger.parse_each(paths, read) for session in sessions]
+    except ModuleNotFoundError as error:
+        if not (merger.is_tune_trial or any(isinstance(f, type(error)) for f in merger.failures)):
+            merger.failures.append(error)
+        return []
+
+
+def _read_file(path: Path, notes: Notes, *, without_tune: bool) -> list[Session]:
+    """``without_tune`` skips a file that Ray Tune wrote."""
     loader = require("tensorboard.backend.event_processing.event_file_loader", "tensorboard")
     from google.protobuf.message import DecodeError  # type: ignore[import-untyped,unused-ignore]
     from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 
     size, read = path.stat().st_size, 0
-    stretches: list[Stretch] = []
+    sessions: list[Session] = []
     plugins: dict[str, str] = {}
     for record in loader.RawEventFileLoader(str(path)).Load():
         try:
@@ -52,42 +104,42 @@ def read_event_file(path: Path, notes: Notes, *, without_tune: bool = False) -> 
         except DecodeError:
             break
         read += len(record) + _FRAMING_BYTES
-        if not stretches:
-            stretches.append(Stretch(path, event.wall_time))
+        if not sessions:
+            sessions.append(Session(path, event.wall_time))
         if event.session_log.status == SessionLog.START:
-            stretches.append(Stretch(path, stretches[0].began, event.step))
+            sessions.append(Session(path, sessions[0].began, event.step))
         for value in event.summary.value:
             if without_tune and value.tag.startswith(TUNE_PREFIX):
                 return []
             if (number := _scalar(value, plugins)) is not None:
-                stretches[-1].points[value.tag].extend((event.step, event.wall_time, number))
-    if not stretches:
+                sessions[-1].points[value.tag].extend((event.step, event.wall_time, number))
+    if not sessions:
         raise LogError(f"{path} is not a TensorBoard event file, or its first record is damaged.")
-    if read < size:  # TensorBoard's reader stops in silence.
+    if read < size:
         notes.add(
             f"Skipped the last {plural(size - read, 'byte')} of {size:,} in {path}: the record "
             "there is half-written or damaged."
         )
-    return stretches
+    return sessions
 
 
-def join_stretches(stretches: list[Stretch], notes: Notes) -> History:
-    """One folder's series. Where a resumed run logs steps again, its newer points stand."""
-    stretches = sorted(stretches, key=lambda stretch: stretch.began)
+def _join(sessions: list[Session], notes: Notes) -> HistoryData:
+    """One folder's series. Where a resumed run logs steps again, the newer points are kept."""
+    sessions = sorted(sessions, key=lambda session: session.began)
     series: dict[str, list[Floats]] = {}
     replaced, unordered = 0, []
-    for stretch in stretches:
-        if stretch.purge_from < math.inf:
+    for session in sessions:
+        if session.purge_from < math.inf:
             for blocks in series.values():
-                blocks[:] = [block[block[:, 0] < stretch.purge_from] for block in blocks]
-        for tag, points in stretch.points.items():
+                blocks[:] = [block[block[:, 0] < session.purge_from] for block in blocks]
+        for tag, points in session.points.items():
             new = np.array(points).reshape(-1, 3)
             if (new[1:, 0] < new[:-1, 0]).any():
-                unordered.append((tag, stretch.path))
+                unordered.append((tag, session.path))
             replaced += _continue(series.setdefault(tag, []), new)
     if replaced:
         notes.add(
-            f"The run in {stretches[0].path.parent} was restarted, and its newer event files "
+            f"The run in {sessions[0].path.parent} was restarted, and its newer event files "
             f"replace {plural(replaced, 'point')}. If they are separate runs, give each a folder."
         )
     if unordered:
@@ -96,15 +148,14 @@ def join_stretches(stretches: list[Stretch], notes: Notes) -> History:
             "curve overlaps itself. All its points were kept."
         )
     tables = {tag: np.concatenate(blocks) for tag, blocks in series.items()}
-    starts = [stretch.began for stretch in stretches if stretch.began > 0]
+    starts = [session.began for session in sessions if session.began > 0]
     starts += [table[:, 1].min() for table in tables.values() if len(table)]
     origin = min(starts, default=0.0)
-    history = History()
+    history = HistoryData()
     for tag, table in tables.items():
         if len(table):
-            internal(history).metric(tag).extend(
-                step=table[:, 0], time=table[:, 1] - origin, value=table[:, 2]
-            )
+            step, time, value = table.T
+            history.metric(tag).extend(step=step, time=time - origin, value=value)
     return history
 
 
@@ -126,7 +177,7 @@ def _continue(blocks: list[Floats], new: Floats) -> int:
     return len(old) - len(kept)
 
 
-def _scalar(value: Any, plugins: dict[str, str]) -> float | None:
+def _scalar(value: Summary.Value, plugins: dict[str, str]) -> float | None:
     stored_as = value.WhichOneof("value")
     if stored_as == "simple_value":
         return float(value.simple_value)

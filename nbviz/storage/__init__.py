@@ -1,6 +1,5 @@
 """The run folder: nbviz's own format, as written down in docs/run-folder.md."""
 
 from nbviz.storage.manifest import is_run_folder
-from nbviz.storage.reading import read_run_folder
 
-__all__ = ["is_run_folder", "read_run_folder"]
+__all__ = ["is_run_folder"]

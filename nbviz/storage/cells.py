@@ -1,4 +1,4 @@
-"""The numbers in a log's table, apart from its text and its damage."""
+"""The numeric columns of a log's table, without text cells and damaged rows."""
 
 from __future__ import annotations
 
@@ -23,16 +23,16 @@ MAX_COLUMNS = 20_000
 _WORDS = {"true": "1", "false": "0"}
 _NAN = ("", "nan", "-nan")
 _NOTHING = ("null", "none")
-# Numbers dressed for reading: 1,234.5, 1 234, 45%, (3.5), $3, or with a typographic minus.
+# Formatted numbers: 1,234.5, 1 234, 45%, (3.5), $3, or with a typographic minus.
 _FORMATTED = (
     "[-+]?[0-9]{1,3}(?:[, '\u00a0\u202f\u2019][0-9]{3})+(?:[.,][0-9]+)?"
     "|[-+]?[0-9.]+,[0-9]+(?:[eE][-+]?[0-9]+)?"
     "|[-+]?[0-9.,]+ ?%|\\([0-9.,]+\\)|-?[$€£][0-9.,]+|[−–'][-0-9.,]+(?:[eE][-+]?[0-9]+)?"
 )
 # Where a dot groups thousands, a spreadsheet turns 659.951958 into 659.951.958.
-_FORMATTED_OR_TORN = r"-?[0-9]{1,3}(?:\.[0-9]{3}){2,}|[0-9.]+-"
+_FORMATTED_OR_DAMAGED = r"-?[0-9]{1,3}(?:\.[0-9]{3}){2,}|[0-9.]+-"
 _RUN_TOGETHER = r"[-+.eE]*[0-9][-+.0-9eE]*"
-SPREADSHEET_CURE = "Use the original log, or save it with plain, unformatted numbers."
+SPREADSHEET_ADVICE = "Use the original log, or save it with plain, unformatted numbers."
 
 
 def numeric_columns(
@@ -40,11 +40,11 @@ def numeric_columns(
 ) -> Columns:
     """The columns that hold numbers, without the damaged rows. NaN marks an empty cell.
 
-    Text in an ``essential`` column costs its row. Elsewhere it costs only the cell, unless it
+    Text in an ``essential`` column drops its row. Elsewhere only the cell is dropped, unless it
     looks like two numbers that ran together.
     """
     columns: Columns = {}
-    torn = np.zeros(len(frame), dtype=bool)
+    damaged = np.zeros(len(frame), dtype=bool)
     for label, column in frame.items():
         name = str(label)
         if column.dtype.kind in "biuf":
@@ -58,27 +58,27 @@ def numeric_columns(
                 "spreadsheet formats them"
             )
             if name in essential:
-                raise LogError(f"{problem}. {SPREADSHEET_CURE}")
-            notes.add(f"{problem}, so that column was left out. {SPREADSHEET_CURE}")
+                raise LogError(f"{problem}. {SPREADSHEET_ADVICE}")
+            notes.add(f"{problem}, so that column was left out. {SPREADSHEET_ADVICE}")
         elif name in essential or (numbers and numbers >= len(text)):
             columns[name] = values
-            costly = text if name in essential else text[text.str.fullmatch(_RUN_TOGETHER)]
-            if len(costly):
-                fresh = np.count_nonzero(~torn[costly.index])
-                cause = f"one with {quoted(costly.iloc[0])} in column {quoted(name)}"
+            bad_cells = text if name in essential else text[text.str.fullmatch(_RUN_TOGETHER)]
+            if len(bad_cells):
+                fresh = np.count_nonzero(~damaged[bad_cells.index])
+                cause = f"one with {quoted(bad_cells.iloc[0])} in column {quoted(name)}"
                 if name in essential and not numbers and len(text) > 1:
                     raise LogError(
                         f"{path} has no numbers in column {quoted(name)}, only text such as "
-                        f"{quoted(text.iloc[0])}. {SPREADSHEET_CURE}"
+                        f"{quoted(text.iloc[0])}. {SPREADSHEET_ADVICE}"
                     )
                 notes.skip(path, int(fresh), cause)
-                torn[costly.index] = True
-            if len(lost := text[~torn[text.index]]):
+                damaged[bad_cells.index] = True
+            if len(lost := text[~damaged[text.index]]):
                 notes.add(
                     f"Skipped {plural(len(lost), 'cell')} of text, such as {quoted(lost.iloc[0])}, "
                     f"in column {quoted(name)} of {path}."
                 )
-    return select(columns, ~torn)
+    return select(columns, ~damaged)
 
 
 def select(columns: Columns, rows: NDArray[np.bool_]) -> Columns:
@@ -103,12 +103,12 @@ def _parse(column: pd.Series, blanks: tuple[str, ...]) -> tuple[Floats, pd.Serie
 
 
 def _formatted(text: pd.Series, *, numeric: bool) -> str | None:
-    """An example, if a column's text is numbers in a spreadsheet's dress."""
+    """An example, if a column's text is numbers that a spreadsheet has formatted."""
     found = text[text.str.fullmatch(_FORMATTED)]
     if not numeric:
         return str(found.iloc[0]) if len(found) > len(text) / 2 else None
     if not len(found):
-        doubtful = text[text.str.fullmatch(_FORMATTED_OR_TORN)]
-        # Tearing leaves this shape by chance; a spreadsheet leaves it again and again.
+        doubtful = text[text.str.fullmatch(_FORMATTED_OR_DAMAGED)]
+        # A half-written line has this shape by chance; a spreadsheet gives it to many cells.
         found = doubtful if len(doubtful) > max(2, len(text) / 2) else found
     return str(found.iloc[0]) if len(found) else None

@@ -1,4 +1,4 @@
-"""The names of checkpoint files, which are all that is recorded of them."""
+"""The names of checkpoint files, which hold each one's step, score and label."""
 
 from __future__ import annotations
 
@@ -76,7 +76,7 @@ def find(folder: Path, label: str | None = None) -> list[Checkpoint]:
 
 
 def set_aside(folder: Path, after: int, label: str | None = None) -> None:
-    """Move the checkpoints that a rewind has left behind into a sub-folder."""
+    """After a rewind, move the checkpoints of later steps into a sub-folder."""
     if later := [saved.path for saved in find(folder, label) if saved.step > after]:
         places = (folder / REWOUND / str(number) for number in itertools.count(1))
         place = next(p for p in places if not any((p / path.name).exists() for path in later))

@@ -18,8 +18,7 @@ _EVENT_FILE = re.compile(r"events\.out\.tfevents\.\d+\.nbviz\.[0-9a-f]+")
 def in_the_way(folder: Path) -> list[str]:
     """Files of someone else's that a new run would write over."""
     taken = [schema.file for schema in SCHEMAS if (folder / schema.file).exists()]
-    stored = files.entries(folder / played.FOLDER)
-    return taken + [f"{played.FOLDER}/{p.name}" for p in stored if played.OURS.fullmatch(p.name)]
+    return taken + [f"{played.FOLDER}/{path.name}" for path in played.find(folder)]
 
 
 def event_files(folder: Path) -> list[Path]:
@@ -32,8 +31,8 @@ def clear(folder: Path) -> None:
     for name in (STATUS_FILE, *(schema.file for schema in SCHEMAS)):
         (folder / name).unlink(missing_ok=True)
     sweep(folder)
-    evaluations, saved = folder / played.FOLDER, folder / checkpoints.FOLDER
-    _empty(evaluations, [p for p in files.entries(evaluations) if played.OURS.fullmatch(p.name)])
+    _empty(folder / played.FOLDER, played.find(folder))
+    saved = folder / checkpoints.FOLDER
     rewound = saved / checkpoints.REWOUND
     for place in (*files.entries(rewound), rewound, saved):
         for checkpoint in checkpoints.find(place):
@@ -49,7 +48,7 @@ def remove(folder: Path) -> None:
 
 
 def sweep(folder: Path) -> None:
-    """Remove what a killed writer had begun."""
+    """Remove the half-written files of a writer that was killed."""
     for name in ("", played.FOLDER, checkpoints.FOLDER, EVENTS_FOLDER):
         for path in files.entries(folder / name):
             if path.name.endswith(files.PARTIAL):

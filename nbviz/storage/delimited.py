@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from nbviz.core.problems import LogError, Notes, quoted
-from nbviz.storage.cells import SPREADSHEET_CURE, Columns, check_width, numeric_columns
+from nbviz.storage.cells import SPREADSHEET_ADVICE, Columns, check_width, numeric_columns
 
 _SEPARATORS = ",\t;|"
 _HEAD_BYTES = 2**20
@@ -55,7 +55,7 @@ def is_json(path: Path, data: bytes) -> bool:
 
 
 def headers(data: bytes) -> Iterator[Header]:
-    """Each of the first lines, read as a header. Blank lines and comments are passed over."""
+    """Each of the first lines, read as a header. Blank lines and comments are skipped."""
     for _, match in zip(range(_HEAD_LINES), _LINE.finditer(data, 0, _HEAD_BYTES), strict=False):
         if not _NO_DATA.match(line := match[1]):
             text = line.decode(errors="replace")
@@ -75,12 +75,12 @@ def read_rows(
     *,
     essential: Collection[str],
     filled: Collection[str] = (),
-    is_whole: Callable[[bytes], bool] = lambda line: False,
+    is_complete: Callable[[bytes], bool] = lambda line: False,
 ) -> Columns:
     """The numeric columns under a header.
 
     A row must have a cell in each ``filled`` column. A last line with no line end may have been
-    cut within a number, so it is read only if ``is_whole`` says so.
+    cut within a number, so it is read only if ``is_complete`` says so.
     """
     check_width(path, len(header.names))
     for name, count in Counter(filter(None, header.names)).items():
@@ -90,7 +90,7 @@ def read_rows(
     end = max(data.rfind(b"\n"), header.end - 1)
     end = max(data.rfind(b"\r", max(end, 0)), end) + 1
     if tail := data[end:]:
-        if tail[-5:].lower().endswith((b"true", b"false")) or is_whole(tail):
+        if tail[-5:].lower().endswith((b"true", b"false")) or is_complete(tail):
             data += b"\n"
         else:
             cause = "the last line, which may be half-written (if it is whole, add a line end)"
@@ -158,9 +158,9 @@ def _read_damaged(
 
 
 def _good_rows(header: Header, filled: Collection[str]) -> re.Pattern[bytes]:
-    """Matches a stretch of rows that have the header's cells.
+    """Matches consecutive rows that have the header's cells.
 
-    pandas would pad a short row, and let one torn quotation mark swallow the rows after it.
+    pandas would pad a short row, and let one unclosed quotation mark swallow the rows after it.
     """
     mark = re.escape(header.separator)
     cell = rf' *+(?:"(?:[^"\0]++|"")*+" *+|[^{mark}"\n\0][^{mark}\n\0]*+)'
@@ -194,7 +194,7 @@ def _decimal_mark(body: bytes, header: Header, path: Path) -> str:
         return "."
     raise LogError(
         f"{path} has both {quoted(with_comma[1])} and {quoted(with_dot[1])}, so a dot may be a "
-        f"decimal point or group thousands. {SPREADSHEET_CURE}"
+        f"decimal point or group thousands. {SPREADSHEET_ADVICE}"
     )
 
 

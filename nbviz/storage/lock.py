@@ -1,52 +1,83 @@
-"""One writer to a folder. The system lifts the lock when its process dies, however it dies."""
+"""One writer per folder. The system releases the lock when its process dies, however it dies."""
 
 from __future__ import annotations
 
 import os
-import sys
+import secrets
 import weakref
 from pathlib import Path
 
+from filelock import BaseFileLock, FileLock, Timeout
+
 from nbviz.core import checks
+from nbviz.storage import files
 
 LOCK_FILE = ".nbviz-lock"
+"""Every version of nbviz takes the same system lock on this file, so they exclude each other."""
 
 
 class Lock:
     def __init__(self, folder: Path) -> None:
-        self._file = (folder / LOCK_FILE).open("ab", buffering=0)
-        _held.add(self)
+        path = folder / LOCK_FILE
+        path.open("ab").close()  # A full or read-only disk is an error, not a lack of locks.
+        self._lock: BaseFileLock | None = None
         try:
-            if sys.platform == "win32":
-                import msvcrt
-
-                msvcrt.locking(self._file.fileno(), msvcrt.LK_NBLCK, 1)
-            else:
-                import fcntl
-
-                fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except (BlockingIOError, PermissionError):
-            self.release()
-            raise RuntimeError(
-                f"Another run is writing to {folder}, in this kernel or another process. End it, "
-                "or choose another directory. To look at it meanwhile, use nbviz.load or follow."
-            ) from None
-        except OSError as error:
+            self._lock = _acquire(path)
+        except Timeout:
+            if _has_locks(folder):
+                raise RuntimeError(
+                    f"Another run is writing to {folder}, in this kernel or another process. End "
+                    "it, or choose another directory. To look at it meanwhile, use nbviz.load or "
+                    "follow."
+                ) from None
+        except (OSError, NotImplementedError):
+            pass
+        if self._lock is None:
             checks.warn(
-                f"{folder} is on a file system with no locks ({error.strerror}). The run is kept, "
-                "but nothing stops a second one from writing there."
+                f"{folder} is on a file system with no locks. The run is kept, but nothing stops "
+                "a second one from writing there."
             )
 
     def release(self) -> None:
-        self._file.close()
+        if self._lock is not None:
+            self._lock.release()
 
 
-def _let_go_in_child() -> None:
-    """A forked env worker shares the lock, and would hold it after its parent was killed."""
-    for lock in _held:
-        lock.release()
+def _acquire(path: Path) -> BaseFileLock:
+    # A soft lock would outlive a killed run. Older versions of filelock lack the option.
+    options = {"fallback_to_soft": False} if hasattr(FileLock, "fallback_to_soft") else {}
+    # The writer's thread may take the lock, and the loop's thread releases it.
+    lock = FileLock(path, timeout=0, thread_local=False, **options)  # type: ignore[arg-type]
+    _locks.add(lock)
+    lock.acquire()
+    return lock
 
 
-_held: weakref.WeakSet[Lock] = weakref.WeakSet()
+def _has_locks(folder: Path) -> bool:
+    """Older versions of filelock report any failure as a held lock, so try an unused file."""
+    unused = files.partial(folder / secrets.token_hex(8))
+    try:
+        _acquire(unused).release()
+    except OSError as error:  # Such as a full disk, which says nothing about locks.
+        return not isinstance(error, Timeout)
+    finally:
+        unused.unlink(missing_ok=True)
+    return True
+
+
+def _close_in_child() -> None:
+    """A forked env worker shares the lock, and would hold it after its parent was killed.
+
+    Recent versions of filelock have closed it by now. Older ones have no public way to do so:
+    their ``release`` would unlock the parent too.
+    """
+    for lock in _locks:
+        state = lock._context  # noqa: SLF001
+        if lock.is_locked and state.lock_file_fd is not None:
+            os.close(state.lock_file_fd)
+            state.lock_file_fd = None
+
+
+_locks: weakref.WeakSet[BaseFileLock] = weakref.WeakSet()
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_let_go_in_child)
+    os.register_at_fork(after_in_child=_close_in_child)

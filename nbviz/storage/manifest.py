@@ -15,7 +15,7 @@ import numpy as np
 
 from nbviz.core.arrays import Floats
 from nbviz.core.envinfo import EnvCheck, EnvInfo
-from nbviz.core.problems import LogError
+from nbviz.core.problems import LogError, unreadable
 from nbviz.storage import files
 
 VERSION = 1
@@ -97,7 +97,7 @@ class Manifest:
                     _steps(content.get("cut_off_steps", [])),
                 )
         except OSError as error:
-            raise LogError(f"{path} cannot be read: {error.strerror}.") from None
+            raise unreadable(path, error) from None
         except (ValueError, KeyError, RecursionError) as error:
             raise LogError(
                 f"{path} is damaged: {error}. Put back a copy of it, or open the CSV files beside "
@@ -111,7 +111,7 @@ class Manifest:
 
 @dataclass(frozen=True)
 class Status:
-    """It changes with every write, so it is kept apart from what a folder cannot do without."""
+    """It changes with every write, so it has its own file: a run can be read without it."""
 
     segment: int
     step: int
@@ -141,7 +141,7 @@ def _read_json(path: Path) -> Any:
     return json.loads(path.read_bytes())
 
 
-def _typed(content: Any, key: str, *kinds: type) -> Any:
+def _typed(content: object, key: str, *kinds: type) -> Any:
     if not isinstance(content, dict) or key not in content:
         raise ValueError(f"it has no {key!r}")
     value = content[key]
@@ -150,7 +150,7 @@ def _typed(content: Any, key: str, *kinds: type) -> Any:
     return value
 
 
-def _env_check(check: Any) -> EnvCheck | None:
+def _env_check(check: object) -> EnvCheck | None:
     if check is None:
         return None
     return EnvCheck(
@@ -160,12 +160,12 @@ def _env_check(check: Any) -> EnvCheck | None:
     )
 
 
-def _steps(steps: Any) -> list[int]:
-    if not isinstance(steps, list) or any(type(step) is not int for step in steps):
+def _steps(steps: object) -> list[int]:
+    if not isinstance(steps, list) or not all(type(s) is int and abs(s) < 2**63 for s in steps):
         raise ValueError(f"its 'cut_off_steps' is {steps!r:.40}")
-    return [_typed({"cut_off_steps": step}, "cut_off_steps", int) for step in steps]
+    return steps
 
 
-def _env_info(env: dict[str, Any]) -> EnvInfo:
+def _env_info(env: dict[str, object]) -> EnvInfo:
     known = {key: _typed(env, key, *kinds) for key, kinds in _ENV_FIELDS.items() if key in env}
     return EnvInfo(**known)

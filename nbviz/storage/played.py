@@ -1,4 +1,4 @@
-"""The episodes behind each evaluation: one .npz file, and an .mp4 for each filmed episode."""
+"""The episodes behind each evaluation: one .npz file, and an .mp4 for each recorded video."""
 
 from __future__ import annotations
 
@@ -19,9 +19,10 @@ from nbviz.core.internal import internal
 from nbviz.core.numbers import to_numpy
 from nbviz.core.problems import MAX_FILE_BYTES
 from nbviz.storage import files, statistics
+from nbviz.storage.statistics import Arrays
 
 FOLDER = "evaluations"
-OURS = re.compile(r"\d{6,}(\.npz|-\d+\.mp4)")
+_FILE_NAME = re.compile(r"\d{6,}(\.npz|-\d+\.mp4)")
 _NORMALIZATION = "normalization"
 _CLIP_FIELDS = ("frames", "fps", "texts", "width", "height", "scale")
 _DAMAGE = (
@@ -32,6 +33,11 @@ _DAMAGE = (
 
 def path_of(folder: Path, number: int) -> Path:
     return folder / FOLDER / f"{number:06}.npz"
+
+
+def find(folder: Path) -> list[Path]:
+    """The episode files that nbviz wrote into a run folder."""
+    return [path for path in files.entries(folder / FOLDER) if _FILE_NAME.fullmatch(path.name)]
 
 
 def write(path: Path, evaluation: Evaluation, run_id: str) -> None:
@@ -99,7 +105,7 @@ def _read(path: Path, run_id: str) -> tuple[list[Episode], bool | None]:
         content = json.loads(arrays["about"].item())
         if content["run"] != run_id:
             raise ValueError("the file is of another run; load the folder again")
-        own: dict[str, dict[str, Any]] = {}
+        own: dict[str, Arrays] = {}
         for key in arrays.files:
             index, _, name = key.partition("/")
             own.setdefault(index, {})[name] = arrays[key]
@@ -114,23 +120,24 @@ def _read(path: Path, run_id: str) -> tuple[list[Episode], bool | None]:
     return episodes, None if deterministic is None else bool(deterministic)
 
 
-def _pack(episode: Episode) -> tuple[dict[str, Any], dict[str, Any]]:
-    clip = internal(episode).clip
-    about = {
+def _pack(episode: Episode) -> tuple[dict[str, object], Arrays]:
+    data = internal(episode)
+    about: dict[str, object] = {
         "seed": episode.seed,
         "terminated": bool(episode.terminated),
         "truncated": bool(episode.truncated),
-        "gamma": internal(episode).gamma,
-        "infos": list(internal(episode).infos),
-        "clip": clip and {name: getattr(clip, name) for name in _CLIP_FIELDS},
-        "why_no_frames": internal(episode).why_no_frames,
+        "gamma": data.gamma,
+        "infos": list(data.infos),
+        "clip": data.clip and {name: getattr(data.clip, name) for name in _CLIP_FIELDS},
+        "why_no_frames": data.why_no_frames,
     }
-    arrays = {"return": np.float64(episode.episode_return), "rewards": episode.rewards}
+    arrays = {"return": np.asarray(episode.episode_return, np.float64), "rewards": episode.rewards}
     optional = {
-        "observations": internal(episode).observations,
-        "checksums": internal(episode).checksums,
+        "observations": data.observations,
+        "checksums": data.checksums,
+        "infos": list(data.infos.values()),
+        **data.reasons,
     }
-    optional |= {"infos": list(internal(episode).infos.values()), **internal(episode).reasons}
     arrays |= {name: np.asarray(rows) for name, rows in optional.items() if len(rows)}
     actions = episode.actions
     if actions.dtype != object:
@@ -144,30 +151,26 @@ def _pack(episode: Episode) -> tuple[dict[str, Any], dict[str, Any]]:
     return about, arrays
 
 
-def _unpack(about: dict[str, Any], arrays: dict[str, Any], video: Path) -> Episode:
+def _unpack(about: dict[str, Any], arrays: Arrays, video: Path) -> Episode:
     episode = Episode(None if about["seed"] is None else int(about["seed"]))
+    data = internal(episode)
     episode.episode_return = float(arrays["return"])
     episode.terminated, episode.truncated = bool(about["terminated"]), bool(about["truncated"])
-    internal(episode).gamma = None if about["gamma"] is None else float(about["gamma"])
-    internal(episode).why_no_frames = about["why_no_frames"] and str(about["why_no_frames"])
-    internal(episode).rewards = arrays["rewards"].astype(np.float64)
+    data.gamma = None if about["gamma"] is None else float(about["gamma"])
+    data.why_no_frames = about["why_no_frames"] and str(about["why_no_frames"])
+    data.rewards = arrays["rewards"].astype(np.float64)
     if "actions" in about:
-        internal(episode).actions = np.fromiter(map(_from_json, about["actions"]), dtype=object)
+        data.actions = np.fromiter(map(_from_json, about["actions"]), dtype=object)
     else:
-        internal(episode).actions = arrays["actions"]
-    internal(episode).observations = arrays.get("observations", np.empty(0))
-    internal(episode).checksums = arrays.get("checksums", np.empty(0, dtype=np.uint32))
-    internal(episode).reasons = {name: arrays[name] for name in REASONS if name in arrays}
-    internal(episode).infos = dict(
-        zip(map(str, about["infos"]), arrays.get("infos", ()), strict=True)
-    )
-    if any(
-        len(rows) != len(episode)
-        for rows in (internal(episode).actions, *internal(episode).reasons.values())
-    ):
+        data.actions = arrays["actions"]
+    data.observations = arrays.get("observations", np.empty(0))
+    data.checksums = arrays.get("checksums", np.empty(0, dtype=np.uint32))
+    data.reasons = {name: arrays[name] for name in REASONS if name in arrays}
+    data.infos = dict(zip(map(str, about["infos"]), arrays.get("infos", ()), strict=True))
+    if any(len(rows) != len(episode) for rows in (data.actions, *data.reasons.values())):
         raise ValueError("an episode's arrays differ in length")
     if (clip := about["clip"]) and (clip["texts"] or video.is_file()):
-        internal(episode).clip = Clip(
+        data.clip = Clip(
             fps=float(clip["fps"]),
             video=b"" if clip["texts"] else video.read_bytes(),
             texts=[str(text) for text in clip["texts"]],
@@ -180,7 +183,7 @@ def _video_path(path: Path, index: int) -> Path:
     return path.with_name(f"{path.stem}-{index}.mp4")
 
 
-def _to_json(action: Any) -> Any:
+def _to_json(action: object) -> object:
     if isinstance(action, dict):
         return {"dict": [[_to_json(key), _to_json(part)] for key, part in action.items()]}
     if isinstance(action, tuple):
@@ -193,7 +196,7 @@ def _to_json(action: Any) -> Any:
     return {"array": array.tolist(), "dtype": array.dtype.str}
 
 
-def _from_json(stored: Any) -> Any:
+def _from_json(stored: object) -> object:
     if not isinstance(stored, dict):
         return stored
     if "dict" in stored:

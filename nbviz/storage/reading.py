@@ -6,8 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from nbviz.core import checks
-from nbviz.core.history import History
+from nbviz.core.history import History, HistoryData
 from nbviz.core.internal import internal
 from nbviz.core.problems import Notes
 from nbviz.core.table import Table
@@ -15,23 +14,11 @@ from nbviz.core.text import plural
 from nbviz.storage import files, played
 from nbviz.storage.cells import Columns, select
 from nbviz.storage.manifest import Manifest, Status
-from nbviz.storage.rows import EPISODES, EVALUATIONS, METRICS, SCHEMAS, Schema, read_rows
-
-
-def read_run_folder(path: Path, notes: Notes | None = None) -> History:
-    """What was left out goes to ``notes``, or else into a warning."""
-    own = Notes()
-    history = History()
-    stored = StoredRun(path, notes or own)
-    stored.fill(history)
-    internal(history).finished = stored.finished
-    if message := own.message():
-        checks.warn(message)
-    return history
+from nbviz.storage.rows import EPISODES, EVALUATIONS, METRICS, SCHEMAS, Schema, read_table
 
 
 class StoredRun:
-    """A run folder's content at one moment. A writer may be at work in it meanwhile."""
+    """A run folder's content at one moment. A run may be writing to the folder meanwhile."""
 
     def __init__(self, folder: Path, notes: Notes) -> None:
         self._folder, self._notes = folder.absolute(), notes
@@ -41,7 +28,7 @@ class StoredRun:
         self._status = status if status and status.segment == segments - 1 else None
         self.finished = bool(self._status and self._status.finished)
         self.tables = {
-            schema: read_rows(folder, schema, segments, notes, ended=self.finished)
+            schema: read_table(folder, schema, segments, notes, ended=self.finished)
             for schema in SCHEMAS
         }
 
@@ -52,7 +39,7 @@ class StoredRun:
         if not status and rewinds:
             step = max(rewinds[-1] or 0, 0)
         latest = 0.0
-        for rows in map(self._standing, SCHEMAS):  # A kill can leave rows ahead of the status.
+        for rows in map(self._kept_rows, SCHEMAS):  # A kill can leave rows ahead of the status.
             step = int(rows["step"][rows["time"] > time].max(initial=step))
             latest = float(rows["time"].max(initial=latest))
         return step, max(time, latest)
@@ -61,9 +48,7 @@ class StoredRun:
         """Begin a segment which keeps the rows up to ``step``, or all of them."""
         self.manifest.rewinds.append(step)
         if step is not None:
-            self.manifest.cut_off_steps = [
-                one for one in self.manifest.cut_off_steps if one <= step
-            ]
+            self.manifest.cut_off_steps = [s for s in self.manifest.cut_off_steps if s <= step]
         self._status = None
 
     def next_evaluation_id(self) -> int:
@@ -71,34 +56,35 @@ class StoredRun:
 
     def fill(self, history: History) -> None:
         """Put the rows that no rewind has dropped into an empty history."""
-        internal(history).name = internal(history).name or self.manifest.name
-        internal(history).env_info = internal(history).env_info or self.manifest.env
-        internal(history).env_check = internal(history).env_check or self.manifest.env_check
-        internal(history).cut_off_steps = list(self.manifest.cut_off_steps)
-        _extend(internal(history).episodes, self._standing(EPISODES))
-        self._fill_metrics(history)
-        rows = self._standing(EVALUATIONS)
-        _extend(internal(history).evaluations, rows)
+        data = internal(history)
+        data.name = data.name or self.manifest.name
+        data.env_info = data.env_info or self.manifest.env
+        data.env_check = data.env_check or self.manifest.env_check
+        data.cut_off_steps = list(self.manifest.cut_off_steps)
+        _extend(data.episodes, self._kept_rows(EPISODES))
+        self._fill_metrics(data)
+        rows = self._kept_rows(EVALUATIONS)
+        _extend(data.evaluations, rows)
         present = set(files.entries(self._folder / played.FOLDER))
         for number, step, time in zip(rows["id"], rows["step"], rows["time"], strict=True):
             if (path := played.path_of(self._folder, int(number))) in present:
                 stored = played.StoredEvaluation(path, self.manifest.id, int(step), float(time))
-                internal(history).played.append(stored)
-        if missing := len(internal(history).evaluations) - len(internal(history).played):
+                data.played.append(stored)
+        if missing := len(data.evaluations) - len(data.played):
             self._notes.add(
                 f"{self._folder / played.FOLDER} lacks the episodes of "
                 f"{plural(missing, 'evaluation')}, so those have scores but no replay."
             )
 
-    def _fill_metrics(self, history: History) -> None:
-        rows, names = self._standing(METRICS), self.tables[METRICS].names
+    def _fill_metrics(self, data: HistoryData) -> None:
+        rows, names = self._kept_rows(METRICS), self.tables[METRICS].names
         order = np.argsort(rows["name"], kind="stable")
         series = np.split(order, np.flatnonzero(np.diff(rows["name"][order])) + 1)
         for chosen in sorted(filter(len, series), key=lambda chosen: chosen[0]):
-            table = internal(history).metric(names[int(rows["name"][chosen[0]])])
+            table = data.metric(names[int(rows["name"][chosen[0]])])
             table.extend(**{name: rows[name][chosen] for name in table.names})
 
-    def _standing(self, schema: Schema) -> Columns:
+    def _kept_rows(self, schema: Schema) -> Columns:
         """The rows that are part of the history, oldest first."""
         rows, last_steps = self.tables[schema].columns, self.manifest.last_steps()
         segments = np.minimum(rows["segment"], len(last_steps) - 1).astype(np.intp)

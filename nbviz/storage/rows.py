@@ -10,14 +10,15 @@ from pathlib import Path
 from urllib.parse import unquote
 
 import numpy as np
+from numpy.typing import NDArray
 
 from nbviz.core.arrays import Floats
-from nbviz.core.problems import LogError, Notes, quoted
+from nbviz.core.problems import LogError, Notes, quoted, unreadable
 from nbviz.storage import delimited
-from nbviz.storage.cells import SPREADSHEET_CURE, Columns, select
+from nbviz.storage.cells import SPREADSHEET_ADVICE, Columns, select
 
 MAX_BYTES = 2**32
-_WHOLE = ("step", "length", "id", "segment")
+_COUNTS = ("step", "length", "id", "segment")
 # What would end a cell or a line, be trimmed, start a spreadsheet's formula or look like an escape.
 _UNSAFE = re.compile(
     r"""[\x00-\x1f\x7f-\x9f",;|\ud800-\udfff]|^[\s=+\-@#']|\s$|%(?=[\da-fA-F]{2})"""
@@ -37,7 +38,7 @@ class Schema:
         """Rows that share a segment and a name. ``block`` holds the columns between the two."""
         between = self.columns[name is not None : -1]
         cells = [
-            (values.astype(np.int64) if column in _WHOLE else values).tolist()
+            (values.astype(np.int64) if column in _COUNTS else values).tolist()
             for column, values in zip(between, block, strict=True)
         ]
         lead = "" if name is None else escape(name).replace("%", "%%") + ","
@@ -64,7 +65,7 @@ class Rows:
     columns: Columns
     names: Sequence[str] = field(default_factory=list)
     """What the numbers in the column ``name`` stand for."""
-    sound_bytes: int | None = 0
+    valid_bytes: int | None = 0
     """How much of the file can be appended to; ``None`` if it is not as nbviz writes it."""
 
     def text(self, schema: Schema) -> bytes:
@@ -95,8 +96,8 @@ def _unescape(cell: str) -> str:
         return cell
 
 
-def read_rows(folder: Path, schema: Schema, segments: int, notes: Notes, *, ended: bool) -> Rows:
-    """A half-written last line is passed over, in silence unless the run has ``ended``."""
+def read_table(folder: Path, schema: Schema, segments: int, notes: Notes, *, ended: bool) -> Rows:
+    """A half-written last line is skipped, with a warning only if the run has ``ended``."""
     path = folder / schema.file
     try:
         if (size := path.stat().st_size) > MAX_BYTES:
@@ -108,7 +109,7 @@ def read_rows(folder: Path, schema: Schema, segments: int, notes: Notes, *, ende
     except FileNotFoundError:
         data = b""
     except OSError as error:
-        raise LogError(f"{path} cannot be read: {error.strerror}.") from None
+        raise unreadable(path, error) from None
     if schema.header.startswith(data):
         whole = data == schema.header
         if ended and not whole:
@@ -117,10 +118,10 @@ def read_rows(folder: Path, schema: Schema, segments: int, notes: Notes, *, ende
     plain = data.replace(b"\r\n", b"\n") if b"\r" in data else data
     if plain.startswith(schema.header):
         end = plain.rfind(b"\n") + 1
-        if _is_whole(plain[end:], ",", len(schema.columns), segments):
+        if _is_complete(plain[end:], ",", len(schema.columns), segments):
             plain, end = plain + b"\n", len(plain) + 1
         if (end == len(plain) or not ended) and (rows := _read_as_written(plain[:end], schema)):
-            rows.sound_bytes = end if plain is data else None
+            rows.valid_bytes = end if plain is data else None
             return rows
     return _read_as_edited(path, schema, segments, notes)
 
@@ -139,7 +140,7 @@ def _read_as_written(data: bytes, schema: Schema) -> Rows | None:
             io.BytesIO(data),
             dtype={name: object if name == "name" else "float64" for name in schema.columns},
             keep_default_na=False,
-            na_values={name: ["nan"] for name in schema.columns if name not in ("name", *_WHOLE)},
+            na_values={name: ["nan"] for name in schema.columns if name not in ("name", *_COUNTS)},
             float_precision="round_trip" if old else None,
             index_col=False,
         )
@@ -150,7 +151,7 @@ def _read_as_written(data: bytes, schema: Schema) -> Rows | None:
         frame["name"], found = pd.factorize(frame["name"])  # A category would turn "1" into 1.
         names = list(found)
     rows = Rows({name: frame[name].to_numpy(np.float64) for name in schema.columns})
-    if any(name != name.strip() or not name for name in names) or not _placed(rows.columns).all():
+    if any(name != name.strip() or not name for name in names) or not _is_valid(rows.columns).all():
         return None
     rows.names = list(map(_unescape, names))
     return rows
@@ -176,14 +177,14 @@ def _read_as_edited(path: Path, schema: Schema, segments: int, notes: Notes) -> 
         notes,
         essential=schema.columns,
         filled=schema.columns,
-        is_whole=lambda line: _is_whole(line, header.separator, len(header.names), segments),
+        is_complete=lambda line: _is_complete(line, header.separator, len(header.names), segments),
     )
     columns = {name: columns[name] for name in schema.columns}
-    placed = _placed(columns)
-    if len(placed) > 1 and not placed.any():
-        raise LogError(f"{path} has no row with a whole step and segment. {SPREADSHEET_CURE}")
-    notes.skip(path, int((~placed).sum()), "one whose counts are not whole numbers")
-    return Rows(select(columns, placed), names, None)
+    valid = _is_valid(columns)
+    if len(valid) > 1 and not valid.any():
+        raise LogError(f"{path} has no row with a whole step and segment. {SPREADSHEET_ADVICE}")
+    notes.skip(path, int((~valid).sum()), "one whose counts are not whole numbers")
+    return Rows(select(columns, valid), names, None)
 
 
 def _number_names(body: bytes, header: delimited.Header) -> tuple[bytes, list[str]]:
@@ -202,16 +203,16 @@ def _number_names(body: bytes, header: delimited.Header) -> tuple[bytes, list[st
     return re.sub(pattern, number, body), list(codes)
 
 
-def _placed(columns: Columns) -> np.ndarray[tuple[int], np.dtype[np.bool_]]:
-    """Which rows have a place in the run."""
+def _is_valid(columns: Columns) -> NDArray[np.bool_]:
+    """Which rows have a finite time and whole counts."""
     good = np.isfinite(columns["time"])
-    for name in columns.keys() & _WHOLE:
+    for name in columns.keys() & _COUNTS:
         values = columns[name]
         good &= (values >= 0) & (values < 2**63) & (values == np.floor(values))
     return good
 
 
-def _is_whole(line: bytes, separator: str, width: int, segments: int) -> bool:
+def _is_complete(line: bytes, separator: str, width: int, segments: int) -> bool:
     """Whether a line with no line end is complete: its segment could have no further digit."""
     cells = line.split(separator.encode())
     last = cells[-1].strip(b' "')

@@ -4,20 +4,22 @@ from __future__ import annotations
 
 import io
 import zipfile
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from nbviz.core.episode import Moments, Normalization
 from nbviz.storage import files
 
+Arrays: TypeAlias = dict[str, NDArray[Any]]
+
 FOLDER = "normalization"
-"""Beside the checkpoints, whose own formats are their models'."""
+"""A separate file, since a checkpoint's own format belongs to its model."""
 
 
-def to_arrays(statistics: Normalization) -> dict[str, Any]:
+def to_arrays(statistics: Normalization) -> Arrays:
     return {
         f"{index}/{name}": np.asarray(value)
         for index, moments in enumerate(statistics)
@@ -25,7 +27,7 @@ def to_arrays(statistics: Normalization) -> dict[str, Any]:
     }
 
 
-def from_arrays(arrays: Mapping[str, Any]) -> Normalization:
+def from_arrays(arrays: Arrays) -> Normalization:
     return tuple(
         Moments(arrays[f"{i}/mean"], arrays[f"{i}/var"], float(arrays[f"{i}/count"]))
         for i in range(len(arrays) // len(Moments._fields))
@@ -42,7 +44,7 @@ def write(checkpoint: Path, statistics: Normalization) -> None:
         path.unlink(missing_ok=True)
         return
     buffer = io.BytesIO()
-    np.savez(buffer, **to_arrays(statistics))
+    np.savez(buffer, **to_arrays(statistics))  # type: ignore[arg-type]
     path.parent.mkdir(exist_ok=True)
     files.replace(path, buffer.getvalue(), durable=True)
 

@@ -23,7 +23,7 @@ _CHUNK = 20_000
 
 
 def create(folder: Path) -> None:
-    """Make a new folder appear with its manifest in it, so that a kill never leaves it bare."""
+    """Make a new folder appear with its manifest in it, so that a kill never leaves it empty."""
     manifest = Manifest(rewinds=[None])
     draft = folder.with_name(f".{manifest.id}{files.PARTIAL}")
     try:
@@ -36,36 +36,31 @@ def create(folder: Path) -> None:
 
 
 class Writer:
-    """Writes one segment. What a failed ``write`` left out, the next one catches up on."""
+    """Writes one segment. After a failed ``write``, the next one writes what is missing."""
 
     def __init__(
         self, folder: Path, history: History, storage: StorageState, earlier: StoredRun | None
     ) -> None:
-        self._folder, self._history = folder, history
+        self._folder = folder
+        self._history = data = internal(history)
         self._manifest = earlier.manifest if earlier else Manifest(rewinds=[None])
-        self._manifest.name = internal(history).name
+        self._manifest.name = data.name
         self._manifest.dry_run |= storage.dry_run
         storage.run_id = self._manifest.id
         self._segment = len(self._manifest.rewinds) - 1
         self._next_id = earlier.next_evaluation_id() if earlier else 0
-        self._unready = {schema: earlier.tables[schema] if earlier else None for schema in SCHEMAS}
+        self._to_open = {schema: earlier.tables[schema] if earlier else None for schema in SCHEMAS}
         self._stored_manifest: Manifest | None = None
         self._status: Status | None = None
-        tables = (
-            internal(history).episodes,
-            internal(history).evaluations,
-            *internal(history).metrics.values(),
-        )
+        tables = (data.episodes, data.evaluations, *data.metrics.values())
         self._written = {table: len(table) if earlier else 0 for table in tables}
-        self._unplayed = (
-            len(internal(history).evaluations) - len(internal(history).played) if earlier else 0
-        )
+        self._without_episodes = len(data.evaluations) - len(data.played) if earlier else 0
 
     def write(self, step: int, time: float, *, finished: bool = False) -> None:
         self._begin()
-        history, before = self._history, sum(self._written.values())
-        self._append(EPISODES, {None: internal(history).episodes})
-        self._append(METRICS, dict(list(internal(history).metrics.items())))
+        before = sum(self._written.values())
+        self._append(EPISODES, {None: self._history.episodes})
+        self._append(METRICS, dict(list(self._history.metrics.items())))
         self._append_evaluations()
         last = self._status
         if finished or not last or last.step != step or before != sum(self._written.values()):
@@ -74,26 +69,25 @@ class Writer:
             self._status = status
 
     def _begin(self) -> None:
-        history = self._history
         manifest = replace(
             self._manifest,
-            env=internal(history).env_info,
-            env_check=internal(history).env_check,
-            cut_off_steps=list(internal(history).cut_off_steps),
+            env=self._history.env_info,
+            env_check=self._history.env_check,
+            cut_off_steps=list(self._history.cut_off_steps),
         )
         if manifest != self._stored_manifest:
             manifest.write(self._folder)
             self._stored_manifest = manifest
-        for schema, rows in list(self._unready.items()):
+        for schema, rows in list(self._to_open.items()):
             path = self._folder / schema.file
-            if rows is None or rows.sound_bytes == 0:
+            if rows is None or rows.valid_bytes == 0:
                 files.replace(path, schema.header)
-            elif rows.sound_bytes is None:  # Rows in our form cannot follow those in another.
+            elif rows.valid_bytes is None:  # Rows in our form cannot follow those in another.
                 shutil.copyfile(path, path.with_suffix(f".before-segment-{self._segment}.csv"))
                 files.replace(path, rows.text(schema), durable=True)
             else:
-                os.truncate(path, rows.sound_bytes)
-            del self._unready[schema]
+                os.truncate(path, rows.valid_bytes)
+            del self._to_open[schema]
 
     def _append(self, schema: Schema, tables: dict[str | None, Table]) -> None:
         blocks = {name: t.columns(self._written.get(t, 0)) for name, t in tables.items()}
@@ -107,9 +101,9 @@ class Writer:
                 blocks[name] = blocks[name][:, size:]
 
     def _append_evaluations(self) -> None:
-        table = internal(self._history).evaluations
+        table = self._history.evaluations
         for row in table.columns(self._written[table]).T:
-            evaluation = internal(self._history).played[self._written[table] - self._unplayed]
+            evaluation = self._history.played[self._written[table] - self._without_episodes]
             # The episodes come first, so that no row is ever without them.
             played.write(played.path_of(self._folder, self._next_id), evaluation, self._manifest.id)
             line = EVALUATIONS.lines(np.append(row, self._next_id)[:, None], self._segment)

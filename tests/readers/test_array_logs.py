@@ -7,7 +7,8 @@ import pytest
 
 import nbviz
 from nbviz.core.internal import internal
-from nbviz.readers.loading import LogError, read
+from nbviz.core.problems import LogError
+from nbviz.readers.loading import read
 from nbviz.readers.series import series
 
 RESULTS = np.array([[1.0, 3.0], [4.0, 8.0]])

@@ -8,7 +8,8 @@ import tensorboardX
 from torch.utils.tensorboard import SummaryWriter
 
 import nbviz
-from nbviz.readers.loading import LogError, find_runs
+from nbviz.core.problems import LogError
+from nbviz.readers.loading import find_runs
 from nbviz.readers.series import series
 
 

@@ -16,7 +16,8 @@ from stable_baselines3.common.monitor import load_results
 
 import nbviz
 from nbviz.core.internal import internal
-from nbviz.readers.loading import LogError, find_runs, log_files, read
+from nbviz.core.problems import LogError
+from nbviz.readers.loading import find_runs, log_files, read
 from nbviz.readers.series import series
 
 MONITOR = '#{"t_start": 1.0}\nr,l,t\n1,10,1\n'

@@ -10,7 +10,8 @@ from stable_baselines3.common.monitor import Monitor, ResultsWriter, load_result
 from stable_baselines3.common.vec_env import VecMonitor
 
 import nbviz
-from nbviz.readers.loading import LogError, read
+from nbviz.core.problems import LogError
+from nbviz.readers.loading import read
 
 HEAD = '#{"t_start": 1000.0, "env_id": "CartPole-v1"}\nr,l,t\r\n'
 ROWS = "1.5,10,0.25\r\n-1234.5625,2000,1.5\r\n3.25,30,2.75\r\n"

@@ -5,7 +5,7 @@ import pytest
 from stable_baselines3.common.logger import configure
 
 import nbviz
-from nbviz.readers.loading import LogError
+from nbviz.core.problems import LogError
 from nbviz.readers.series import series
 
 

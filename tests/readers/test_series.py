@@ -3,7 +3,7 @@ import pytest
 
 from nbviz import History
 from nbviz.core.internal import internal
-from nbviz.readers.loading import LogError
+from nbviz.core.problems import LogError
 from nbviz.readers.series import series, series_names
 
 

@@ -8,7 +8,8 @@ from ray.tune.logger import CSVLoggerCallback, JsonLoggerCallback, TBXLoggerCall
 
 import nbviz
 from nbviz.core.internal import internal
-from nbviz.readers.loading import LogError, find_runs
+from nbviz.core.problems import LogError
+from nbviz.readers.loading import find_runs
 from nbviz.readers.series import series
 
 

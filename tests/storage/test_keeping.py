@@ -38,17 +38,19 @@ def wait_for(condition):
         time.sleep(0.02)
 
 
+def fields(episode):
+    return vars(episode) | {"_internal": vars(internal(episode))}
+
+
 def test_a_folder_loads_as_the_history_that_was_in_memory(tmp_path):
     run = short_run(tmp_path / "new" / "run", name="ε run")
     loaded = nbviz.load(tmp_path / "new" / "run")
     assert_same_tables(loaded, run.history)
-    assert (internal(loaded).name, internal(loaded).env_info) == (
-        "ε run",
-        internal(run.history).env_info,
-    )
+    assert internal(loaded).name == "ε run"
+    assert internal(loaded).env_info == internal(run.history).env_info
     for stored, played in zip(internal(loaded).played, internal(run.history).played, strict=True):
         for one, other in zip(stored.episodes, played.episodes, strict=True):
-            np.testing.assert_equal(vars(one), vars(other))
+            np.testing.assert_equal(fields(one), fields(other))
     assert [path.name for path in (tmp_path / "new").iterdir()] == ["run"]
 
 

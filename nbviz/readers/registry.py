@@ -1,0 +1,13 @@
+"""The list of log formats."""
+
+from nbviz.readers import evaluations, monitor, progress, recorder, tfevents
+from nbviz.readers.protocol import Reader
+
+READERS: list[Reader] = [
+    monitor.MonitorReader(),
+    progress.ProgressReader(),
+    evaluations.EvaluationsReader(),
+    recorder.RecorderReader(),
+    tfevents.EventFileReader(),
+]
+"""In the order of reading: where two formats hold a series, the earlier has more digits."""
