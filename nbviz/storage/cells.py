@@ -29,8 +29,9 @@ _FORMATTED = (
     "|[-+]?[0-9.]+,[0-9]+(?:[eE][-+]?[0-9]+)?"
     "|[-+]?[0-9.,]+ ?%|\\([0-9.,]+\\)|-?[$€£][0-9.,]+|[−–'][-0-9.,]+(?:[eE][-+]?[0-9]+)?"
 )
+_TRAILING_MINUS = r"[0-9.]+-"
 # Where a dot groups thousands, a spreadsheet turns 659.951958 into 659.951.958.
-_FORMATTED_OR_DAMAGED = r"-?[0-9]{1,3}(?:\.[0-9]{3}){2,}|[0-9.]+-"
+_FORMATTED_OR_DAMAGED = r"-?[0-9]{1,3}(?:\.[0-9]{3}){2,}|" + _TRAILING_MINUS
 _RUN_TOGETHER = r"[-+.eE]*[0-9][-+.0-9eE]*"
 SPREADSHEET_ADVICE = "Use the original log, or save it with plain, unformatted numbers."
 
@@ -104,7 +105,7 @@ def _parse(column: pd.Series, blanks: tuple[str, ...]) -> tuple[Floats, pd.Serie
 
 def _formatted(text: pd.Series, *, numeric: bool) -> str | None:
     """An example, if a column's text is numbers that a spreadsheet has formatted."""
-    found = text[text.str.fullmatch(_FORMATTED)]
+    found = text[text.str.fullmatch(_FORMATTED if numeric else f"{_FORMATTED}|{_TRAILING_MINUS}")]
     if not numeric:
         return str(found.iloc[0]) if len(found) > len(text) / 2 else None
     if not len(found):

@@ -130,3 +130,9 @@ def test_a_table_past_the_column_limit_is_refused(write):
     names = ",".join(f"loss{i}" for i in range(20_001))
     with pytest.raises(LogError, match="20,001 columns, and the limit is 20,000"):
         nbviz.load(write("progress.csv", names + "\n"))
+
+
+def test_a_column_with_every_minus_at_the_end_is_not_dropped_in_silence(write, warned):
+    history, message = warned(write("progress.csv", "step,kl,return\n1,2,20.5-\n2,3,18.5-\n"))
+    assert set(history.metrics.name) == {"step", "kl"}
+    assert "'20.5-' in column 'return'" in message
