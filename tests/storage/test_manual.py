@@ -33,8 +33,11 @@ def test_the_checkpoint_examples_run(run_page):
     names = run_page("checkpoints.md")
     assert names["step"] == names["best"].saved[-1].step
     assert {0, 200, 1000} <= set(names["history"].evaluations.step)
-    assert len(names["evaluation"].episodes) == 20
     assert Path("curve.png").exists()
+
+
+def test_the_vector_evaluation_example_plays_the_episodes_asked_for(run_page):
+    assert len(run_page("evaluation.md")["evaluation"].episodes) == 20
 
 
 def test_the_log_examples_run(run_page):
