@@ -3,6 +3,7 @@
 python scripts/dev.py notebook   open the first notebook in JupyterLab
 python scripts/dev.py test       run the tests; further arguments go to pytest
 python scripts/dev.py check      run ruff, mypy and the import-direction check
+python scripts/dev.py check-js   lint the browser code and check its types; needs Node.js too
 python scripts/dev.py wheel      install a wheel in a clean environment, and use it there
 """
 
@@ -10,6 +11,7 @@ from __future__ import annotations
 
 import hashlib
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -52,10 +54,24 @@ def set_up(packages: list[str]) -> None:
     done.touch()
 
 
+def check_browser_code() -> None:
+    """ESLint and tsc. Only this task needs Node.js, and it does not need .venv."""
+    npm = shutil.which("npm")
+    if npm is None:
+        sys.exit("Checking the browser code needs Node.js 18.18 or later, with npm on PATH.")
+    install = ["ci", "--prefer-offline", "--ignore-scripts", "--no-audit", "--no-fund"]
+    for arguments in (install, ["run", "check"]):
+        if status := subprocess.call([npm, *arguments], cwd=ROOT):
+            sys.exit(status)
+
+
 def main() -> None:
     if sys.version_info < (3, 11):  # noqa: UP036
         sys.exit(f"nbviz needs Python 3.11 or later, and this is {sys.version.split()[0]}.")
     task, *rest = sys.argv[1:] or [""]
+    if task == "check-js":
+        check_browser_code()
+        return
     if task not in ("notebook", "test", "check", "wheel"):
         sys.exit(__doc__)
     set_up(FOR_NOTEBOOKS if task == "notebook" else FOR_DEVELOPMENT)

@@ -1,15 +1,22 @@
 // Reports the keys that are pressed while the panel around this element has the focus.
+/** @param {{model: Model<{hint: string, bound: string[]}>, el: HTMLElement}} widget */
 function render({ model, el }) {
   el.textContent = model.get("hint");
   el.style.cssText = "opacity:.7;margin:2px;color:var(--jp-widgets-label-color,inherit)";
   const stop = new AbortController();
+  /**
+   * @template {keyof WindowEventMap} Kind
+   * @param {Kind} kind
+   * @param {(event: WindowEventMap[Kind], panel: HTMLElement) => void} handle
+   */
   const listen = (kind, handle) =>
     // On the window and first in line, since the notebook takes arrows and digits for itself.
     window.addEventListener(
       kind,
       (event) => {
+        /** @type {HTMLElement | null} */
         const panel = el.closest(".nbviz-keyed");
-        if (panel?.contains(event.target)) handle(event, panel);
+        if (panel?.contains(/** @type {Node} */ (event.target))) handle(event, panel);
       },
       { capture: true, signal: stop.signal },
     );

@@ -14,13 +14,16 @@ const KEY_HELP = [
 ];
 
 class Controls {
+  /** @param {Player} player @param {string} title */
   constructor(player, title) {
     this.player = player;
     const choose = () => player.choose(Number(this.menu.value));
+    /** @type {HTMLSelectElement} */
     this.menu = el("select", "select", { "aria-label": "Episode", onchange: choose });
     const pin = () => player.togglePin();
     this.pin = button("button", "Pin to compare", pin, icon("pin"), span("", "Pin"));
     this.loop = button("button", "Loop", () => player.toggleLoop(), icon("loop"));
+    /** @type {HTMLSelectElement} */
     this.speed = el(
       "select",
       "select",
@@ -31,13 +34,14 @@ class Controls {
     this.help = el("div", "help legend", { hidden: "" }, ...help);
     const toggleHelp = () => {
       this.help.hidden = !this.help.hidden;
-      keys.setAttribute("aria-pressed", !this.help.hidden);
+      keys.setAttribute("aria-pressed", String(!this.help.hidden));
     };
     const keys = button("button", "Keyboard shortcuts", toggleHelp, icon("keys"));
     const tools = div("tools", this.menu, this.pin, this.speed, this.loop, keys);
     this.header = div("header", div("title", title), tools);
 
     this.play = button("button primary", "Play", () => player.toggle(), icon("play"));
+    /** @param {number} steps */
     const by = (steps) => () => player.scrub(player.step + steps);
     const buttons = div(
       "buttons",
@@ -46,6 +50,7 @@ class Controls {
       button("button bare", "Step forward", by(1), icon("forward")),
     );
     const oninput = () => player.scrub(Number(this.scrubber.value));
+    /** @type {HTMLInputElement} */
     this.scrubber = el("input", "scrubber", { type: "range", "aria-label": "Step", oninput });
     this.counter = div("counter");
     this.transport = div("transport", buttons, this.scrubber, this.counter);
@@ -60,7 +65,8 @@ class Controls {
       const returns = menu.map(([, total]) => Number(total));
       const [worst, best] = extent(returns).map((total) => returns.indexOf(total));
       const options = menu.map(([label], index) => {
-        const rank = worst === best || label ? "" : { [worst]: " (worst)", [best]: " (best)" }[index];
+        const ranks = { [worst]: " (worst)", [best]: " (best)" };
+        const rank = worst === best || label ? "" : ranks[index];
         const words = `${label ?? `Episode ${index + 1}`} · return ${number(returns[index])}`;
         const option = el("option", "", { value: index }, words + (rank ?? ""));
         option.disabled = !player.canOpen(evaluation, index);
@@ -69,37 +75,44 @@ class Controls {
       this.menu.replaceChildren();
       for (const option of options) this.menu.append(option);
       this.menu.hidden = menu.length < 2;
+      /** @type {Menu} */
       this.listed = menu;
     }
-    this.menu.value = episode;
+    this.menu.value = String(episode);
     this.pin.hidden = (player.curve?.steps ?? menu).length < 2;
-    this.pin.setAttribute("aria-pressed", Boolean(player.pinned));
-    this.loop.setAttribute("aria-pressed", player.looping);
-    this.speed.value = player.speed;
+    this.pin.setAttribute("aria-pressed", String(Boolean(player.pinned)));
+    this.loop.setAttribute("aria-pressed", String(player.looping));
+    this.speed.value = String(player.speed);
     const label = player.playing ? "Pause" : "Play";
     if (this.play.title !== label) {
       this.play.title = this.play.ariaLabel = label;
-      this.play.replaceChildren(icon(label.toLowerCase()));
+      this.play.replaceChildren(icon(player.playing ? "pause" : "play"));
     }
   }
 
+  /** @param {number} step @param {number} length */
   show(step, length) {
     Object.assign(this.scrubber, { max: length, value: step });
-    this.scrubber.style.setProperty("--done", step / (length || 1));
+    this.scrubber.style.setProperty("--done", String(step / (length || 1)));
     write(this.counter, `${number(step)} / ${number(length)}`);
   }
 
-  /** Plain keys never reach the notebook, where D, D would delete the cell. */
+  /**
+   * Plain keys never reach the notebook, where D, D would delete the cell.
+   * @param {KeyboardEvent} event
+   */
   onKey(event) {
     const { player } = this;
+    const target = /** @type {HTMLElement} */ (event.target);
     const notebooks = event.key === "Escape" || (event.key === "Enter" && event.shiftKey);
-    if (event.key === "Escape") event.target.blur();
+    if (event.key === "Escape") target.blur();
     if (event.ctrlKey || event.metaKey || event.altKey || notebooks) return;
     event.stopPropagation();
-    const tag = event.target.tagName;
+    const tag = target.tagName;
     const menus = [" ", "ArrowUp", "ArrowDown"].includes(event.key);
     if ((tag === "SELECT" && menus) || (tag === "BUTTON" && event.key === " ")) return;
     const stride = event.shiftKey ? 10 : 1;
+    /** @param {number} by */
     const faster = (by) => player.setSpeed(SPEEDS[SPEEDS.indexOf(player.speed) + by]);
     const act = {
       " ": () => player.toggle(),

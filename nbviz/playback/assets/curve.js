@@ -3,23 +3,31 @@
 const MOST_DOTS = 120;
 
 class Curve {
+  /** @param {Player} player @param {PackedCurve} packed */
   constructor(player, packed) {
     this.player = player;
     this.tags = new Map(packed.tags);
     this.playable = packed.playable;
-    for (const name of ["steps", "means", "lows", "highs"]) this[name] = unpack(packed[name])[0];
+    this.steps = unpack(packed.steps)[0];
+    this.means = unpack(packed.means)[0];
+    this.lows = unpack(packed.lows)[0];
+    this.highs = unpack(packed.highs)[0];
     const [xs, ys] = [extent(this.steps), extent(this.means, this.lows, this.highs)];
     if (ys[0] > 0 && ys[0] < 0.2 * ys[1]) ys[0] = 0;
     const [x, y] = [scale(...xs), scale(...ys)];
+    /** @param {number} index */
     this.x = (index) => x(this.steps[index]);
+    /** @param {number} value */
     this.y = (value) => 1 - (Number.isNaN(value) ? 0 : clamp(y(value), 0, 1));
     this.indices = [...this.steps.keys()];
 
+    /** @param {HTMLElement} node @param {"top" | "left"} side @param {number} share */
     const placed = (node, side, share) => ((node.style[side] = percent(share)), node);
     const levels = ticks(...ys, 4).map((value) =>
       placed(div("level", span("", short(value))), "top", this.y(value)),
     );
     const marks = ticks(...xs, 6).map((step) => placed(span("mark", short(step)), "left", x(step)));
+    /** @type {Map<number, HTMLElement>} */
     this.dots = new Map();
     this.tip = el("div", "tip", { hidden: "" });
     this.area = div("area", ...levels, ...marks, this.draw(), this.tip);
@@ -38,6 +46,7 @@ class Curve {
   }
 
   draw() {
+    /** @param {Values} values */
     const through = (values) =>
       this.indices
         .filter((i) => Number.isFinite(values[i]))
@@ -49,22 +58,30 @@ class Curve {
     );
   }
 
-  /** The point that a pointer means: a dot that it is on, or else the nearest in steps. */
+  /**
+   * The point that a pointer means: a dot that it is on, or else the nearest in steps.
+   * @param {MouseEvent} event
+   */
   under(event) {
-    const dot = event.target.closest(".nbviz-dot");
-    return dot ? Number(dot.dataset.evaluation) : this.nearest(across(event, this.area));
+    const dot = /** @type {Element} */ (event.target).closest(".nbviz-dot");
+    if (dot) return Number(dot.getAttribute("data-evaluation"));
+    return this.nearest(across(event, this.area));
   }
 
+  /** @param {number} place */
   nearest(place, among = this.indices) {
+    /** @param {number} index */
     const distance = (index) => Math.abs(this.x(index) - place);
     return among.reduce((best, index) => (distance(index) < distance(best) ? index : best));
   }
 
+  /** @param {number} index */
   describe(index) {
     const tag = this.tags.has(index) ? ` (${this.tags.get(index)})` : "";
     return `step ${number(this.steps[index])}: mean return ${number(this.means[index])}${tag}`;
   }
 
+  /** @param {number | undefined} index */
   point(index) {
     this.dots.forEach((dot, at) => dot.classList.toggle("nbviz-pointed", at === index));
     this.tip.hidden = index === undefined;
@@ -76,6 +93,7 @@ class Curve {
     this.tip.style.setProperty("--shift", percent(-this.x(index)));
   }
 
+  /** @param {number} index */
   dot(index) {
     if (!this.dots.has(index)) {
       const dot = el("button", "dot", { type: "button", "data-evaluation": index });
@@ -93,6 +111,7 @@ class Curve {
     return this.dots.get(index);
   }
 
+  /** @param {number} current @param {number | undefined} pinned */
   show(current, pinned) {
     const few = this.indices.length <= MOST_DOTS;
     for (const index of this.indices) {
@@ -100,7 +119,7 @@ class Curve {
       if (!few && !held && index !== current && !this.dots.has(index)) continue;
       const dot = this.dot(index);
       dot.tabIndex = held ? 0 : -1;
-      dot.setAttribute("aria-current", index === current);
+      dot.setAttribute("aria-current", String(index === current));
       dot.classList.toggle("nbviz-held", held);
       dot.classList.toggle("nbviz-current", index === current);
       dot.classList.toggle("nbviz-pinned", index === pinned && index !== current);

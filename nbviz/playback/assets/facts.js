@@ -2,7 +2,11 @@
 
 const MOST_BARS = 10;
 
-/** Bars on one scale for the whole episode, so that they can be compared from step to step. */
+/**
+ * Bars on one scale for the whole episode, so that they can be compared from step to step.
+ * @param {Take} take
+ * @param {Take["bars"][number]} bars
+ */
 function barChart(take, { kind, title, columns }) {
   const odds = kind === "probabilities";
   const share = scale(...extent([0, odds ? 1 : 0], ...columns));
@@ -15,13 +19,15 @@ function barChart(take, { kind, title, columns }) {
   const node = div("section", div("heading", title + some), list);
   node.dataset.bars = kind;
 
+  /** @param {number} step */
   function show(step) {
     const first = take.data.firstAction;
     const chosen = take.choices?.[step] - first;
     let shown = columns.map((_, index) => index);
     if (some) {
+      /** @param {number} i */
       const height = (i) => (Number.isNaN(columns[i][step]) ? -Infinity : columns[i][step]);
-      shown.sort((a, b) => (b === chosen) - (a === chosen) || height(b) - height(a) || 0);
+      shown.sort((a, b) => +(b === chosen) - +(a === chosen) || height(b) - height(a) || 0);
       shown = shown.slice(0, rows.length).sort((a, b) => a - b);
     }
     rows.forEach((row, place) => {
@@ -32,12 +38,18 @@ function barChart(take, { kind, title, columns }) {
       write(row.value, odds && known ? `${(100 * value).toFixed(1)}%` : number(value));
       row.bar.style.left = percent(Math.min(...ends));
       row.bar.style.width = percent(Math.abs(ends[1] - ends[0]));
-      row.node.setAttribute("aria-current", index === chosen);
+      row.node.setAttribute("aria-current", String(index === chosen));
     });
   }
   return { node, show };
 }
 
+/**
+ * @param {string} name
+ * @param {string} hint
+ * @param {(step: number) => string} read
+ * @returns {Part}
+ */
 function tile(name, hint, read) {
   const value = div("figure");
   value.dataset.fact = name;
@@ -45,6 +57,7 @@ function tile(name, hint, read) {
   return { node, show: (step) => write(value, read(step)) };
 }
 
+/** @param {Take} take @param {string} group @param {Player} player @returns {Part} */
 function readingList(take, group, player) {
   const readings = take.readings.filter((reading) => reading.group === group);
   const values = readings.map(() => span("value"));
@@ -60,27 +73,32 @@ function readingList(take, group, player) {
     show(step) {
       readings.forEach((reading, index) => {
         write(values[index], number(reading.values[step]));
-        chips[index].setAttribute("aria-pressed", player.traced.has(reading.id));
+        chips[index].setAttribute("aria-pressed", String(player.traced.has(reading.id)));
       });
     },
   };
 }
 
 class Pane {
+  /** @type {Take} */
+  take;
+
+  /** @param {Player} player @param {string} tone */
   constructor(player, tone) {
     this.player = player;
-    this.screen = new Screen(() => player.toggle());
+    this.screen = new FrameView(() => player.toggle());
     this.caption = div("caption");
     this.facts = div("facts");
     this.node = div(`pane ${tone}`, this.caption, this.screen.node, this.facts);
   }
 
+  /** @param {Take} take @param {string | undefined} tag */
   load(take, tag) {
     if (take === this.take) return;
     this.take = take;
     this.screen.load(take);
     const clip = take.clip;
-    this.node.style.setProperty("--aspect", clip?.width ? clip.width / clip.height : 1.5);
+    this.node.style.setProperty("--aspect", String(clip?.width ? clip.width / clip.height : 1.5));
     const summary = `${counted(take.wholeLength, "step")} · return ${number(take.return)}`;
     this.ending = span("ending", take.ending);
     this.ending.title = take.terminated
@@ -107,6 +125,7 @@ class Pane {
     this.parts = [...tiles, ...sections];
   }
 
+  /** @param {number} cursor */
   show(cursor) {
     const step = Math.min(cursor, this.take.length);
     this.node.classList.toggle("nbviz-ended", step === this.take.wholeLength);

@@ -4,14 +4,28 @@
 const LOOP_REST = 400; // Milliseconds on the last frame, which would else never be seen.
 
 class Player {
-  /** `kernel`, in a widget, has `request(address)` and `changed()`. */
+  step = 0;
+  length = 0;
+  speed = 1;
+  difference = -1;
+  playing = false;
+  looping = false;
+  notice = "";
+  rested = 0;
+
+  /**
+   * Only a widget has a `kernel`.
+   * @param {PlayerData} data
+   * @param {Kernel} [kernel]
+   */
   constructor(data, kernel) {
-    Object.assign(this, { data, kernel, step: 0, length: 0, speed: 1, difference: -1 });
-    Object.assign(this, { playing: false, looping: false, notice: "" });
+    this.data = data;
+    this.kernel = kernel;
     this.wanted = data.start;
     this.pinned = data.pinned;
     this.menus = { ...data.menus };
     this.packed = new Map(Object.entries(data.takes));
+    /** @type {Map<string, Take>} */
     this.takes = new Map();
     this.traced = new Set(data.traced.map((name) => `info ${name}`));
 
@@ -34,13 +48,15 @@ class Player {
     this.node.addEventListener("keydown", (event) => this.controls.onKey(event));
     // After a click, Space plays: it does not press that button again.
     this.node.addEventListener("click", (event) => {
-      if (event.detail && !event.target.closest("select, input")) {
+      const target = /** @type {Element} */ (event.target);
+      if (event.detail && !target.closest("select, input")) {
         this.node.focus({ preventScroll: true });
       }
     });
     this.open(data.start, 0);
   }
 
+  /** @param {Address} address */
   take(address) {
     const id = address.join("/");
     if (!this.takes.has(id) && this.packed.has(id)) {
@@ -49,16 +65,22 @@ class Player {
     return this.takes.get(id);
   }
 
+  /** @param {number} evaluation */
   holds(evaluation, episode = this.wanted[1]) {
     return this.packed.has(`${evaluation}/${episode}`);
   }
 
+  /** @param {number} evaluation @param {number} [episode] */
   canOpen(evaluation, episode) {
     const stored = this.curve?.playable[evaluation] ?? true;
     return this.holds(evaluation, episode) || (Boolean(this.kernel) && stored);
   }
 
-  /** Show an episode at a step, as soon as it and the pinned one are here. */
+  /**
+   * Show an episode at a step, as soon as it and the pinned one are here.
+   * @param {Address} address
+   * @param {number} step
+   */
   open(address, step, play = false) {
     this.pause();
     this.wanted = address;
@@ -77,7 +99,10 @@ class Player {
     this.controls.update();
   }
 
-  /** The kernel's word on an episode: how far it is, the episode itself, or why not. */
+  /**
+   * The kernel's word on an episode: how far it is, the episode itself, or why not.
+   * @param {Answer} answer
+   */
   receive({ key, progress, take, menu, error }) {
     if (take) {
       this.packed.set(key, take);
@@ -93,6 +118,7 @@ class Player {
     } else this.open(this.wanted, this.pending.step, this.pending.play);
   }
 
+  /** @param {string} words @param {number} [share] */
   wait(words, share) {
     const bar = el("progress", "", share === undefined ? {} : { value: share });
     this.waiting.replaceChildren(...(words ? [words, bar] : []));
@@ -112,7 +138,7 @@ class Player {
     if (takes.length > 1) this.stage.prepend(this.panes[1].node);
     else this.panes[1].node.remove();
     this.node.classList.toggle("nbviz-paired", takes.length > 1);
-    [this.node.dataset.evaluation, this.node.dataset.episode] = wanted;
+    [this.node.dataset.evaluation, this.node.dataset.episode] = wanted.map(String);
     this.length = Math.max(...takes.map((take) => take.length));
     this.difference = takes.length > 1 ? takes[0].firstDifference(takes[1]) : -1;
     this.verdict.replaceChildren(...this.compare(takes));
@@ -122,6 +148,7 @@ class Player {
     this.notice = "";
   }
 
+  /** @param {Take[]} takes */
   compare([current, pinned]) {
     const other = this.curve ? "click another point of the curve" : "choose another episode";
     if (!pinned) return this.pinned ? [`Pinned. Now ${other} to see the two side by side.`] : [];
@@ -133,7 +160,10 @@ class Player {
     return [start, button("button jump", words, () => this.scrub(step), words)];
   }
 
-  /** A click on the curve. */
+  /**
+   * A click on the curve.
+   * @param {number} index
+   */
   watch(index) {
     const { curve } = this;
     const open = curve.indices.filter((each) => this.canOpen(each));
@@ -148,20 +178,25 @@ class Player {
     this.go([nearest, this.wanted[1]], true);
   }
 
+  /** @param {number} episode */
   choose(episode) {
     this.go([this.wanted[0], episode], this.playing);
   }
 
-  /** The next or the previous evaluation; in a play, episode. */
+  /**
+   * The next or the previous evaluation; in a play, episode.
+   * @param {number} direction
+   */
   neighbour(direction) {
     const axis = this.curve ? 0 : 1;
     const count = (this.curve?.steps ?? this.menus[0]).length;
     const address = [...this.wanted];
     do address[axis] += direction;
-    while (address[axis] >= 0 && address[axis] < count && !this.canOpen(...address));
+    while (address[axis] >= 0 && address[axis] < count && !this.canOpen(address[0], address[1]));
     if (address[axis] >= 0 && address[axis] < count) this.go(address, this.playing);
   }
 
+  /** @param {Address} address @param {boolean} play */
   go(address, play) {
     this.open(address, 0, play);
     this.kernel?.changed();
@@ -172,6 +207,7 @@ class Player {
     this.open(this.wanted, this.step, this.playing);
   }
 
+  /** @param {string} id */
   toggleTrace(id) {
     if (!this.traced.delete(id)) this.traced.add(id);
     this.traces.load(this.traces.takes, this.length, this.difference);
@@ -183,25 +219,32 @@ class Player {
     this.controls.update();
   }
 
+  /** @param {number | undefined} speed */
   setSpeed(speed) {
     this.speed = speed ?? this.speed;
     this.controls.update();
   }
 
+  /** @param {number} step */
   show(step) {
-    this.node.dataset.step = this.step = step;
+    this.step = step;
+    this.node.dataset.step = String(step);
     for (const pane of this.active) pane.show(step);
     this.traces.show(step);
     this.controls.show(step, this.length);
   }
 
+  /** @param {number} step */
   seek(step) {
     for (const pane of this.active) pane.screen.halt();
     this.time = this.pending.step = Math.max(step, 0);
     this.show(Math.min(this.time, this.length));
   }
 
-  /** The user moves the cursor. */
+  /**
+   * The user moves the cursor.
+   * @param {number} step
+   */
   scrub(step) {
     this.pause();
     this.seek(Math.min(step, this.length));
@@ -219,7 +262,9 @@ class Player {
     this.seek(this.step < this.length ? this.step : 0);
     this.playing = true;
     this.controls.update();
+    /** @type {number | undefined} */
     let before;
+    /** @param {number} now */
     const frame = (now) => {
       this.frameRequest = requestAnimationFrame(frame);
       this.tick(Math.min(now - (before ?? now), 250));
@@ -236,7 +281,10 @@ class Player {
     this.controls.update();
   }
 
-  /** The longest video keeps the time, and the other follows it. With none, a clock does. */
+  /**
+   * The longest video keeps the time, and the other follows it. With none, a clock does.
+   * @param {number} elapsed
+   */
   tick(elapsed) {
     if (!this.node.isConnected) return this.pause();
     const before = this.step;
@@ -248,7 +296,7 @@ class Player {
     else this.time += (elapsed / 1000) * this.speed * screens[0].take.fps;
     const step = Math.min(Math.floor(this.time), this.length);
     if (step !== before) this.show(step);
-    this.rested = step < this.length ? 0 : (this.rested ?? 0) + elapsed;
+    this.rested = step < this.length ? 0 : this.rested + elapsed;
     if (step === this.length && !this.looping) this.pause();
     else if (this.rested > LOOP_REST) this.seek(0);
     if (this.step !== before) this.kernel?.changed();

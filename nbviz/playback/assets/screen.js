@@ -1,6 +1,14 @@
 // An episode's frames: a video, text, or a sentence that says why there are none.
 
-class Screen {
+class FrameView {
+  /** @type {Take} */
+  take;
+  step = 0;
+  sought = -1;
+  rolling = false;
+  broken = false;
+
+  /** @param {() => void} onclick */
   constructor(onclick) {
     this.video = el("video", "video", { playsinline: "", disablepictureinpicture: "" });
     Object.assign(this.video, { muted: true, preload: "auto" });
@@ -16,6 +24,7 @@ class Screen {
     });
   }
 
+  /** @param {Take} take */
   load(take) {
     const clip = take.clip;
     Object.assign(this, { take, step: 0, sought: -1, rolling: false, broken: false });
@@ -32,12 +41,18 @@ class Screen {
     this.video.load();
   }
 
-  /** Whether the video can play on from this step, and so keep the time. */
+  /**
+   * Whether the video can play on from this step, and so keep the time.
+   * @param {number} step
+   */
   canRoll(step) {
     return Boolean(this.take.clip?.video) && !this.broken && step < this.take.frames - 1;
   }
 
-  /** Let the video play from the step that it shows, and say which step it has reached. */
+  /**
+   * Let the video play from the step that it shows, and say which step it has reached.
+   * @param {number} speed
+   */
   roll(speed) {
     const video = this.video;
     if (video.playbackRate !== speed) video.playbackRate = speed;
@@ -56,6 +71,7 @@ class Screen {
     this.video.pause();
   }
 
+  /** @param {number} step */
   show(step) {
     const take = this.take;
     const filmed = step < take.frames && !this.broken;
@@ -70,7 +86,7 @@ class Screen {
         return node;
       });
       this.text.replaceChildren(...spans);
-      this.node.dataset.frame = step;
+      this.node.dataset.frame = String(step);
     } else if (filmed) this.catchUp();
   }
 
@@ -79,7 +95,7 @@ class Screen {
     const video = this.video;
     if (this.rolling || video.seeking || video.readyState < 1) return;
     if (this.sought === this.step) {
-      this.node.dataset.frame = this.step;
+      this.node.dataset.frame = String(this.step);
     } else if (this.step < this.take.frames) {
       this.sought = this.step;
       delete this.node.dataset.frame;

@@ -3,7 +3,10 @@
 
 const ARRAYS = { i1: Int8Array, i2: Int16Array, f4: Float32Array, f8: Float64Array };
 
-/** A table of numbers, as one array for each of its columns. */
+/**
+ * A table of numbers, as one array for each of its columns.
+ * @param {PackedTable} packed
+ */
 function unpack(packed) {
   if (!packed) return [];
   const text = atob(packed.data);
@@ -20,9 +23,18 @@ function unpack(packed) {
 const REASONS = { q_values: "Q-values", probabilities: "Probabilities", scores: "Scores" };
 
 class Take {
+  /** @param {PackedEpisode} packed @param {PlayerData} data */
   constructor(packed, data) {
-    const { label, length, wholeLength, terminated, seed, fps, clip, why, notes } = packed;
-    Object.assign(this, { label, length, wholeLength, terminated, seed, fps, clip, why, notes });
+    const { length, terminated, clip } = packed;
+    this.label = packed.label;
+    this.length = length;
+    this.wholeLength = packed.wholeLength;
+    this.terminated = terminated;
+    this.seed = packed.seed;
+    this.fps = packed.fps;
+    this.clip = clip;
+    this.why = packed.why;
+    this.notes = packed.notes;
     this.data = data;
     this.return = Number(packed.return);
     this.ending = terminated ? "terminated" : "cut off";
@@ -36,15 +48,16 @@ class Take {
     this.actionTexts = packed.actions.texts;
     this.choices = packed.actions.discrete ? this.actions[0] : undefined;
 
-    this.bars = Object.keys(REASONS)
-      .filter((kind) => packed.reasons[kind])
-      .map((kind) => ({ kind, title: REASONS[kind], columns: unpack(packed.reasons[kind]) }));
+    this.bars = Object.entries(REASONS)
+      .filter(([kind]) => packed.reasons[kind])
+      .map(([kind, title]) => ({ kind, title, columns: unpack(packed.reasons[kind]) }));
     this.predicted = unpack(packed.reasons.value)[0];
     this.followed = unpack(packed.followed)[0];
     this.discount = `γ = ${packed.gamma}${packed.gammaAssumed ? ", assumed" : ""}`;
 
     const observations = unpack(packed.observations);
     const names = data.observationNames?.length === observations.length && data.observationNames;
+    /** @param {number} index */
     const unnamed = (index) => (observations.length > 1 ? `obs[${index}]` : "observation");
     /** The numbers that can be given a trace. */
     this.readings = [
@@ -58,15 +71,17 @@ class Take {
         id: `info ${name}`,
         group: "Info",
         name,
-        values: unpack(column)[0] ?? [],
+        values: unpack(column)[0] ?? new Float64Array(),
       })),
     ];
   }
 
+  /** @param {number} action */
   actionName(action) {
     return this.data.actionNames?.[action - this.data.firstAction] ?? String(action);
   }
 
+  /** @param {number} step */
   actionAt(step) {
     if (step >= this.length) return "–";
     if (this.actionTexts) return this.actionTexts[step];
@@ -74,10 +89,14 @@ class Take {
     return this.actions.map((values) => number(values[step], 3)).join(", ");
   }
 
-  /** The first step at which two episodes' actions differ, or -1. */
+  /**
+   * The first step at which two episodes' actions differ, or -1.
+   * @param {Take} other
+   */
   firstDifference(other) {
     const [ours, theirs] = [this, other].map((t) => (t.actionTexts ? [t.actionTexts] : t.actions));
     for (let step = 0; step < Math.min(this.length, other.length); step++) {
+      /** @param {Values | string[]} values @param {number} i */
       const differs = (values, i) => !Object.is(values[step], theirs[i]?.[step]);
       if (ours.some(differs)) return step;
     }

@@ -4,9 +4,16 @@ const TONES = ["current", "pinned"];
 const ACTION_COLORS = 8;
 const MOST_ACTION_LINES = 8;
 
-/** A line through every value, or through each bucket's extremes where there are very many. */
+/**
+ * A line through every value, or through each bucket's extremes where there are very many.
+ * @param {Values} values
+ * @param {number} length
+ * @param {Scale} y
+ * @param {boolean} held
+ */
 function linePath(values, length, y, held) {
   const stride = Math.ceil(length / BOX) || 1;
+  /** @param {number} step */
   const x = (step) => ((BOX * step) / (length || 1)).toFixed(1);
   let [path, joined] = ["", false];
   for (let start = 0; start < values.length; start += stride) {
@@ -25,7 +32,12 @@ function linePath(values, length, y, held) {
   return path;
 }
 
-/** Lines on one scale. Each is {values, tone, look, held}; a held value lasts for its step. */
+/**
+ * Lines on one scale. A held value lasts for its step.
+ * @param {Line[]} lines
+ * @param {number} length
+ * @param {number[]} floor
+ */
 function linePlot(lines, length, floor = []) {
   const [low, high] = extent(floor, ...lines.map((line) => line.values));
   const y = scale(low, high);
@@ -38,7 +50,11 @@ function linePlot(lines, length, floor = []) {
   return div("plot", picture, ...bounds);
 }
 
-/** A strip of colour for each episode's discrete actions. */
+/**
+ * A strip of colour for each episode's discrete actions.
+ * @param {Take[]} takes
+ * @param {number} length
+ */
 function choicePlot(takes, length) {
   const stride = Math.ceil(length / (2 * BOX)) || 1;
   const height = BOX / takes.length;
@@ -56,34 +72,51 @@ function choicePlot(takes, length) {
   return div("plot", drawing(...strips));
 }
 
+/** @param {Take} take @param {number} action */
 function actionColor(take, action) {
   return Math.abs(action - take.data.firstAction) % ACTION_COLORS;
 }
 
+/** @param {string} classes @param {string} words */
 function key(classes, words) {
   return span("key", span(`swatch ${classes}`), words);
 }
 
-/** The lanes that these episodes have data for, each as {name, plot, read, legend}. */
+/**
+ * The lanes that these episodes have data for.
+ * @param {Take[]} takes
+ * @param {number} length
+ * @param {Set<string>} traced
+ */
 function describeLanes(takes, length, traced) {
+  /** @param {PickValues} pick @param {Partial<Line>} [extra] */
   const lines = (pick, extra) =>
     takes.map((take, i) => ({ values: pick(take) ?? [], tone: TONES[i], ...extra }));
+  /**
+   * @param {string} name
+   * @param {PickValues} pick
+   * @param {{held?: boolean, floor?: number[]}} [options]
+   * @returns {Lane}
+   */
   const lane = (name, pick, { held, floor } = {}) => ({
     name,
     plot: linePlot(lines(pick, { held }), length, floor),
     read: (take, step) => number(pick(take)?.[step]),
   });
   const [first] = takes;
+  /** @type {Lane[]} */
   const lanes = [];
   if (takes.every((take) => take.choices)) {
     const taken = [...new Set(takes.flatMap((take) => [...take.choices]))].sort((a, b) => a - b);
     const keys = taken.map((a) => key(`color-${actionColor(first, a)}`, first.actionName(a)));
+    /** @param {Take} take @param {number} step */
     const read = (take, step) => take.actionAt(step);
     const legend = taken.length <= ACTION_COLORS ? keys : [];
     lanes.push({ name: "action", plot: choicePlot(takes, length), read, legend, thin: true });
   } else {
     first.actions.slice(0, MOST_ACTION_LINES).forEach((_, index, all) => {
       const name = all.length > 1 ? `action[${index}]` : "action";
+      /** @param {Take} take */
       const pick = (take) => take.actions[index];
       lanes.push({ ...lane(name, pick, { held: true }), thin: all.length > 2 });
     });
@@ -107,6 +140,7 @@ function describeLanes(takes, length, traced) {
     });
   }
   for (const id of traced) {
+    /** @param {Take} take */
     const find = (take) => take.readings.find((reading) => reading.id === id);
     const reading = takes.map(find).find(Boolean);
     if (reading) lanes.push(lane(reading.name, (take) => find(take)?.values));
@@ -115,6 +149,7 @@ function describeLanes(takes, length, traced) {
 }
 
 class Traces {
+  /** @param {Player} player */
   constructor(player) {
     this.player = player;
     this.node = div("traces");
@@ -122,6 +157,7 @@ class Traces {
     this.ghost = div("ghost");
     this.fork = div("fork");
     this.overlay = div("overlay", this.fork, this.ghost, this.cursor);
+    /** @param {PointerEvent} event */
     const stepAt = (event) => Math.round(across(event, this.overlay) * player.length);
     this.overlay.addEventListener("pointerdown", (event) => {
       if (event.button !== 0) return;
@@ -134,8 +170,10 @@ class Traces {
     });
   }
 
+  /** @param {Take[]} takes @param {number} length @param {number} difference */
   load(takes, length, difference) {
-    Object.assign(this, { takes, length });
+    this.takes = takes;
+    this.length = length;
     this.lanes = describeLanes(takes, length, this.player.traced);
     const rows = this.lanes.map((lane) => {
       lane.values = takes.map((_, index) => div(`value ${TONES[index]}`));
@@ -152,6 +190,7 @@ class Traces {
     this.node.replaceChildren(div("lanes", ...rows, this.overlay), legend);
   }
 
+  /** @param {number} step */
   show(step) {
     this.cursor.style.left = percent(step / (this.length || 1));
     for (const lane of this.lanes) {

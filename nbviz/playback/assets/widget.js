@@ -1,10 +1,16 @@
 // The player as an anywidget: its cursor and episode are traits, and the kernel sends episodes.
 
+/** @typedef {{evaluation: number, episode: number, step: number, _data: PlayerData}} Traits */
+
+/** @type {("evaluation" | "episode" | "step")[]} */
 const TRAITS = ["evaluation", "episode", "step"];
 const SYNC_INTERVAL = 60; // Milliseconds. A server drops messages that come too fast.
 
+/** @param {{model: Model<Traits>, el: HTMLElement}} widget */
 function render({ model, el: host }) {
-  let [telling, due, timer] = [false, false, undefined];
+  let [telling, due] = [false, false];
+  /** @type {number | undefined} */
+  let timer;
 
   function tell() {
     const values = [...player.wanted, player.awaited ? player.pending.step : player.step];
@@ -25,10 +31,12 @@ function render({ model, el: host }) {
     } else if (step !== player.step || player.awaited) player.seek(step);
   }
 
+  /** @type {Player} */
   const player = new Player(model.get("_data"), {
     request: (want) => model.send({ want }),
     changed: () => (timer === undefined ? tell() : (due = true)),
   });
+  /** @param {Answer} message */
   const receive = (message) => player.receive(message);
   for (const name of TRAITS) model.on(`change:${name}`, follow);
   model.on("msg:custom", receive);

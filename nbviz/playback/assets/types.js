@@ -1,0 +1,105 @@
+// The types that the other files' JSDoc names. Only the type checker reads this file.
+// The Packed types, Menu and PlayerData describe the JSON that packing.py writes.
+
+/** @typedef {Record<string, string | number | ((event: Event) => unknown)>} Attributes */
+/** @typedef {Node | string | false} Child A child that is false, empty or missing is left out. */
+/** @typedef {Float64Array | number[]} Values */
+/** @typedef {(value: number) => number} Scale */
+/** @typedef {number[]} Address An episode's [evaluation, episode]. */
+/** @typedef {number | string} PackedNumber NaN and the infinities are strings. */
+/** @typedef {[label: string | null, total: PackedNumber][]} Menu */
+/** @typedef {{type: keyof typeof ARRAYS, width: number, data: string} | null} PackedTable */
+
+/**
+ * @typedef {object} PackedClip A video, or the frames of an env that renders text.
+ * @property {number} frames
+ * @property {string} [video] An MP4 in base64.
+ * @property {number} [width]
+ * @property {number} [height]
+ * @property {boolean} [crisp] Whether to enlarge it without smoothing.
+ * @property {[words: string, color: string | null, background: string | null][][]} [texts]
+ * @property {PackedTable} [order] For each step, its index in `texts`.
+ */
+
+/**
+ * @typedef {object} PackedEpisode
+ * @property {string} label
+ * @property {number} length The steps that are here.
+ * @property {number} wholeLength The steps that were played.
+ * @property {PackedNumber} return
+ * @property {boolean} terminated
+ * @property {string | null} seed
+ * @property {number} fps
+ * @property {PackedTable} rewards
+ * @property {{discrete?: boolean, values?: PackedTable, texts?: string[]}} actions
+ * @property {PackedTable} observations
+ * @property {Record<string, PackedTable>} reasons The policy's outputs, by kind.
+ * @property {PackedTable} followed The discounted return from each step on.
+ * @property {PackedNumber} gamma
+ * @property {boolean} gammaAssumed
+ * @property {[name: string, values: PackedTable][]} infos
+ * @property {PackedClip | null} clip
+ * @property {string | null} why Why frames are missing.
+ * @property {string[]} notes
+ */
+
+/**
+ * @typedef {object} PackedCurve
+ * @property {boolean[]} playable
+ * @property {[evaluation: number, tag: string][]} tags
+ * @property {PackedTable} steps
+ * @property {PackedTable} means
+ * @property {PackedTable} lows
+ * @property {PackedTable} highs
+ */
+
+/**
+ * @typedef {object} PlayerData
+ * @property {string} title
+ * @property {string[]} notes
+ * @property {string[] | null} actionNames
+ * @property {number} firstAction
+ * @property {string[] | null} observationNames
+ * @property {string[]} traced The entries of `info` that start with a trace.
+ * @property {PackedCurve | null} curve
+ * @property {Record<string, Menu>} menus By evaluation.
+ * @property {Record<string, PackedEpisode>} takes By "evaluation/episode".
+ * @property {Address} start
+ * @property {Address | null} pinned
+ */
+
+/**
+ * @typedef {object} Answer A message from the kernel about the episode `key`.
+ * @property {string} key
+ * @property {number} [progress]
+ * @property {PackedEpisode} [take]
+ * @property {Menu} [menu]
+ * @property {string} [error]
+ */
+
+/** @typedef {{request: (address: Address) => void, changed: () => void}} Kernel */
+/** @typedef {{node: HTMLElement | null, show: (step: number) => void}} Part */
+/** @typedef {{values: Values, tone: string, look?: string, held?: boolean}} Line */
+/** @typedef {(take: Take) => Values | undefined} PickValues */
+
+/**
+ * @typedef {object} Lane One row of the traces.
+ * @property {string} name
+ * @property {HTMLElement} plot
+ * @property {(take: Take, step: number) => string} read
+ * @property {HTMLElement[]} [legend]
+ * @property {HTMLElement[]} [values]
+ * @property {boolean} [thin]
+ * @property {boolean} [tall]
+ */
+
+/**
+ * @template Traits
+ * @typedef {object} Model The part of anywidget's model that nbviz uses.
+ * @property {<Name extends keyof Traits>(name: Name) => Traits[Name]} get
+ * @property {<Name extends keyof Traits>(name: Name, value: Traits[Name]) => void} set
+ * @property {() => void} save_changes
+ * @property {(message: object) => void} send
+ * @property {(event: string, handle: (message: Answer) => void) => void} on
+ * @property {(event: string, handle: (message: Answer) => void) => void} off
+ */
