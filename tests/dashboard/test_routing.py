@@ -40,10 +40,35 @@ def test_a_subplot_is_drawn_only_for_its_flags_and_has_axes_only_in_its_phase():
     assert len(run.figure.axes) == 4
 
 
-def test_a_play_draws_each_step_and_each_episode_and_no_training_plot():
-    spies = [Spy(PlotType.PLAY_STEP), Spy(PlotType.PLAY_EPISODE), Spy(PlotType.TRAIN_EPISODE)]
-    nbviz.play(lambda _: 0, Countdown([1]), callbacks=spies, episodes=3, fps=50)
-    assert [len(spy.draws) for spy in spies] == [3, 3, 0]
+class Position(Spy):
+    """Notes at each draw how many episodes are over, and how many steps the newest has."""
+
+    def draw(self, axes, context):
+        self.draws.append((len(context.play.episodes), len(context.play.episode)))
+
+
+def draws_in_a_play(lengths, *callbacks):
+    flags = [PlotType.PLAY_STEP, PlotType.PLAY_EPISODE, PlotType.TRAIN_EPISODE]
+    spies, env = [Position(flag) for flag in flags], Countdown(lengths)
+    nbviz.play(lambda _: 0, env, callbacks=[*spies, *callbacks], episodes=len(lengths), fps=50)
+    return [spy.draws for spy in spies]
+
+
+def test_a_play_draws_each_step_and_each_episode_and_no_training_plot(tmp_path):
+    # A live play skips steps when it is late. A movie has them all drawn, at any speed.
+    steps, episodes, training = draws_in_a_play([3, 2], plot.Movie(tmp_path / "play.gif"))
+    assert steps == [(0, 1), (0, 2), (0, 3), (1, 1), (1, 2)]
+    assert episodes == [(1, 3), (2, 2)]
+    assert training == []
+
+
+def test_a_live_play_draws_steps_inside_an_episode_and_never_skips_an_episodes_end():
+    steps, episodes, training = draws_in_a_play([3, 2, 1])
+    assert steps[0] == (0, 1)
+    assert {(0, 3), (1, 3)} & set(steps)
+    assert len(steps) >= 3
+    assert episodes == [(1, 3), (2, 2), (3, 1)]
+    assert training == []
 
 
 def test_a_live_play_never_runs_ahead_of_its_frame_rate():
