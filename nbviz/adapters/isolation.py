@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from nbviz.adapters.reach import generator_types, reachable
+from nbviz.adapters.references import generator_types, reachable
 
 
 @contextmanager
@@ -70,7 +70,7 @@ def seed_globals(seed: int) -> None:
             torch.mps.manual_seed(seed)
 
 
-def is_module(thing: Any) -> bool:
+def is_module(thing: object) -> bool:
     torch = sys.modules.get("torch")
     return torch is not None and isinstance(thing, torch.nn.Module)
 
