@@ -1,39 +1,221 @@
-"""The manual's examples, run from the top of their page in a real kernel."""
+"""The manual's examples, run from the top of their page."""
 
+import os
 import re
+import subprocess
+import sys
+import tempfile
+import types
 from pathlib import Path
 
+import gymnasium as gym
 import pytest
+from PIL import Image
+from stable_baselines3.common.monitor import Monitor
+from support.envs import Countdown, drive
+from support.figures import titles
 from support.kernel import execute, pictures, printed
+
+import nbviz
+from nbviz.adapters import registry
+from nbviz.readers.registry import READERS
 
 ROOT = Path(__file__).parents[2]
 SHORT_EPISODES = "import gymnasium as _; _.registry['CartPole-v1'].max_episode_steps = 25"
+TESTED = set()
 
 
-def run_page(page, folder, check):
-    """Each count that is written in thousands, such as 50_000, is cut to a twentieth."""
+def runs(*pages):
+    """Gives the test each of the pages, as its argument ``manual``."""
+    TESTED.update(ROOT / page for page in pages)
+    return pytest.mark.parametrize("manual", pages)
+
+
+def examples(page, *, short=True):
+    """If ``short``, each count that is written in thousands, such as 50_000, is divided by 20."""
     text = (ROOT / page).read_text(encoding="utf-8")
-    examples = re.findall(r"^```python\n(.*?)^```", text, flags=re.DOTALL | re.MULTILINE)
-    short = [re.sub(r"\b\d+_000\b", lambda n: str(int(n[0]) // 20), code) for code in examples]
-    checked = [part for code in short for part in (code, check)]
-    cells = execute(SHORT_EPISODES, *checked, folder=folder).cells[1:]
+    found = re.findall(r"^```(?:python3?|py)\n(.*?)^```", text, flags=re.DOTALL | re.MULTILINE)
+    if short:
+        return [re.sub(r"\b\d+_000\b", lambda n: str(int(n[0]) // 20), code) for code in found]
+    return found
+
+
+def in_a_kernel(page, check):
+    """The examples' cells, and what ``check`` printed after each."""
+    checked = [part for code in examples(page) for part in (code, check)]
+    cells = execute(SHORT_EPISODES, *checked).cells[1:]
     assert [printed(cell, "stderr") for cell in cells] == [""] * len(cells)
     return cells[::2], [printed(cell).strip() for cell in cells[1::2]]
 
 
-def test_the_stable_baselines3_and_single_file_examples_run(tmp_path):
-    check = "print(len(run.history.evaluations), *sorted(set(run.history.metrics.name)))"
-    cells, found = run_page("docs/stable-baselines3.md", tmp_path, check)
-    assert all(pictures(cell) for cell in cells)
-    assert "train/value_loss" in found[0].split()
-    assert "train/value_loss" in found[1].split()
-    assert found[2:] == ["11 epsilon loss", "11 actor_loss critic_loss", "0 loss val_loss"]
+def as_a_script(page, *, short=True):
+    """The names that the examples defined. This saves the seconds that a kernel takes to start."""
+    names = {}
+    for code in examples(page, short=short):
+        exec(code, names)
+    return names
 
 
-@pytest.mark.parametrize(
-    "page", ["README.md", "docs/training.md", "docs/evaluation.md", "docs/plots.md"]
-)
-def test_the_examples_of_a_page_run_and_show_a_dashboard(page, tmp_path):
-    cells, steps = run_page(page, tmp_path, "print(run.step)")
+@pytest.fixture(autouse=True)
+def in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def test_no_page_with_examples_is_left_out():
+    pages = [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]
+    assert {page for page in pages if examples(page)} == TESTED
+
+
+@runs("README.md", "docs/training.md", "docs/evaluation.md", "docs/plots.md")
+def test_the_examples_of_a_page_run_and_show_a_dashboard(manual):
+    cells, steps = in_a_kernel(manual, "print(run.step)")
     assert pictures(cells[0])
     assert min(map(int, steps)) > 0
+
+
+LOGGED = "print(len(run.history.evaluations), *sorted(set(run.history.metrics.name)))"
+
+
+@runs("docs/stable-baselines3.md")
+def test_stable_baselines3_reports_its_losses(manual):
+    cells, found = in_a_kernel(manual, LOGGED)
+    assert all(pictures(cell) for cell in cells)
+    assert ["train/value_loss" in line.split() for line in found] == [True, True]
+
+
+@runs("docs/single-file-scripts.md")
+def test_single_file_scripts_are_evaluated_and_logged(manual):
+    cells, found = in_a_kernel(manual, LOGGED)
+    assert all(pictures(cell) for cell in cells)
+    assert found == ["11 epsilon loss", "11 actor_loss critic_loss", "0 loss val_loss"]
+
+
+@runs("docs/replay.md")
+def test_the_replay_examples_show_players(manual):
+    cells, _ = in_a_kernel(manual, "")
+    first, _, widget, pair = (cell.outputs[-1].data for cell in cells)
+    assert "nbviz-replay" in first["text/html"]
+    assert "application/vnd.jupyter.widget-view+json" in widget
+    assert "Always down" in pair["text/html"]
+
+
+@runs("docs/run-folder.md")
+def test_the_run_folders_examples_run(manual):
+    names = as_a_script(manual)
+    assert names["history"].evaluations.step.max() == 1000
+    assert names["run"].history.evaluations.step.tolist() == [0, 100, 200, 300, 400]
+
+
+@runs("docs/folder-format.md")
+def test_pandas_alone_reads_a_rewound_run(manual):
+    for resume, lengths in [(False, [2, 2, 2]), (2, [3, 3])]:
+        with nbviz.Run(directory="runs/mine", resume=resume, show=False) as run:
+            drive(run.watch(Countdown(lengths)), 6)
+    assert as_a_script(manual)["rows"].step.tolist() == [2, 5, 8]
+    assert run.history.episodes.step.tolist() == [2, 5, 8]
+
+
+@runs("docs/checkpoints.md")
+def test_the_checkpoint_examples_run(manual):
+    names = as_a_script(manual)
+    assert names["step"] == names["best"].saved[-1].step
+    assert {0, 200, 1000} <= set(names["history"].evaluations.step)
+    assert len(names["evaluation"].episodes) == 20
+    assert Path("curve.png").exists()
+
+
+@runs("docs/text-and-tensorboard.md")
+def test_the_log_examples_run(manual):
+    as_a_script(manual)
+    assert "loss/actor_loss" in set(nbviz.load("runs/ppo-2/tensorboard").metrics.name)
+    losses = nbviz.load("boards/mine").metrics.query("name == 'Losses/loss'")
+    assert losses.step.tolist() == [50, 100, 150, 200]
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+@runs("docs/agents.md", "docs/teaching.md")
+def test_the_examples_run_and_their_agent_finds_the_way_up(manual):
+    assert as_a_script(manual, short=False)["run"].history.evaluations.return_mean.iloc[-1] == -13
+
+
+@runs("docs/compare.md")
+def test_the_comparison_has_two_groups_of_three(manual):
+    assert as_a_script(manual)["comparison"].table.runs.tolist() == [3, 3]
+
+
+@runs("docs/movies.md")
+def test_both_movies_are_written(manual):
+    as_a_script(manual)
+    assert Path("training.mp4").read_bytes()[4:8] == b"ftyp"
+    with Image.open("play.gif") as gif:
+        assert gif.n_frames > 1
+
+
+@runs("docs/logs.md")
+def test_a_monitor_log_is_loaded(manual):
+    Path("sb3_logs/ppo-0").mkdir(parents=True)
+    with Monitor(Countdown([3, 2]), "sb3_logs/ppo-0") as env:
+        drive(env, 5)
+    assert as_a_script(manual)["history"].episodes.episode_return.tolist() == [6, 3]
+
+
+@runs("docs/follow.md")
+def test_finished_runs_are_followed_and_a_tune_experiment_is_compared(manual, tmp_path):
+    with nbviz.Run(directory="runs/a-0", show=False) as run:
+        drive(run.watch(Countdown()), 6)
+    # With no cluster file, Ray probes cloud metadata addresses, even with usage statistics off.
+    (tmp_path / "ray_bootstrap_config.yaml").write_text("provider:\n  type: local\n")
+    private = {name: value for name, value in os.environ.items() if not name.startswith("RAY_")} | {
+        "HOME": str(tmp_path),
+        "USERPROFILE": str(tmp_path),
+        "RAY_USAGE_STATS_ENABLED": "0",
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # On any system: use the loopback address.
+    }
+    with tempfile.TemporaryDirectory() as sockets:  # Their names have to be short.
+        start = (
+            "import ray; ray.init(address='local', num_cpus=2, include_dashboard=False, "
+            f"object_store_memory=80 * 2**20, _temp_dir={sockets!r})"
+        )
+        script = "\n".join([start, *examples(manual), "ray.shutdown()"])
+        subprocess.run([sys.executable, "-c", script], env=private, check=True, timeout=300)
+    table = nbviz.compare("results/sweep", by="lr", metric="eval_return").table
+    assert table.runs.to_dict() == {"lr=0.1": 3, "lr=0.5": 3}
+
+
+class ToyModel:
+    __module__ = "toyrl"
+
+    def __init__(self):
+        self.env = gym.make("CartPole-v1")
+
+    def predict(self, observation):
+        return 0
+
+    def update(self):
+        return 10, 0.5
+
+
+@runs("docs/development.md")
+def test_the_three_recipes_work(manual, monkeypatch):
+    monkeypatch.setitem(sys.modules, "toyrl", types.SimpleNamespace(Model=ToyModel))
+    names = as_a_script(manual)
+
+    with nbviz.Run([names["ReturnByLength"]()], show=False) as run:
+        run.log_episode(7, 3)
+    assert titles(run.figure) == ["Return by length"]
+    assert run.figure.axes[0].collections[0].get_offsets().tolist() == [[3, 7]]
+
+    Path("a.returns").write_text("10 1.5\n30 2.5\n")
+    READERS.append(names["ReturnsReader"]())
+    try:
+        episodes = nbviz.load(".").episodes
+    finally:
+        READERS.pop()
+    assert episodes[["step", "episode_return"]].to_numpy().tolist() == [[10, 1.5], [30, 2.5]]
+
+    monkeypatch.setitem(sys.modules, "toyrl_library", types.SimpleNamespace(**names))
+    monkeypatch.setitem(registry._LIBRARIES, "toyrl", "toyrl_library")
+    history = nbviz.train(ToyModel(), total_steps=20, eval_episodes=1, show=False).history
+    assert history.metrics.step.tolist() == [10, 20]
+    assert history.evaluations.step.tolist() == [0, 10, 20]
+    assert len(nbviz.play(ToyModel()).episodes) == 1
