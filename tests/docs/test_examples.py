@@ -66,11 +66,19 @@ def test_no_page_with_examples_is_left_out():
     assert {page for page in pages if examples(page)} == TESTED
 
 
-@runs("README.md", "docs/training.md", "docs/evaluation.md", "docs/plots.md")
+@runs("README.md", "docs/training.md", "docs/plots.md")
 def test_the_examples_of_a_page_run_and_show_a_dashboard(manual):
     cells, steps = in_a_kernel(manual, "print(run.step)")
     assert pictures(cells[0])
     assert min(map(int, steps)) > 0
+
+
+@runs("docs/evaluation.md")
+def test_the_evaluation_examples_show_a_dashboard_and_play_every_episode(manual):
+    check = "print(run.step, len(evaluation.episodes) if 'evaluation' in dir() else None)"
+    cells, found = in_a_kernel(manual, check)
+    assert pictures(cells[0])
+    assert found == ["100 None", "100 20"]
 
 
 LOGGED = "print(len(run.history.evaluations), *sorted(set(run.history.metrics.name)))"
@@ -120,7 +128,6 @@ def test_the_checkpoint_examples_run(manual):
     names = as_a_script(manual)
     assert names["step"] == names["best"].saved[-1].step
     assert {0, 200, 1000} <= set(names["history"].evaluations.step)
-    assert len(names["evaluation"].episodes) == 20
     assert Path("curve.png").exists()
 
 
