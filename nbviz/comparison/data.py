@@ -16,7 +16,7 @@ from nbviz.comparison.sources import expanded
 from nbviz.comparison.summaries import Summary, summarize
 from nbviz.core import checks
 from nbviz.core.arrays import Pixels
-from nbviz.core.problems import LogError, Notes
+from nbviz.core.problems import LogError, LogWarnings
 from nbviz.storage import files
 
 if TYPE_CHECKING:
@@ -79,7 +79,7 @@ class ComparisonData:
         return place
 
     def problems(self) -> str | None:
-        notes, summaries = Notes(), self.summaries + self._lengths
+        notes, summaries = LogWarnings(), self.summaries + self._lengths
         for problem in dict.fromkeys(problem for s in summaries for problem in s.problems):
             notes.add(problem)
         return notes.message()

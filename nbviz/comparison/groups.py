@@ -11,8 +11,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from nbviz.comparison.sources import Member, RunCache, Source, as_sources, expanded, natural_key
-from nbviz.readers.finding import kind_of
+from nbviz.comparison.sources import Member, RunCache, Source, as_sources, expanded
+from nbviz.readers.finding import natural_key, reader_for_name
 
 Groups: TypeAlias = Source | Iterable[Source] | Mapping[Any, Source | Iterable[Source]]
 
@@ -153,7 +153,7 @@ def _place(member: Member) -> Path:
     path = _absolute(member.path)
     if not path.is_file():
         return path
-    if not kind_of(path.name):
+    if not reader_for_name(path.name):
         return path.with_suffix("")
     own = re.match(r"(.+)\.monitor\.", path.name)
     return path.with_name(own[1]) if own else path.parent

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import glob
 import os
-import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +12,7 @@ from typing import TypeAlias
 from nbviz.core.history import History
 from nbviz.core.internal import internal
 from nbviz.loops.run import Run
+from nbviz.readers.finding import natural_key
 from nbviz.readers.loading import find_runs, log_files, read
 
 Source: TypeAlias = str | os.PathLike[str] | History | Run
@@ -94,11 +94,6 @@ def as_sources(given: object, role: str) -> list[Source]:
         )
     items = sorted(given, key=str) if isinstance(given, set | frozenset) else given
     return [source for item in items for source in as_sources(item, role)]
-
-
-def natural_key(text: object) -> str:
-    """Sorts seed-2 before seed-10."""
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(text))
 
 
 def expanded(path: str | os.PathLike[str]) -> Path:

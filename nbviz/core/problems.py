@@ -14,7 +14,7 @@ class LogError(ValueError):
     """A log, or a folder of logs, that cannot be read. The message names it and the cause."""
 
 
-class Notes:
+class LogWarnings:
     """Collects the warnings about one run's logs, such as rows that were skipped."""
 
     def __init__(self) -> None:

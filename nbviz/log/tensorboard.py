@@ -19,8 +19,8 @@ from nbviz.core.internal import internal
 from nbviz.log import actions, event_records
 from nbviz.log.quantities import EVALUATION, SeriesReader, Windows
 from nbviz.storage import clearing, files
-from nbviz.storage.background import Background
-from nbviz.storage.storing import Storing
+from nbviz.storage.background import BackgroundWriter
+from nbviz.storage.file_callback import FileCallback
 
 Axis: TypeAlias = Literal["steps", "episodes", "time"]
 _ENDINGS = {"steps": "", "episodes": "_by_episode", "time": "_by_second"}
@@ -36,7 +36,7 @@ class _Options(NamedTuple):
     window: int
 
 
-class TensorBoard(Storing):
+class TensorBoard(FileCallback):
     """Writes the run to event files, four times a second. It needs the ``tensorboard`` extra.
 
     Tags are grouped under ``environment``, ``evaluation``, ``loss``, ``learning_rate`` and
@@ -126,7 +126,7 @@ class _EventFile:
         history = internal(context.history)
         self._options, self._history, self._train = options, history, train
         self.series = SeriesReader(history, options.window)
-        self.background = Background(self._write, folder)
+        self.background = BackgroundWriter(self._write, folder)
         self._origin = time.time() - internal(train).time
         self._names: dict[tuple[str, str | None], str] = {}
         self._windows: dict[str, Windows] = {}

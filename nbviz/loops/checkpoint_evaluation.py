@@ -18,7 +18,7 @@ from nbviz.adapters.protocols import CheckpointStore
 from nbviz.core import checks
 from nbviz.core.history import History
 from nbviz.core.internal import internal
-from nbviz.core.problems import Notes
+from nbviz.core.problems import LogWarnings
 from nbviz.core.text import duration, plural, short
 from nbviz.display.viewer import Status
 from nbviz.display.viewers import choose_viewer
@@ -66,7 +66,7 @@ def evaluate_checkpoints(
         output: An ``ipywidgets.Output`` to show it in.
         options: Those of :class:`Evaluator`, such as ``episodes``, ``max_steps`` and ``seed``.
     """
-    store, notes = store_for(model), Notes()
+    store, notes = store_for(model), LogWarnings()
     if isinstance(store, FunctionStore):
         raise TypeError(
             "Weights cannot be loaded into a function. Pass it as policy=, and a model."
@@ -107,7 +107,7 @@ def evaluate_checkpoints(
 
 
 def _by_step(
-    place: Path, step_from: StepReader | str | None, pattern: str | None, notes: Notes
+    place: Path, step_from: StepReader | str | None, pattern: str | None, notes: LogWarnings
 ) -> dict[int, list[Path]]:
     if not place.is_dir():
         kind = NotADirectoryError if place.exists() else FileNotFoundError
@@ -166,7 +166,7 @@ def _step_of(path: Path, step_from: StepReader | str) -> int | None:
     return checks.optional_count(f"The step of {path.name}", step, least=0)
 
 
-def _load_one(store: CheckpointStore, paths: list[Path], notes: Notes) -> Path | None:
+def _load_one(store: CheckpointStore, paths: list[Path], notes: LogWarnings) -> Path | None:
     """Load the first of one step's files that fits. The others may be a critic's, or copies."""
     problems: list[str] = []
     fitting: list[Path] = []

@@ -25,7 +25,7 @@ from nbviz.loops.evaluation_runner import EvaluationRunner
 from nbviz.loops.run_writer import FolderOptions, RunWriter
 from nbviz.loops.schedule import EvaluationSchedule
 from nbviz.plot.defaults import default_plots
-from nbviz.storage.storing import Storing, claim
+from nbviz.storage.file_callback import FileCallback, claim
 
 _NOT_STOPPING = (
     "The run was asked to stop, but the loop goes on. Loop over run.steps() or "
@@ -64,7 +64,9 @@ class RunState:
         self._writer = RunWriter(context, self.train, folder.path, folder) if folder.path else None
         everyone = [self._writer, *callbacks] if self._writer else callbacks
         self._callbacks = CallbackList(context, everyone, self.dashboard)
-        self._storing = [callback for callback in callbacks if isinstance(callback, Storing)]
+        self._file_callbacks = [
+            callback for callback in callbacks if isinstance(callback, FileCallback)
+        ]
         self.needs = self._callbacks.needs
 
         self.has_begun = self._open = False
@@ -80,7 +82,7 @@ class RunState:
             raise RuntimeError("This run has been used already. Make a new nbviz.Run(...).")
         if self._writer is not None:
             self._writer.check()
-        for callback in self._storing:
+        for callback in self._file_callbacks:
             claim(callback, self.context)
         self._progress.origin = perf_counter()
         if self._writer is not None:

@@ -14,10 +14,10 @@ from nbviz.core import checks
 from nbviz.core.context import AgentContext, TrainState
 from nbviz.core.events import Callback
 from nbviz.core.internal import internal
-from nbviz.core.problems import Notes
+from nbviz.core.problems import LogWarnings
 from nbviz.storage import checkpoints, clearing, files, is_run_folder
-from nbviz.storage.background import Background
-from nbviz.storage.lock import Lock
+from nbviz.storage.background import BackgroundWriter
+from nbviz.storage.lock import FolderLock
 from nbviz.storage.manifest import Manifest
 from nbviz.storage.reading import StoredRun
 from nbviz.storage.writing import Writer, create
@@ -66,9 +66,9 @@ class RunWriter(Callback):
         self._rewind = None if isinstance(options.resume, bool) else options.resume
         self._created = False
         self._backlog = 0
-        self._lock: Lock | None = None
+        self._lock: FolderLock | None = None
         self._segment: Writer | None = None
-        self._background = Background(self._write, folder)
+        self._background = BackgroundWriter(self._write, folder)
         self._check_folder()
 
     def check(self) -> None:
@@ -122,7 +122,7 @@ class RunWriter(Callback):
         if not folder.exists():
             create(folder)
             self._created = True
-        self._lock = self._lock or Lock(folder)
+        self._lock = self._lock or FolderLock(folder)
         if not self._created and self._check_folder():
             if self._storage.resumed:
                 earlier = self._resume()
@@ -159,7 +159,7 @@ class RunWriter(Callback):
                     "overwrite=True to replace it, or another directory."
                 )
             return True
-        if taken := clearing.in_the_way(folder):
+        if taken := clearing.conflicting_files(folder):
             raise FileExistsError(
                 f"{folder} is not an nbviz run, and a run there would write over its {taken[0]}. "
                 "Move that file, or choose another directory."
@@ -185,7 +185,7 @@ class RunWriter(Callback):
         )
 
     def _resume(self) -> StoredRun:
-        notes, context, train = Notes(), self._context, self._train
+        notes, context, train = LogWarnings(), self._context, self._train
         stored = StoredRun(self._folder, notes)
         step, time = stored.position()
         rewind = self._rewind
@@ -201,7 +201,7 @@ class RunWriter(Callback):
         stored.rewind(rewind)
         if rewind is not None and rewind != step:
             step, time = max(rewind, 0), stored.position()[1]
-        clearing.sweep(self._folder)
+        clearing.remove_partial_files(self._folder)
         checkpoints.set_aside(self._folder / checkpoints.FOLDER, step)
         stored.fill(context.history)
         train.step, internal(train).start, internal(train).origin = (

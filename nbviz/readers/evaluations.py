@@ -9,7 +9,7 @@ import numpy as np
 
 from nbviz.core.arrays import Floats
 from nbviz.core.history import HistoryData
-from nbviz.core.problems import LogError, Notes
+from nbviz.core.problems import LogError, LogWarnings
 from nbviz.readers.arrays import DAMAGE_ERRORS, MAX_VALUES, read_array
 from nbviz.readers.merging import FilesByRole, Merger
 from nbviz.readers.protocol import Match, Reader
@@ -26,7 +26,7 @@ class EvaluationsReader(Reader):
         return Match.MAYBE if path.suffix.lower() == ".npz" else Match.NO
 
 
-def _parse(path: Path, notes: Notes) -> HistoryData:
+def _parse(path: Path, notes: LogWarnings) -> HistoryData:
     arrays = _read_archive(path, notes)
     steps = arrays.pop("timesteps").ravel()
     history = HistoryData()
@@ -57,7 +57,7 @@ def _parse(path: Path, notes: Notes) -> HistoryData:
     return history
 
 
-def _read_archive(path: Path, notes: Notes) -> dict[str, Floats]:
+def _read_archive(path: Path, notes: LogWarnings) -> dict[str, Floats]:
     arrays = {}
     try:
         with zipfile.ZipFile(path) as archive:

@@ -62,11 +62,11 @@ def runs_at(path: Path) -> list[FoundRun]:
         return []
     if path.name == RUN_FILE:
         return [FoundRun(path.parent, is_nbviz=True)]
-    reader = kind_of(path.name) or _reader_for_content(path)
+    reader = reader_for_name(path.name) or _reader_for_content(path)
     return [FoundRun(path, [LogFile(path, reader)])] if reader else []
 
 
-def kind_of(name: str, siblings: Collection[str] = ()) -> Reader | None:
+def reader_for_name(name: str, siblings: Collection[str] = ()) -> Reader | None:
     """The reader that knows a file by its name."""
     if name.startswith(("._", "~$")):  # macOS and Excel leave these beside the real file.
         return None
@@ -112,12 +112,12 @@ def _search(folder: Path, seen: set[Path]) -> list[FoundRun]:
         and not (own and _HPARAMS_FOLDER.fullmatch(entry.name))
         for run in _search(folder / entry.name, seen)
     ]
-    below.sort(key=lambda run: natural(run.path))
+    below.sort(key=lambda run: natural_key(run.path))
     return _with_own(folder, own, below) if own else _without_own(folder, below)
 
 
 def _own_files(folder: Path, names: list[str]) -> list[LogFile]:
-    found = {name: reader for name in names if (reader := kind_of(name, names))}
+    found = {name: reader for name in names if (reader := reader_for_name(name, names))}
     sure = [name for name, reader in found.items() if reader.match_name(name, names) is Match.YES]
     return [
         LogFile(folder / name, found[name], _held_out(found[name].role_label(name)))
@@ -197,6 +197,6 @@ def _words(name: str) -> set[str]:
     return set(re.split(r"[\W_]+", name.lower()))
 
 
-def natural(path: object) -> str:
+def natural_key(path: object) -> str:
     """Sorts seed-2 before seed-10."""
     return re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(path))

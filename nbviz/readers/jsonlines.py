@@ -6,7 +6,7 @@ import json
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from nbviz.core.problems import LogError, Notes, quoted
+from nbviz.core.problems import LogError, LogWarnings, quoted
 from nbviz.storage.cells import Columns, check_width, numeric_columns
 
 MAX_CELLS = 100_000_000
@@ -14,7 +14,7 @@ MAX_CELLS = 100_000_000
 _PLAIN = {float, str}
 
 
-def read_records(data: bytes, path: Path, notes: Notes) -> list[dict[str, object]]:
+def read_records(data: bytes, path: Path, notes: LogWarnings) -> list[dict[str, object]]:
     """Each line's values, with nested names joined by ``/``. Lists are left out."""
     records, damaged = [], []
     decode = json.JSONDecoder(parse_int=float).decode
@@ -39,7 +39,7 @@ def read_records(data: bytes, path: Path, notes: Notes) -> list[dict[str, object
 
 
 def to_columns(
-    records: list[dict[str, object]], path: Path, notes: Notes, essential: Collection[str]
+    records: list[dict[str, object]], path: Path, notes: LogWarnings, essential: Collection[str]
 ) -> Columns:
     import pandas as pd
 

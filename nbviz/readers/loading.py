@@ -8,8 +8,8 @@ from pathlib import Path
 from nbviz.core.checks import warn
 from nbviz.core.history import History
 from nbviz.core.internal import internal
-from nbviz.core.problems import LogError, Notes
-from nbviz.readers.finding import FoundRun, kind_of, runs_at
+from nbviz.core.problems import LogError, LogWarnings
+from nbviz.readers.finding import FoundRun, reader_for_name, runs_at
 from nbviz.readers.merging import FilesByRole, Merger
 from nbviz.readers.protocol import Reader
 from nbviz.readers.registry import READERS
@@ -53,7 +53,7 @@ def read(path: str | os.PathLike[str]) -> tuple[History, str | None]:
             f"{place} holds {len(runs):,} runs ({_listed(runs, place)}). "
             f"Load one of them, or see them together with nbviz.compare({str(place)!r})."
         )
-    run, history, notes = runs[0], History(), Notes()
+    run, history, notes = runs[0], History(), LogWarnings()
     data = internal(history)
     if run.is_nbviz:
         stored = StoredRun(run.path, notes)
@@ -137,4 +137,4 @@ def _name(path: Path) -> str:
     path = Path(os.path.normpath(path.absolute()))
     if path.is_dir():
         return path.name
-    return path.parent.name if kind_of(path.name) else path.stem
+    return path.parent.name if reader_for_name(path.name) else path.stem

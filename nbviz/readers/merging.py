@@ -11,7 +11,7 @@ import numpy as np
 
 from nbviz.core.arrays import Floats
 from nbviz.core.history import HistoryData
-from nbviz.core.problems import LogError, Notes, check_size, unreadable
+from nbviz.core.problems import LogError, LogWarnings, check_size, unreadable
 from nbviz.core.table import Table
 from nbviz.storage.cells import Columns
 
@@ -26,19 +26,23 @@ class Merger:
     """Collects what the readers find in one run. One bad file does not stop the others."""
 
     history: HistoryData
-    notes: Notes
+    notes: LogWarnings
     failures: list[Exception] = field(default_factory=list)
     any_read: bool = False
     is_tune_trial: bool = False
     """Ray Tune writes the same results in several formats, of which only the first is read."""
 
-    def add_files(self, files: FilesByRole, parse: Callable[[Path, Notes], HistoryData]) -> None:
+    def add_files(
+        self, files: FilesByRole, parse: Callable[[Path, LogWarnings], HistoryData]
+    ) -> None:
         """For a format whose files can be read one at a time."""
         for role, paths in files.items():
             for part in self.parse_each(paths, parse):
                 self.add(part, role)
 
-    def parse_each(self, paths: Iterable[Path], parse: Callable[[Path, Notes], _T]) -> list[_T]:
+    def parse_each(
+        self, paths: Iterable[Path], parse: Callable[[Path, LogWarnings], _T]
+    ) -> list[_T]:
         """The results for the files that can be read. The others go into ``failures``."""
         results = []
         for path in paths:

@@ -10,7 +10,7 @@ import numpy as np
 
 from nbviz.core.arrays import Floats
 from nbviz.core.history import HistoryData
-from nbviz.core.problems import LogError, Notes, quoted
+from nbviz.core.problems import LogError, LogWarnings, quoted
 from nbviz.readers.clocks import continued
 from nbviz.readers.jsonlines import read_records, to_columns
 from nbviz.readers.merging import FilesByRole, Merger, add_metrics
@@ -57,7 +57,7 @@ class MonitorReader(Reader):
         return name[: name.lower().rindex("monitor")].rstrip("0123456789._-")
 
 
-def _read_worker(path: Path, notes: Notes) -> Worker:
+def _read_worker(path: Path, notes: LogWarnings) -> Worker:
     data = read_text(path)
     columns = (_json_columns if is_json(path, data) else _csv_columns)(data, path, notes)
     length, time = columns["l"], columns["t"]
@@ -81,7 +81,10 @@ def _read_worker(path: Path, notes: Notes) -> Worker:
 
 
 def _add_workers(
-    history: HistoryData, training: list[Worker], held_out: dict[str, list[Worker]], notes: Notes
+    history: HistoryData,
+    training: list[Worker],
+    held_out: dict[str, list[Worker]],
+    notes: LogWarnings,
 ) -> None:
     """Merge the training workers into episodes. Evaluation envs' episodes become metrics."""
     everyone = training + [worker for group in held_out.values() for worker in group]
@@ -104,7 +107,7 @@ def _add_workers(
         add_metrics(history, columns, reached, played, f"{role}/")
 
 
-def _csv_columns(data: bytes, path: Path, notes: Notes) -> Columns:
+def _csv_columns(data: bytes, path: Path, notes: LogWarnings) -> Columns:
     candidates = list(headers(data))
     header = next(filter(_has_core, candidates), None)
     if header is not None:
@@ -135,7 +138,7 @@ def _csv_columns(data: bytes, path: Path, notes: Notes) -> Columns:
     )
 
 
-def _json_columns(data: bytes, path: Path, notes: Notes) -> Columns:
+def _json_columns(data: bytes, path: Path, notes: LogWarnings) -> Columns:
     records = read_records(data, path, notes)
     core = set(_CORE)
     episodes = [record for record in records if record.keys() >= core]

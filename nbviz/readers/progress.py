@@ -10,7 +10,7 @@ import numpy as np
 
 from nbviz.core.arrays import Floats
 from nbviz.core.history import HistoryData
-from nbviz.core.problems import LogError, Notes, quoted
+from nbviz.core.problems import LogError, LogWarnings, quoted
 from nbviz.core.text import plural
 from nbviz.readers.clocks import continued, filled_forward, not_repeated
 from nbviz.readers.jsonlines import read_records, to_columns
@@ -58,7 +58,7 @@ class ProgressReader(Reader):
         return Match.MAYBE if is_text else Match.NO
 
 
-def _parse(path: Path, notes: Notes) -> tuple[HistoryData, bool]:
+def _parse(path: Path, notes: LogWarnings) -> tuple[HistoryData, bool]:
     """A file's history, and whether Ray Tune wrote it."""
     data = read_text(path)
     names, columns = (_json_columns if is_json(path, data) else _text_columns)(data, path, notes)
@@ -78,7 +78,7 @@ def _parse(path: Path, notes: Notes) -> tuple[HistoryData, bool]:
     return history, is_tune_trial
 
 
-def _text_columns(data: bytes, path: Path, notes: Notes) -> tuple[list[str], Columns]:
+def _text_columns(data: bytes, path: Path, notes: LogWarnings) -> tuple[list[str], Columns]:
     candidates = list(headers(data))
     if not candidates:
         raise LogError(f"{path} has no header: its first lines are blank, or comments.")
@@ -93,7 +93,7 @@ def _text_columns(data: bytes, path: Path, notes: Notes) -> tuple[list[str], Col
     return names, read_rows(data, header, path, notes, essential=[step] if step else [])
 
 
-def _json_columns(data: bytes, path: Path, notes: Notes) -> tuple[list[str], Columns]:
+def _json_columns(data: bytes, path: Path, notes: LogWarnings) -> tuple[list[str], Columns]:
     records = read_records(data, path, notes)
     names = list(dict.fromkeys(name for record in records for name in record))
     step = _pick(names, _STEPS)
@@ -113,7 +113,7 @@ def _is_training_log(names: list[str], columns: Columns) -> bool:
     return only_numbers and rows > 1
 
 
-def _tune_results(columns: Columns, path: Path, notes: Notes) -> Columns:
+def _tune_results(columns: Columns, path: Path, notes: LogWarnings) -> Columns:
     """A trial's results without its settings, and without rows that it reported again later."""
     kept = not_repeated(filled_forward(columns["training_iteration"]))
     if not kept.all():
@@ -125,7 +125,7 @@ def _tune_results(columns: Columns, path: Path, notes: Notes) -> Columns:
     return select(results, kept)
 
 
-def _steps(columns: Columns, path: Path, notes: Notes) -> Floats:
+def _steps(columns: Columns, path: Path, notes: LogWarnings) -> Floats:
     counts = _axis(columns, _STEPS)
     if counts is None:
         return np.arange(1.0, _rows(columns) + 1)

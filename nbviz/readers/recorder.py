@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from nbviz.core.history import HistoryData
-from nbviz.core.problems import LogError, Notes
+from nbviz.core.problems import LogError, LogWarnings
 from nbviz.readers.arrays import read_array
 from nbviz.readers.merging import FilesByRole, Merger
 from nbviz.readers.protocol import Match, Reader
@@ -24,7 +24,7 @@ class RecorderReader(Reader):
         return Match.MAYBE if path.suffix.lower() == ".npy" else Match.NO
 
 
-def _parse(path: Path, notes: Notes) -> HistoryData:
+def _parse(path: Path, notes: LogWarnings) -> HistoryData:
     with path.open("rb") as file:
         rows = read_array(file, str(path))
     history = HistoryData()

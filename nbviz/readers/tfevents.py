@@ -16,7 +16,7 @@ import numpy as np
 from nbviz.core.arrays import Floats
 from nbviz.core.checks import require
 from nbviz.core.history import HistoryData
-from nbviz.core.problems import LogError, Notes, quoted
+from nbviz.core.problems import LogError, LogWarnings, quoted
 from nbviz.core.text import plural
 from nbviz.readers.merging import FilesByRole, Merger
 from nbviz.readers.protocol import Match, Reader
@@ -89,7 +89,7 @@ def _sessions(paths: list[Path], merger: Merger) -> list[Session]:
         return []
 
 
-def _read_file(path: Path, notes: Notes, *, without_tune: bool) -> list[Session]:
+def _read_file(path: Path, notes: LogWarnings, *, without_tune: bool) -> list[Session]:
     """``without_tune`` skips a file that Ray Tune wrote."""
     loader = require("tensorboard.backend.event_processing.event_file_loader", "tensorboard")
     from google.protobuf.message import DecodeError  # type: ignore[import-untyped,unused-ignore]
@@ -123,7 +123,7 @@ def _read_file(path: Path, notes: Notes, *, without_tune: bool) -> list[Session]
     return sessions
 
 
-def _join(sessions: list[Session], notes: Notes) -> HistoryData:
+def _join(sessions: list[Session], notes: LogWarnings) -> HistoryData:
     """One folder's series. Where a resumed run logs steps again, the newer points are kept."""
     sessions = sorted(sessions, key=lambda session: session.began)
     series: dict[str, list[Floats]] = {}

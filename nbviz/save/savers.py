@@ -16,10 +16,10 @@ from nbviz.core.internal import internal
 from nbviz.save.checkpoint_directory import CheckpointDirectory
 from nbviz.storage import checkpoints
 from nbviz.storage.checkpoints import Checkpoint
-from nbviz.storage.storing import Storing
+from nbviz.storage.file_callback import FileCallback
 
 
-class Saver(Storing):
+class Saver(FileCallback):
     _default_name: str
 
     def __init__(

@@ -12,7 +12,7 @@ _INTERVAL = 0.25
 _RETRY_INTERVAL = 2.0
 
 
-class Background:
+class BackgroundWriter:
     """Calls ``write(False)`` four times a second, and ``write(True)`` once at the end.
 
     No write runs on the caller's thread, where an interrupt could fall between writing rows and

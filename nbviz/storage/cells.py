@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nbviz.core.arrays import Floats
-from nbviz.core.problems import LogError, Notes, quoted
+from nbviz.core.problems import LogError, LogWarnings, quoted
 from nbviz.core.text import plural
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ SPREADSHEET_ADVICE = "Use the original log, or save it with plain, unformatted n
 
 
 def numeric_columns(
-    frame: pd.DataFrame, path: Path, notes: Notes, essential: Collection[str]
+    frame: pd.DataFrame, path: Path, notes: LogWarnings, essential: Collection[str]
 ) -> Columns:
     """The columns that hold numbers, without the damaged rows. NaN marks an empty cell.
 

@@ -15,7 +15,7 @@ EVENTS_FOLDER = "tensorboard"
 _EVENT_FILE = re.compile(r"events\.out\.tfevents\.\d+\.nbviz\.[0-9a-f]+")
 
 
-def in_the_way(folder: Path) -> list[str]:
+def conflicting_files(folder: Path) -> list[str]:
     """Files of someone else's that a new run would write over."""
     taken = [schema.file for schema in SCHEMAS if (folder / schema.file).exists()]
     return taken + [f"{played.FOLDER}/{path.name}" for path in played.find(folder)]
@@ -30,7 +30,7 @@ def clear(folder: Path) -> None:
     """Remove all of a run but its manifest, which keeps the folder readable meanwhile."""
     for name in (STATUS_FILE, *(schema.file for schema in SCHEMAS)):
         (folder / name).unlink(missing_ok=True)
-    sweep(folder)
+    remove_partial_files(folder)
     _empty(folder / played.FOLDER, played.find(folder))
     saved = folder / checkpoints.FOLDER
     rewound = saved / checkpoints.REWOUND
@@ -47,7 +47,7 @@ def remove(folder: Path) -> None:
     _empty(folder, [folder / RUN_FILE, folder / LOCK_FILE])
 
 
-def sweep(folder: Path) -> None:
+def remove_partial_files(folder: Path) -> None:
     """Remove the half-written files of a writer that was killed."""
     for name in ("", played.FOLDER, checkpoints.FOLDER, EVENTS_FOLDER):
         for path in files.entries(folder / name):

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-from nbviz.core.problems import LogError, Notes, quoted
+from nbviz.core.problems import LogError, LogWarnings, quoted
 from nbviz.storage.cells import SPREADSHEET_ADVICE, Columns, check_width, numeric_columns
 
 _SEPARATORS = ",\t;|"
@@ -71,7 +71,7 @@ def read_rows(
     data: bytes,
     header: Header,
     path: Path,
-    notes: Notes,
+    notes: LogWarnings,
     *,
     essential: Collection[str],
     filled: Collection[str] = (),
@@ -125,7 +125,7 @@ def _read_damaged(
     body: bytes,
     header: Header,
     path: Path,
-    notes: Notes,
+    notes: LogWarnings,
     essential: Collection[str],
     filled: Collection[str],
 ) -> Columns:
@@ -202,7 +202,7 @@ def _count_skipped(
     text: bytes,
     header: Header,
     path: Path,
-    notes: Notes,
+    notes: LogWarnings,
     cause: str = "which is torn or does not fit the header",
 ) -> None:
     lines = [line for line in text.splitlines() if line and line != header.line]

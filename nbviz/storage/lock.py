@@ -16,7 +16,7 @@ LOCK_FILE = ".nbviz-lock"
 """Every version of nbviz takes the same system lock on this file, so they exclude each other."""
 
 
-class Lock:
+class FolderLock:
     def __init__(self, folder: Path) -> None:
         path = folder / LOCK_FILE
         path.open("ab").close()  # A full or read-only disk is an error, not a lack of locks.

@@ -8,7 +8,7 @@ import numpy as np
 
 from nbviz.core.history import History, HistoryData
 from nbviz.core.internal import internal
-from nbviz.core.problems import Notes
+from nbviz.core.problems import LogWarnings
 from nbviz.core.table import Table
 from nbviz.core.text import plural
 from nbviz.storage import files, played
@@ -20,7 +20,7 @@ from nbviz.storage.rows import EPISODES, EVALUATIONS, METRICS, SCHEMAS, Schema, 
 class StoredRun:
     """A run folder's content at one moment. A run may be writing to the folder meanwhile."""
 
-    def __init__(self, folder: Path, notes: Notes) -> None:
+    def __init__(self, folder: Path, notes: LogWarnings) -> None:
         self._folder, self._notes = folder.absolute(), notes
         status = Status.read(folder)  # Before the rows, so that a finished run has them all.
         self.manifest = Manifest.read(folder)

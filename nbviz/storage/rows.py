@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nbviz.core.arrays import Floats
-from nbviz.core.problems import LogError, Notes, quoted, unreadable
+from nbviz.core.problems import LogError, LogWarnings, quoted, unreadable
 from nbviz.storage import delimited
 from nbviz.storage.cells import SPREADSHEET_ADVICE, Columns, select
 
@@ -96,7 +96,9 @@ def _unescape(cell: str) -> str:
         return cell
 
 
-def read_table(folder: Path, schema: Schema, segments: int, notes: Notes, *, ended: bool) -> Rows:
+def read_table(
+    folder: Path, schema: Schema, segments: int, notes: LogWarnings, *, ended: bool
+) -> Rows:
     """A half-written last line is skipped, with a warning only if the run has ``ended``."""
     path = folder / schema.file
     try:
@@ -157,7 +159,7 @@ def _read_as_written(data: bytes, schema: Schema) -> Rows | None:
     return rows
 
 
-def _read_as_edited(path: Path, schema: Schema, segments: int, notes: Notes) -> Rows:
+def _read_as_edited(path: Path, schema: Schema, segments: int, notes: LogWarnings) -> Rows:
     """A table that is damaged, or that a spreadsheet or an editor has saved again."""
     data = delimited.read_text(path)
     header = next((h for h in delimited.headers(data) if set(schema.columns) <= set(h.names)), None)

@@ -59,7 +59,7 @@ def test_an_interrupt_while_resuming_is_raised_and_returns_no_empty_run(tmp_path
     assert cliff(directory=tmp_path, resume=True).step == 400
 
 
-def test_a_start_that_fails_leaves_no_run_in_the_way_of_the_corrected_cell(tmp_path):
+def test_a_start_that_fails_leaves_no_run_conflicting_files_of_the_corrected_cell(tmp_path):
     evaluator = nbviz.Evaluator(lambda _: 1 / 0, Countdown())
     with pytest.raises(ZeroDivisionError), nbviz.Run(evaluator=evaluator, directory=tmp_path / "a"):
         pass

@@ -9,7 +9,7 @@ from nbviz.core.events import Callback
 from nbviz.core.internal import internal
 
 
-class Storing(Callback):
+class FileCallback(Callback):
     def _claim(self, context: AgentContext) -> None:
         """Settle where to write, or refuse. Nothing on disk has been changed yet, nor may be."""
 
@@ -25,5 +25,5 @@ class Storing(Callback):
         return folder / inside
 
 
-def claim(callback: Storing, context: AgentContext) -> None:
+def claim(callback: FileCallback, context: AgentContext) -> None:
     callback._claim(context)  # noqa: SLF001
