@@ -16,8 +16,8 @@ __all__ = ["main"]
 
 _EXAMPLES = """
 nbviz demo
-nbviz plot runs/* -o curves.png
-nbviz summary runs/* --target 475
+nbviz plot runs --by name -o curves.png
+nbviz summary runs --by name --target 475
 nbviz replay runs/dqn-0 -o dqn.html
 """
 _EXPLAINED = (OSError, ValueError, TypeError, RuntimeError, ImportError)

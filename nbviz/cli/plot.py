@@ -18,11 +18,11 @@ ABOUT = """Draw the learning curves of groups of runs.
 Reads nbviz's run folders, and the logs of Stable-Baselines3, RLlib, Ray Tune,
 TensorBoard and others."""
 EXAMPLES = """
-nbviz plot runs/* -o curves.png
+nbviz plot runs --by name -o curves.png
 nbviz plot -g DQN runs/dqn-* -g PPO logs/ppo-* --center iqm --each-run
 nbviz plot ~/ray_results/sweep --by lr --metric eval_return
-nbviz plot 'runs/*' --by name --follow -o live.png
-nbviz plot 'runs/*' --follow --visdom http://localhost:8097
+nbviz plot "runs/*" --by name --follow -o live.png
+nbviz plot "runs/*" --follow --visdom http://localhost:8097
 """
 _DEFAULT = "comparison.png"
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import re
 
 from nbviz.cli import parsing
 from nbviz.comparison.data import compare_once
@@ -12,7 +13,7 @@ ABOUT = """Print each group's final and best return, with confidence intervals.
 
 Final and best are the centres of the runs' last and best smoothed values."""
 EXAMPLES = """
-nbviz summary runs/*
+nbviz summary runs --by name
 nbviz summary -g DQN runs/dqn-* -g PPO logs/ppo-* --window 100 --target 475
 nbviz summary ~/ray_results/sweep --by lr --format csv > results.csv
 """
@@ -29,6 +30,8 @@ def run(given: argparse.Namespace) -> int:
     options = parsing.options_of(given)
     table = compare_once(parsing.grouping_of(given), options).table
     if given.format == "csv":
+        # A spreadsheet would run a label that starts with one of these as a formula.
+        table = table.rename(index=lambda label: re.sub(r"^(?=\s*[=+\-@]|[\t\r])", "'", str(label)))
         print(table.to_csv(lineterminator="\n"), end="")
     elif given.format == "json":
         print(table.reset_index().to_json(orient="records", indent=2, double_precision=15))

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Protocol
+import copy
+from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias
 
 import numpy as np
 
@@ -14,6 +15,8 @@ from nbviz.core.table import Table
 
 if TYPE_CHECKING:
     import pandas as pd
+
+RunStatus: TypeAlias = Literal["running", "finished", "interrupted", "failed"]
 
 
 class HistoryData:
@@ -42,6 +45,8 @@ class HistoryData:
         self.cut_off_steps: list[int] = []
         """Those of the evaluations in which nbviz's default cap shortened an episode."""
         self.name: str | None = None
+        self.config: dict[str, Any] = {}
+        self.status: RunStatus | None = None
         self.finished: bool | None = None
         """Whether the run has ended; ``None`` where its log does not say."""
 
@@ -105,6 +110,19 @@ class History(Public[HistoryData]):
         frame = _frame(("step", "time", "value"), np.concatenate(blocks, axis=1)[:, order])
         frame.insert(0, "name", names[order])
         return frame
+
+    @property
+    def config(self) -> dict[str, Any]:
+        """The run's settings, as plain data."""
+        return copy.deepcopy(self._internal.config)
+
+    @property
+    def status(self) -> RunStatus | None:
+        """``"running"``, ``"finished"``, ``"interrupted"`` or ``"failed"``, as a killed run is too.
+
+        It is ``None`` where a log does not say.
+        """
+        return self._internal.status
 
     def __repr__(self) -> str:
         data = self._internal

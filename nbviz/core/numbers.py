@@ -30,7 +30,7 @@ def to_scalar(name: str, value: Any) -> float:
     if isinstance(value, list | tuple):
         array = np.array([to_scalar(name, item) for item in value])
     else:
-        array = np.asarray(value)
+        array = value.compressed() if isinstance(value, np.ma.MaskedArray) else np.asarray(value)
     if array.dtype.kind not in "biuf":
         if array.ndim == 0 and array.dtype == object and hasattr(value, "__float__"):
             return float(value)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import html
+import sys
 from typing import NamedTuple
 
 from nbviz.core.arrays import Pixels
@@ -67,7 +68,8 @@ class Viewer:
 
     def write(self, line: str) -> None:
         """Add a line of a text log."""
-        print(line, flush=True)
+        encoding = sys.stdout.encoding or "utf-8"
+        print(line.encode(encoding, "backslashreplace").decode(encoding), flush=True)
 
     def close(self) -> None:
         """Nothing more is coming. What is shown stays."""

@@ -83,6 +83,7 @@ def evaluate_checkpoints(
     history = History()
     replay_envs.remember(internal(history), runner.env.replay_info, runner.env.replay_source)
     internal(history).name, internal(history).finished = place.name, True
+    internal(history).status = "finished"
     viewer, began = choose_viewer(show, output), perf_counter()
     viewer.open()
     try:

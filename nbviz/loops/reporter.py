@@ -36,7 +36,7 @@ class Reporter(Protocol):
         """The training env lies inside further wrappers, of which ``env`` is the outermost."""
 
     def advance(self, steps: int) -> None:
-        """Steps with which no episode ended."""
+        """Steps with which no episode ended. They count as steps only after ``adopt``."""
 
     def report(self, steps: int, ended: Iterable[Ended]) -> None:
         """Steps, and the episodes that ended with them."""

@@ -84,7 +84,7 @@ class RunState:
             self._writer.check()
         for callback in self._file_callbacks:
             claim(callback, self.context)
-        self._progress.origin = perf_counter()
+        self._progress.origin, self._history.status = perf_counter(), "running"
         if self._writer is not None:
             self._writer.open()
         self.has_begun = self._open = True
@@ -107,6 +107,7 @@ class RunState:
             if self._writer is not None:
                 ending.callback(self._writer.close)
             ending.callback(self._callbacks.send_to_all, "on_train_end")
+            ending.push(lambda _, late, __: self._set_status(late or error))
             if error is None:
                 self._next_evaluation = math.inf
                 if games := [game for take in self._at_end for game in take()]:
@@ -215,6 +216,10 @@ class RunState:
         self._callbacks.send("on_train_iteration_end")
         self.dashboard.notify(PlotType.TRAIN_ITERATION)
         self.dashboard.poll()
+
+    def _set_status(self, error: BaseException | None) -> None:
+        stopped = isinstance(error, KeyboardInterrupt | SystemExit)
+        self._history.status = "interrupted" if stopped else "failed" if error else "finished"
 
     def _close(self, error: BaseException | None) -> None:
         self._open, self._history.finished = False, True

@@ -15,6 +15,7 @@ from nbviz.readers.protocol import Reader
 from nbviz.readers.registry import READERS
 from nbviz.readers.tfevents import EventFileReader, merge_add_scalars
 from nbviz.storage.reading import StoredRun
+from nbviz.storage.status import status_of
 
 
 def load(path: str | os.PathLike[str]) -> History:
@@ -58,7 +59,10 @@ def read(path: str | os.PathLike[str]) -> tuple[History, str | None]:
     if run.is_nbviz:
         stored = StoredRun(run.path, notes)
         stored.fill(history)
-        data.finished = stored.finished
+        status = status_of(run.path, stored.manifest)
+        # The rows may be from just before the end.
+        ended_since = status in ("finished", "interrupted") and not stored.finished
+        data.finished, data.status = stored.finished, "running" if ended_since else status
     else:
         _merge(run, Merger(data, notes))
     data.name = data.name or _name(run.path)

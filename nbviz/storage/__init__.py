@@ -1,4 +1,4 @@
-"""The run folder: nbviz's own format, as written down in docs/run-folder.md."""
+"""The run folder: nbviz's own format, as written down in docs/folder-format.md."""
 
 from nbviz.storage.manifest import is_run_folder
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import secrets
+import sys
 import weakref
 from pathlib import Path
 
@@ -14,6 +15,9 @@ from nbviz.storage import files
 
 LOCK_FILE = ".nbviz-lock"
 """Every version of nbviz takes the same system lock on this file, so they exclude each other."""
+
+_PATIENCE = 0.3
+"""Seconds. A reader may be holding the lock for a moment, to see whether the run is alive."""
 
 
 class FolderLock:
@@ -43,11 +47,30 @@ class FolderLock:
             self._lock.release()
 
 
+def is_locked(folder: Path) -> bool | None:
+    """Whether a writer is alive; ``None`` where that is not known.
+
+    filelock would write to the folder, and keep a second reader out.
+    """
+    if sys.platform == "win32":
+        return None
+    import fcntl
+
+    try:
+        with (folder / LOCK_FILE).open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    except OSError:
+        return None
+    return False
+
+
 def _acquire(path: Path) -> BaseFileLock:
     # A soft lock would outlive a killed run. Older versions of filelock lack the option.
     options = {"fallback_to_soft": False} if hasattr(FileLock, "fallback_to_soft") else {}
     # The writer's thread may take the lock, and the loop's thread releases it.
-    lock = FileLock(path, timeout=0, thread_local=False, **options)  # type: ignore[arg-type]
+    lock = FileLock(path, timeout=_PATIENCE, thread_local=False, **options)  # type: ignore[arg-type]
     _locks.add(lock)
     lock.acquire()
     return lock

@@ -5,16 +5,19 @@ from __future__ import annotations
 import dataclasses
 import json
 import math
+import platform
 import re
 import secrets
+import zlib
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
 from nbviz.core.arrays import Floats
 from nbviz.core.envinfo import EnvCheck, EnvInfo
+from nbviz.core.history import RunStatus
 from nbviz.core.problems import LogError, unreadable
 from nbviz.storage import files
 
@@ -37,6 +40,10 @@ _ENV_FIELDS: dict[str, tuple[type, ...]] = {
     "action_range": (list, _NULL),
     "observation_names": (list, _NULL),
 }
+
+
+def this_machine() -> str:
+    return f"{zlib.crc32(platform.node().encode()):08x}"
 
 
 def is_run_folder(path: Path) -> bool:
@@ -117,6 +124,9 @@ class Status:
     step: int
     time: float
     finished: bool
+    ending: RunStatus | None = None
+    machine: str | None = None
+    """Tells the writer's machine from others, where its lock may not be seen."""
 
     def write(self, folder: Path) -> None:
         files.replace(folder / STATUS_FILE, f"{json.dumps(dataclasses.asdict(self))}\n".encode())
@@ -130,6 +140,8 @@ class Status:
                 _typed(content, "step", int),
                 _typed(content, "time", *_NUMBER),
                 _typed(content, "finished", bool),
+                next((one for one in get_args(RunStatus) if one == content.get("ending")), None),
+                str(content.get("machine")),
             )
         except (OSError, ValueError, RecursionError):
             return None

@@ -14,7 +14,7 @@ from nbviz.core.history import History
 from nbviz.core.internal import internal
 from nbviz.core.table import Table
 from nbviz.storage import files, played
-from nbviz.storage.manifest import Manifest, Status
+from nbviz.storage.manifest import Manifest, Status, this_machine
 from nbviz.storage.reading import StoredRun
 from nbviz.storage.rows import EPISODES, EVALUATIONS, METRICS, SCHEMAS, Schema
 
@@ -64,7 +64,8 @@ class Writer:
         self._append_evaluations()
         last = self._status
         if finished or not last or last.step != step or before != sum(self._written.values()):
-            status = Status(self._segment, step, time, finished)
+            ending = self._history.status if finished else None
+            status = Status(self._segment, step, time, finished, ending, this_machine())
             status.write(self._folder)
             self._status = status
 

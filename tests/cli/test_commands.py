@@ -170,3 +170,24 @@ def test_help_has_examples_that_parse(command, monkeypatch, name):
     for example in examples:
         assert example.startswith(f"  nbviz {name}")
         assert command(example.removeprefix("  nbviz").partition(">")[0]) == (0, "", "")
+
+
+@pytest.mark.parametrize("name", ["=1+1", "+x", "-x", "@x"])
+def test_a_label_in_a_csv_is_no_formula(command, name):
+    monitor(Path("odd", name), [-3])
+    assert command("summary odd --by name --format csv")[1].splitlines()[1].startswith(f"'{name},")
+
+
+def test_the_examples_give_the_same_groups_in_a_shell_that_expands_no_wildcards(command):
+    monitor(Path("logs/ppo-0"), [1])
+    helps = "".join(command(f"{name} --help")[1] for name in ("", "plot", "summary"))
+    examples = re.findall(
+        r"^ *nbviz (?:plot|summary) (.*runs.*?)(?: -o.*| --center.*)?$", helps, re.M
+    )
+    examples = [example for example in examples if "--follow" not in example]
+    assert len(examples) >= 5
+    for example in examples:
+        words = [
+            str(path) for word in example.split() for path in sorted(Path().glob(word)) or [word]
+        ]
+        assert command(f"summary {example}") == command(f"summary {' '.join(words)}")
