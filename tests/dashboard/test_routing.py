@@ -15,6 +15,7 @@ from support.figures import Spy, titles, words
 
 import nbviz
 from nbviz import PlotType, plot
+from nbviz.core.internal import internal
 
 
 def evaluator(**options):
@@ -215,8 +216,8 @@ def test_the_quick_picture_equals_a_full_redraw_to_within_a_pixel():
                 run.advance(3)
                 run.log_episode(rng.normal(turn), 3)
                 run.log(loss=rng.random() + 1, **({"epsilon": 0.5} if turn > 5 else {}))
-            quick = run._dashboard.pixels().copy()
-        canvas = run._dashboard._sheet.figure.canvas
+            quick = internal(run).dashboard.pixels().copy()
+        canvas = internal(run).dashboard._figure.figure.canvas
         canvas.draw()
         both = [picture[..., :3].astype(int) for picture in (quick, np.array(canvas.buffer_rgba()))]
     for one, other in (both, both[::-1]):
