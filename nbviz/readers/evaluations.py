@@ -10,6 +10,7 @@ import numpy as np
 from nbviz.core.arrays import Floats
 from nbviz.core.history import HistoryData
 from nbviz.core.problems import LogError, LogWarnings
+from nbviz.core.table import Table
 from nbviz.readers.arrays import DAMAGE_ERRORS, MAX_VALUES, read_array
 from nbviz.readers.merging import FilesByRole, Merger
 from nbviz.readers.protocol import Match, Reader
@@ -54,7 +55,20 @@ def _parse(path: Path, notes: LogWarnings) -> HistoryData:
         )
         for name, array in episodes.items():
             history.metric(name).extend(step=steps, value=array.mean(axis=1))
+    columns = {"episode_return": returns, "length": lengths}
+    columns |= {"is_success": episodes["successes"]} if "successes" in episodes else {}
+    history.logged_episodes = _each_episode(steps, columns)
     return history
+
+
+def _each_episode(steps: Floats, arrays: dict[str, Floats]) -> Table:
+    """An array of another shape than the returns cannot be matched to their episodes."""
+    shape = arrays["episode_return"].shape
+    evaluation, episode = np.indices(shape).reshape(2, -1)
+    columns = {name: array.ravel() for name, array in arrays.items() if array.shape == shape}
+    table = Table("step", "evaluation", "episode", *columns)
+    table.extend(step=steps[evaluation], evaluation=evaluation, episode=episode, **columns)
+    return table
 
 
 def _read_archive(path: Path, notes: LogWarnings) -> dict[str, Floats]:

@@ -7,8 +7,9 @@ from pathlib import Path
 
 from nbviz.core.checks import warn
 from nbviz.core.history import History
-from nbviz.core.internal import internal
+from nbviz.core.internal import internal, public
 from nbviz.core.problems import LogError, LogWarnings
+from nbviz.readers.config import config_of
 from nbviz.readers.finding import FoundRun, reader_for_name, runs_at
 from nbviz.readers.merging import FilesByRole, Merger
 from nbviz.readers.protocol import Reader
@@ -41,6 +42,25 @@ def load(path: str | os.PathLike[str]) -> History:
 
 def read(path: str | os.PathLike[str]) -> tuple[History, str | None]:
     """:func:`load`, with its warning returned as text."""
+    history, notes = _read(path)
+    if parts := internal(history).parts:
+        notes.add(
+            f"{path} holds {len(parts):,} runs, whose rows are mixed in this history. To keep them "
+            f"apart, use nbviz.compare({str(path)!r})."
+        )
+    return history, notes.message()
+
+
+def read_all(path: str | os.PathLike[str]) -> tuple[list[History], str | None]:
+    """:func:`read`, with a history for each run of a table that holds several."""
+    history, notes = _read(path)
+    whole = internal(history)
+    for part in whole.parts:
+        part.name, part.config = part.name or whole.name, whole.config | part.config
+    return [public(History, part) for part in whole.parts] or [history], notes.message()
+
+
+def _read(path: str | os.PathLike[str]) -> tuple[History, LogWarnings]:
     place = _as_path(path)
     if not place.exists():
         hint = " For a pattern, use nbviz.compare." if set("*?[") & set(str(place)) else ""
@@ -65,8 +85,9 @@ def read(path: str | os.PathLike[str]) -> tuple[History, str | None]:
         data.finished, data.status = stored.finished, "running" if ended_since else status
     else:
         _merge(run, Merger(data, notes))
+        data.config = config_of(run, notes) | data.config
     data.name = data.name or _name(run.path)
-    return history, notes.message()
+    return history, notes
 
 
 def find_runs(path: str | os.PathLike[str]) -> list[Path]:

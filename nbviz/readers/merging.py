@@ -68,7 +68,8 @@ class Merger:
                 history.metrics[name] = table
         if not role:  # These episodes are those of training.
             history.episodes = max(history.episodes, part.episodes, key=len)
-        history.evaluations = max(history.evaluations, part.evaluations, key=len)
+        if len(part.evaluations) > len(history.evaluations):
+            history.evaluations, history.logged_episodes = part.evaluations, part.logged_episodes
         history.finished = history.finished or part.finished
 
 

@@ -39,6 +39,10 @@ class Reader(Protocol):
         """For a file that the user named, if no reader knows the name. ``head`` is 4 KiB of it."""
         return Match.NO
 
+    def names_its_folder(self, name: str) -> bool:
+        """Whether every run has a file of this name, so that a run is known by its folder."""
+        return bool(self.match_name(name, ()))
+
     def role_label(self, name: str) -> str:
         """The part of a file's name that may say ``eval`` or ``test``."""
         return ""

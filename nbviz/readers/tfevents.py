@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from array import array
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -25,6 +26,7 @@ from nbviz.readers.series import TUNE_PREFIX
 if TYPE_CHECKING:
     from tensorboard.compat.proto.summary_pb2 import Summary
 
+_FIRST_RECORDS = 40
 _FRAMING_BYTES = 16
 """A record's length and two checksums. TensorBoard's reader checks them, but stops at damage
 without saying where. We count bytes only for the promised warning about what was skipped."""
@@ -77,6 +79,19 @@ def merge_add_scalars(root: Path, paths: list[Path], merger: Merger) -> bool:
         for table in _join(sessions, merger.notes).metrics.values():
             merger.history.metrics[f"{tag}/{name[len(tag) + 1 :]}"] = table
     return True
+
+
+def first_values(path: Path) -> Iterator[Summary.Value]:
+    """Those of a file's first records, where a script writes its settings."""
+    loader = require("tensorboard.backend.event_processing.event_file_loader", "tensorboard")
+    from google.protobuf.message import DecodeError  # type: ignore[import-untyped,unused-ignore]
+    from tensorboard.compat.proto.event_pb2 import Event
+
+    for record in itertools.islice(loader.RawEventFileLoader(str(path)).Load(), _FIRST_RECORDS):
+        try:
+            yield from Event.FromString(record).summary.value
+        except DecodeError:
+            return
 
 
 def _sessions(paths: list[Path], merger: Merger) -> list[Session]:

@@ -128,6 +128,7 @@ def _pack(episode: Episode) -> tuple[dict[str, object], Arrays]:
         "truncated": bool(episode.truncated),
         "gamma": data.gamma,
         "infos": list(data.infos),
+        "summaries": data.summaries,
         "clip": data.clip and {name: getattr(data.clip, name) for name in _CLIP_FIELDS},
         "why_no_frames": data.why_no_frames,
     }
@@ -167,6 +168,7 @@ def _unpack(about: dict[str, Any], arrays: Arrays, video: Path) -> Episode:
     data.checksums = arrays.get("checksums", np.empty(0, dtype=np.uint32))
     data.reasons = {name: arrays[name] for name in REASONS if name in arrays}
     data.infos = dict(zip(map(str, about["infos"]), arrays.get("infos", ()), strict=True))
+    data.summaries = {str(key): float(one) for key, one in about.get("summaries", {}).items()}
     if any(len(rows) != len(episode) for rows in (data.actions, *data.reasons.values())):
         raise ValueError("an episode's arrays differ in length")
     if (clip := about["clip"]) and (clip["texts"] or video.is_file()):

@@ -17,6 +17,7 @@ from nbviz.adapters.envs import Transparent
 from nbviz.core import checks
 from nbviz.core.internal import internal
 from nbviz.integrations.sb3.episodes import VecEpisodes, VecStretch
+from nbviz.integrations.sb3.settings import settings_of
 from nbviz.loops.reporter import Reporter
 from nbviz.loops.run import Run
 
@@ -47,6 +48,7 @@ class SB3Callback(BaseCallback):
                 "The model's env is watched already, so its steps would count twice. "
                 "Give the model the plain env, without run.watch."
             )
+        run.config.add(settings_of(model), as_defaults=True)
         self._updates, self._in_iteration = _updates_of(model), False
         self._logged = dict(model.logger.name_to_value)
         self._on_policy = isinstance(model, OnPolicyAlgorithm)

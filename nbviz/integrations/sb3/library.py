@@ -15,6 +15,7 @@ from nbviz.adapters.protocols import CheckpointStore, Env, EnvAdapter, Library, 
 from nbviz.integrations.sb3 import envs
 from nbviz.integrations.sb3.learning import learn
 from nbviz.integrations.sb3.policy import SB3Policy
+from nbviz.integrations.sb3.settings import settings_of
 from nbviz.integrations.sb3.store import SB3Store
 
 
@@ -34,6 +35,9 @@ class _StableBaselines3(Library):
         if model.env is None:
             raise ValueError("This model has no env to train on. Load it with load(path, env=...).")
         return partial(learn, model)
+
+    def settings(self, model: BaseAlgorithm) -> dict[str, Any]:
+        return settings_of(model)
 
     def env_adapter(self, env: object) -> EnvAdapter | None:
         return envs.VecEnvAdapter(env) if isinstance(env, VecEnv) else None

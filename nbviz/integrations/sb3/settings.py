@@ -1,0 +1,39 @@
+"""A model's algorithm, hyperparameters, seed and env."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.type_aliases import TrainFreq
+
+from nbviz.adapters.settings import argument_names, env_settings
+from nbviz.core.config import Config
+
+_LEFT_OUT = {"policy", "env", "verbose", "device", "tensorboard_log", "stats_window_size"}
+
+
+def settings_of(model: BaseAlgorithm) -> Config:
+    """A subclass that takes ``**kwargs`` has the arguments of the algorithm that it extends."""
+    own, names = vars(model), list[str]()
+    for kind in type(model).__mro__:
+        names += argument_names(kind)
+        if kind.__module__.startswith(("stable_baselines3.", "sb3_contrib.")):
+            break
+    aliases = {kind: alias for alias, kind in reversed(model.policy_aliases.items())}
+    return {
+        "algorithm": type(model).__name__,
+        **env_settings(model.env),
+        "n_envs": model.n_envs,
+        "policy": aliases.get(model.policy_class, model.policy_class),
+        **{name: _as_given(own[name]) for name in names if name in own and name not in _LEFT_OUT},
+    }
+
+
+def _as_given(value: Any) -> Any:
+    """The model has wrapped some of its arguments."""
+    if isinstance(value, TrainFreq):
+        unit = value.unit.value
+        return value.frequency if unit == "step" else [value.frequency, unit]
+    value = getattr(value, "value_schedule", value)
+    return value.val if type(value).__name__ == "ConstantSchedule" else value
