@@ -1,8 +1,9 @@
-"""Scalar points as the records of a TensorBoard event file."""
+"""Scalar points, histograms and images as the records of a TensorBoard event file."""
 
 from __future__ import annotations
 
 import io
+import struct
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from types import ModuleType
@@ -12,6 +13,7 @@ import numpy as np
 
 from nbviz.core import checks
 from nbviz.core.arrays import Floats
+from nbviz.core.media import Histogram, Record
 
 
 def protobufs() -> ModuleType:
@@ -39,8 +41,42 @@ def decode(data: bytes) -> dict[str, Floats]:
     points = defaultdict(list)
     for event in events:
         for value in event.summary.value:
-            points[value.tag].append((event.step, event.wall_time - origin, value.simple_value))
+            if value.HasField("simple_value"):
+                points[value.tag].append((event.step, event.wall_time - origin, value.simple_value))
     return {tag: np.array(rows).T for tag, rows in points.items()}
+
+
+def encode_media(records: Iterable[Record], origin: float) -> bytes:
+    return _as_records(
+        protobufs().Event(
+            step=min(record.step, 2**62),
+            wall_time=origin + record.time,
+            summary={"value": [{"tag": record.name.encode(errors="replace"), **_content(record)}]},
+        )
+        for record in records
+        if not isinstance(record, Histogram) or len(record.counts)
+    )
+
+
+def media_until(data: bytes, step: int) -> bytes:
+    """The histograms and images of one file, up to a step."""
+    return _as_records(
+        event
+        for event in map(protobufs().Event.FromString, _split(data))
+        if event.step <= step
+        and any(not value.HasField("simple_value") for value in event.summary.value)
+    )
+
+
+def _content(record: Record) -> dict[str, Any]:
+    if not isinstance(record, Histogram):
+        width, height = struct.unpack(">II", record.png[16:24])
+        return {"image": {"width": width, "height": height, "encoded_image_string": record.png}}
+    low, high = record.quantiles[[0, -1]]
+    limits = np.linspace(low / 2, high / 2, len(record.counts) + 1)[1:] * 2
+    sums = {"num": record.counts.sum(), "sum": record.total, "sum_squares": record.squares}
+    bins = {"bucket_limit": limits.tolist(), "bucket": record.counts.tolist()}
+    return {"histo": {"min": low, "max": high, **sums, **bins}}
 
 
 def _events(tag: str, rows: Floats, origin: float) -> Iterator[Any]:

@@ -16,6 +16,7 @@ from nbviz.core.arrays import Floats
 from nbviz.core.context import AgentContext, TrainState
 from nbviz.core.events import Need
 from nbviz.core.internal import internal
+from nbviz.core.media import MediaQueue, Record
 from nbviz.log import actions, event_records
 from nbviz.log.quantities import EVALUATION, SeriesReader, Windows
 from nbviz.storage import clearing, files
@@ -84,6 +85,7 @@ class TensorBoard(FileCallback):
             folder = self._folder_for(context, self._directory, clearing.EVENTS_FOLDER)
             self._file = _EventFile(self._options, folder, context, context.train)
             self._file.background.start()
+            internal(context).storage.media_queues.append(self._file.media)
 
     def on_train_episode_end(self, context: AgentContext) -> None:
         if self._file is None:
@@ -127,6 +129,7 @@ class _EventFile:
         self._options, self._history, self._train = options, history, train
         self.series = SeriesReader(history, options.window)
         self.background = BackgroundWriter(self._write, folder)
+        self.media = MediaQueue(self.background.flush)
         self._origin = time.time() - internal(train).time
         self._names: dict[tuple[str, str | None], str] = {}
         self._windows: dict[str, Windows] = {}
@@ -146,7 +149,7 @@ class _EventFile:
         self._unwritten = event_records.header(self._origin, restart=bool(self._replaced))
         points = self._points(last=False)
         if storage.resumed and self._replaced:
-            points |= self._earlier_actions(self._replaced[-1])
+            points |= self._carry_over(self._replaced[-1])
         self._unwritten += event_records.encode(points, self._origin)
         self._begun = False
 
@@ -168,6 +171,7 @@ class _EventFile:
         elif self._unwritten:
             files.append(self._path, self._unwritten)
         self._unwritten = b""
+        self.media.drain(self._write_media)
         if self._replaced:
             # A running reader stalls if the file that it follows is gone, so that one is emptied.
             *older, followed = self._replaced
@@ -176,15 +180,25 @@ class _EventFile:
                 path.unlink(missing_ok=True)
             self._replaced = []
 
-    def _earlier_actions(self, path: Path) -> dict[str, Floats]:
-        """The series that the history does not hold, the actions', as far as the run was kept."""
+    def _write_media(self, records: list[Record]) -> None:
+        tags = self._options.tags
+        named = [record._replace(name=tags.get(record.name, record.name)) for record in records]
+        files.append(self._path, event_records.encode_media(named, self._origin))
+
+    def _carry_over(self, path: Path) -> dict[str, Floats]:
+        """Keep what the history does not hold whole, as far as the run was kept.
+
+        Histograms and images are copied, and the actions' series are returned.
+        """
+        step, seconds = internal(self._train).start
         try:
-            old = event_records.decode(path.read_bytes())
+            old = event_records.decode(data := path.read_bytes())
+            self._unwritten += event_records.media_until(data, step)
         except Exception as error:  # protobuf fails on a damaged record in many ways.
             checks.warn(f"{path} is damaged ({error}), so earlier mean actions are left out.")
             return {}
         rebuilt = {tag + ending for tag in self._names.values() for ending in _ENDINGS.values()}
-        (step, seconds), kept = internal(self._train).start, {}
+        kept = {}
         for tag in sorted(old.keys() - rebuilt):
             x, times, _ = old[tag]
             by_step = not tag.endswith((_ENDINGS["episodes"], _ENDINGS["time"]))
