@@ -13,6 +13,7 @@ from nbviz.core.envinfo import EnvInfo
 from nbviz.core.episode import Decision, Episode, Evaluation
 from nbviz.core.history import History
 from nbviz.core.internal import Public, internal
+from nbviz.core.media import MediaQueue
 
 RECENT_EPISODES = 20
 """How many training episodes count as "recent", in the progress line and the plots alike."""
@@ -42,6 +43,8 @@ class StorageState:
     """Brings the run's folder up to date now, while it has one open."""
     labels: set[tuple[Path, str]] = field(default_factory=set)
     """The folders and checkpoint names that savers have taken."""
+    media_queues: list[MediaQueue] = field(default_factory=list)
+    """Each gets every histogram and image."""
 
 
 @dataclass

@@ -11,6 +11,7 @@ from nbviz.core.arrays import Floats
 from nbviz.core.envinfo import EnvCheck, EnvInfo
 from nbviz.core.episode import Evaluation
 from nbviz.core.internal import Public, internal
+from nbviz.core.media import Media
 from nbviz.core.table import Table
 
 if TYPE_CHECKING:
@@ -35,6 +36,7 @@ class HistoryData:
             "length_std",
         )
         self.metrics: dict[str, Table] = {}
+        self.media = Media()
         self.played: list[Evaluation] = []
         """The episodes behind the evaluation rows. Another tool's log has none."""
         self.env_info: EnvInfo | None = None

@@ -151,7 +151,19 @@ class Run(Public[RunState]):
         }
         if step is not None and (type(step) is not int or step < 0):
             step = checks.count("step", to_scalar("step", step), least=0)
+        self._internal.media.hint_at_images(named)
         self._internal.log(metrics, step)
+
+    def log_histogram(self, name: str, values: Any, *, step: int | None = None) -> None:
+        """Record the distribution of a list, array or tensor, or of several such as parameters."""
+        self._internal.log_media(name, values, step, image=False)
+
+    def log_image(self, name: str, image: Any, *, step: int | None = None) -> None:
+        """Record a picture: an array, a tensor, a Pillow image or a matplotlib figure.
+
+        Channels may come first or last. Bytes, and numbers from 0 to 1, are shown as they are.
+        """
+        self._internal.log_media(name, image, step, image=True)
 
     def iterations(self, n: int | None = None) -> Iterator[int]:
         """Yield 0, 1, … until ``n``, a stop or ``total_steps``, and send the iteration events."""

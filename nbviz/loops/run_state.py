@@ -22,6 +22,7 @@ from nbviz.loops.callback_list import CallbackList
 from nbviz.loops.counting import Ended
 from nbviz.loops.env_check import EnvChecker
 from nbviz.loops.evaluation_runner import EvaluationRunner
+from nbviz.loops.media_log import MediaLog
 from nbviz.loops.run_writer import FolderOptions, RunWriter
 from nbviz.loops.schedule import EvaluationSchedule
 from nbviz.plot.defaults import default_plots
@@ -68,6 +69,7 @@ class RunState:
             callback for callback in callbacks if isinstance(callback, FileCallback)
         ]
         self.needs = self._callbacks.needs
+        self.media = MediaLog(context, self.train)
 
         self.has_begun = self._open = False
         self._reports_steps = False
@@ -203,6 +205,12 @@ class RunState:
         self._callbacks.send("on_train_metrics", metrics)
         self.dashboard.notify(PlotType.TRAIN_METRICS)
         self.advance(0, not self._reports_steps)
+
+    def log_media(self, name: str, value: object, step: object, *, image: bool) -> None:
+        self.check_open()
+        self.media.add(name, value, step, image=image, has_steps=self._reports_steps)
+        self.dashboard.notify(PlotType.TRAIN_METRICS)
+        self.dashboard.poll()
 
     def begin_iteration(self, iteration: int | None = None) -> None:
         following = self.train.iteration + self._progress.iterating

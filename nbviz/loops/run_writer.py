@@ -14,6 +14,7 @@ from nbviz.core import checks
 from nbviz.core.context import AgentContext, TrainState
 from nbviz.core.events import Callback
 from nbviz.core.internal import internal
+from nbviz.core.media import MediaQueue
 from nbviz.core.problems import LogWarnings
 from nbviz.storage import checkpoints, clearing, files, is_run_folder
 from nbviz.storage.background import BackgroundWriter
@@ -69,6 +70,8 @@ class RunWriter(Callback):
         self._lock: FolderLock | None = None
         self._segment: Writer | None = None
         self._background = BackgroundWriter(self._write, folder)
+        self._media = MediaQueue(self._catch_up)
+        self._storage.media_queues.append(self._media)
         self._check_folder()
 
     def check(self) -> None:
@@ -137,6 +140,7 @@ class RunWriter(Callback):
         if self._segment is None:  # The disk was full from the start, and may have room by now.
             self._begin()
         if self._segment is not None:
+            self._media.drain(self._segment.media.write)
             time = internal(
                 self._train
             ).time  # Before the step, so that no older row is ahead of it.

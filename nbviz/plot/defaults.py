@@ -6,9 +6,11 @@ from nbviz.dashboard.plot import Plot
 from nbviz.plot.actions import Actions
 from nbviz.plot.episodes import Lengths, Returns
 from nbviz.plot.frame import Frame
+from nbviz.plot.histograms import Histograms
+from nbviz.plot.images import Images
 from nbviz.plot.metrics import Loss, Metrics
 
 
 def default_plots() -> list[Plot]:
     """Each appears once the run has data for it."""
-    return [Frame(), Returns(), Lengths(), Actions(), Loss(), Metrics()]
+    return [Frame(), Returns(), Lengths(), Actions(), Loss(), Metrics(), Histograms(), Images()]

@@ -6,7 +6,7 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from nbviz.storage import checkpoints, files, played
+from nbviz.storage import checkpoints, files, media, played
 from nbviz.storage.lock import LOCK_FILE
 from nbviz.storage.manifest import RUN_FILE, STATUS_FILE
 from nbviz.storage.rows import SCHEMAS
@@ -32,6 +32,7 @@ def clear(folder: Path) -> None:
         (folder / name).unlink(missing_ok=True)
     remove_partial_files(folder)
     _empty(folder / played.FOLDER, played.find(folder))
+    _empty(folder / media.FOLDER, media.find(folder))
     saved = folder / checkpoints.FOLDER
     rewound = saved / checkpoints.REWOUND
     for place in (*files.entries(rewound), rewound, saved):
@@ -49,7 +50,7 @@ def remove(folder: Path) -> None:
 
 def remove_partial_files(folder: Path) -> None:
     """Remove the half-written files of a writer that was killed."""
-    for name in ("", played.FOLDER, checkpoints.FOLDER, EVENTS_FOLDER):
+    for name in ("", played.FOLDER, media.FOLDER, checkpoints.FOLDER, EVENTS_FOLDER):
         for path in files.entries(folder / name):
             if path.name.endswith(files.PARTIAL):
                 files.remove(path)

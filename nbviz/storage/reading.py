@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from nbviz.core.history import History, HistoryData
 from nbviz.core.internal import internal
+from nbviz.core.media import Media
 from nbviz.core.problems import LogWarnings
 from nbviz.core.table import Table
 from nbviz.core.text import plural
-from nbviz.storage import files, played
+from nbviz.storage import files, media, played
 from nbviz.storage.cells import Columns, select
 from nbviz.storage.manifest import Manifest, Status
 from nbviz.storage.rows import EPISODES, EVALUATIONS, METRICS, SCHEMAS, Schema, read_table
@@ -63,6 +65,7 @@ class StoredRun:
         data.cut_off_steps = list(self.manifest.cut_off_steps)
         _extend(data.episodes, self._kept_rows(EPISODES))
         self._fill_metrics(data)
+        data.media = Media(partial(media.restore, self._folder, self.manifest.last_steps()))
         rows = self._kept_rows(EVALUATIONS)
         _extend(data.evaluations, rows)
         present = set(files.entries(self._folder / played.FOLDER))

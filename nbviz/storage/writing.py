@@ -15,6 +15,7 @@ from nbviz.core.internal import internal
 from nbviz.core.table import Table
 from nbviz.storage import files, played
 from nbviz.storage.manifest import Manifest, Status, this_machine
+from nbviz.storage.media import MediaWriter
 from nbviz.storage.reading import StoredRun
 from nbviz.storage.rows import EPISODES, EVALUATIONS, METRICS, SCHEMAS, Schema
 
@@ -48,6 +49,7 @@ class Writer:
         self._manifest.dry_run |= storage.dry_run
         storage.run_id = self._manifest.id
         self._segment = len(self._manifest.rewinds) - 1
+        self.media = MediaWriter(folder, self._segment)
         self._next_id = earlier.next_evaluation_id() if earlier else 0
         self._to_open = {schema: earlier.tables[schema] if earlier else None for schema in SCHEMAS}
         self._stored_manifest: Manifest | None = None
