@@ -23,12 +23,16 @@ _ROUGH_SIDE = 320
 class ClipRecorder:
     """Records one episode. A failure ends the recording and nothing else.
 
+    Args:
+        side: The most pixels along the video's longer side.
+
     Attributes:
         failure: A sentence that says why recording ended early, if it did.
     """
 
-    def __init__(self, fps: float) -> None:
+    def __init__(self, fps: float, side: int | None = None) -> None:
         self.failure: str | None = None
+        self._side = side or 2**16
         self._fps = video.playable(fps)
         self._file = io.BytesIO()
         self._writer: video.Mp4Writer | None = None
@@ -75,7 +79,10 @@ class ClipRecorder:
             if self._writer is None:
                 if max(width, height) <= _SMALL:
                     self._scale = 2 * math.ceil(_SMALL / max(width, height) / 2)
-                size = (width * self._scale, height * self._scale)
+                if max(width, height) * self._scale > self._side:
+                    self._scale = max(int(self._side // max(width, height)), 1)
+                factor = min(self._scale, self._side // 2 * 2 / max(width, height))
+                size = (max(round(width * factor), 2), max(round(height * factor), 2))
                 self._writer = video.Mp4Writer(self._file, size, self._fps)
             if self._scale > 1 and max(width, height) <= 2 * max(self._writer.size):
                 frame = frame.repeat(self._scale, axis=1).repeat(self._scale, axis=0)

@@ -69,6 +69,8 @@ class ReplayData:
     info: list[str] | None = None
     gamma: float | None = None
     notes: list[str] = field(default_factory=list)
+    prepare: Callable[[], None] = lambda: None
+    """Call this from a cell, before ``render`` is called from a widget's handler."""
     make_way: Callable[[], bool] = lambda: True
     """Removes the play's live picture, and says whether the player is still to be shown."""
 

@@ -4,33 +4,30 @@ from __future__ import annotations
 
 import copy
 import json
-from collections.abc import Collection, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from typing import cast
-from weakref import WeakKeyDictionary
 
 import gymnasium as gym
 from gymnasium.vector import VectorEnv
 
-from nbviz.adapters import envs, normalization, replay_envs
+from nbviz.adapters import envs, replay_envs
 from nbviz.adapters.frames import renders
-from nbviz.adapters.games import whole_games
 from nbviz.adapters.isolation import isolated
 from nbviz.adapters.protocols import Env
-from nbviz.adapters.repeat import Diverged, repeat
+from nbviz.adapters.repeat import Diverged
 from nbviz.adapters.sources import Copier, resolve
 from nbviz.core.envinfo import EnvInfo
 from nbviz.core.episode import Episode
 from nbviz.core.history import HistoryData
 from nbviz.core.internal import internal
-from nbviz.playback.data import Progress
-from nbviz.playback.filming import Filming, why_no_frames
+from nbviz.playback import sending, worker
+from nbviz.playback.cache import cache_of
+from nbviz.playback.data import EpisodeKey, Progress
+from nbviz.playback.filming import FilmOptions, film_again, why_no_frames
 
 _ASK = "Pass env= to replay: an id, a factory or an env like the evaluation's, with a render mode."
 _RECORD = "To film episodes as they are played, pass record=True to the Evaluator or to train."
-
-_rendered: WeakKeyDictionary[Episode, tuple[object, Episode]] = WeakKeyDictionary()
-"""For each stored episode, the ``env=`` that it was last rendered on, and the result."""
 
 
 class EpisodeRenderer:
@@ -41,22 +38,22 @@ class EpisodeRenderer:
     """
 
     def __init__(
-        self, history: HistoryData, env: envs.EnvSource | None, infos: Collection[str]
+        self, history: HistoryData, env: envs.EnvSource | None, options: FilmOptions
     ) -> None:
-        self._history, self._given, self._infos = history, env, infos
+        self._history, self._given, self._options = history, env, options
+        self._cache = cache_of(history)
         self._env: Env | str | None = None
+        self._packed: bytes | None = None
         self._cleanup = ExitStack()
         self.failures: list[str] = []
 
-    def ready(self, episode: Episode) -> Episode | None:
+    def ready(self, key: EpisodeKey, episode: Episode) -> Episode | None:
         """The episode to show, if that needs no rendering."""
         data = internal(episode)
         if data.clip is not None or episode.seed is None:
             return episode if data.clip or data.why_no_frames else _without_frames(episode, _RECORD)
-        env, rendered = _rendered.get(episode, (None, None))
-        same = env is self._given or (isinstance(env, str) and env == self._given)
-        usable = rendered and same and set(self._infos) <= set(internal(rendered).infos)
-        return rendered if usable else None
+        film = self._cache.get(key, self._given, self._options)
+        return film.added_to(episode) if film else None
 
     @contextmanager
     def open(self) -> Iterator[None]:
@@ -67,44 +64,46 @@ class EpisodeRenderer:
             finally:
                 self._env = None
 
-    def render(self, episode: Episode, progress: Progress) -> Episode:
-        if (rendered := self.ready(episode)) is not None:
+    def render(self, key: EpisodeKey, episode: Episode, progress: Progress) -> Episode:
+        """Render in this process."""
+        if (rendered := self.ready(key, episode)) is not None:
             return rendered
         if self._env is None:
             self._env = self._find_env()
         if isinstance(self._env, str):
             return _without_frames(episode, self._env)
-        rendered, games = copy.copy(episode), whole_games(self._env)
         try:
-            try:
-                filming = self._repeat(games, episode, progress)
-            except Diverged:
-                if games is self._env:
-                    raise
-                # A run folder may hold evaluations of single lives, or of clipped rewards.
-                filming = self._repeat(self._env, episode, progress)
-        except Exception as error:
-            cause = str(error) if isinstance(error, Diverged) else f"it raised {error!r:.200}"
+            film = film_again(self._env, episode, self._options, progress)
+        except Diverged as error:
             self.failures.append(
-                f"The env did not repeat what was recorded ({cause}), so no frames are shown. "
+                f"The env did not repeat what was recorded ({error}), so no frames are shown. "
                 f"{_RECORD}"
             )
             return _without_frames(episode, self.failures[-1])
-        filming.finish(rendered)
-        if internal(rendered).why_no_frames is None:
-            _rendered[episode] = (self._given, rendered)
-        return rendered
+        self._cache.put(key, film, self._given, self._options)
+        return film.added_to(episode)
 
-    def _repeat(self, env: Env, episode: Episode, progress: Progress) -> Filming:
-        filming, saved = Filming(env, infos=self._infos), internal(episode).normalization
-        # An env without the normalising wrapper shows the same frames, but other observations.
-        fitting = normalization.fits(normalization.read(env), saved)
-        with normalization.frozen(env, saved if fitting else ()):
-            infos = repeat(env, episode, episode.seed or 0, observations=fitting or not saved)
-            for step, info in enumerate(infos):
-                filming.add(info)
-                progress(step / (len(episode) or 1))
-        return filming
+    def prepare_worker(self) -> None:
+        """Pack the env now: making or copying one touches the global random state."""
+        if self._packed is None and self._given is None:
+            self._packed = self._cache.packed_env
+        if self._packed is None:
+            with suppress(Exception), self.open():  # A click will meet the same error, and show it.
+                if not isinstance(env := self._find_env(), str):
+                    self._packed = sending.pack(env)
+
+    def render_apart(self, key: EpisodeKey, episode: Episode, progress: Progress) -> Episode:
+        """Render in the worker, and in this process only if the env does not work there."""
+        if (rendered := self.ready(key, episode)) is not None:
+            return rendered
+        if self._packed is not None:
+            job = worker.Job(self._packed, lambda: episode, self._options, progress)
+            with suppress(Diverged, sending.NotSendable):
+                film = worker.submit(job, urgent=True).result()
+                self._cache.put(key, film, self._given, self._options)
+                return film.added_to(episode)
+        with self.open():
+            return self.render(key, episode, progress)
 
     def _find_env(self) -> Env | str:
         """An env to play on, or a sentence that says why there can be no frames."""
@@ -129,7 +128,9 @@ class EpisodeRenderer:
                 env = self._copy(env)
             except ValueError:
                 return env
-        worth_playing = renders(env.render_mode) or (self._infos and env.render_mode is None)
+        worth_playing = renders(env.render_mode) or (
+            self._options.infos and env.render_mode is None
+        )
         return env if worth_playing else why_no_frames(env)
 
     def _resolve(self, source: envs.EnvSource) -> envs.AnyEnv:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from collections import defaultdict, deque
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 
@@ -18,7 +17,10 @@ from nbviz.core.internal import internal
 from nbviz.display.viewer import Status
 from nbviz.display.viewers import choose_viewer
 from nbviz.playback import selection
+from nbviz.playback.cache import cache_of
+from nbviz.playback.clips import WATCHED_EPISODE
 from nbviz.playback.data import EpisodeKey, EvaluationCurve, Progress, ReplayData, throttled
+from nbviz.playback.filming import FilmOptions
 from nbviz.playback.options import discount, info_names, named
 from nbviz.playback.renderer import EpisodeRenderer
 from nbviz.playback.replay import Replay, from_data
@@ -64,8 +66,10 @@ def replay(
         curve.playable[row] = bool(played[row].episodes)
     if not (chosen := [row for row in chosen if curve.playable[row]]):
         raise ValueError("The episodes of these evaluations cannot be read. Pick others with at=.")
+    renderer = EpisodeRenderer(history, env, FilmOptions(tuple(traced or ())))
     number = selection.typical_episode([played[row].returns for row in chosen])
-    renderer = EpisodeRenderer(history, env, traced or ())
+    if cache_of(history).watched:
+        number = WATCHED_EPISODE
     stored = {EpisodeKey(row, number): played[row].episodes[number] for row in chosen}
     rendered = _render_all(renderer, stored)
 
@@ -75,16 +79,13 @@ def replay(
     def render(key: EpisodeKey, progress: Progress) -> Episode:
         if key.episode >= len(episodes := episodes_of(key.evaluation)):
             raise ValueError("This episode of this evaluation was not stored.")
-        with renderer.open():
-            return rendered.get(key) or renderer.render(episodes[key.episode], progress)
+        return rendered.get(key) or renderer.render_apart(key, episodes[key.episode], progress)
 
     title = " · ".join(filter(None, [history.name, about.id])) or "Replay"
     start = EpisodeKey(chosen[-1], number)
-    return from_data(
-        ReplayData(
-            title, about, rendered, episodes_of, render, curve, start, info=traced, gamma=gamma
-        )
-    )
+    data = ReplayData(title, about, rendered, episodes_of, render, curve, start)
+    data.info, data.gamma, data.prepare = traced, gamma, renderer.prepare_worker
+    return from_data(data)
 
 
 def _history(source: object) -> History:
@@ -109,16 +110,9 @@ def _steps(at: Iterable[int] | int | None) -> list[int] | None:
 
 
 def _by_row(history: HistoryData) -> dict[int, Evaluation]:
-    """The evaluations whose episodes were stored, by their row in the table."""
-    waiting: defaultdict[tuple[float, str], deque[Evaluation]] = defaultdict(deque)
-    for evaluation in history.played:
-        waiting[evaluation.step, repr(float(internal(evaluation).time))].append(evaluation)
-    table = history.evaluations
-    moments = zip(table["step"].tolist(), map(repr, table["time"].tolist()), strict=False)
-    found = {row: waiting[when].popleft() for row, when in enumerate(moments) if waiting[when]}
-    if found:
+    if found := selection.stored_evaluations(history):
         return found
-    if len(table):
+    if len(history.evaluations):
         raise ValueError(
             "This run has evaluation scores, but not their episodes, which only nbviz's own runs "
             "store. For another tool's checkpoints, replay nbviz.evaluate_checkpoints(...)."
@@ -142,7 +136,7 @@ def _render_all(
     renderer: EpisodeRenderer, episodes: dict[EpisodeKey, Episode]
 ) -> dict[EpisodeKey, Episode]:
     """Render those that need it, under a progress bar that is removed afterwards."""
-    pending = [episode for episode in episodes.values() if renderer.ready(episode) is None]
+    pending = [each for key, each in episodes.items() if renderer.ready(key, each) is None]
     viewer, total = choose_viewer(bool(pending)), sum(map(len, pending)) or 1
     rendered, done, count = {}, 0, 0
 
@@ -157,7 +151,7 @@ def _render_all(
         stack.callback(viewer.status, Status(""))
         stack.enter_context(renderer.open())
         for key, episode in episodes.items():
-            rendered[key] = renderer.render(episode, report)
+            rendered[key] = renderer.render(key, episode, report)
             if episode in pending:
                 done, count = done + len(episode), count + 1
     if failures := renderer.failures:

@@ -2,14 +2,28 @@
 
 from __future__ import annotations
 
+from collections import defaultdict, deque
 from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
 
 from nbviz.core.arrays import Floats
+from nbviz.core.episode import Evaluation
+from nbviz.core.history import HistoryData
+from nbviz.core.internal import internal
 
 USUAL_COUNT = 6
+
+
+def stored_evaluations(history: HistoryData) -> dict[int, Evaluation]:
+    """The evaluations whose episodes were stored, by their row in the table."""
+    waiting: defaultdict[tuple[float, str], deque[Evaluation]] = defaultdict(deque)
+    for evaluation in history.played:
+        waiting[evaluation.step, repr(float(internal(evaluation).time))].append(evaluation)
+    table = history.evaluations
+    moments = zip(table["step"].tolist(), map(repr, table["time"].tolist()), strict=False)
+    return {row: waiting[when].popleft() for row, when in enumerate(moments) if waiting[when]}
 
 
 def notable_evaluations(means: Floats) -> dict[int, str]:

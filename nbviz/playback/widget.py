@@ -35,6 +35,7 @@ class ReplayWidget(anywidget.AnyWidget):
         if not replay.embedded:
             raise ValueError("Nothing was played, so there is nothing for a widget to show.")
         self._replay, self._rendering = replay, threading.Lock()
+        replay.prepare()
         first = [key for key in (replay.start, replay.pinned) if key is not None]
         # A busy kernel sends nothing, so small clips are all sent at the start.
         clips = filter(None, (internal(each).clip for each in replay.embedded.values()))

@@ -1,0 +1,157 @@
+"""A clip of each evaluation, rendered by the worker while the training goes on."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Mapping
+from concurrent.futures import Future
+from functools import partial
+from weakref import ref
+
+from gymnasium.vector import VectorEnv
+
+from nbviz.adapters import envs, frames, replay_envs
+from nbviz.adapters.repeat import Diverged
+from nbviz.adapters.sources import Copier
+from nbviz.core.context import AgentContext
+from nbviz.core.episode import Clip, Episode, Evaluation
+from nbviz.core.events import Callback
+from nbviz.core.history import HistoryData
+from nbviz.core.internal import internal
+from nbviz.core.text import short
+from nbviz.playback import selection, sending, worker
+from nbviz.playback.cache import cache_of
+from nbviz.playback.data import EpisodeKey
+from nbviz.playback.filming import Film, FilmOptions
+
+WATCHED_EPISODE = 0
+"""The same in each evaluation, so that any two clips start alike."""
+_OPTIONS = FilmOptions()
+_MOST_WAITING = 200
+_MOST_FAILURES = 3
+"""In a row. After that no more is tried."""
+
+
+class EvaluationClips(Callback):
+    """The ``Clips`` of a run. ``replay`` finds them in the history's cache.
+
+    Attributes:
+        failure: Why the latest clip could not be made.
+    """
+
+    def __init__(self, history: HistoryData) -> None:
+        self.failure: str | None = None
+        self._history, self._cache = ref(history), cache_of(history)
+        self._clips: dict[int, Clip] = {}
+        self._captions: dict[int, str] = {}
+        self._waiting: dict[EpisodeKey, Future[Film]] = {}
+        self._changed = threading.Condition()
+        self._begun = False
+        self._failures = 0
+
+    def ready(self) -> Mapping[int, Clip]:
+        with self._changed:
+            return dict(self._clips)
+
+    def caption(self, row: int) -> str:
+        return self._captions.get(row, "")
+
+    def wait(self, seconds: float) -> bool:
+        with self._changed:
+            return self._changed.wait_for(lambda: not self._waiting, seconds)
+
+    def on_play_begin(self, context: AgentContext) -> None:
+        """The env is packed before it renders, and again if it may have changed since."""
+        if self._begun and not 0 < self._failures < _MOST_FAILURES:
+            return
+        history, resumed = internal(context.history), not self._begun
+        self._begun = True
+        try:
+            self._cache.packed_env = _pack(internal(context).env, replay_envs.recall(history))
+        except sending.NotSendable as error:
+            self._fail(error)
+        if resumed:
+            for row, stored in list(selection.stored_evaluations(history).items())[-_MOST_WAITING:]:
+                self._request(EpisodeKey(row, WATCHED_EPISODE), stored)
+
+    def on_play_end(self, context: AgentContext) -> None:
+        if (evaluation := context.evaluation) is None:
+            return
+        key = EpisodeKey(len(internal(context.history).evaluations) - 1, WATCHED_EPISODE)
+        if internal(evaluation.episodes[key.episode]).clip is None:
+            self._request(key, evaluation)
+        else:
+            self._take(key, evaluation)
+
+    def _request(self, key: EpisodeKey, evaluation: Evaluation) -> None:
+        if (env := self._cache.packed_env) is None or self._failures >= _MOST_FAILURES:
+            return
+        with self._changed:
+            job = worker.Job(env, partial(self._take, key, evaluation), _OPTIONS)
+            future = self._waiting[key] = worker.submit(job)
+            future.add_done_callback(partial(self._done, key))
+            for oldest in list(self._waiting.values())[:-_MOST_WAITING]:
+                oldest.cancel()
+
+    def _take(self, key: EpisodeKey, evaluation: Evaluation) -> Episode | None:
+        """The episode, if it is still worth rendering."""
+        if self._history() is None or key.episode >= len(episodes := evaluation.episodes):
+            return None
+        episode = episodes[key.episode]
+        if key.episode == WATCHED_EPISODE:
+            self._captions[key.evaluation] = (
+                f"Episode {key.episode + 1} of {len(episodes):,} · "
+                f"return {short(episode.episode_return, 4)}"
+            )
+        if (clip := internal(episode).clip) is not None:
+            self._keep(key, Film(clip, internal(episode).infos, None))
+        elif (film := self._cache.get(key, None, _OPTIONS)) is not None:
+            self._keep(key, film)
+        elif episode.seed is None:
+            self.failure = "No seed repeats these episodes. Evaluate with record=True to see them."
+        elif self._failures < _MOST_FAILURES:
+            return episode
+        return None
+
+    def _done(self, key: EpisodeKey, future: Future[Film]) -> None:
+        with self._changed:
+            if not future.cancelled():
+                if (error := future.exception()) is not None:
+                    self._fail(error)
+                elif (why := future.result().why_no_frames) is not None:
+                    self.failure, self._failures = why, self._failures + 1
+                else:
+                    self._keep(key, future.result())
+                    self._failures = 0
+            del self._waiting[key]
+            self._changed.notify_all()
+
+    def _keep(self, key: EpisodeKey, film: Film) -> None:
+        with self._changed:
+            self.failure = None
+            if key not in self._cache:
+                self._cache.put(key, film, None, _OPTIONS)
+            if key.episode == WATCHED_EPISODE and film.clip is not None:
+                self._clips[key.evaluation] = film.clip
+            self._clips = {
+                row: clip
+                for row, clip in self._clips.items()
+                if EpisodeKey(row, WATCHED_EPISODE) in self._cache
+            }
+
+    def _fail(self, error: BaseException) -> None:
+        self.failure, self._failures = str(error), self._failures + 1
+        if isinstance(error, sending.NotSendable):
+            self.failure = f"The env cannot be rendered in the background: {error}."
+            self._cache.packed_env, self._failures = None, _MOST_FAILURES
+        elif isinstance(error, Diverged):
+            self.failure = f"A copy of the env did not repeat the evaluation: {error}."
+
+
+def _pack(env: envs.AnyEnv, source: envs.EnvSource | None) -> bytes:
+    copier = source if isinstance(source, Copier) else None
+    if isinstance(env, VectorEnv) and copier is None:
+        raise sending.NotSendable("it has no single env to copy")
+    if not (frames.renders(env.render_mode) or envs.drawing_mode(env)):
+        raise sending.NotSendable("it renders nothing")
+    return sending.pack(env, copier)

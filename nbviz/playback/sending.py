@@ -1,0 +1,123 @@
+"""An env as bytes, from which the worker makes a copy."""
+
+from __future__ import annotations
+
+import io
+import pickle
+import socket
+import subprocess
+import sys
+from contextlib import ExitStack
+from itertools import islice
+from multiprocessing.connection import Connection
+from types import ModuleType
+from typing import Any
+
+import cloudpickle
+import gymnasium as gym
+from gymnasium.wrappers import RecordEpisodeStatistics
+
+from nbviz.adapters.envs import AnyEnv
+from nbviz.adapters.protocols import Env
+from nbviz.adapters.registry import library_of
+from nbviz.adapters.sources import Copier
+
+_MOST_BYTES = 64 * 2**20
+_LOAD_TORCH = ("stable_baselines3",)
+"""Packages whose wrappers need no torch, although importing them loads it."""
+_CONNECTIONS = (socket.socket, subprocess.Popen, Connection)
+
+
+class NotSendable(Exception):
+    """The env cannot be made in another process. The message says why."""
+
+
+def pack(env: AnyEnv, copier: Copier | None = None) -> bytes:
+    """``copier`` is what made ``env``, if one did."""
+    if _is_connected(env.unwrapped):  # A copy might move the same simulator during an evaluation.
+        raise NotSendable("it is connected to another process")
+    file = _LimitedFile()
+    try:
+        with ExitStack() as undo:
+            pickler = _EnvPickler(file, undo)
+            pickler.dump(copier or Copier(env))
+            pickler.dump(pickler.by_value)
+    except Exception as error:  # An object's own __reduce__ may refuse in any way.
+        raise NotSendable(f"{error!s:.200}") from None
+    return file.getvalue()
+
+
+def unpack(packed: bytes) -> Env:
+    try:
+        unpickler = pickle.Unpickler(io.BytesIO(packed))
+        copier, by_value = unpickler.load(), unpickler.load()
+        for kind in by_value:
+            kind.__module__ = __name__  # Or nbviz would load its library to ask about it.
+        env: Env = copier()
+    except Exception as error:
+        raise NotSendable(f"{error!r:.200}") from None
+    return env
+
+
+class Monitor(RecordEpisodeStatistics[Any, Any]):
+    """Stands in for a library's monitor, which nbviz could not read without that library."""
+
+    def __init__(self, env: Env) -> None:
+        super().__init__(env, stats_key=__name__)
+
+    def step(self, action: Any) -> Any:
+        *result, info = super().step(action)
+        if __name__ in info:
+            info["episode"] = info.pop(__name__)
+        return *result, info
+
+
+class _LimitedFile(io.BytesIO):
+    def write(self, data: Any) -> int:
+        if self.tell() + memoryview(data).nbytes > _MOST_BYTES:
+            raise ValueError(f"it holds over {_MOST_BYTES >> 20} MB")
+        return super().write(data)
+
+
+class _EnvPickler(cloudpickle.Pickler):  # type: ignore[misc]
+    """Sends the wrappers of ``_LOAD_TORCH`` by value, as it does the classes of a notebook."""
+
+    def __init__(self, file: io.BytesIO, undo: ExitStack) -> None:
+        super().__init__(file)
+        self.by_value: list[type] = []
+        self._undo = undo
+
+    def reducer_override(self, thing: object) -> Any:
+        if _loads_torch(type(thing)) and library_of(thing).monitor(thing):
+            return Monitor, (vars(thing)["env"],)
+        if isinstance(thing, type) and _loads_torch(thing):
+            self.by_value.append(thing)
+            if thing.__module__ not in cloudpickle.list_registry_pickle_by_value():
+                cloudpickle.register_pickle_by_value(module := sys.modules[thing.__module__])
+                self._undo.callback(cloudpickle.unregister_pickle_by_value, module)
+        return super().reducer_override(thing)
+
+
+def _loads_torch(kind: type) -> bool:
+    return issubclass(kind, gym.Wrapper) and kind.__module__.partition(".")[0] in _LOAD_TORCH
+
+
+def _is_connected(env: object) -> bool:
+    """Whether a socket, a pipe or a process is among the env's nearest attributes."""
+    level: list[Any] = [env]
+    for _ in range(5):
+        level = list(islice((part for thing in level for part in _parts(thing)), 5_000))
+        if any(issubclass(type(thing), _CONNECTIONS) for thing in level):
+            return True
+    return False
+
+
+def _parts(thing: Any) -> list[Any]:
+    if issubclass(type(thing), type | ModuleType):
+        return []
+    if type(thing) in (list, tuple, dict):
+        return list(islice(thing.values() if type(thing) is dict else thing, 50))
+    try:
+        return list(object.__getattribute__(thing, "__dict__").values())
+    except AttributeError:
+        return []

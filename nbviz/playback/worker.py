@@ -1,0 +1,167 @@
+"""Rendering in another process (``worker_process.py``), at low priority.
+
+That keeps its time, its random numbers and its crashes away from the training. All runs share one
+process, which ends when it has been idle for a while.
+"""
+
+from __future__ import annotations
+
+import atexit
+import itertools
+import os
+import pickle
+import queue
+import subprocess
+import sys
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import cloudpickle
+
+from nbviz.core.episode import Episode
+from nbviz.playback.data import Progress
+from nbviz.playback.filming import Film, FilmOptions
+
+_IDLE_SECONDS = 60.0
+_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+
+
+class WorkerFailed(Exception):
+    """The process could not be started, or ended in the middle of a job."""
+
+
+class Job(NamedTuple):
+    env: bytes
+    """From ``sending.pack``."""
+    episode: Callable[[], Episode | None]
+    """Called when the job's turn comes. ``None`` cancels it."""
+    options: FilmOptions
+    progress: Progress | None = None
+
+
+class _Process:
+    """Renders on one env."""
+
+    def __init__(self, env: bytes) -> None:
+        # In a process group of its own, the kernel's interrupts do not reach it.
+        apart: dict[str, Any] = {"process_group": 0}
+        if sys.platform == "win32":
+            apart = {"creationflags": subprocess.IDLE_PRIORITY_CLASS | subprocess.CREATE_NO_WINDOW}
+        script = Path(__file__).with_name("worker_process.py")
+        self.env, self._owner = env, os.getpid()
+        self._greeting = pickle.dumps((list(map(str, sys.path)), env))
+        self._popen = subprocess.Popen(
+            [sys.executable, "-P", str(script), str(self._owner)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            env={**os.environ, **_ONE_THREAD},
+            **apart,
+        )
+        atexit.register(self.kill)
+
+    @property
+    def alive(self) -> bool:
+        return self._popen.poll() is None
+
+    def render(self, episode: Episode, job: Job) -> Film | Exception:
+        popen = self._popen
+        assert popen.stdin is not None
+        assert popen.stdout is not None
+        # Pickled twice, since the worker may import nothing until it has its path.
+        request = cloudpickle.dumps((episode, job.options, job.progress is not None))
+        popen.stdin.write(self._greeting + pickle.dumps(request))
+        popen.stdin.flush()
+        self._greeting = b""
+        while isinstance(reply := pickle.load(popen.stdout), float):
+            if job.progress is not None:
+                job.progress(reply)
+        result: Film | Exception = reply
+        return result
+
+    def kill(self) -> None:
+        if os.getpid() == self._owner:
+            self._popen.kill()
+            self._popen.wait()
+
+    def close(self) -> None:
+        atexit.unregister(self.kill)
+        self.kill()
+        for pipe in filter(None, (self._popen.stdin, self._popen.stdout)):
+            with suppress(OSError):
+                pipe.close()
+
+
+class _Worker:
+    """A queue, and the thread that hands its jobs to the process one at a time."""
+
+    def __init__(self) -> None:
+        self._jobs: queue.PriorityQueue[tuple[bool, int, Job, Future[Film]]] = queue.PriorityQueue()
+        self._order = itertools.count(0, -1)
+        self._lock = threading.Lock()
+        self._serving = False
+        self._process: _Process | None = None
+
+    def submit(self, job: Job, urgent: bool) -> Future[Film]:
+        future: Future[Film] = Future()
+        with self._lock:
+            self._jobs.put((not urgent, next(self._order), job, future))
+            if not self._serving:
+                threading.Thread(target=self._serve, name="nbviz-worker", daemon=True).start()
+                self._serving = True
+        return future
+
+    def _serve(self) -> None:
+        while True:
+            try:
+                self._do(*self._jobs.get(timeout=_IDLE_SECONDS)[2:])
+            except queue.Empty:
+                self._close()
+                with self._lock:
+                    if self._jobs.empty():
+                        self._serving = False
+                        return
+
+    def _do(self, job: Job, future: Future[Film]) -> None:
+        result: Film | Exception
+        try:
+            if future.cancelled() or (episode := job.episode()) is None:
+                future.cancel()
+                future.set_running_or_notify_cancel()
+                return
+            if not future.set_running_or_notify_cancel():
+                return
+            if self._process is None or self._process.env != job.env or not self._process.alive:
+                self._close()
+                self._process = _Process(job.env)
+            result = self._process.render(episode, job)
+        except Exception as error:
+            self._close()
+            ended = isinstance(error, EOFError | BrokenPipeError | pickle.UnpicklingError)
+            cause = "ended unexpectedly" if ended else f"failed ({error!r:.200})"
+            result = WorkerFailed(f"The process that renders episodes {cause}.")
+        if isinstance(result, Exception):
+            future.set_exception(result)
+        else:
+            future.set_result(result)
+
+    def _close(self) -> None:
+        if self._process is not None:
+            self._process.close()
+        self._process = None
+
+
+_workers: dict[int, _Worker] = {}
+"""By process id, since a fork has none of its parent's threads."""
+
+
+def submit(job: Job, *, urgent: bool = False) -> Future[Film]:
+    """Urgent jobs go first, and then the newest.
+
+    The future may raise ``Diverged``, ``NotSendable`` or ``WorkerFailed``.
+    """
+    return _workers.setdefault(os.getpid(), _Worker()).submit(job, urgent)
