@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from time import perf_counter
-from typing import Any
+from typing import Any, Protocol
 
 from nbviz.core.envinfo import EnvInfo
-from nbviz.core.episode import Decision, Episode, Evaluation
+from nbviz.core.episode import Clip, Decision, Episode, Evaluation
 from nbviz.core.history import History
 from nbviz.core.internal import Public, internal
 from nbviz.core.media import MediaQueue
@@ -131,8 +131,27 @@ def observe(play: PlayState, observation: Any) -> None:
     play.observation, internal(play).rendered = observation, False
 
 
+class Clips(Protocol):
+    """One episode of each evaluation, rendered in the background."""
+
+    @property
+    def failure(self) -> str | None:
+        """A sentence that says why clips are missing, if some cannot be made."""
+
+    def ready(self) -> Mapping[int, Clip]:
+        """Those that are made, by row of ``history.evaluations``. This never waits."""
+
+    def caption(self, row: int) -> str:
+        """Which episode a ready clip shows, and its return."""
+
+    def wait(self, seconds: float) -> bool:
+        """Whether nothing was left to render within that time."""
+
+
 @dataclass
 class ContextData:
+    clips: Clips | None = None
+    """Where the run is shown in a notebook, and has an evaluator."""
     env_info: EnvInfo | None = None
     env: Any = None
     """The env that the policy is played or evaluated on."""

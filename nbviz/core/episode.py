@@ -63,6 +63,8 @@ class Clip:
     height: int = 0
     scale: int = 1
     """How many of the video's pixels, each way, show one of the env's."""
+    stride: int = 1
+    """Steps per frame. Frame i then shows step i * stride, and the last frame the last step."""
 
 
 @dataclass(eq=False, repr=False)

@@ -29,6 +29,7 @@ from nbviz.loops.callback_list import CallbackList
 from nbviz.loops.evaluation_env import EvaluationEnv
 from nbviz.loops.vector_policy import OneOrBatch, VectorPolicy
 from nbviz.loops.vector_rollout import VectorRollout
+from nbviz.playback.filming import FilmOptions
 
 
 @dataclass(frozen=True)
@@ -229,7 +230,7 @@ class EvaluationRunner:
                 seed=self.options.seed + number,
                 cap=cap,
                 episode_return=self.options.episode_return,
-                film=self.options.record,
+                film=FilmOptions() if self.options.record else None,
             )
 
     def _may_play_together(self, callbacks: CallbackList, count: int) -> bool:

@@ -32,6 +32,7 @@ from nbviz.display.widgets import WidgetViewer
 from nbviz.loops import rollout
 from nbviz.loops.callback_list import CallbackList, as_callbacks
 from nbviz.loops.frame_rate import FrameClock
+from nbviz.playback.filming import FilmOptions
 from nbviz.playback.options import discount, info_names, named
 from nbviz.playback.replay import Replay
 from nbviz.plot.defaults import default_plots
@@ -130,9 +131,7 @@ def play(
                 adapted,
                 seed=start,
                 cap=cap.steps,
-                film=True,
-                fps=fps,
-                infos=traced or (),
+                film=FilmOptions(tuple(traced or ()), fps),
             )
         if cap.cut_off(state.episodes):
             checks.warn(rollout.CUT_OFF)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from time import perf_counter
 from typing import Any, NamedTuple, TypeAlias
 
@@ -20,7 +20,7 @@ from nbviz.core.internal import internal
 from nbviz.core.numbers import to_scalar
 from nbviz.display.video import uninterrupted
 from nbviz.loops.callback_list import CallbackList
-from nbviz.playback.filming import Filming
+from nbviz.playback.filming import Filming, FilmOptions
 
 ReturnReader: TypeAlias = "str | Callable[[dict[str, Any]], Any]"
 """A key of an episode's last ``info``, or a function of that ``info``."""
@@ -91,14 +91,11 @@ def play_episode(
     seed: int,
     cap: int,
     episode_return: ReturnReader | None = None,
-    film: bool = False,
-    fps: float | None = None,
-    infos: Collection[str] = (),
+    film: FilmOptions | None = None,
 ) -> Episode:
     """Play one episode into ``callbacks.context.play``. Call this inside ``isolation.inference``.
 
-    ``film`` keeps its frames, at ``fps`` or the env's own rate, and the numbers in its ``info``,
-    among them those named in ``infos``.
+    ``film`` keeps its frames, and the numbers in its ``info``.
     """
     context, space = callbacks.context, env.action_space
     play, shown = context.play, context.is_play
@@ -108,7 +105,7 @@ def play_episode(
     observation, info = checked_reset(env, seed)
     policies.reset(policy)
     recorder = Recorder(seed, observation, getattr(policy, "gamma", None))
-    filming = Filming(env, fps=fps, infos=infos, render=lambda: play.frame) if film else None
+    filming = film and Filming(env, film, render=lambda: play.frame)
     play.episode, play.decision = recorder.episode, None
     observe(play, observation)
     terminated = over = capped = False

@@ -25,6 +25,7 @@ from nbviz.loops.evaluation_runner import EvaluationRunner
 from nbviz.loops.media_log import MediaLog
 from nbviz.loops.run_writer import FolderOptions, RunWriter
 from nbviz.loops.schedule import EvaluationSchedule
+from nbviz.playback.clips import EvaluationClips
 from nbviz.plot.defaults import default_plots
 from nbviz.storage.file_callback import FileCallback, claim
 
@@ -61,6 +62,9 @@ class RunState:
         self._data.storage.dry_run = any(isinstance(one, DryRun) for one in callbacks)
         self._data.write = viewer.write
         self._schedule = EvaluationSchedule(runner, context, self.train) if runner else None
+        if runner is not None and viewer.shows_html:
+            self._data.clips = clips = EvaluationClips(self._history)
+            callbacks = [*callbacks, clips]
         self.dashboard = Dashboard(context, callbacks, viewer, default_plots)
         self._writer = RunWriter(context, self.train, folder.path, folder) if folder.path else None
         everyone = [self._writer, *callbacks] if self._writer else callbacks
