@@ -1,4 +1,4 @@
-"""Which files make up a run, and which folders are runs. In a folder, only names are used."""
+"""Which files make up a run, and which folders are runs."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from pathlib import Path
 
 from nbviz.core.problems import LogError, unreadable
 from nbviz.readers.evaluations import EvaluationsReader
+from nbviz.readers.loose import is_checkpoint, loose_runs
 from nbviz.readers.protocol import Match, Reader
 from nbviz.readers.registry import READERS
 from nbviz.readers.tfevents import EventFileReader
@@ -54,15 +55,20 @@ class FoundRun:
         return not self.is_nbviz and all(isinstance(file.reader, reader) for file in self.files)
 
 
-def runs_at(path: Path) -> list[FoundRun]:
-    """The run of a file, or the runs at or below a folder in the order of their names."""
+def runs_at(path: Path, *, tables: bool = True) -> list[FoundRun]:
+    """The run of a file, or the runs at or below a folder in the order of their names.
+
+    A folder's loose ``tables`` count only if there is no other log anywhere in it.
+    """
     if path.is_dir():
-        return _search(path, set())
+        return _search(path, set()) or (_search_tables(path) if tables else [])
     if not path.is_file():
         return []
     if path.name == RUN_FILE:
         return [FoundRun(path.parent, is_nbviz=True)]
-    reader = reader_for_name(path.name) or _reader_for_content(path)
+    reader = reader_for_name(path.name)
+    if reader is None or reader.is_last_resort:
+        reader = _reader_for_content(path)
     return [FoundRun(path, [LogFile(path, reader)])] if reader else []
 
 
@@ -116,8 +122,31 @@ def _search(folder: Path, seen: set[Path]) -> list[FoundRun]:
     return _with_own(folder, own, below) if own else _without_own(folder, below)
 
 
+def _search_tables(root: Path) -> list[FoundRun]:
+    reader, runs = next(reader for reader in READERS if reader.is_last_resort), []
+    for place, folders, names in os.walk(root):
+        found = loose_runs(Path(place), sorted(names), folders)
+        for files in found:
+            path = Path(place) if len(found) == 1 else next(iter(files))
+            runs.append(FoundRun(path, [LogFile(file, reader, files[file]) for file in files]))
+        hidden = (".", "__MACOSX")
+        folders[:] = [n for n in folders if not (n.startswith(hidden) or is_checkpoint(n))]
+    # Beside the runs that a tool wrote, other tables are summaries of them.
+    runs = [run for run in runs if _has_usual_name(run)] or runs
+    holders = Counter(folder for run in runs for folder in run.path.parents)
+    for run in runs:  # A folder above other runs cannot stand for a run, and its file can.
+        if holders[run.path]:
+            run.path = min(run.files, key=lambda file: file.held_out).path
+    return sorted(runs, key=lambda run: natural_key(run.path))
+
+
+def _has_usual_name(run: FoundRun) -> bool:
+    return run.files[0].reader.names_its_folder(run.files[0].path.name)
+
+
 def _own_files(folder: Path, names: list[str]) -> list[LogFile]:
     found = {name: reader for name in names if (reader := reader_for_name(name, names))}
+    found = {name: reader for name, reader in found.items() if not reader.is_last_resort}
     sure = [name for name, reader in found.items() if reader.match_name(name, names) is Match.YES]
     return [
         LogFile(folder / name, found[name], _held_out(found[name].role_label(name)))

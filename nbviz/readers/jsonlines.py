@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from nbviz.core.problems import LogError, LogWarnings, quoted
-from nbviz.storage.cells import Columns, check_width, numeric_columns
+from nbviz.storage.cells import Columns, Labels, check_width, numeric_columns
 
 MAX_CELLS = 100_000_000
 
@@ -22,8 +22,7 @@ def read_records(data: bytes, path: Path, notes: LogWarnings) -> list[dict[str, 
         try:
             record = decode(line.decode(errors="replace"))
             if isinstance(record, dict):
-                plain = _PLAIN.issuperset(map(type, record.values()))
-                records.append(record if plain else dict(_flat(record, "")))
+                records.append(flat_record(record))
                 continue
         except (ValueError, RecursionError):
             pass
@@ -38,8 +37,16 @@ def read_records(data: bytes, path: Path, notes: LogWarnings) -> list[dict[str, 
     return records
 
 
+def flat_record(record: dict[str, object]) -> dict[str, object]:
+    return record if _PLAIN.issuperset(map(type, record.values())) else dict(_flat(record, ""))
+
+
 def to_columns(
-    records: list[dict[str, object]], path: Path, notes: LogWarnings, essential: Collection[str]
+    records: list[dict[str, object]],
+    path: Path,
+    notes: LogWarnings,
+    essential: Collection[str],
+    labels: Labels | None = None,
 ) -> Columns:
     import pandas as pd
 
@@ -50,7 +57,7 @@ def to_columns(
             f"{path} has {len(records):,} rows and {width:,} columns, and the limit is "
             f"{MAX_CELLS:,} cells."
         )
-    return numeric_columns(pd.DataFrame(records), path, notes, essential)
+    return numeric_columns(pd.DataFrame(records), path, notes, essential, labels)
 
 
 def _flat(record: dict[str, object], prefix: str) -> Iterator[tuple[str, float | str]]:

@@ -7,13 +7,14 @@ from pathlib import Path
 
 from nbviz.core.checks import warn
 from nbviz.core.history import History
-from nbviz.core.internal import internal, public
+from nbviz.core.internal import internal
 from nbviz.core.problems import LogError, LogWarnings
 from nbviz.readers.config import config_of
 from nbviz.readers.finding import FoundRun, reader_for_name, runs_at
 from nbviz.readers.merging import FilesByRole, Merger
 from nbviz.readers.protocol import Reader
 from nbviz.readers.registry import READERS
+from nbviz.readers.tables import runs_of
 from nbviz.readers.tfevents import EventFileReader, merge_add_scalars
 from nbviz.storage.reading import StoredRun
 from nbviz.storage.status import status_of
@@ -27,8 +28,8 @@ def load(path: str | os.PathLike[str]) -> History:
 
     Args:
         path: A run's folder or one log file: a Monitor log, ``progress.csv``, ``progress.json``,
-            ``progress.txt``, Ray Tune's ``result.json``, ``evaluations.npz``, ``recorder.npy`` or
-            a TensorBoard event file.
+            ``progress.txt``, Ray Tune's ``result.json``, ``evaluations.npz``, ``recorder.npy``, a
+            TensorBoard event file, or any table or list of returns in CSV, JSON, text or ``.npy``.
 
     Raises:
         FileNotFoundError: Nothing is at ``path``.
@@ -54,10 +55,7 @@ def read(path: str | os.PathLike[str]) -> tuple[History, str | None]:
 def read_all(path: str | os.PathLike[str]) -> tuple[list[History], str | None]:
     """:func:`read`, with a history for each run of a table that holds several."""
     history, notes = _read(path)
-    whole = internal(history)
-    for part in whole.parts:
-        part.name, part.config = part.name or whole.name, whole.config | part.config
-    return [public(History, part) for part in whole.parts] or [history], notes.message()
+    return runs_of(internal(history)), notes.message()
 
 
 def _read(path: str | os.PathLike[str]) -> tuple[History, LogWarnings]:
@@ -90,9 +88,12 @@ def _read(path: str | os.PathLike[str]) -> tuple[History, LogWarnings]:
     return history, notes
 
 
-def find_runs(path: str | os.PathLike[str]) -> list[Path]:
-    """``path`` if it is one run, or else the runs below it. There may be none."""
-    return [run.path for run in runs_at(_as_path(path))]
+def find_runs(path: str | os.PathLike[str], *, tables: bool = True) -> list[Path]:
+    """``path`` if it is one run, or else the runs below it. There may be none.
+
+    Without ``tables``, a folder that holds only loose tables has none.
+    """
+    return [run.path for run in runs_at(_as_path(path), tables=tables)]
 
 
 def log_files(path: str | os.PathLike[str]) -> list[Path]:
@@ -144,7 +145,7 @@ def _merge(run: FoundRun, merger: Merger) -> None:
 
 def _files_by_role(run: FoundRun, reader: Reader) -> FilesByRole:
     groups: FilesByRole = {}
-    for file in run.files:
+    for file in sorted(run.files, key=lambda file: bool(file.role)):
         if file.reader is reader:
             groups.setdefault(file.role, []).append(file.path)
     if len(groups) == 1 and all(file.held_out for file in run.files):

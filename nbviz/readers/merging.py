@@ -61,9 +61,24 @@ class Merger:
     def add(self, part: HistoryData, role: str) -> None:
         """Of two copies of a table the longer is kept, and of equals the one added first."""
         history = self.history
+        if not (role or history.metrics or len(history.episodes) or len(history.evaluations)):
+            history.x_label, history.x_doubt = part.x_label, part.x_doubt
+            history.y_label, history.parts = part.y_label, part.parts
+        elif part.metrics and part.x_label != history.x_label:
+            history.x_doubt = (
+                f"The logs of one run count both {history.x_label} and {part.x_label}, and "
+                f"{next(reversed(part.metrics))!r} is among the series that count {part.x_label}. "
+                "To see those on their own axis, pass their file alone."
+            )
+        history.config = part.config | history.config
+        aliases = part.aliases
+        if role:
+            aliases = (
+                {"eval_return": _in_role(aliases["return"], role)} if "return" in aliases else {}
+            )
+        history.aliases = aliases | history.aliases
         for name, table in part.metrics.items():
-            if role and not name.startswith(f"{role}/"):
-                name = f"{role}/{name}"
+            name = _in_role(name, role)
             if name not in history.metrics or _count(table) > _count(history.metrics[name]):
                 history.metrics[name] = table
         if not role:  # These episodes are those of training.
@@ -81,6 +96,10 @@ def add_metrics(
         if (rows := ~np.isnan(values)).any():
             table = history.metric(prefix + name)
             table.extend(step=steps[rows], time=times[rows], value=values[rows])
+
+
+def _in_role(name: str, role: str) -> str:
+    return f"{role}/{name}" if role and not name.startswith(f"{role}/") else name
 
 
 def _count(table: Table) -> int:

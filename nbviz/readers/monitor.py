@@ -21,6 +21,7 @@ from nbviz.storage.delimited import Header, headers, is_json, read_rows, read_te
 _CORE = ("r", "l", "t")
 # Not json.loads: a spreadsheet splits the header at its commas and doubles its quotation marks.
 _T_START = re.compile(rb"""t_start["'\s]*:["\s]*(\d+(?:\.\d+)?(?:[eE]\+?\d\d?)?)""")
+_ENV_ID = re.compile(rb"""env_id["'\s]*:\s*["']+([\w:/.-]+)""")
 _NUMBER = re.compile(r"-?\d+(?:\.\d*)?(?:e[-+]?\d+)?")
 _TIME_DECIMALS = re.compile(rb"[.,]\d{6}\Z")
 
@@ -31,6 +32,7 @@ class Worker:
     start: float | None
     """The Unix time from which column ``t`` counts."""
     columns: Columns
+    env_id: str | None = None
 
 
 class MonitorReader(Reader):
@@ -77,7 +79,9 @@ def _read_worker(path: Path, notes: LogWarnings) -> Worker:
     else:
         columns["t"] = continued(time)
     start = _T_START.search(data, 0, 4096)
-    return Worker(path, float(start[1]) if start else None, columns)
+    env = _ENV_ID.search(data, 0, 4096)
+    env_id = env[1].decode() if env and env[1] != b"None" else None
+    return Worker(path, float(start[1]) if start else None, columns, env_id)
 
 
 def _add_workers(
@@ -94,6 +98,8 @@ def _add_workers(
         notes.add(
             f"{undated[0]} has no t_start, so it is taken to have begun with the first worker."
         )
+    if len(envs := {worker.env_id for worker in training}) == 1 and None not in envs:
+        history.config["env_id"] = envs.pop()
     columns = _merged(_distinct(training), origin)
     returns, lengths, times = (columns.pop(name) for name in _CORE)
     steps = np.cumsum(lengths)

@@ -27,6 +27,8 @@ class Reader(Protocol):
     """The usual file names, as lower-case globs. Folders are searched by name alone."""
     has_roles: bool = True
     """False if the format holds only evaluations, so that a folder named ``eval`` adds nothing."""
+    is_last_resort: bool = False
+    """True if a folder is searched for this format only where it holds no other."""
 
     def read(self, files: FilesByRole, merger: Merger) -> None:
         """Add all of one run's files of this format to ``merger``."""

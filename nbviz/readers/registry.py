@@ -1,6 +1,6 @@
 """The list of log formats."""
 
-from nbviz.readers import evaluations, monitor, progress, recorder, tfevents
+from nbviz.readers import evaluations, exports, monitor, progress, recorder, tfevents
 from nbviz.readers.protocol import Reader
 
 READERS: list[Reader] = [
@@ -9,5 +9,6 @@ READERS: list[Reader] = [
     evaluations.EvaluationsReader(),
     recorder.RecorderReader(),
     tfevents.EventFileReader(),
+    exports.ExportReader(),
 ]
 """In the order of reading: where two formats hold a series, the earlier has more digits."""

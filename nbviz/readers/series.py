@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import re
 
 import numpy as np
 
@@ -36,6 +37,8 @@ _RETURNS = (
     "Environment/Cumulative Reward",  # ML-Agents
     "Metrics/AverageReturn",  # TF-Agents
     "Train/mean_reward",  # RSL-RL
+    "episode/score",  # Dreamer
+    "train_return",
 )
 _LENGTHS = (
     "episode_length",
@@ -51,6 +54,7 @@ _LENGTHS = (
     "Environment/Episode Length",
     "Metrics/AverageEpisodeLength",
     "Train/mean_episode_length",
+    "episode/length",
 )
 _EVAL_RETURNS = (
     "eval_return",
@@ -108,20 +112,26 @@ def series_names(history: History) -> list[str]:
     return [name for name in names if _find(internal(history), name)]
 
 
+def known_return(history: HistoryData) -> str | None:
+    """The metric that a known tool logs its training return under, if the history has one."""
+    return next((name for name in ("return", *_RETURNS) if name in history.metrics), None)
+
+
 def _find(history: HistoryData, metric: str) -> tuple[Table, str] | None:
     def logged(*names: str) -> list[tuple[Table, str]]:
         spellings = (spelling for name in names for spelling in (name, TUNE_PREFIX + name))
         return [(history.metrics[name], "value") for name in spellings if name in history.metrics]
 
     episodes, evaluations = history.episodes, history.evaluations
+    alias = logged(history.aliases[metric]) if metric in history.aliases else []
     if metric == "return":
-        places = [(episodes, "episode_return"), *logged(metric, *_RETURNS)]
+        places = [(episodes, "episode_return"), *logged(metric, *_RETURNS), *alias]
         places += [(evaluations, "return_mean"), *logged(*_EVAL_RETURNS)]
     elif metric == "length":
-        places = [(episodes, "length"), *logged(metric, *_LENGTHS)]
+        places = [(episodes, "length"), *logged(metric, *_LENGTHS), *alias]
         places += [(evaluations, "length_mean"), *logged(*_EVAL_LENGTHS)]
     elif metric == "eval_return":
-        places = [(evaluations, "return_mean"), *logged(*_EVAL_RETURNS)]
+        places = [(evaluations, "return_mean"), *logged(*_EVAL_RETURNS), *alias]
     else:
         places = logged(metric)
         if metric in ("episode_return", "episode_length"):
@@ -136,8 +146,10 @@ def _missing(history: History, metric: str) -> str:
         return f"{run} has no series {metric!r}: it has logged nothing yet."
     likely = difflib.get_close_matches(str(metric), names)
     if metric in ("return", "eval_return"):
-        likely = [name for name in names if "rew" in name.lower() or "ret" in name.lower()]
+        likely = [name for name in names if re.search("rew|ret|score", name.lower())]
     ordered = list(dict.fromkeys(likely + names))
     more = f" and {len(ordered) - _LISTED:,} more" if len(ordered) > _LISTED else ""
     listed = ", ".join(map(repr, ordered[:_LISTED]))
-    return f"{run} has no series {metric!r}. Choose a metric from: {listed}{more}."
+    return (
+        f"{run} has no series {metric!r}. Choose a metric from: {listed}{more}. Pass it as metric=."
+    )

@@ -17,12 +17,14 @@ if TYPE_CHECKING:
     import pandas as pd
 
 Columns: TypeAlias = dict[str, Floats]
+Labels: TypeAlias = dict[str, list[str]]
+"""For each column of text, what the numbers that were put in its place stand for."""
 
 MAX_COLUMNS = 20_000
 
 _WORDS = {"true": "1", "false": "0"}
 _NAN = ("", "nan", "-nan")
-_NOTHING = ("null", "none")
+_NOTHING = ("null", "none", "na")
 # Formatted numbers: 1,234.5, 1 234, 45%, (3.5), $3, or with a typographic minus.
 _FORMATTED = (
     "[-+]?[0-9]{1,3}(?:[, '\u00a0\u202f\u2019][0-9]{3})+(?:[.,][0-9]+)?"
@@ -37,19 +39,23 @@ SPREADSHEET_ADVICE = "Use the original log, or save it with plain, unformatted n
 
 
 def numeric_columns(
-    frame: pd.DataFrame, path: Path, notes: LogWarnings, essential: Collection[str]
+    frame: pd.DataFrame,
+    path: Path,
+    notes: LogWarnings,
+    essential: Collection[str],
+    labels: Labels | None = None,
 ) -> Columns:
     """The columns that hold numbers, without the damaged rows. NaN marks an empty cell.
 
     Text in an ``essential`` column drops its row. Elsewhere only the cell is dropped, unless it
-    looks like two numbers that ran together.
+    looks like two numbers that ran together. With ``labels``, columns of text are kept as codes.
     """
     columns: Columns = {}
     damaged = np.zeros(len(frame), dtype=bool)
     for label, column in frame.items():
         name = str(label)
         if column.dtype.kind in "biuf":
-            columns[name] = column.to_numpy(dtype=np.float64)
+            columns[name] = column.to_numpy(dtype=np.float64, na_value=np.nan)
             continue
         values, text = _parse(column, _NAN if name in essential else _NAN + _NOTHING)
         numbers = np.count_nonzero(~np.isnan(values))
@@ -79,6 +85,9 @@ def numeric_columns(
                     f"Skipped {plural(len(lost), 'cell')} of text, such as {quoted(lost.iloc[0])}, "
                     f"in column {quoted(name)} of {path}."
                 )
+        elif labels is not None:
+            codes, texts = column.astype("string").str.strip().factorize()
+            columns[name], labels[name] = np.where(codes < 0, np.nan, codes), list(texts)
     return select(columns, ~damaged)
 
 

@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from nbviz.core.problems import LogError, LogWarnings, quoted
-from nbviz.storage.cells import SPREADSHEET_ADVICE, Columns, check_width, numeric_columns
+from nbviz.storage.cells import SPREADSHEET_ADVICE, Columns, Labels, check_width, numeric_columns
 
 _SEPARATORS = ",\t;|"
 _HEAD_BYTES = 2**20
@@ -51,7 +51,7 @@ def read_text(path: Path) -> bytes:
 
 
 def is_json(path: Path, data: bytes) -> bool:
-    return path.suffix.lower() in (".json", ".jsonl") or data[:100].lstrip()[:1] == b"{"
+    return path.suffix.lower() in (".json", ".jsonl", ".ndjson") or data[:100].lstrip()[:1] == b"{"
 
 
 def headers(data: bytes) -> Iterator[Header]:
@@ -76,6 +76,7 @@ def read_rows(
     essential: Collection[str],
     filled: Collection[str] = (),
     is_complete: Callable[[bytes], bool] = lambda line: False,
+    labels: Labels | None = None,
 ) -> Columns:
     """The numeric columns under a header.
 
@@ -98,7 +99,7 @@ def read_rows(
             data = data[:end]
     columns = _read_clean(data, header)
     if columns is None:
-        columns = _read_damaged(data[header.end :], header, path, notes, essential, filled)
+        columns = _read_damaged(data[header.end :], header, path, notes, essential, filled, labels)
     return columns
 
 
@@ -128,6 +129,7 @@ def _read_damaged(
     notes: LogWarnings,
     essential: Collection[str],
     filled: Collection[str],
+    labels: Labels | None,
 ) -> Columns:
     import pandas as pd
 
@@ -154,7 +156,7 @@ def _read_damaged(
         encoding_errors="replace",
         low_memory=False,
     )
-    return numeric_columns(frame.rename(columns=places), path, notes, essential)
+    return numeric_columns(frame.rename(columns=places), path, notes, essential, labels)
 
 
 def _good_rows(header: Header, filled: Collection[str]) -> re.Pattern[bytes]:
