@@ -13,15 +13,18 @@ from nbviz.adapters.registry import library_of
 from nbviz.core import checks
 from nbviz.core.events import Callback
 from nbviz.core.internal import internal, public
+from nbviz.display.cell import running_cell
 from nbviz.display.viewers import choose_viewer
 from nbviz.loops.callback_list import as_callbacks
 from nbviz.loops.evaluator import Evaluator
 from nbviz.loops.run import Run
 from nbviz.loops.run_state import RunState
 from nbviz.loops.run_writer import folder_options
-from nbviz.save.latest import Latest
+from nbviz.save.latest import Latest, note_trained
 
 _EVALUATIONS = 10
+_interrupted: list[tuple[str, object]] = []
+"""The cell and the agent of a training that was just interrupted."""
 
 
 def train(
@@ -44,7 +47,8 @@ def train(
 ) -> Run:
     """Train an agent or a Stable-Baselines3 model, with evaluations, and return the run.
 
-    An interrupt ends the training cleanly, and the run is still returned. Arguments that are not
+    An interrupt ends the training cleanly, and the run is still returned, with a warning. In a
+    notebook, training another agent later in that cell raises the interrupt. Arguments that are not
     listed here are those of :class:`Run`.
 
     Args:
@@ -63,6 +67,7 @@ def train(
             earlier checkpoint to do so with.
     """
     checks.not_a_class("The agent", agent)
+    _end_loop_of_seeds(agent)
     total_steps = checks.count("total_steps", total_steps)
     every_steps = checks.optional_count("eval_every_steps", eval_every_steps)
     every_steps = every_steps or max(1, total_steps // _EVALUATIONS)
@@ -95,12 +100,26 @@ def train(
     try:
         with run:
             if not run.stopped:
-                with latest.learning() if latest else nullcontext():
-                    learn(run)
+                try:
+                    with latest.learning() if latest else nullcontext():
+                        learn(run)
+                finally:
+                    note_trained(agent, run.step)
     except KeyboardInterrupt:
         if not state.has_begun:  # A folder that was only half taken up is no run to return.
             raise
+        _interrupted[:] = [(cell, agent)] if (cell := running_cell()) else []
+        if run.history.status == "interrupted":
+            checks.warn(f"The training was interrupted at step {run.step:,} of {total_steps:,}.")
     return run
+
+
+def _end_loop_of_seeds(agent: object) -> None:
+    """One press of stop ends a cell that trains one agent after another."""
+    if _interrupted and _interrupted[0][0] != running_cell():
+        _interrupted.clear()
+    if _interrupted and _interrupted[0][1] is not agent:
+        raise KeyboardInterrupt("An earlier training in this cell was interrupted.")
 
 
 def _can_save(agent: Any, resume: bool | int) -> bool:

@@ -77,7 +77,10 @@ def warn(message: str) -> None:
     """Warn at the user's own line, however deep in nbviz the cause lies."""
     frame: FrameType | None = inspect.currentframe()
     level = 1
-    while frame and _PACKAGE in Path(frame.f_code.co_filename).parents:
+    while frame and (
+        _PACKAGE in Path(frame.f_code.co_filename).parents
+        or frame.f_globals.get("__name__") == "contextlib"
+    ):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, stacklevel=level)
 

@@ -38,8 +38,10 @@ class StorageState:
     """From the run's folder, where it has one. Resuming keeps it."""
     as_evaluated: bool = False
     """Whether resuming put back the very weights that the last evaluation scored."""
-    flush: Callable[[], None] | None = None
-    """Brings the run's folder up to date now, while it has one open."""
+    diverged: bool = False
+    """Whether the user has been told that the weights are not finite."""
+    flush: Callable[[], bool] | None = None
+    """Brings the run's folder up to date now, and says whether that is still the run's own."""
     labels: set[tuple[Path, str]] = field(default_factory=set)
     """The folders and checkpoint names that savers have taken."""
 

@@ -16,6 +16,7 @@ from nbviz.adapters.traits import Traits, read_score
 from nbviz.core import checks
 from nbviz.core.events import Need
 from nbviz.core.numbers import to_numpy
+from nbviz.loops.sample import MOST, Sample
 
 Mask: TypeAlias = NDArray[np.bool_]
 OwnScore: TypeAlias = Callable[[], float] | None
@@ -122,12 +123,12 @@ class EpisodeCounter:
     """The return and length so far of the episode of each of several envs that step together."""
 
     def __init__(self, size: int, needs: Need, games: GameTracker | None = None) -> None:
-        self._games = games
+        self._games, self._traced = games, 0
         self._returns = np.zeros(size)
         self._lengths = np.zeros(size, dtype=np.int64)
         traced = range(min(size, _TRACED))
-        self._actions: list[list[Any]] = [[] for _ in traced if Need.ACTIONS in needs]
-        self._observations: list[list[Any]] = [[] for _ in traced if Need.OBSERVATIONS in needs]
+        self._actions = [Sample() for _ in traced if Need.ACTIONS in needs]
+        self._observations = [Sample() for _ in traced if Need.OBSERVATIONS in needs]
 
     def restart(self, which: Mask, observations: object) -> list[Ended]:
         """These envs have been reset. Returns the games that only now prove to be over."""
@@ -142,9 +143,9 @@ class EpisodeCounter:
                 return None
         self._returns[index] = self._lengths[index] = 0
         if index < len(self._actions):
-            self._actions[index] = []
+            self._actions[index] = Sample()
         if index < len(self._observations):
-            self._observations[index] = [small_values(batches.item(observations, index))]
+            self._observations[index] = Sample([small_values(batches.item(observations, index))])
         return game
 
     def count(self, live: Mask, rewards: object) -> None:
@@ -162,17 +163,21 @@ class EpisodeCounter:
         for index, trail in enumerate(self._observations):
             if live[index]:
                 trail.append(small_values(batches.item(observations, index)))
+        self._traced += 1
+        if not self._traced % MOST:
+            for trail in (*self._actions, *self._observations):
+                trail.thin()
 
     def end(
         self, index: int, own: OwnScore, final_observation: object, *, was_reset: bool
     ) -> Ended | None:
         """Read off an episode. ``final_observation`` replaces one from after a reset."""
-        actions = self._actions[index] if index < len(self._actions) else []
-        observations = self._observations[index] if index < len(self._observations) else []
+        actions = self._actions[index].even() if index < len(self._actions) else ()
+        observations = self._observations[index] if index < len(self._observations) else Sample()
         if observations and final_observation is not None:
             observations[-1] = small_values(final_observation)
         total, length = float(self._returns[index]), int(self._lengths[index])
-        counted = Ended(total, length, actions, observations)
+        counted = Ended(total, length, actions, observations.whole())
         if self._games is not None:
             return self._games.end(index, counted, own, was_reset=was_reset)
         return counted if own is None else counted._replace(episode_return=own())

@@ -55,7 +55,7 @@ class EvaluationRunner:
     """
 
     def __init__(self, policy: object, env: EnvSource | None, options: EvaluationOptions) -> None:
-        self.options, self._given_policy = options, policy
+        self.options, self.model = options, policy
         self.training_env = self.policy_env = own_env(policy)
         self.statistics: Normalization | None = None
         self.copies_watched_env = env is None
@@ -134,7 +134,7 @@ class EvaluationRunner:
         return len(now) == len(before) and all(map(_decided_alike, now, before))
 
     def _use(self, source: EnvSource, copied_from: object = None) -> None:
-        options, policy = self.options, self._given_policy
+        options, policy = self.options, self.model
         with inference():
             self.env = target = EvaluationEnv(source)
         played = target.singles[0] if target.singles else target.env

@@ -15,9 +15,10 @@ from nbviz.core.events import Callback
 from nbviz.core.history import History
 from nbviz.core.internal import Public, internal
 from nbviz.core.numbers import to_scalar
+from nbviz.core.signals import SIGNALS
 from nbviz.core.text import short
 from nbviz.display.viewers import choose_viewer
-from nbviz.loops import arguments
+from nbviz.loops import arguments, open_runs
 from nbviz.loops.callback_list import as_callbacks
 from nbviz.loops.evaluator import Evaluator
 from nbviz.loops.rollout import ReturnReader
@@ -177,11 +178,29 @@ class Run(Public[RunState]):
         """Redraw and show what is stale now, whatever the time budget says."""
         self._internal.check_open()
         self._internal.dashboard.refresh()
+        SIGNALS.deliver()
+
+    def start(self) -> Self:
+        """Begin, as ``with`` does, for code that cannot be indented or that spans cells.
+
+        A run that is never finished ends when Python exits, or when a new run takes its folder.
+        """
+        self._internal.begin()
+        open_runs.keep_until_finished(self._internal)
+        return self
+
+    @SIGNALS.entrance
+    def finish(self) -> None:
+        """End, as leaving ``with`` does. It does nothing to a run that has ended."""
+        if not self._internal.has_begun:
+            self._internal.check_open()
+        self._internal.end(None)
 
     def __enter__(self) -> Self:
         self._internal.begin()
         return self
 
+    @SIGNALS.entrance
     def __exit__(
         self,
         kind: type[BaseException] | None,

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from pathlib import Path
 from time import perf_counter
+from typing import Any
 
 from nbviz.adapters.describe import describe
 from nbviz.adapters.protocols import Policy
@@ -14,10 +16,13 @@ from nbviz.core import checks
 from nbviz.core.context import AgentContext, TrainState
 from nbviz.core.episode import Evaluation
 from nbviz.core.events import Callback, PlotType
+from nbviz.core.history import History
 from nbviz.core.internal import internal
+from nbviz.core.signals import SIGNALS
 from nbviz.dashboard.board import Dashboard
-from nbviz.display.viewer import Viewer
+from nbviz.display.viewer import Status, Viewer
 from nbviz.limit import DryRun
+from nbviz.loops import open_runs
 from nbviz.loops.callback_list import CallbackList
 from nbviz.loops.counting import Ended
 from nbviz.loops.env_check import EnvChecker
@@ -25,6 +30,7 @@ from nbviz.loops.evaluation_runner import EvaluationRunner
 from nbviz.loops.run_writer import FolderOptions, RunWriter
 from nbviz.loops.schedule import EvaluationSchedule
 from nbviz.plot.defaults import default_plots
+from nbviz.storage import checkpoints
 from nbviz.storage.file_callback import FileCallback, claim
 
 _NOT_STOPPING = (
@@ -50,8 +56,10 @@ class RunState:
         total_steps: int | None,
         name: str | None,
         policy: Policy | None = None,
+        history: History | None = None,
     ) -> None:
         self.context = context = AgentContext()
+        context.history = history or context.history
         self.train = context.train = TrainState(total_steps)
         self._data, self._progress = internal(context), internal(self.train)
         self._history = internal(context.history)
@@ -69,7 +77,8 @@ class RunState:
         ]
         self.needs = self._callbacks.needs
 
-        self.has_begun = self._open = False
+        self.has_begun = self._open = self._is_detached = self._handles_signals = False
+        self._child_use: open_runs.ChildUse | None = None
         self._reports_steps = False
         self._log_calls = 0
         self._next_evaluation: float = math.inf
@@ -80,16 +89,19 @@ class RunState:
     def begin(self) -> None:
         if self.has_begun:
             raise RuntimeError("This run has been used already. Make a new nbviz.Run(...).")
-        if self._writer is not None:
+        if self._writer is not None and self.folder is not None:
             self._writer.check()
+            open_runs.make_way(self.folder)
         for callback in self._file_callbacks:
             claim(callback, self.context)
         self._progress.origin, self._history.status = perf_counter(), "running"
         if self._writer is not None:
             self._writer.open()
-        self.has_begun = self._open = True
-        self._log_calls, self._history.finished = self.train.step, False
         try:
+            self.has_begun = self._open = True
+            self._handles_signals, self._child_use = SIGNALS.open_run(), open_runs.ChildUse()
+            open_runs.add(self)
+            self._log_calls, self._history.finished = self.train.step, False
             self._callbacks.send("on_train_begin")
             self.dashboard.begin()
             if self._schedule is not None:
@@ -101,19 +113,53 @@ class RunState:
                 self._writer.discard_if_empty()
             raise
 
-    def end(self, error: BaseException | None) -> None:
-        with ExitStack() as ending:  # Last to first, and each even if another raises.
-            ending.push(lambda _, late, __: self._close(late or error))
-            if self._writer is not None:
-                ending.callback(self._writer.close)
-            ending.callback(self._callbacks.send_to_all, "on_train_end")
-            ending.push(lambda _, late, __: self._set_status(late or error))
+    @SIGNALS.entrance
+    def end(self, error: BaseException | None, *, evaluate: bool = True) -> None:
+        """The last evaluation may be interrupted. What follows it holds interrupts back."""
+        if not self._open:
+            return
+        try:
             if error is None:
-                self._next_evaluation = math.inf
-                if games := [game for take in self._at_end for game in take()]:
-                    self.report(0, games)
-                if self._schedule is not None:
-                    self._schedule.end(self._callbacks)
+                self._catch_up(evaluate)
+        except BaseException as late:
+            error = late
+            raise
+        finally:
+            stopped = isinstance(error, KeyboardInterrupt | SystemExit)
+            with SIGNALS.held(stopping=stopped), ExitStack() as ending:
+                self._history.status = (
+                    "interrupted" if stopped else "failed" if error else "finished"
+                )
+                # Last to first, and each even if another raises.
+                ending.push(lambda _, late, __: self._close(late or error))
+                if self._writer is not None:
+                    ending.callback(self._writer.close)
+                ending.callback(self._callbacks.send_to_all, "on_train_end")
+                if stopped and self.folder is not None:
+                    with suppress(Exception):  # A failing picture never costs a checkpoint.
+                        self.dashboard.viewer.status(Status(f"Saving step {self.train.step:,}"))
+
+    @property
+    def folder(self) -> Path | None:
+        return self._progress.directory
+
+    def show_latest(self) -> None:
+        self.dashboard.refresh()
+
+    def detach(self) -> None:
+        """In another process than its own, a run only counts."""
+        self._schedule = self._writer = self._data.storage.flush = self._progress.directory = None
+        self.dashboard = Dashboard(self.context, [], None, default_plots)
+        self._callbacks = CallbackList(self.context, [], self.dashboard)
+        self.has_begun, self._open = True, False
+        self._is_detached, self._handles_signals = not self._history.finished, False
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy has the results. Callbacks, the evaluator and the folder stay behind."""
+        if self._open:
+            open_runs.warn_if_spawning()
+        train = self.train
+        return _copied, (self.context.history, train.step, train.total_steps)
 
     def evaluate(self) -> Evaluation:
         self.check_open()
@@ -126,6 +172,11 @@ class RunState:
         return evaluation
 
     def check_open(self) -> None:
+        if self._is_detached and not (self._open or self._history.finished):
+            self._open = True
+            if self._child_use is not None:
+                self._child_use.note()
+            checks.warn(open_runs.IN_CHILD)
         if self._open:
             return
         if self.has_begun:
@@ -133,7 +184,9 @@ class RunState:
                 "This run has ended: its history and figure remain, but it takes no more. "
                 "Start a new one with `with nbviz.Run(...) as run:`, and watch the env again."
             )
-        raise RuntimeError("This run has not begun. Use it as `with nbviz.Run(...) as run:`.")
+        raise RuntimeError(
+            "This run has not begun. Use `with nbviz.Run(...) as run:`, or run.start()."
+        )
 
     def adopt(
         self, env: object, traits: Traits, *, own_score: bool = False, obeys_stop: bool = False
@@ -171,6 +224,8 @@ class RunState:
             self._schedule.on_due(self._callbacks)
             self._next_evaluation = self._schedule.due
         self.dashboard.poll()
+        if SIGNALS.waiting:
+            SIGNALS.deliver()
 
     def report(self, steps: int, ended: Iterable[Ended]) -> None:
         self.check_open()
@@ -217,15 +272,45 @@ class RunState:
         self.dashboard.notify(PlotType.TRAIN_ITERATION)
         self.dashboard.poll()
 
-    def _set_status(self, error: BaseException | None) -> None:
-        stopped = isinstance(error, KeyboardInterrupt | SystemExit)
-        self._history.status = "interrupted" if stopped else "failed" if error else "finished"
+    def _catch_up(self, evaluate: bool) -> None:
+        self._next_evaluation = math.inf
+        SIGNALS.deliver()
+        if games := [game for take in self._at_end for game in take()]:
+            self.report(0, games)
+        if self._schedule is not None and evaluate:
+            self._schedule.end(self._callbacks)
 
     def _close(self, error: BaseException | None) -> None:
         self._open, self._history.finished = False, True
+        open_runs.remove(self)
+        if self._handles_signals:
+            SIGNALS.close_run()
         self.dashboard.end(error)
+        if self._child_use and not self._is_detached:
+            checks.warn(open_runs.IN_CHILD)
+        if SIGNALS.gave_up and self._handles_signals:
+            saved = checkpoints.find(self.folder / checkpoints.FOLDER) if self.folder else []
+            newest = (
+                f"The newest checkpoint is of step {saved[-1].step:,}"
+                if saved
+                else "There is no checkpoint"
+            )
+            checks.warn(
+                f"Saving was given up at step {self.train.step:,}. {newest}, so later training is "
+                "lost unless you save the agent yourself. The run's last rows may be missing too."
+            )
 
     def _warn_of_stop(self) -> None:
         if self.knows_of_stop and not self._warned_of_stop:
             self._warned_of_stop = True
             checks.warn(_NOT_STOPPING)
+
+
+def _copied(history: History, step: int, total_steps: int | None) -> RunState:
+    data, nowhere = internal(history), FolderOptions(None, resume=False, overwrite=False)
+    state = RunState(
+        [], Viewer(), nowhere, runner=None, total_steps=total_steps, name=data.name, history=history
+    )
+    state.train.step, state.context.evaluation = step, data.played[-1] if data.played else None
+    state.detach()
+    return state

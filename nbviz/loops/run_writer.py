@@ -15,6 +15,7 @@ from nbviz.core.context import AgentContext, TrainState
 from nbviz.core.events import Callback
 from nbviz.core.internal import internal
 from nbviz.core.problems import LogWarnings
+from nbviz.core.text import plural
 from nbviz.storage import checkpoints, clearing, files, is_run_folder
 from nbviz.storage.background import BackgroundWriter
 from nbviz.storage.lock import FolderLock
@@ -64,7 +65,7 @@ class RunWriter(Callback):
         self._storage, self._restore = internal(context).storage, options.restore
         self._resumes = options.resume is not False
         self._rewind = None if isinstance(options.resume, bool) else options.resume
-        self._created = False
+        self._created = self._may_rewrite = self._is_lost = self._was_rewritten = False
         self._backlog = 0
         self._lock: FolderLock | None = None
         self._segment: Writer | None = None
@@ -87,11 +88,13 @@ class RunWriter(Callback):
         except BaseException:
             self._release()
             raise
-        self._storage.flush = self._background.flush
+        self._storage.flush = self._flush
 
     def close(self) -> None:
         try:
+            self._may_rewrite = True
             self._background.close()
+            self._tell_of_rewrite()
         finally:
             self._release()
 
@@ -136,11 +139,54 @@ class RunWriter(Callback):
         self._backlog = 0
         if self._segment is None:  # The disk was full from the start, and may have room by now.
             self._begin()
+        elif not (self._lock and self._lock.is_in_place() and is_run_folder(self._folder)):
+            self._recover()
         if self._segment is not None:
-            time = internal(
-                self._train
-            ).time  # Before the step, so that no older row is ahead of it.
+            time = internal(self._train).time  # Before the step, so no older row is ahead of it.
             self._segment.write(self._train.step, time, finished=finished)
+
+    def _flush(self) -> bool:
+        self._may_rewrite = True
+        try:
+            self._background.flush()
+        finally:
+            self._may_rewrite = False
+        self._tell_of_rewrite()
+        return not self._is_lost
+
+    def _recover(self) -> None:
+        """The folder has been deleted or moved.
+
+        It is written again only for a checkpoint or at the end, and not at once: the user may be
+        clearing the way for a new run.
+        """
+        folder, self._is_lost = self._folder, True
+        untouched = self._segment is not None and self._segment.is_untouched()  # But for its lock.
+        if not untouched and (is_run_folder(folder) or clearing.conflicting_files(folder)):
+            raise RuntimeError("it was deleted or moved, and what is there now is left alone")
+        if not (untouched or self._may_rewrite):
+            raise RuntimeError(
+                "it was deleted or moved, and will be written again if it stays free"
+            )
+        if self._lock is not None:
+            self._lock.release()
+        self._lock = None
+        if not folder.exists():
+            create(folder)
+        self._lock = FolderLock(folder)
+        if not untouched:
+            self._segment = Writer(folder, self._context.history, self._storage, None)
+            self._segment.write(self._train.step, internal(self._train).time)
+            self._was_rewritten = True
+        self._is_lost = False
+
+    def _tell_of_rewrite(self) -> None:
+        if self._was_rewritten:
+            self._was_rewritten = False
+            checks.warn(
+                f"{self._folder} was deleted or moved during the run, and has been written again "
+                "from memory. It lacks the earlier checkpoints."
+            )
 
     def _release(self) -> None:
         self._storage.flush = None
@@ -200,18 +246,18 @@ class RunWriter(Callback):
             rewind = self._restore(rewind, step)
         stored.rewind(rewind)
         if rewind is not None and rewind != step:
+            if (lost := step - max(rewind, 0)) > 0:
+                notes.add(
+                    f"The run goes back to step {step - lost:,}, and sets aside the "
+                    f"{plural(lost, 'step')} after it. Their rows stay in its CSV files."
+                )
             step, time = max(rewind, 0), stored.position()[1]
         clearing.remove_partial_files(self._folder)
         checkpoints.set_aside(self._folder / checkpoints.FOLDER, step)
         stored.fill(context.history)
-        train.step, internal(train).start, internal(train).origin = (
-            step,
-            (step, time),
-            perf_counter() - time,
-        )
-        context.evaluation = (
-            internal(context.history).played[-1] if internal(context.history).played else None
-        )
+        progress, played = internal(train), internal(context.history).played
+        train.step, progress.start, progress.origin = step, (step, time), perf_counter() - time
+        context.evaluation = played[-1] if played else None
         if message := notes.message():
             checks.warn(message)
         return stored

@@ -17,6 +17,7 @@ from nbviz.core.internal import internal
 from nbviz.loops.callback_list import CallbackList
 from nbviz.loops.env_check import EnvChecker, before_unseen_reset
 from nbviz.loops.evaluation_runner import EvaluationRunner
+from nbviz.save.divergence import DivergenceCheck
 
 _NEVER_WATCHED = (
     "The Evaluator has no env, and this run has watched none for it to copy, so nothing is "
@@ -39,6 +40,7 @@ class EvaluationSchedule:
         self._checker: EnvChecker | None = None
         self._expected: Any = None
         self._first_waits = False
+        self._divergence: DivergenceCheck | None = None
         self._weights: int | None = None
         self.warn_once = runner.warn_once
         internal(context).evaluates = True
@@ -54,6 +56,7 @@ class EvaluationSchedule:
         if runner.policy_env is not None:
             self._expected = before_unseen_reset(runner.policy_env)
         self._plan()
+        self._divergence = DivergenceCheck(runner.model)
         every = runner.options.every_steps or math.inf
         self._first_waits = latest is None or latest.step // every < step // every
         if runner.env is not None and (self._checker or not runner.lacks_statistics()):
@@ -99,6 +102,9 @@ class EvaluationSchedule:
         self._plan()
         evaluation = self._runner.evaluate(callbacks, self._train)
         self._first_waits, self.may_have_learned = False, inside_a_step
+        if self._divergence is not None:
+            consequence = "Scores from here on mean nothing."
+            self._divergence.has_diverged(self._context, self._train.step, consequence)
         self._weights = None if inside_a_step else weights_checksum(self._runner.policy)
         callbacks.listener.notify(PlotType.TRAIN_EVAL)
         callbacks.listener.poll()

@@ -6,6 +6,7 @@ import copy
 import inspect
 import sys
 from functools import partial
+from operator import getitem
 from typing import Any
 
 import gymnasium as gym
@@ -22,8 +23,10 @@ from nbviz.core.internal import internal
 from nbviz.core.numbers import to_numpy, to_scalar
 from nbviz.loops.counting import Ended, EpisodeCounter, GameTracker, OwnScore
 from nbviz.loops.env_check import EnvChecker
+from nbviz.loops.open_runs import warn_if_spawning
 from nbviz.loops.reporter import Reporter
 from nbviz.loops.rollout import ReturnReader, read_return
+from nbviz.loops.sample import MOST, Sample
 
 
 class _Watcher(envs.Transparent):
@@ -39,6 +42,14 @@ class _Watcher(envs.Transparent):
     def spec(self) -> Any:
         """The env's own, so that ``gym.make(env.spec)`` still works."""
         return self.env.spec
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Any:
+        """A copy, such as a planner steps, is the plain env."""
+        return copy.deepcopy(self.env, memo)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        warn_if_spawning()
+        return getitem, ([self.env], 0)
 
     def _look_outwards(self) -> None:
         """Wrappers that were put around this one are on the call stack during its first reset."""
@@ -103,11 +114,17 @@ class Watched(_Watcher, gym.Wrapper[Any, Any, Any, Any]):  # type: ignore[overri
             self._actions.append(action if type(action) is int else _kept(action))
         if self._keeps_observations:
             self._observations.append(small_values(observation))
-        if terminated or truncated or self._length >= self._cap:
+        if terminated or truncated:
             self._end(info)
-            if not (terminated or truncated):
-                return observation, reward, terminated, True, info
+        elif self._length < self._pause:
+            self._run.advance(1)
+        elif self._length >= self._cap:
+            self._end(info)
+            return observation, reward, terminated, True, info
         else:
+            self._actions.thin()
+            self._observations.thin()
+            self._pause = min(self._length + MOST, self._cap)
             self._run.advance(1)
         return result
 
@@ -125,13 +142,15 @@ class Watched(_Watcher, gym.Wrapper[Any, Any, Any, Any]):  # type: ignore[overri
 
     def _begin(self) -> None:
         self._return, self._length = 0.0, 0
-        self._actions: list[Any] = []
-        self._observations: list[Any] = []
+        self._actions, self._observations = Sample(), Sample()
         self._cap = internal(self._run.context).limits.episode_steps or sys.maxsize
+        self._pause: int = min(MOST, self._cap)
 
     def _end(self, info: dict[str, Any]) -> None:
         own = None if self._reader is None else partial(read_return, self._reader, info)
-        counted = Ended(self._return, self._length, self._actions, self._observations)
+        counted = Ended(
+            self._return, self._length, self._actions.even(), self._observations.whole()
+        )
         game: Ended | None = counted
         if self._games is not None:
             game = self._games.end(0, counted, own, was_reset=False)

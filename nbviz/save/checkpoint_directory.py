@@ -8,12 +8,13 @@ from pathlib import Path
 
 from nbviz.adapters import normalization
 from nbviz.adapters.isolation import isolated
-from nbviz.adapters.protocols import CheckpointStore
+from nbviz.adapters.models import store_for
 from nbviz.core import checks
 from nbviz.core.context import AgentContext
 from nbviz.core.episode import Normalization
 from nbviz.core.history import HistoryData
 from nbviz.core.internal import internal
+from nbviz.save.divergence import DivergenceCheck
 from nbviz.storage import checkpoints, files, statistics
 from nbviz.storage.checkpoints import Checkpoint
 
@@ -21,8 +22,10 @@ from nbviz.storage.checkpoints import Checkpoint
 class CheckpointDirectory:
     """Writes each checkpoint atomically, and removes an old one only after that."""
 
-    def __init__(self, store: CheckpointStore, folder: Path, label: str, keep: int | None) -> None:
-        self.store, self.folder, self.label, self._keep = store, folder, label, keep
+    def __init__(self, model: object, folder: Path, label: str, keep: int | None) -> None:
+        self.store, self.folder, self.label, self._keep = store_for(model), folder, label, keep
+        self._model, self._check = model, DivergenceCheck(model)
+        self._diverged: CheckpointDirectory | None = None
         self.saved: list[Checkpoint] = []
         self._warned = False
         self._temporary = files.partial(folder / label)
@@ -39,24 +42,34 @@ class CheckpointDirectory:
         else:  # Left by a run whose other files are gone. A resume must not take them for its own.
             checkpoints.set_aside(self.folder, -1, self.label)
         files.remove(self._temporary)
+        self._check = DivergenceCheck(self._model)  # Resuming may have loaded other weights.
 
     def add(self, context: AgentContext, step: int, return_mean: float | None) -> bool:
         """Says whether it was saved: a full disk must not end the training."""
-        if flush := internal(context).storage.flush:  # So that no checkpoint is ahead of its curve.
-            flush()
-        stem = checkpoints.stem(step, return_mean, self.label)
+        flush, run = internal(context).storage.flush, context.train and internal(context.train)
+        ours = flush is None or flush()  # First, so that no checkpoint is ahead of its curve.
+        if not ours and run and run.directory and self.folder.is_relative_to(run.directory):
+            return self._skip(step, "the folder is no longer this run's")
+        target, aside = self, self.folder / checkpoints.DIVERGED
+        kept = f"The checkpoint of step {self.saved[-1].step:,} stays, and " if self.saved else ""
+        if self._check.has_diverged(
+            context, step, f"{kept or 'To spare the others, '}these go to {aside}."
+        ):
+            self._diverged = self._diverged or CheckpointDirectory(
+                self._model, aside, self.label, 1
+            )
+            target = self._diverged
         try:
-            path = self._write(stem, _statistics(context))
+            target.save(step, return_mean, _statistics(context))
         except Exception as error:
             if (cause := _disk_error(error)) is None:
                 raise
-            if not self._warned:
-                self._warned = True
-                checks.warn(
-                    f"The checkpoint at step {step:,} cannot be written to {self.folder} "
-                    f"({cause}). Earlier ones are kept, and training goes on."
-                )
-            return False
+            return self._skip(step, cause)
+        return True
+
+    def save(self, step: int, return_mean: float | None, normalized: Normalization) -> None:
+        try:
+            path = self._write(checkpoints.stem(step, return_mean, self.label), normalized)
         finally:
             with suppress(OSError):
                 files.remove(self._temporary)
@@ -66,10 +79,18 @@ class CheckpointDirectory:
         while self._keep is not None and len(self.saved) > self._keep:
             # Renamed first, so that a kill cannot leave half of a folder under a good name.
             with suppress(OSError):
-                (oldest := self.saved.pop(0).path).replace(self._temporary)
+                files.move(oldest := self.saved.pop(0).path, self._temporary)
                 checkpoints.remove(oldest)
                 files.remove(self._temporary)
-        return True
+
+    def _skip(self, step: int, cause: object) -> bool:
+        if not self._warned:
+            self._warned = True
+            checks.warn(
+                f"The checkpoint at step {step:,} cannot be written to {self.folder} "
+                f"({cause}). Earlier ones are kept, and training goes on."
+            )
+        return False
 
     def _write(self, stem: str, normalized: Normalization) -> Path:
         """The model writes into a folder of its own, since it may add an ending or more files."""
@@ -90,7 +111,7 @@ class CheckpointDirectory:
         if (self.folder / target).is_dir():
             files.remove(self.folder / target)
         statistics.write(self.folder / target, normalized)  # First, so no checkpoint lacks them.
-        return source.replace(self.folder / target)
+        return files.move(source, self.folder / target)
 
 
 def _statistics(context: AgentContext) -> Normalization:

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import math
+import weakref
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from nbviz.adapters import normalization
 from nbviz.adapters.models import store_for
 from nbviz.adapters.policies import own_env
+from nbviz.core import checks
 from nbviz.core.context import AgentContext
 from nbviz.core.events import Callback
 from nbviz.core.internal import internal
@@ -20,6 +23,15 @@ from nbviz.storage.checkpoints import LATEST, Checkpoint
 
 _NOTHING = -1
 """The step to rewind to so that not even the rows at step 0 stay."""
+_trained: dict[int, int] = {}
+"""By an agent's id, the step that its weights in memory are of."""
+
+
+def note_trained(agent: object, step: int) -> None:
+    with suppress(TypeError):  # A class with slots may allow no weak reference.
+        if id(agent) not in _trained:
+            weakref.finalize(agent, _trained.pop, id(agent), None)
+        _trained[id(agent)] = step
 
 
 class Latest(Callback):
@@ -29,13 +41,13 @@ class Latest(Callback):
         self, model: object, run_folder: Path, every_steps: int | None, others: Sequence[Callback]
     ) -> None:
         self._store, self._folder = store_for(model), run_folder / checkpoints.FOLDER
-        self._checkpoints = CheckpointDirectory(self._store, self._folder, LATEST, keep=1)
-        self._env = own_env(model)
+        self._checkpoints = CheckpointDirectory(model, self._folder, LATEST, keep=1)
+        self._model, self._env = model, own_env(model)
         self._every_steps = every_steps
         self._savers = [other for other in others if isinstance(other, Saver)]
         self._restored: Checkpoint | None = None
         self._due: float = math.inf
-        self._unsaved = False
+        self._unsaved = self._is_learning = False
 
     def restore(self, asked: int | None, reached: int) -> int:
         """Load the checkpoint at the step ``asked``, or the newest. Returns its step."""
@@ -43,8 +55,10 @@ class Latest(Callback):
         fitting = [checkpoint for checkpoint in found if asked in (None, checkpoint.step)]
         if fitting:
             self._restored = fitting[-1]
+            self._rescue(self._restored.step, found)
             restoring.load(self._store, self._restored.path)
             restoring.load_statistics(self._env, self._restored.path)
+            note_trained(self._model, self._restored.step)
             return self._restored.step
         if reached == 0 and not asked:  # It was killed before its first checkpoint.
             return _NOTHING
@@ -63,12 +77,14 @@ class Latest(Callback):
     @contextmanager
     def learning(self) -> Iterator[None]:
         """After an error the model may be broken, so the last good checkpoint stays."""
+        self._unsaved = self._is_learning = True
         try:
             yield
-        except KeyboardInterrupt:
-            self._unsaved = True
+        except Exception:
+            self._unsaved = False
             raise
-        self._unsaved = True
+        finally:
+            self._is_learning = False
 
     def on_train_begin(self, context: AgentContext) -> None:
         step, restored = context.train.step if context.train else 0, self._restored
@@ -100,14 +116,32 @@ class Latest(Callback):
 
     def _save(self, context: AgentContext, return_mean: float | None) -> None:
         if context.train and self._checkpoints.add(context, context.train.step, return_mean):
-            self._unsaved = False
+            self._unsaved = self._is_learning
+
+    def _rescue(self, step: int, found: Sequence[Checkpoint]) -> None:
+        """Save the weights in memory if they were trained further, and no file has them."""
+        # A Stable-Baselines3 model may have been trained outside nbviz, and counts for itself.
+        own = max(_trained.get(id(self._model), 0), getattr(self._model, "num_timesteps", 0))
+        if own <= step or any(checkpoint.step == own for checkpoint in found):
+            return
+        place = self._folder / checkpoints.REWOUND / "from-memory"
+        rescued = CheckpointDirectory(self._model, place, "unsaved", keep=None)
+        ahead = f"The agent has trained to step {own:,}, and resuming loads that of step {step:,}"
+        try:
+            rescued.save(own, None, () if self._env is None else normalization.read(self._env))
+        except (OSError, RuntimeError) as error:
+            raise OSError(
+                f"{ahead}. Its weights cannot be saved first ({error}), so nothing was changed. "
+                "Free some space, or save the agent elsewhere and resume with a new one."
+            ) from error
+        checks.warn(f"{ahead}. Its present weights were saved first, as {rescued.saved[-1].path}.")
 
     def _schedule(self, step: int) -> None:
         if self._every_steps is not None:
             self._due = (step // self._every_steps + 1) * self._every_steps
 
     def _candidates(self) -> list[Checkpoint]:
-        """object saver's checkpoint of this kind of model will do. The best choice comes last."""
+        """Any saver's checkpoint of this kind of model will do. The best choice comes last."""
         folders = {self._folder, *filter(None, map(folder_of, self._savers))}
         own = checkpoints.find(self._folder, LATEST)
         suffixes = {self._store.suffix, *(checkpoint.path.suffix for checkpoint in own)}

@@ -30,7 +30,8 @@ class Saver(FileCallback):
         keep: int | None = None,
         name: str | None = None,
     ) -> None:
-        self._store = store_for(model)
+        store_for(model)  # Refuses what is no model.
+        self._model = model
         self._directory = None if directory is None else checks.as_path("directory", directory)
         self._keep = checks.optional_count("keep", keep)
         if name is not None and not (isinstance(name, str) and checkpoints.LABEL.fullmatch(name)):
@@ -88,7 +89,7 @@ class Saver(FileCallback):
                 f"{kind} saves at evaluations, and this run has none. Give it an evaluator."
             )
         storage.labels.add((folder.resolve(), label.lower()))
-        self._checkpoints = CheckpointDirectory(self._store, folder, label, self._keep)
+        self._checkpoints = CheckpointDirectory(self._model, folder, label, self._keep)
 
 
 def folder_of(saver: Saver) -> Path | None:

@@ -53,9 +53,10 @@ class BackgroundWriter:
         """Call this from the loop's thread, so that a notebook shows it in the right cell."""
         if (error := self.error) is not None and not self._warned:
             self._warned = True
+            cure = " If the disk is full, free some space." if isinstance(error, OSError) else ""
             checks.warn(
                 f"The run cannot be written to {self._folder} ({error}). Training goes on in "
-                "memory. If the disk is full, free some space."
+                f"memory.{cure}"
             )
 
     def _work(self) -> None:
@@ -63,9 +64,13 @@ class BackgroundWriter:
             self._write(False)
 
     def _write_and_wait(self, *, last: bool) -> None:
-        helper = threading.Thread(target=self._write, args=(last,), name="nbviz writer")
-        helper.start()
-        helper.join()
+        helper = threading.Thread(target=self._write, args=(last,), daemon=True)
+        try:
+            helper.start()
+        except RuntimeError:  # Python starts no thread once it is exiting.
+            self._write(last)
+        else:
+            helper.join()
 
     def _write(self, last: bool) -> None:
         with self._writing:

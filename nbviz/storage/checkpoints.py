@@ -14,6 +14,7 @@ from nbviz.storage import files, statistics
 
 FOLDER = "checkpoints"
 REWOUND = "rewound"
+DIVERGED = "diverged"
 LATEST = "latest"
 LABEL = re.compile(r"[A-Za-z][A-Za-z0-9-]{0,39}")
 _OURS = re.compile(

@@ -34,7 +34,7 @@ def clear(folder: Path) -> None:
     _empty(folder / played.FOLDER, played.find(folder))
     saved = folder / checkpoints.FOLDER
     rewound = saved / checkpoints.REWOUND
-    for place in (*files.entries(rewound), rewound, saved):
+    for place in (*files.entries(rewound), rewound, saved / checkpoints.DIVERGED, saved):
         for checkpoint in checkpoints.find(place):
             checkpoints.remove(checkpoint.path)
         _empty(place, [])

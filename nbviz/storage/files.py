@@ -5,11 +5,13 @@ from __future__ import annotations
 import errno
 import os
 import shutil
+import time
 from contextlib import suppress
 from pathlib import Path
 
 PARTIAL = ".nbviz-partial"
 """Ends the name of whatever is still being written."""
+_PAUSES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4)
 DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
@@ -26,17 +28,26 @@ def replace(path: Path, data: bytes, *, durable: bool = False, draft: Path | Non
             if durable:
                 file.flush()
                 os.fsync(file.fileno())
-        draft.replace(path)
+        move(draft, path)
     except BaseException:
         with suppress(OSError):
             draft.unlink()
         raise
 
 
+def move(source: Path, target: Path) -> Path:
+    """Rename over ``target``. Windows refuses that while a reader has it open, so this waits."""
+    for pause in _PAUSES:
+        with suppress(PermissionError):
+            return source.replace(target)
+        time.sleep(pause)
+    return source.replace(target)
+
+
 def append(path: Path, data: bytes) -> None:
-    """Add all of ``data``, or none of it."""
-    with path.open("ab", buffering=0) as file:
-        size = file.tell()
+    """Add all of ``data``, or none of it. A file that has been deleted is not made again."""
+    with path.open("r+b", buffering=0) as file:
+        size = file.seek(0, os.SEEK_END)
         try:
             rest = memoryview(data)
             while rest:

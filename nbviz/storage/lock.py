@@ -24,6 +24,7 @@ class FolderLock:
     def __init__(self, folder: Path) -> None:
         path = folder / LOCK_FILE
         path.open("ab").close()  # A full or read-only disk is an error, not a lack of locks.
+        self._path, self._file = path, path.stat()
         self._lock: BaseFileLock | None = None
         try:
             self._lock = _acquire(path)
@@ -41,6 +42,13 @@ class FolderLock:
                 f"{folder} is on a file system with no locks. The run is kept, but nothing stops "
                 "a second one from writing there."
             )
+
+    def is_in_place(self) -> bool:
+        """Whether the folder's path still leads to the folder that was locked."""
+        try:
+            return os.path.samestat(self._path.stat(), self._file)
+        except FileNotFoundError:
+            return False
 
     def release(self) -> None:
         if self._lock is not None:

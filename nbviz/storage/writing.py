@@ -12,9 +12,11 @@ import numpy as np
 from nbviz.core.context import StorageState
 from nbviz.core.history import History
 from nbviz.core.internal import internal
+from nbviz.core.problems import LogError
 from nbviz.core.table import Table
-from nbviz.storage import files, played
+from nbviz.storage import files, played, rows
 from nbviz.storage.manifest import Manifest, Status, this_machine
+from nbviz.storage.offloading import offloaded
 from nbviz.storage.reading import StoredRun
 from nbviz.storage.rows import EPISODES, EVALUATIONS, METRICS, SCHEMAS, Schema
 
@@ -54,7 +56,9 @@ class Writer:
         self._status: Status | None = None
         tables = (data.episodes, data.evaluations, *data.metrics.values())
         self._written = {table: len(table) if earlier else 0 for table in tables}
-        self._without_episodes = len(data.evaluations) - len(data.played) if earlier else 0
+        self._without_episodes = len(data.evaluations) - len(data.played)
+        self._offloaded = 0
+        self._full: dict[Schema, str] = {}
 
     def write(self, step: int, time: float, *, finished: bool = False) -> None:
         self._begin()
@@ -68,6 +72,16 @@ class Writer:
             status = Status(self._segment, step, time, finished, ending, this_machine())
             status.write(self._folder)
             self._status = status
+        if self._full:
+            raise ValueError(next(iter(self._full.values())))
+
+    def is_untouched(self) -> bool:
+        """Whether the folder's manifest is still the one that this wrote."""
+        try:
+            found = Manifest.read(self._folder)
+        except LogError:
+            return False
+        return (found.id, found.rewinds) == (self._manifest.id, self._manifest.rewinds)
 
     def _begin(self) -> None:
         manifest = replace(
@@ -79,24 +93,31 @@ class Writer:
         if manifest != self._stored_manifest:
             manifest.write(self._folder)
             self._stored_manifest = manifest
-        for schema, rows in list(self._to_open.items()):
+        for schema, earlier in list(self._to_open.items()):
             path = self._folder / schema.file
-            if rows is None or rows.valid_bytes == 0:
+            if earlier is None or earlier.valid_bytes == 0:
                 files.replace(path, schema.header)
-            elif rows.valid_bytes is None:  # Rows in our form cannot follow those in another.
+            elif earlier.valid_bytes is None:  # Rows in our form cannot follow those in another.
                 shutil.copyfile(path, path.with_suffix(f".before-segment-{self._segment}.csv"))
-                files.replace(path, rows.text(schema), durable=True)
+                files.replace(path, earlier.text(schema), durable=True)
             else:
-                os.truncate(path, rows.valid_bytes)
+                os.truncate(path, earlier.valid_bytes)
             del self._to_open[schema]
 
     def _append(self, schema: Schema, tables: dict[str | None, Table]) -> None:
         blocks = {name: t.columns(self._written.get(t, 0)) for name, t in tables.items()}
-        while blocks := {name: block for name, block in blocks.items() if block.size}:
+        path = self._folder / schema.file
+        while schema not in self._full and (blocks := {n: b for n, b in blocks.items() if b.size}):
             size = max(_CHUNK // len(blocks), 1)
             taken = {name: block[:, :size] for name, block in blocks.items()}
             text = "".join(schema.lines(part, self._segment, name) for name, part in taken.items())
-            files.append(self._folder / schema.file, text.encode())
+            if path.stat().st_size + len(data := text.encode()) > rows.MAX_BYTES:
+                self._full[schema] = (
+                    f"{schema.file} has reached the {rows.MAX_BYTES / 2**30:g} GiB that load "
+                    "opens, and takes no more rows; log less often"
+                )
+                return
+            files.append(path, data)
             for name, part in taken.items():
                 self._written[tables[name]] = self._written.get(tables[name], 0) + part.shape[1]
                 blocks[name] = blocks[name][:, size:]
@@ -111,3 +132,7 @@ class Writer:
             files.append(self._folder / EVALUATIONS.file, line.encode())
             self._next_id += 1
             self._written[table] += 1
+        all_played, on_disk = self._history.played, self._written[table] - self._without_episodes
+        while self._offloaded < min(on_disk, len(all_played) - 1):  # Plots read the latest.
+            all_played[self._offloaded] = offloaded(all_played[self._offloaded])
+            self._offloaded += 1
