@@ -10,6 +10,7 @@ from typing import Any
 from nbviz.adapters import envs, models
 from nbviz.adapters.policies import as_policy
 from nbviz.adapters.registry import library_of
+from nbviz.adapters.settings import agent_settings
 from nbviz.core import checks
 from nbviz.core.events import Callback
 from nbviz.core.internal import internal, public
@@ -39,6 +40,7 @@ def train(
     resume: bool | int = False,
     overwrite: bool = False,
     name: str | None = None,
+    config: Any = None,
     show: bool = True,
     output: Any = None,
 ) -> Run:
@@ -61,6 +63,7 @@ def train(
         directory: A folder for the run, and for a checkpoint at each evaluation and at the end.
         resume: Load that checkpoint, rewind the run to its step and train on; or the step of an
             earlier checkpoint to do so with.
+        config: Settings to keep beside the algorithm, its hyperparameters, the seed and the env.
     """
     checks.not_a_class("The agent", agent)
     total_steps = checks.count("total_steps", total_steps)
@@ -91,6 +94,8 @@ def train(
     state = RunState(
         chosen, viewer, folder, runner=runner, total_steps=total_steps, name=name, policy=policy
     )
+    state.config.add(agent_settings(agent), as_defaults=True)
+    state.config.add(config)
     run = public(Run, state)
     try:
         with run:

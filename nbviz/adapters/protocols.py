@@ -120,6 +120,10 @@ class Library:
         """A function that trains the model until the run that it is given stops."""
         raise NotImplementedError
 
+    def settings(self, model: Any) -> dict[str, Any]:
+        """The model's algorithm, hyperparameters, seed and env, for a run's config."""
+        return {"algorithm": type(model).__name__}
+
     def env_adapter(self, env: object) -> EnvAdapter | None:
         return None
 

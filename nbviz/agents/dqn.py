@@ -10,6 +10,7 @@ from gymnasium import spaces
 from torch import nn
 
 from nbviz.adapters.policies import batch_form_of
+from nbviz.adapters.settings import keep_arguments
 from nbviz.agents import networks
 from nbviz.agents.common import falling, fraction, generator, remaining, single_env, switch
 from nbviz.agents.files import FilePath
@@ -69,6 +70,7 @@ class DQN:
         batch_size: int = 128,
         hidden: int = 64,
     ) -> None:
+        keep_arguments(self, locals())
         self.gamma = fraction("gamma", gamma)
         self._learning_rate = fraction("learning_rate", learning_rate)
         self._epsilons = fraction("epsilon", epsilon), fraction("final_epsilon", final_epsilon)

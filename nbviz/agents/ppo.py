@@ -11,6 +11,7 @@ from torch import nn
 from torch.distributions import Categorical, Distribution, Independent, Normal
 
 from nbviz.adapters.policies import batch_form_of
+from nbviz.adapters.settings import keep_arguments
 from nbviz.agents import networks
 from nbviz.agents.common import amount, fraction, generator, remaining, single_env
 from nbviz.agents.files import FilePath
@@ -70,6 +71,7 @@ class PPO:
         batch_size: int = 128,
         hidden: int = 64,
     ) -> None:
+        keep_arguments(self, locals())
         self.gamma, self._gae_lambda = fraction("gamma", gamma), fraction("gae_lambda", gae_lambda)
         self._learning_rate = fraction("learning_rate", learning_rate)
         self._clip = amount("clip", clip)

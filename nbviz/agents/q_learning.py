@@ -9,6 +9,7 @@ import numpy as np
 from gymnasium import spaces
 
 from nbviz.adapters.policies import batch_form_of
+from nbviz.adapters.settings import keep_arguments
 from nbviz.agents import files
 from nbviz.agents.common import falling, fraction, generator, single_env, switch
 from nbviz.core.episode import Decision
@@ -47,6 +48,7 @@ class QLearning:
         final_epsilon: float = 0.05,
         sarsa: bool = False,
     ) -> None:
+        keep_arguments(self, locals())
         self.gamma = fraction("gamma", gamma)
         self._learning_rate = fraction("learning_rate", learning_rate)
         self._epsilons = fraction("epsilon", epsilon), fraction("final_epsilon", final_epsilon)

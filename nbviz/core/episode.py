@@ -87,6 +87,8 @@ class EpisodeData:
     """What the observations were normalised with."""
     infos: dict[str, Floats] = field(default_factory=dict)
     """Numeric ``info`` entries of a filmed episode: n + 1 values each, NaN where absent."""
+    summaries: dict[str, float] = field(default_factory=dict)
+    """One number for each ``info`` key that the run follows, such as ``is_success``."""
     clip: Clip | None = None
     """The frames, where they were filmed as the episode was played."""
     why_no_frames: str | None = None

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias
 
 import numpy as np
 
+from nbviz.core import evaluation_table
 from nbviz.core.arrays import Floats
 from nbviz.core.envinfo import EnvCheck, EnvInfo
 from nbviz.core.episode import Evaluation
@@ -39,6 +40,8 @@ class HistoryData:
         self.media = Media()
         self.played: list[Evaluation] = []
         """The episodes behind the evaluation rows. Another tool's log has none."""
+        self.logged_episodes: Table | None = None
+        """In their place, what such a log says of each: columns of ``evaluation_episodes``."""
         self.env_info: EnvInfo | None = None
         """What the evaluations were played on, as plain data."""
         self.env_id: str | None = None
@@ -48,6 +51,12 @@ class HistoryData:
         """Those of the evaluations in which nbviz's default cap shortened an episode."""
         self.name: str | None = None
         self.config: dict[str, Any] = {}
+        self.x_label = "steps"
+        """What the ``step`` columns count, as a plural: also "episodes", "epochs", "rows", ..."""
+        self.x_doubt: str | None = None
+        """What to tell a user who has not chosen the x, where a table leaves it in doubt."""
+        self.parts: list[HistoryData] = []
+        """The runs of a table that holds several, such as one for each value of ``seed``."""
         self.status: RunStatus | None = None
         self.finished: bool | None = None
         """Whether the run has ended; ``None`` where its log does not say."""
@@ -58,6 +67,10 @@ class HistoryData:
         if table is None:
             table = self.metrics[name] = Table("step", "time", "value")
         return table
+
+    def numbered_evaluations(self) -> dict[int, Evaluation]:
+        """Those in ``played``, by the ``evaluation`` column of ``evaluation_episodes``."""
+        return evaluation_table.numbered(self.evaluations, self.played)
 
     def add_evaluation(self, evaluation: Evaluation) -> None:
         returns, lengths = evaluation.returns, evaluation.lengths
@@ -79,7 +92,7 @@ class HasHistory(Protocol):
 
 
 class History(Public[HistoryData]):
-    """A run's results as three pandas tables. Times are seconds since the run began.
+    """A run's results as pandas tables. Times are seconds since the run began.
 
     Each table is a fresh copy, so changing it changes nothing in the run.
     """
@@ -99,6 +112,17 @@ class History(Public[HistoryData]):
         Standard deviations divide by n.
         """
         return _frame(self._internal.evaluations.names, self._internal.evaluations.columns())
+
+    @property
+    def evaluation_episodes(self) -> pd.DataFrame:
+        """A row for each episode of each evaluation, and a column for each ``info`` key.
+
+        The other columns are ``step``, ``evaluation`` (a row of ``evaluations``), ``episode``,
+        ``seed``, ``episode_return``, ``length`` and ``terminated``.
+        """
+        data = self._internal
+        rows = data.logged_episodes or evaluation_table.played_rows(data.numbered_evaluations())
+        return evaluation_table.as_frame(rows)
 
     @property
     def metrics(self) -> pd.DataFrame:

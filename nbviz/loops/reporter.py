@@ -8,6 +8,7 @@ from typing import Protocol
 from nbviz.adapters.traits import Traits
 from nbviz.core.context import AgentContext, TrainState
 from nbviz.core.events import Need
+from nbviz.loops.configuring import RunConfig
 from nbviz.loops.counting import Ended
 from nbviz.loops.env_check import EnvChecker
 
@@ -17,6 +18,8 @@ class Reporter(Protocol):
 
     context: AgentContext
     train: TrainState
+    config: RunConfig
+    """``config.add(settings)`` adds to the run's config at any time."""
     needs: Need
     """What the callbacks want kept of each episode."""
 

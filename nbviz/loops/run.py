@@ -55,6 +55,7 @@ class Run(Public[RunState]):
         resume: Continue the run in ``directory``; or the step to rewind it to first.
         overwrite: Replace the run in ``directory``.
         name: Shown in the progress line and in comparisons.
+        config: The settings to keep with the run: a mapping, a namespace or a dataclass.
         show: ``False`` shows nothing.
         output: An ``ipywidgets.Output`` to show in.
     """
@@ -69,6 +70,7 @@ class Run(Public[RunState]):
         resume: bool | int = False,
         overwrite: bool = False,
         name: str | None = None,
+        config: Any = None,
         show: bool = True,
         output: Any = None,
     ) -> None:
@@ -81,6 +83,7 @@ class Run(Public[RunState]):
             total_steps=checks.optional_count("total_steps", total_steps),
             name=name,
         )
+        self._internal.config.add(config)
 
     @property
     def history(self) -> History:

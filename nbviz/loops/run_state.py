@@ -19,6 +19,7 @@ from nbviz.dashboard.board import Dashboard
 from nbviz.display.viewer import Viewer
 from nbviz.limit import DryRun
 from nbviz.loops.callback_list import CallbackList
+from nbviz.loops.configuring import RunConfig
 from nbviz.loops.counting import Ended
 from nbviz.loops.env_check import EnvChecker
 from nbviz.loops.evaluation_runner import EvaluationRunner
@@ -66,7 +67,10 @@ class RunState:
             self._data.clips = clips = EvaluationClips(self._history)
             callbacks = [*callbacks, clips]
         self.dashboard = Dashboard(context, callbacks, viewer, default_plots)
-        self._writer = RunWriter(context, self.train, folder.path, folder) if folder.path else None
+        self.config = config = RunConfig(self._history)
+        self._writer = (
+            RunWriter(context, self.train, folder.path, folder, config) if folder.path else None
+        )
         everyone = [self._writer, *callbacks] if self._writer else callbacks
         self._callbacks = CallbackList(context, everyone, self.dashboard)
         self._file_callbacks = [

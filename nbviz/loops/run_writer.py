@@ -16,6 +16,7 @@ from nbviz.core.events import Callback
 from nbviz.core.internal import internal
 from nbviz.core.media import MediaQueue
 from nbviz.core.problems import LogWarnings
+from nbviz.loops.configuring import RunConfig
 from nbviz.storage import checkpoints, clearing, files, is_run_folder
 from nbviz.storage.background import BackgroundWriter
 from nbviz.storage.lock import FolderLock
@@ -59,8 +60,14 @@ class RunWriter(Callback):
     """Locks a run's folder, resumes or clears it, and keeps it up to date."""
 
     def __init__(
-        self, context: AgentContext, train: TrainState, folder: Path, options: FolderOptions
+        self,
+        context: AgentContext,
+        train: TrainState,
+        folder: Path,
+        options: FolderOptions,
+        config: RunConfig,
     ) -> None:
+        self._config = config
         self._context, self._train, self._folder = context, train, folder
         self._storage, self._restore = internal(context).storage, options.restore
         self._resumes = options.resume is not False
@@ -208,6 +215,7 @@ class RunWriter(Callback):
         clearing.remove_partial_files(self._folder)
         checkpoints.set_aside(self._folder / checkpoints.FOLDER, step)
         stored.fill(context.history)
+        self._config.resume()
         train.step, internal(train).start, internal(train).origin = (
             step,
             (step, time),

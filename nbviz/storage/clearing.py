@@ -10,6 +10,7 @@ from nbviz.storage import checkpoints, files, media, played
 from nbviz.storage.lock import LOCK_FILE
 from nbviz.storage.manifest import RUN_FILE, STATUS_FILE
 from nbviz.storage.rows import SCHEMAS
+from nbviz.storage.settings import CONFIG_FILE
 
 EVENTS_FOLDER = "tensorboard"
 _EVENT_FILE = re.compile(r"events\.out\.tfevents\.\d+\.nbviz\.[0-9a-f]+")
@@ -28,7 +29,7 @@ def event_files(folder: Path) -> list[Path]:
 
 def clear(folder: Path) -> None:
     """Remove all of a run but its manifest, which keeps the folder readable meanwhile."""
-    for name in (STATUS_FILE, *(schema.file for schema in SCHEMAS)):
+    for name in (STATUS_FILE, CONFIG_FILE, *(schema.file for schema in SCHEMAS)):
         (folder / name).unlink(missing_ok=True)
     remove_partial_files(folder)
     _empty(folder / played.FOLDER, played.find(folder))

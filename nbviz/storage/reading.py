@@ -17,6 +17,7 @@ from nbviz.storage import files, media, played
 from nbviz.storage.cells import Columns, select
 from nbviz.storage.manifest import Manifest, Status
 from nbviz.storage.rows import EPISODES, EVALUATIONS, METRICS, SCHEMAS, Schema, read_table
+from nbviz.storage.settings import read_settings
 
 
 class StoredRun:
@@ -62,6 +63,7 @@ class StoredRun:
         data.name = data.name or self.manifest.name
         data.env_info = data.env_info or self.manifest.env
         data.env_check = data.env_check or self.manifest.env_check
+        data.config = read_settings(self._folder, self._notes)[0]
         data.cut_off_steps = list(self.manifest.cut_off_steps)
         _extend(data.episodes, self._kept_rows(EPISODES))
         self._fill_metrics(data)

@@ -18,6 +18,7 @@ from nbviz.storage.manifest import Manifest, Status, this_machine
 from nbviz.storage.media import MediaWriter
 from nbviz.storage.reading import StoredRun
 from nbviz.storage.rows import EPISODES, EVALUATIONS, METRICS, SCHEMAS, Schema
+from nbviz.storage.settings import SettingsWriter
 
 _CHUNK = 20_000
 """Rows to a write, so that a long backlog costs little while the disk is still full."""
@@ -50,6 +51,7 @@ class Writer:
         storage.run_id = self._manifest.id
         self._segment = len(self._manifest.rewinds) - 1
         self.media = MediaWriter(folder, self._segment)
+        self._settings = SettingsWriter(folder, self._segment)
         self._next_id = earlier.next_evaluation_id() if earlier else 0
         self._to_open = {schema: earlier.tables[schema] if earlier else None for schema in SCHEMAS}
         self._stored_manifest: Manifest | None = None
@@ -60,6 +62,7 @@ class Writer:
 
     def write(self, step: int, time: float, *, finished: bool = False) -> None:
         self._begin()
+        self._settings.write(self._history.config)
         before = sum(self._written.values())
         self._append(EPISODES, {None: self._history.episodes})
         self._append(METRICS, dict(list(self._history.metrics.items())))

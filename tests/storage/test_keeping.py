@@ -151,7 +151,7 @@ def test_a_used_folder_is_refused_and_overwrite_removes_only_nbvizs_files(tmp_pa
         run.log(fresh=1)
     left = {path.relative_to(tmp_path).as_posix() for path in tmp_path.rglob("*") if path.is_file()}
     ours = {"episodes.csv", "metrics.csv", "evaluations.csv", "nbviz-run.json", "nbviz-status.json"}
-    assert left == mine | ours | {".nbviz-lock"}
+    assert left == mine | ours | {".nbviz-lock", "nbviz-config.json"}
     assert_same_tables(nbviz.load(tmp_path), run.history)
 
 
