@@ -50,7 +50,7 @@ def endless_episode(steps):
 
 
 if __name__ == "__main__":
-    for work, size in ((evaluations, 4), (endless_episode, 100_000)):
+    for work, size in ((evaluations, 4), (endless_episode, 50_000)):
         work(2)  # So that imports are not counted.
         figures = []
         for times in (1, 10):

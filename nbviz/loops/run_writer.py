@@ -149,7 +149,7 @@ class RunWriter(Callback):
         self._backlog = 0
         if self._segment is None:  # The disk was full from the start, and may have room by now.
             self._begin()
-        elif not (self._lock and self._lock.is_in_place() and is_run_folder(self._folder)):
+        elif not (self._lock and self._lock.is_in_place()) or self._segment.has_lost_manifest():
             self._recover()
         if self._segment is not None:
             self._media.drain(self._segment.media.write)

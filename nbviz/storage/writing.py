@@ -15,7 +15,7 @@ from nbviz.core.internal import internal
 from nbviz.core.problems import LogError
 from nbviz.core.table import Table
 from nbviz.storage import files, played, rows
-from nbviz.storage.manifest import Manifest, Status, this_machine
+from nbviz.storage.manifest import Manifest, Status, is_run_folder, this_machine
 from nbviz.storage.media import MediaWriter
 from nbviz.storage.offloading import offloaded
 from nbviz.storage.reading import StoredRun
@@ -79,6 +79,9 @@ class Writer:
             self._status = status
         if self._full:
             raise ValueError(next(iter(self._full.values())))
+
+    def has_lost_manifest(self) -> bool:
+        return self._stored_manifest is not None and not is_run_folder(self._folder)
 
     def is_untouched(self) -> bool:
         """Whether the folder's manifest is still the one that this wrote."""

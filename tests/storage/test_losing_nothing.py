@@ -158,7 +158,7 @@ def test_a_copy_of_a_watched_env_is_the_plain_env(copied, tmp_path):
         assert type(imagined.env) is Countdown
         assert imagined.step(0)[1] == env.step(0)[1] == 2
         assert (
-            type(copied(run.watch(gym.make_vec("CartPole-v1", 2, "sync"))))
+            type(copied(run.watch(gym.vector.SyncVectorEnv([Countdown]))))
             is gym.vector.SyncVectorEnv
         )
     assert run.step == 2
