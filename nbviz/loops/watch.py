@@ -75,6 +75,9 @@ class _Watcher(envs.Transparent):
 class Watched(_Watcher, gym.Wrapper[Any, Any, Any, Any]):  # type: ignore[override]
     """A single env. ``step`` is nbviz's hottest path: measure any change to it."""
 
+    _pause: int
+    """The length at which the episode is next cut off or its sample thinned."""
+
     def __init__(self, env: Env, run: Reporter, reader: ReturnReader | None) -> None:
         gym.Wrapper.__init__(self, env)
         _Watcher.__init__(self, run, reader)
@@ -144,7 +147,7 @@ class Watched(_Watcher, gym.Wrapper[Any, Any, Any, Any]):  # type: ignore[overri
         self._return, self._length = 0.0, 0
         self._actions, self._observations = Sample(), Sample()
         self._cap = internal(self._run.context).limits.episode_steps or sys.maxsize
-        self._pause: int = min(MOST, self._cap)
+        self._pause = min(MOST, self._cap)
 
     def _end(self, info: dict[str, Any]) -> None:
         own = None if self._reader is None else partial(read_return, self._reader, info)
