@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from numbers import Real
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -17,6 +16,7 @@ from nbviz.adapters.envs import Transparent
 from nbviz.core import checks
 from nbviz.core.internal import internal
 from nbviz.integrations.sb3.episodes import VecEpisodes, VecStretch
+from nbviz.integrations.sb3.logger import RunOutput
 from nbviz.integrations.sb3.settings import settings_of
 from nbviz.loops.reporter import Reporter
 from nbviz.loops.run import Run
@@ -26,7 +26,7 @@ _episodes: WeakKeyDictionary[Reporter, VecEpisodes] = WeakKeyDictionary()
 
 
 class SB3Callback(BaseCallback):
-    """Reports steps, episodes and each update's losses to ``run``, and ends ``learn`` at a stop.
+    """Reports steps, episodes and all that the model logs to ``run``, and ends ``learn`` at a stop.
 
     Use it as ``model.learn(..., callback=SB3Callback(run))`` inside ``with nbviz.Run() as run:``.
     """
@@ -40,9 +40,14 @@ class SB3Callback(BaseCallback):
         self._updates = 0
         self._in_iteration = self._enough = False
 
+    def _init_callback(self) -> None:
+        """Before any callback's ``on_training_start``, which may dump the logger already."""
+        self._run.check_open()
+        self._run.count_real_steps()
+        self._output = RunOutput.attach(self._run, self.model)
+
     def _on_training_start(self) -> None:
         run, model, venv = self._run, self.model, self.training_env
-        run.check_open()
         if any(isinstance(layer, Transparent) for layer in all_layers(venv)):
             raise ValueError(
                 "The model's env is watched already, so its steps would count twice. "
@@ -50,13 +55,12 @@ class SB3Callback(BaseCallback):
             )
         run.config.add(settings_of(model), as_defaults=True)
         self._updates, self._in_iteration = _updates_of(model), False
-        self._logged = dict(model.logger.name_to_value)
         self._on_policy = isinstance(model, OnPolicyAlgorithm)
         was_reset = self.locals.get("reset_num_timesteps", True) or not model.num_timesteps
         observations = model._last_obs  # noqa: SLF001
         known = run in _episodes and _episodes[run].venv is venv
         if not known:
-            _episodes[run] = VecEpisodes(venv, run.needs)
+            _episodes[run] = VecEpisodes(venv, run.needs, run.info)
         self._episodes = episodes = _episodes[run]
         was_reset = was_reset or (known and not episodes.has_begun)
         if was_reset:
@@ -97,23 +101,13 @@ class SB3Callback(BaseCallback):
 
     def _on_training_end(self) -> None:
         self._finish_update()
+        self._output.flush(self.model)
 
     def _finish_update(self) -> None:
-        """The logger holds an update's values only until the next dump, and old ones linger."""
         model = self.model
         if _updates_of(model) != self._updates:
             self._updates = _updates_of(model)
-            earlier, self._logged = self._logged, dict(model.logger.name_to_value)
-            values = {
-                name: float(value)
-                for name, value in self._logged.items()
-                if name.startswith("train/") and isinstance(value, Real) and "n_updates" not in name
-                # Each mean is a new object. TD3's actor is not in every update, and its loss stays.
-                if not (isinstance(value, np.floating) and value is earlier.get(name))
-            }
-            if hasattr(model, "exploration_rate"):
-                values["rollout/exploration_rate"] = float(model.exploration_rate)
-            self._run.log(values)
+            self._run.log(self._output.update_values(model))
         if self._in_iteration:
             self._in_iteration = False
             self._run.end_iteration()
@@ -126,4 +120,4 @@ def _updates_of(model: BaseAlgorithm) -> int:
 
 def expect_reset(run: Reporter, venv: VecEnv) -> None:
     """Called before ``learn``, this lets a game that goes on through its reset be told apart."""
-    _episodes[run] = VecEpisodes(venv, run.needs)
+    _episodes[run] = VecEpisodes(venv, run.needs, run.info)

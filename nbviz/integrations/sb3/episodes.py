@@ -14,6 +14,7 @@ from nbviz.adapters import batches
 from nbviz.adapters.env_adapters import adapter_for
 from nbviz.adapters.traits import traits_of
 from nbviz.core.events import Need
+from nbviz.core.info import InfoRules
 from nbviz.integrations.sb3 import envs
 from nbviz.integrations.sb3.observations import Preprocessor
 from nbviz.loops.counting import Ended, EpisodeCounter, GameTracker
@@ -23,12 +24,13 @@ from nbviz.loops.env_check import EnvChecker
 class VecEpisodes:
     """Returns are the innermost monitor's where there is one. Lengths are always counted here."""
 
-    def __init__(self, venv: VecEnv, needs: Need) -> None:
+    def __init__(self, venv: VecEnv, needs: Need, info: InfoRules) -> None:
         self.venv, self.traits = venv, traits_of(venv)
         self.has_begun = False
         self._games = GameTracker.where_needed(adapter_for(venv), self.traits)
-        self._counter = EpisodeCounter(venv.num_envs, needs, self._games)
+        self._counter = EpisodeCounter(venv.num_envs, needs, self._games, info)
         self._everyone = np.ones(venv.num_envs, dtype=bool)
+        self._indices = range(venv.num_envs)
         self._unseen_start = ~self._everyone
         self._normalize = vec_env.unwrap_vec_normalize(venv)
         monitors = [one for one in envs.wrappers(venv) if isinstance(one, vec_env.VecMonitor)]
@@ -54,6 +56,7 @@ class VecEpisodes:
         counter = self._counter
         counter.trace(self._everyone, _actions(found), found["new_obs"])
         counter.count(self._everyone, _own_rewards(found, self._normalize))
+        counter.infos.add_each(found["infos"], self._indices)
         if True not in found["dones"].tolist():
             return []
         ended = []
@@ -66,6 +69,7 @@ class VecEpisodes:
             unseen, self._unseen_start[index] = self._unseen_start[index], False
             if self._in_info and "episode" in info:
                 length = int(info["episode"]["l"]) if unseen else row.length
+                row = row._replace(info=None) if unseen else row
                 ended.append(
                     row._replace(episode_return=float(info["episode"]["r"]), length=length)
                 )
