@@ -115,7 +115,7 @@ def test_each_way_of_evaluating_gives_means_and_columns(tmp_path, way):
         policy = torch.nn.Linear(1, 2)
     elif way != "in turn":
         env = SyncVectorEnv([Counting] * 3, autoreset_mode=way)
-        env = gym.wrappers.vector.TransformObservation(env, lambda seen: seen + 1)
+        env = gym.wrappers.vector.TransformAction(env, lambda actions: 1 - actions)
     evaluator = nbviz.Evaluator(policy, env, episodes=4, max_steps=9)
     with nbviz.Run(evaluator=evaluator, info=INFO, directory=tmp_path, show=False):
         pass

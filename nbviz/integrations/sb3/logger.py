@@ -37,7 +37,9 @@ class RunOutput(sb3.KVWriter):
         self._offset = run.train.step - model.num_timesteps
         self._warned: set[str] = set()
         held = model.logger.name_to_value
-        self.sent = {name: value for name, value in held.items() if name.startswith("train/")}
+        self.sent: dict[str, object] = {
+            name: value for name, value in held.items() if name.startswith("train/")
+        }
         """What the logger holds and the run needs no more, until the next dump."""
 
     @classmethod
