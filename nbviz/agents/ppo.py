@@ -203,7 +203,8 @@ class PPO:
         return torch.tensor(advantages), torch.tensor(advantages) + values
 
     def _value(self, states: torch.Tensor) -> torch.Tensor:
-        return self._critic.forward(states)[:, 0] * self._unit
+        values: torch.Tensor = self._critic(states)[:, 0]
+        return values * self._unit
 
     def _policy(self, states: torch.Tensor) -> Distribution:
         if self._discrete:

@@ -65,7 +65,8 @@ class Sample(Generic[T]):
     def add(self, record: T) -> None:
         self._newest = [record]
         if self.count % self._every == 0:
-            self._kept, self._newest = [*self._kept, record], []
+            self._kept.append(record)
+            self._newest = []
         self.count += 1
         while not self._newest and len(self._kept) > 1 and self._is_full():
             self._newest = self._kept[-1:] if len(self._kept) % 2 == 0 else []

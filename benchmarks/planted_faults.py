@@ -1,0 +1,162 @@
+"""The trainings that ``benchmarks.diagnosis`` scores: healthy ones, and ones with a fault."""
+
+import math
+import warnings
+from contextlib import suppress
+from typing import NamedTuple
+
+import gymnasium as gym
+import numpy as np
+from gymnasium import wrappers
+
+import nbviz
+from nbviz import agents
+
+
+class Setup(NamedTuple):
+    agent: str
+    env: str
+    steps: int
+    options: tuple = ()
+
+
+SETUPS = {
+    "tuning": [
+        Setup("PPO", "CartPole-v1", 12_000),
+        Setup("DQN", "CartPole-v1", 10_000),
+        Setup("QLearning", "FrozenLake-v1", 40_000),
+        Setup("QLearning", "CliffWalking-v1", 20_000),
+        Setup("PPO", "Pendulum-v1", 40_000),
+        Setup("SB3 PPO", "CartPole-v1", 6_000),
+    ],
+    "held-out": [
+        Setup("PPO", "InvertedPendulum-v5", 12_000),
+        Setup("PPO", "Acrobot-v1", 20_000),
+        Setup("QLearning", "Taxi-v4", 100_000),
+        Setup("DQN", "MountainCar-v0", 25_000, (("hold", 25), ("final_epsilon", 0.3))),
+        Setup("PPO", "Reacher-v5", 15_000),
+        Setup("SB3 PPO", "InvertedPendulum-v5", 6_000),
+    ],
+}
+FIRST_SEED = {"tuning": 0, "held-out": 100}
+
+NOT_LEARNING = {"no_better_than_random", "constant_action", "collapse"}
+FAULTS = {  # Each with the kinds of finding that count as having found it.
+    "inverted reward": NOT_LEARNING,
+    "missing reward": {"no_reward"},
+    "learning rate of 1": NOT_LEARNING | {"not_finite", "value_mismatch"},
+    "observations x 1,000": {"observation_scale"},
+    "NaN": {"not_finite"},
+    "ignored action": NOT_LEARNING | {"no_reward"},
+    "inverted half-way": {"collapse"},
+    "other evaluation env": {"evaluation_gap"},
+}
+
+
+class Case(NamedTuple):
+    setup: Setup
+    fault: str | None
+    seed: int
+
+    @property
+    def name(self) -> str:
+        words = f"{self.setup.agent} {self.setup.env} {self.fault or 'healthy'} {self.seed}"
+        return words.replace(",", "").replace(" ", "_")
+
+
+def cases(group: str, rounds: int) -> list[Case]:
+    """A round has, for each setup, four healthy runs and one with each fault that applies."""
+    found = []
+    for number in range(rounds):
+        for turn, fault in enumerate([None, *[*FAULTS][:4], None, None, *[*FAULTS][4:], None]):
+            for place, setup in enumerate(SETUPS[group]):
+                tabular = setup.agent == "QLearning"
+                if not (tabular and fault in ("learning rate of 1", "observations x 1,000")):
+                    seed = FIRST_SEED[group] + 13 * number + turn + place
+                    found.append(Case(setup, fault, seed))
+    return found
+
+
+class Faulty(gym.Wrapper):
+    """Changes the action or the step's result, from step ``start`` on."""
+
+    def __init__(self, env, fault, start=0):
+        super().__init__(env)
+        self.fault, self.start, self.steps = fault, start, 0
+
+    def reset(self, *, seed=None, options=None):
+        if seed is not None:
+            self.action_space.seed(seed + 1)
+        return self.env.reset(seed=seed, options=options)
+
+    def step(self, action):
+        self.steps += 1
+        if self.fault == "random action":
+            action = self.action_space.sample()
+        elif self.fault == "fixed action":
+            action = np.zeros_like(action) if np.ndim(action) else 0
+        observation, reward, *rest = self.env.step(action)
+        if self.fault == "invert" and self.steps >= self.start:
+            reward = -reward
+        elif self.fault == "no reward":
+            reward = 0.0
+        elif self.fault == "NaN reward" and self.steps == self.start:
+            reward = math.nan
+        elif self.fault == "NaN observation" and self.steps == self.start:
+            observation = observation * math.nan
+        return observation, reward, *rest
+
+
+def make_env(case: Case, *, evaluation: bool) -> gym.Env:
+    """Most faults come in two forms, which alternate with the seed."""
+    name, odd = case.setup.env, case.seed % 2
+    env = gym.make(name, **{"max_episode_steps": 200} if name.startswith("Cliff") else {})
+    space = env.observation_space
+    match case.fault:
+        case "inverted reward":
+            return Faulty(wrappers.RecordEpisodeStatistics(env) if odd else env, "invert")
+        case "missing reward":
+            return Faulty(env, "no reward")
+        case "observations x 1,000":
+            unbounded = gym.spaces.Box(-np.inf, np.inf, space.shape, space.dtype)
+            return wrappers.TransformObservation(
+                env, lambda seen: seen * 1_000, unbounded if odd else space
+            )
+        case "NaN" if not evaluation:
+            part = "observation" if odd and isinstance(space, gym.spaces.Box) else "reward"
+            return Faulty(env, f"NaN {part}", case.setup.steps * 2 // 5)
+        case "ignored action":
+            return Faulty(env, "random action" if odd else "fixed action")
+        case "inverted half-way" if not evaluation:
+            return Faulty(wrappers.RecordEpisodeStatistics(env), "invert", case.setup.steps)
+        case "other evaluation env" if evaluation:
+            if isinstance(space, gym.spaces.Box):
+                return wrappers.TransformObservation(env, np.negative, space)
+            return wrappers.TransformObservation(env, lambda seen: (seen + 1) % space.n, space)
+    return env
+
+
+def train(case: Case, folder) -> None:
+    setup, env = case.setup, make_env(case, evaluation=False)
+    options = dict(setup.options, seed=case.seed)
+    if case.fault == "learning rate of 1":
+        options["learning_rate"] = 1.0
+    if setup.agent == "SB3 PPO":
+        from stable_baselines3 import PPO
+
+        options = {"learning_rate": 1e-3, "n_steps": 512, "batch_size": 128, **options}
+        agent = PPO("MlpPolicy", env, device="cpu", **options)
+    else:
+        agent = getattr(agents, setup.agent)(env, **options)
+    apart = case.fault in ("NaN", "inverted half-way", "other evaluation env")
+    # Stable-Baselines3 raises once its weights are NaN. The folder is what a user would have left.
+    fatal = (ValueError,) if case.fault in ("NaN", "learning rate of 1") else ()
+    with warnings.catch_warnings(action="ignore"), suppress(*fatal):
+        nbviz.train(
+            agent,
+            total_steps=setup.steps * (2 if case.fault == "inverted half-way" else 1),
+            eval_env=(lambda: make_env(case, evaluation=True)) if apart else None,
+            directory=folder,
+            overwrite=True,
+            show=False,
+        )

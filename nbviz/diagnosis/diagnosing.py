@@ -1,0 +1,110 @@
+"""Why a training may not be learning."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from nbviz.adapters import envs
+from nbviz.adapters.isolation import isolated
+from nbviz.core.history import HasHistory, History
+from nbviz.core.internal import internal
+from nbviz.diagnosis import (
+    collapse,
+    constant_action,
+    evaluation_gap,
+    no_better_than_random,
+    no_reward,
+    not_finite,
+    observation_scale,
+    report,
+    value_mismatch,
+)
+from nbviz.diagnosis.evidence import Evidence
+from nbviz.diagnosis.finding import Finding, Outcome, Unchecked
+from nbviz.loops.run import Run
+from nbviz.readers.loading import load
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+CHECKS: dict[str, Callable[[Evidence], Finding | str]] = {
+    "not_finite": not_finite.check,
+    "no_reward": no_reward.check,
+    "no_better_than_random": no_better_than_random.check,
+    "constant_action": constant_action.check,
+    "observation_scale": observation_scale.check,
+    "collapse": collapse.check,
+    "value_mismatch": value_mismatch.check,
+    "evaluation_gap": evaluation_gap.check,
+}
+"""The most basic cause first. Each returns a finding, or what it measured without one."""
+
+
+class Diagnosis:
+    """What :func:`diagnose` found. It shows itself in a cell, and prints as text."""
+
+    def __init__(self, name: str | None, outcomes: Sequence[Outcome]) -> None:
+        self._name, self._outcomes = name, outcomes
+
+    @property
+    def findings(self) -> pd.DataFrame:
+        """A row for each finding, the most basic cause first: ``kind``, ``step``, ``message``."""
+        import pandas as pd
+
+        rows = [
+            (kind, int(np.nan_to_num(found.step)), f"{found.measured} Try: {found.advice}")
+            for kind, found, *_ in self._outcomes
+            if found
+        ]
+        return pd.DataFrame(rows, columns=["kind", "step", "message"]).astype({"step": "int64"})
+
+    def __repr__(self) -> str:
+        return report.as_text(self._name, self._outcomes)
+
+    def _repr_html_(self) -> str:
+        return report.as_html(self._name, self._outcomes)
+
+
+def diagnose(
+    source: HasHistory | History | str | os.PathLike[str], *, env: envs.EnvSource | None = None
+) -> Diagnosis:
+    """Look for the usual reasons that an agent does not learn, and show the evidence.
+
+    >>> from nbviz import agents, train
+    >>> run = train(agents.QLearning("FrozenLake8x8-v1", seed=0), total_steps=300, show=False)
+    >>> diagnose(run).findings["kind"][0]
+    'no_reward'
+
+    The result also lists what was checked, and what could not be. No finding does not mean that
+    the run is sound. It has ``findings``, a table of ``kind``, ``step`` and ``message``.
+
+    Args:
+        source: A run, its history, its folder, or any log that :func:`load` reads.
+        env: An id, a factory or an env like the run's, to play random actions on a copy of. By
+            default the run's own, if this process has it or its folder describes it.
+    """
+    history = load(source) if isinstance(source, str | os.PathLike) else source
+    history = getattr(history, "history", history)
+    if not isinstance(history, History):
+        raise TypeError(
+            f"diagnose takes one Run, History, run folder or log, not {source!r:.60}. "
+            "For an agent, pass what nbviz.train(agent, ...) returns."
+        )
+    train = internal(internal(source).train) if isinstance(source, Run) else None
+    with isolated(), np.errstate(all="ignore"), ExitStack() as cleanup:
+        evidence = Evidence(history, env, train, cleanup)
+        outcomes = [_outcome(kind, evidence) for kind in CHECKS]
+    return Diagnosis(internal(history).name, outcomes)
+
+
+def _outcome(kind: str, evidence: Evidence) -> Outcome:
+    try:
+        found = CHECKS[kind](evidence)
+    except Unchecked as reason:
+        return Outcome(kind, note=str(reason), checked=False)
+    return Outcome(kind, note=found) if isinstance(found, str) else Outcome(kind, found)

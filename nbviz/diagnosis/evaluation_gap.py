@@ -1,0 +1,93 @@
+"""Evaluation is far below training."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from nbviz.core.arrays import Floats
+from nbviz.core.internal import internal
+from nbviz.diagnosis.evidence import Evidence
+from nbviz.diagnosis.finding import Finding, Unchecked, number
+from nbviz.diagnosis.returns import Curve, Level
+from nbviz.diagnosis.trials import FEWEST_EPISODES
+
+_COMPARED = 3
+"""How many of the last evaluations must all be low."""
+_ERRORS = 3
+_FAR, _FAR_ON_ANOTHER_ENV = 0.5, 0.25
+"""Of the larger return, or of what training has gained."""
+
+
+def check(evidence: Evidence) -> Finding | str:
+    curve, evaluations = evidence.training, evidence.evaluations
+    if curve is None or evaluations is None or len(curve.values) < FEWEST_EPISODES:
+        raise Unchecked("It needs both training episodes and evaluations.")
+    # An evaluation from before the later half says nothing about the policy that training ends on.
+    late = evaluations.steps >= (curve.steps[0] + curve.steps[-1]) / 2
+    if not late.any():
+        raise Unchecked("It needs an evaluation from the second half of the training.")
+    steps, scores = evaluations.steps[late][-_COMPARED:], evaluations.values[late][-_COMPARED:]
+    trained = [_before(curve, step) for step in steps]
+    training, played = trained[-1], _last_evaluation(evidence, scores)
+    measured = (
+        f"The last evaluation's mean return is {number(played.mean)}. The {training.size:,} "
+        f"training returns before it have a mean of {number(training.mean)}."
+    )
+    start = curve.part(0, 0.1)
+    gain = training.mean - start.mean if training.above(start, _ERRORS) else np.inf
+    env_check = evidence.history.env_check
+    share = _FAR_ON_ANOTHER_ENV if env_check and env_check.same is False else _FAR
+    far = all(
+        level.mean - score >= share * min(max(abs(level.mean), abs(score)), gain)
+        for level, score in zip(trained, scores, strict=True)
+    )
+    # A few episodes may be alike by chance, so training's spread is a floor for theirs.
+    floor = training.deviation / np.sqrt(len(scores))
+    played = played._replace(deviation=max(played.deviation, floor))
+    if not (far and training.above(played, _ERRORS)):
+        return measured
+    reason, advice = _reason(evidence)
+    return Finding(steps[-1], f"{measured} {reason}".strip(), advice, evidence.returns_sketch())
+
+
+def _before(curve: Curve, step: float) -> Level:
+    """Of the tenth of the training that led up to a step."""
+    span = curve.steps[-1] - curve.steps[0]
+    end = min((step - curve.steps[0]) / span, 1.0) if span else 1.0
+    return curve.part(end - 0.1, end, least=2 * FEWEST_EPISODES)
+
+
+def _last_evaluation(evidence: Evidence, scores: Floats) -> Level:
+    if evidence.played and np.isclose(evidence.played[-1].returns.mean(), scores[-1]):
+        return Level.of(evidence.played[-1].returns)
+    return Level(float(scores[-1]), Level.of(scores).deviation, FEWEST_EPISODES)
+
+
+def _reason(evidence: Evidence) -> tuple[str, str]:
+    history = evidence.history
+    if (env_check := history.env_check) is not None and env_check.same is False:
+        how = f": {env_check.difference.rstrip('.')}" if env_check.difference else ""
+        return (
+            f"Evaluations are played on a different env{how}.",
+            "Give the evaluation env the arguments and wrappers of the training env.",
+        )
+    if evidence.played:
+        last, lengths = evidence.played[-1], history.episodes["length"][-FEWEST_EPISODES:]
+        cut_off = [len(episode) for episode in last.episodes if episode.truncated]
+        if cut_off and len(lengths) and max(cut_off) < np.median(lengths):
+            return (
+                f"Its episodes are cut off at {max(cut_off):,} steps, and training's last about "
+                f"{np.median(lengths):,.0f}.",
+                "Raise the Evaluator's max_steps (eval_max_steps in train).",
+            )
+        if internal(last).deterministic:
+            return (
+                "Evaluation is deterministic: it always takes the best action, where training "
+                "explores. Such a policy can get stuck in a loop.",
+                "Evaluate with sampled actions (deterministic=False for Stable-Baselines3). If "
+                "that closes the gap, train for longer with less exploration.",
+            )
+    return "", (
+        "Check that evaluation differs in nothing else: the env and its wrappers, the "
+        "normalisation's statistics, and whether actions are deterministic or sampled."
+    )

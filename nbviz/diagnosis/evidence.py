@@ -1,0 +1,234 @@
+"""What the checks read: a run's curves and episodes, and an env to try things on."""
+
+from __future__ import annotations
+
+from contextlib import ExitStack
+from functools import cached_property
+from typing import cast
+
+import gymnasium as gym
+import numpy as np
+
+from nbviz.adapters import envs, replay_envs
+from nbviz.adapters.env_adapters import all_layers
+from nbviz.adapters.protocols import Env
+from nbviz.adapters.sources import Copier, resolve
+from nbviz.adapters.stored_envs import from_folder
+from nbviz.adapters.traits import DEFAULT_STEP_CAP, traits_of
+from nbviz.core.arrays import Floats
+from nbviz.core.context import TrainData
+from nbviz.core.episode import Episode, Evaluation
+from nbviz.core.history import History
+from nbviz.core.internal import internal
+from nbviz.diagnosis import trials
+from nbviz.diagnosis.finding import Series, Sketch, Unchecked
+from nbviz.diagnosis.returns import Curve, Level
+from nbviz.diagnosis.trials import Trial
+from nbviz.display import style
+from nbviz.readers.series import MissingSeriesError, series
+
+NO_EPISODES = "It needs the episodes of evaluations, which nbviz.train and an Evaluator record."
+_PASS_ENV = "Pass env= to diagnose: an id, a factory or an env like the run's."
+_SAMPLED = 5
+_SEEDS = 30
+
+
+class Evidence:
+    """Everything is worked out when first asked for, and raises ``Unchecked`` if it is missing.
+
+    Use it inside ``isolation.isolated``. ``cleanup`` closes the envs that it makes.
+    """
+
+    def __init__(
+        self,
+        history: History,
+        env: envs.EnvSource | None,
+        train: TrainData | None,
+        cleanup: ExitStack,
+    ) -> None:
+        self.history, self._given, self._train = internal(history), env, train
+        self._cleanup = cleanup
+        self.evaluations = _curve(history, "eval_return")
+        training = _curve(history, "return")
+        stands_in = training and self.evaluations and np.array_equal(training, self.evaluations)
+        self.training = None if stands_in and not len(self.history.episodes) else training
+
+    @property
+    def last_step(self) -> float:
+        curves = (curve for curve in (self.training, self.evaluations) if curve)
+        return max((float(curve.steps[-1]) for curve in curves), default=0.0)
+
+    @cached_property
+    def played(self) -> list[Evaluation]:
+        """A few evaluations whose episodes were kept, from the first to the last."""
+        stored = self.history.played
+        places = np.linspace(len(stored) - 1, 0, min(len(stored), _SAMPLED)).round()[::-1]
+        return [stored[int(place)] for place in places if stored[int(place)].episodes]
+
+    @property
+    def last(self) -> Evaluation:
+        if not self.played or self.played[-1] is not self.history.played[-1]:
+            raise Unchecked(NO_EPISODES)
+        return self.played[-1]
+
+    @property
+    def episodes(self) -> list[Episode]:
+        return [episode for evaluation in self.played for episode in evaluation.episodes]
+
+    @property
+    def env(self) -> Env:
+        if isinstance(found := self._env, str):
+            raise Unchecked(found)
+        return found
+
+    @property
+    def known_env(self) -> Env | None:
+        return None if isinstance(self._env, str) else self._env
+
+    @property
+    def random(self) -> list[Trial]:
+        """Random actions on the last evaluation's seeds, under the same step limit."""
+        if isinstance(found := self._random, str):
+            raise Unchecked(found)
+        return found
+
+    @property
+    def known_random(self) -> list[Trial]:
+        return [] if isinstance(self._random, str) else self._random
+
+    @property
+    def random_level(self) -> Level | None:
+        """``None`` where there is none that compares with the run's returns."""
+        returns = np.array([trial.episode_return for trial in self.known_random])
+        usable = len(returns) and np.isfinite(returns).all() and not self.has_own_score
+        return Level.of(returns) if usable else None
+
+    @property
+    def comparable_training(self) -> Curve | None:
+        """The training curve, if it is of the task and the step limit that random actions get."""
+        env, check = self.known_env, self.history.env_check
+        longest = np.nan_to_num(self.history.episodes["length"]).max(initial=0)
+        differs = (check and check.same is False) or (env and longest > self._cap(env))
+        return None if differs else self.training
+
+    @cached_property
+    def has_own_score(self) -> bool:
+        """Whether returns come from ``info``, and not from the rewards."""
+        if not self.played:
+            return self._train is not None and self._train.own_score
+        pairs = np.array([(one.episode_return, one.rewards.sum()) for one in self.episodes])
+        return not np.allclose(pairs[:, 0], pairs[:, 1], atol=1e-4, equal_nan=True)
+
+    @property
+    def threshold(self) -> float | None:
+        """The return at which Gymnasium's registry calls the env solved."""
+        info = self.history.env_info
+        spec = gym.registry.get((info.id if info else None) or self.history.env_id or "")
+        return spec.reward_threshold if spec else None
+
+    @property
+    def training_layers(self) -> list[str]:
+        """The class names of the training env and its wrappers, while this process has it."""
+        env = self._train.env if self._train else None
+        return [] if env is None else [type(layer).__name__ for layer in all_layers(env)]
+
+    @property
+    def is_improving(self) -> bool:
+        """Whether the training return still rises in the second half."""
+        curve = self.training
+        if curve is None or len(curve.values) < 2 * trials.FEWEST_EPISODES:
+            return False
+        return curve.part(0.75, 1).above(curve.part(0.25, 0.75), 3)
+
+    @property
+    def has_learned(self) -> bool:
+        """Whether any curve ends above its start, or above random actions."""
+        level, curve = self.random_level, self.training
+        if curve is not None and curve.part(0.75, 1).above(curve.part(0, 0.25), 3):
+            return True
+        if not self.played or not np.isfinite(returns := self.played[-1].returns).all():
+            return False
+        return Level.of(returns).above(level or Level.of(self.played[0].returns), 2)
+
+    def returns_sketch(self, *more: Series, at: float | None = None) -> Sketch:
+        curves = (
+            ("training", self.training, style.TRAINING),
+            ("evaluation", self.evaluations, style.EVALUATION),
+        )
+        drawn = [curve.series(label, color) for label, curve, color in curves if curve]
+        return Sketch("Return", "step", [*drawn, *more], at=at)
+
+    @cached_property
+    def _env(self) -> Env | str:
+        if self._given is not None:
+            return self._own_env(self._given)
+        source = replay_envs.recall(self.history) or (self._train.env if self._train else None)
+        try:
+            if source is None and self.history.env_info is None:
+                return f"The log does not describe its env. {_PASS_ENV}"
+            if source is None and self.history.env_info is not None:
+                source = from_folder(self.history.env_info, _PASS_ENV)
+            return self._own_env(cast("envs.EnvSource", source))
+        except Exception as error:  # The checks that need no env can still run.
+            return str(error) if _PASS_ENV in str(error) else f"{error}. {_PASS_ENV}"
+
+    def _own_env(self, source: envs.EnvSource) -> Env:
+        """Never the user's own: stepping it would disturb a training, or add to its logs."""
+        resolved = resolve(source)
+        self._cleanup.callback(resolved.close)
+        env = resolved.env
+        records = any(type(layer).__name__ in envs.RECORDING for layer in all_layers(env))
+        ours = isinstance(source, str | Copier) and isinstance(env, gym.Env) and not records
+        if not ours or env.render_mode == "human":
+            try:
+                resolved = resolve(Copier(env))
+            except ValueError as error:
+                if resolved.made and isinstance(env, gym.Env):
+                    return env
+                raise ValueError(f"The env cannot be copied: {error}. {_PASS_ENV}") from error
+            self._cleanup.callback(resolved.close)
+        return cast("Env", resolved.env)
+
+    @cached_property
+    def _random(self) -> list[Trial] | str:
+        if isinstance(env := self._env, str):
+            return env
+        last = self.played[-1].episodes if self.played else []
+        seeds = [one.seed for one in last if one.seed is not None] or list(range(_SEEDS))
+        statistics = internal(last[0]).normalization if last else ()
+        try:
+            return trials.play_at_random(env, seeds, self._cap(env), statistics)
+        except Exception as error:  # As where an action mask forbids some.
+            return f"Playing random actions raised {error!r:.200}."
+
+    def _cap(self, env: Env) -> int:
+        cut_off = [len(one) for one in self.episodes if one.truncated]
+        lengths = [len(one) for one in self.episodes] or self.history.episodes["length"]
+        longest = int(np.nan_to_num(lengths, posinf=0).max(initial=0))
+        if cut_off and max(cut_off) == longest:
+            return longest
+        return traits_of(env).step_limit or max(DEFAULT_STEP_CAP, longest)
+
+
+def _curve(history: History, metric: str) -> Curve | None:
+    try:
+        steps, _, values = series(history, metric)
+    except MissingSeriesError:
+        return None
+    known = np.isfinite(values) & np.isfinite(steps)
+    return Curve(steps[known], values[known]) if known.any() else None
+
+
+def level_series(label: str, value: float) -> Series:
+    return Series(label, np.empty(0), np.array([value]), style.MUTED, "level")
+
+
+def stacked(rows: list[Floats]) -> Floats:
+    """Blocks of observations as one. Those of another width than the first are left out."""
+    rows = [block for block in rows if block.ndim == 2]
+    kept = [block for block in rows if block.shape[1] == rows[0].shape[1]]
+    return np.vstack(kept) if kept else np.empty((0, 0))
+
+
+def observations_of(episodes: list[Episode]) -> Floats:
+    return stacked([np.asarray(internal(episode).observations) for episode in episodes])

@@ -1,0 +1,124 @@
+"""A reward, an observation or a loss became NaN or infinite."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from nbviz.core import names
+from nbviz.core.arrays import Floats
+from nbviz.core.text import plural
+from nbviz.diagnosis.evidence import Evidence, observations_of
+from nbviz.diagnosis.finding import Finding, Sketch, Unchecked
+from nbviz.diagnosis.returns import Curve
+from nbviz.display import style
+from nbviz.loops.not_finite import bad_observation
+
+_IN_THE_ENV = (
+    "Look in the env for a division by zero, a log or root of a negative number, or a NaN action. "
+    "Stable-Baselines3's VecCheckNan, or an assert np.isfinite(...) in step, stops at the first."
+)
+_IN_THE_UPDATE = (
+    "Assert that the update's batch is finite. If it is, divide the learning rate by 10."
+)
+
+
+def check(evidence: Evidence) -> Finding | str:
+    history = evidence.history
+    found = [*_returns(evidence), *_observations(evidence), *_losses(evidence)]
+    if not found:
+        losses = sum(map(names.is_loss, history.metrics))
+        counts = {
+            "training episode": len(history.episodes),
+            "evaluation": len(history.evaluations),
+            "logged loss curve": losses,
+        }
+        if not any(counts.values()):
+            raise Unchecked("The run has no episodes, evaluations or losses.")
+        return f"None in {', '.join(plural(n, noun) for noun, n in counts.items() if n)}."
+    first = min(found, key=lambda finding: finding.step)
+    # The env's NaN shows only at its episode's end, by when it may have reached a loss.
+    if first.advice != _IN_THE_ENV and found[0].advice == _IN_THE_ENV:
+        return first._replace(measured=f"{first.measured} {found[0].measured}")
+    return first
+
+
+def _returns(evidence: Evidence) -> Iterator[Finding]:
+    episodes, evaluations = evidence.history.episodes, evidence.history.evaluations
+    # A table of another tool's may have lengths alone.
+    if _is_logged(evidence, returns := episodes["episode_return"]) and len(bad := _bad(returns)):
+        step, length = episodes["step"][bad[0]], episodes["length"][bad[0]]
+        within = f", within its {length:,.0f} steps" if length > 1 else ""
+        yield Finding(
+            step,
+            f"A reward was {_word(returns[bad[0]])} in the training episode that ended at step "
+            f"{step:,.0f}{within}. {len(bad):,} of {len(returns):,} returns are not finite.",
+            _IN_THE_ENV,
+            evidence.returns_sketch(at=step),
+        )
+    if _is_logged(evidence, means := evaluations["return_mean"]) and len(bad := _bad(means)):
+        step = evaluations["step"][bad[0]]
+        measured = f"A reward was {_word(means[bad[0]])} in the evaluation at step {step:,.0f}."
+        yield Finding(step, measured, _IN_THE_ENV, evidence.returns_sketch(at=step))
+
+
+def _observations(evidence: Evidence) -> Iterator[Finding]:
+    if (step := evidence.history.not_finite_observation) is not None:
+        yield Finding(step, bad_observation(step), _IN_THE_ENV, evidence.returns_sketch(at=step))
+    if not any(_has_bad(observations_of(one.episodes)) for one in evidence.played):
+        return
+    if (env := evidence.known_env) and not env.observation_space.is_np_flattenable:
+        return  # NaN is what is recorded for an observation of another size.
+    for evaluation in evidence.history.played:
+        for index, episode in enumerate(evaluation.episodes):
+            if _has_bad(rows := observations_of([episode])):
+                at, feature = np.argwhere(~np.isfinite(rows))[0]
+                drawn = _finite(np.arange(len(rows), dtype=np.float64), rows[:, feature])
+                series = drawn.series(f"feature {feature}", style.EVALUATION)
+                yield Finding(
+                    evaluation.step,
+                    f"Feature {feature} of the observation was {_word(rows[at, feature])} at step "
+                    f"{at:,} of episode {index} of the evaluation at step {evaluation.step:,}.",
+                    _IN_THE_ENV,
+                    Sketch(f"Episode {index}", "step of the episode", [series], at=float(at)),
+                )
+                return
+
+
+def _losses(evidence: Evidence) -> Iterator[Finding]:
+    for name, table in list(evidence.history.metrics.items()):
+        if not names.is_loss(name):
+            continue
+        steps, _, values = table.columns()
+        # Many loops log NaN, the mean of no losses, until their first update.
+        start = int(np.argmax(np.isfinite(values)))
+        if len(bad := _bad(values[start:]) + start):
+            step = steps[bad[0]]
+            yield Finding(
+                step,
+                f"{name} was first {_word(values[bad[0]])} at step {step:,.0f}. From there on, "
+                f"{len(bad):,} of its {len(values) - bad[0]:,} values are not finite.",
+                _IN_THE_UPDATE,
+                Sketch(name, "step", [_finite(steps, values).series("", style.TRAINING)], at=step),
+            )
+
+
+def _is_logged(evidence: Evidence, values: Floats) -> bool:
+    return evidence.history.status is not None or not np.isnan(values).all()
+
+
+def _has_bad(rows: Floats) -> bool:
+    return not np.isfinite(rows).all()
+
+
+def _bad(values: Floats) -> np.typing.NDArray[np.intp]:
+    return np.flatnonzero(~np.isfinite(values))
+
+
+def _finite(steps: Floats, values: Floats) -> Curve:
+    return Curve(steps[np.isfinite(values)], values[np.isfinite(values)])
+
+
+def _word(value: float) -> str:
+    return "NaN" if np.isnan(value) else "infinite"

@@ -1,0 +1,121 @@
+"""Episodes that the diagnosis plays itself, on an env that nothing else uses."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from nbviz.adapters import envs, normalization
+from nbviz.adapters.games import whole_games
+from nbviz.adapters.isolation import seed_globals
+from nbviz.adapters.observations import leaves
+from nbviz.adapters.protocols import Env
+from nbviz.core.arrays import Floats
+from nbviz.core.episode import Episode, Normalization
+from nbviz.core.internal import internal
+from nbviz.core.numbers import to_scalar
+
+MOST_FEATURES = 1_024
+FEWEST_EPISODES = 5
+_ENOUGH = ((1_000, 0), (50, 3_000), (0, 20_000))
+"""Pairs of episodes and steps. No further round of the seeds begins once a pair is reached."""
+_SECONDS = 15.0
+_MOST_ROWS = 2_000
+
+
+@dataclass
+class Trial:
+    """One episode. ``base_rewards`` are those inside all wrappers, summed over each step."""
+
+    seed: int
+    rewards: list[float] = field(default_factory=list)
+    base_rewards: list[float] = field(default_factory=list)
+    observations: list[Floats] = field(default_factory=list)
+
+    @property
+    def episode_return(self) -> float:
+        return float(sum(self.rewards))
+
+
+def play_at_random(
+    env: Env, seeds: Sequence[int], cap: int, statistics: Normalization
+) -> list[Trial]:
+    """Whole rounds of the seeds; on a slow env, only the first few seeds."""
+    space, deadline = copy.deepcopy(env.action_space), perf_counter() + _SECONDS
+    trials: list[Trial] = []
+    steps = 0
+    while not any(len(trials) >= episodes and steps >= least for episodes, least in _ENOUGH):
+        for seed in seeds:
+            if perf_counter() > deadline and len(trials) >= min(FEWEST_EPISODES, len(seeds)):
+                return trials[: len(trials) // len(seeds) * len(seeds)] or trials
+            # Not the env's seed: an env that draws from a space would draw these very actions.
+            space.seed(1_000_003 + len(trials))
+            rows = _MOST_ROWS // len(seeds) if len(trials) < len(seeds) else 0
+            trials.append(_play(env, seed, lambda _: space.sample(), cap, statistics, rows))
+            steps += len(trials[-1].rewards)
+    return trials
+
+
+def play_again(env: Env, episode: Episode) -> Trial:
+    actions, discrete = episode.actions, isinstance(env.action_space, spaces.Discrete)
+
+    def act(step: int) -> Any:
+        return int(actions[step]) if discrete else copy.deepcopy(actions[step])
+
+    return _play(env, episode.seed or 0, act, len(episode), internal(episode).normalization, 0)
+
+
+def _play(
+    env: Env, seed: int, act: Callable[[int], Any], cap: int, statistics: Normalization, rows: int
+) -> Trial:
+    trial, games = Trial(seed), whole_games(env)
+    fitting = normalization.fits(normalization.read(env), statistics)
+    with normalization.frozen(env, statistics if fitting else ()), _base_rewards(env) as inner:
+        seed_globals(seed)
+        envs.checked_reset(games, seed)
+        for step in range(cap):
+            inner.clear()
+            observation, reward, *ends, _ = envs.checked_step(games.step(act(step)))
+            trial.rewards.append(to_scalar("The reward", reward))
+            trial.base_rewards.append(sum(inner))
+            if step < rows and (features := _features(observation)) is not None:
+                trial.observations.append(features)
+            if any(ends):
+                break
+    return trial
+
+
+@contextmanager
+def _base_rewards(env: Env) -> Iterator[list[float]]:
+    """A list that gets each reward of the env inside the wrappers."""
+    base: Any = env.unwrapped
+    step, own = base.step, vars(base).get("step")
+    rewards: list[float] = []
+
+    def noting(action: object) -> Any:
+        result = step(action)
+        rewards.append(to_scalar("The reward", result[1]))
+        return result
+
+    base.step = noting
+    try:
+        yield rewards
+    finally:
+        del base.step
+        if own is not None:
+            base.step = own
+
+
+def _features(observation: object) -> Floats | None:
+    parts = list(leaves(observation))
+    numeric = all(part.dtype.kind in "biuf" for part in parts)
+    if not numeric or not 0 < sum(part.size for part in parts) <= MOST_FEATURES:
+        return None
+    return np.concatenate(parts, axis=None, dtype=np.float64)

@@ -1,0 +1,117 @@
+"""Predicted values are far from the discounted returns that followed."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from nbviz.adapters.traits import traits_of
+from nbviz.core.arrays import Floats
+from nbviz.core.episode import Episode
+from nbviz.core.internal import internal
+from nbviz.diagnosis.evidence import Evidence
+from nbviz.diagnosis.finding import Finding, Series, Sketch, Unchecked, number
+from nbviz.display import style
+
+_MOST_GUESSED = 0.5
+"""A step counts if the prediction at the cut-off has at most this weight in its return."""
+_FEWEST_STEPS = 10
+_TOO_LARGE, _TOO_SMALL, _OPPOSITE = 2.0, 0.03, 0.25
+_OVER = (
+    "Check the targets: a terminal state must be worth 0, and the discount must be applied. If "
+    "they are right, divide the learning rate by 10."
+)
+_SIGN = (
+    "No reward has had the sign of the prediction. Check the sign of the rewards that the agent "
+    "learns from, and of its targets."
+)
+_UNDER = (
+    "Check that the value function is trained. If it is, scale the rewards down: a network takes "
+    "long to reach large outputs."
+)
+
+
+class _Pairs(NamedTuple):
+    """For the steps of one episode that are far enough from a cut-off."""
+
+    values: Floats
+    returns: Floats
+    seen: Floats
+    """The part of each return that came from real rewards."""
+
+
+def check(evidence: Evidence) -> Finding | str:
+    episodes = evidence.last.episodes
+    if any(_values(episode) is None for episode in episodes):
+        raise Unchecked("The policy gives no values. Return nbviz.Decision(action, value=...).")
+    if any(internal(episode).gamma is None for episode in episodes):
+        raise Unchecked("The policy states no discount. Give it a gamma attribute.")
+    env = evidence.known_env
+    if env is not None and (traits := traits_of(env)).monitored and traits.reward_wrappers:
+        raise Unchecked(f"Its values are in the units of {traits.reward_wrappers[0]}.")
+    each = [_pairs(episode) for episode in episodes]
+    values, returns, _ = (np.concatenate(column) for column in zip(*each, strict=True))
+    if len(values) < _FEWEST_STEPS:
+        raise Unchecked("Too few finite predictions lie far enough from an episode's cut-off.")
+    predicted, followed = float(values.mean()), float(returns.mean())
+    measured = (
+        f"Over {len(values):,} steps of the last evaluation, the policy predicted a discounted "
+        f"return of {number(predicted)} on average, and {number(followed)} followed."
+    )
+    advice = _advice(evidence, values, returns)
+    if advice is None:
+        return measured
+    errors = [np.abs(one.values - one.returns).mean() if len(one.values) else -1 for one in each]
+    shown = each[worst := int(np.argmax(errors))]
+    steps = np.arange(len(shown.values), dtype=np.float64)
+    series = [
+        Series("predicted", steps, shown.values, style.PURPLE),
+        Series("followed", steps, shown.returns, style.EVALUATION),
+    ]
+    sketch = Sketch(f"Episode {worst} of the last evaluation", "step of the episode", series)
+    return Finding(evidence.last.step, measured, advice, sketch)
+
+
+def _advice(evidence: Evidence, values: Floats, returns: Floats) -> str | None:
+    """A sound critic is often out by half: it lags, and it values the policy that explores."""
+    known = [episode for episode in evidence.episodes if internal(episode).gamma is not None]
+    reach = max(float(np.abs(_pairs(episode).seen).max(initial=0)) for episode in known)
+    if evidence.training is not None and not reach:
+        reach = float(np.abs(evidence.training.values).max())
+    if reach and np.median(np.abs(values - returns)) > _TOO_LARGE * reach:
+        return _OVER
+    if reach and np.median(np.abs(values)) > (_TOO_LARGE + 1) * reach:
+        return _OVER
+    predicted, followed = float(np.median(values)), float(np.median(returns))
+    rewards = np.concatenate([episode.rewards for episode in evidence.episodes])
+    impossible = predicted * followed < 0 and not (rewards * predicted > 0).any()
+    if impossible and abs(predicted) > _OPPOSITE * abs(followed):
+        return _SIGN
+    tiny = np.abs(values).max() < _TOO_SMALL * abs(followed)
+    return _UNDER if tiny and evidence.last.step and not evidence.has_learned else None
+
+
+def _values(episode: Episode) -> Floats | None:
+    reasons = internal(episode).reasons
+    if "value" in reasons:
+        return reasons["value"].reshape(len(episode), -1)[:, 0].astype(np.float64)
+    if "q_values" in reasons:
+        best: Floats = np.fmax.reduce(reasons["q_values"].reshape(len(episode), -1), axis=1)
+        return best.astype(np.float64)
+    return None
+
+
+def _pairs(episode: Episode) -> _Pairs:
+    """A cut-off episode's return ends in the policy's own last prediction, as its targets do."""
+    values, gamma, rewards = _values(episode), internal(episode).gamma or 0.0, episode.rewards
+    if values is None or not len(episode):
+        return _Pairs(*np.empty((3, 0)))
+    steps = len(episode) - (not episode.terminated)
+    seen, total = np.empty(steps), 0.0
+    for step in reversed(range(steps)):
+        seen[step] = total = rewards[step] + gamma * total
+    weights = np.zeros(steps) if episode.terminated else gamma ** np.arange(steps, 0, -1.0)
+    returns = seen if episode.terminated else seen + weights * values[-1]
+    kept = (weights <= _MOST_GUESSED) & np.isfinite(returns) & np.isfinite(values[:steps])
+    return _Pairs(values[:steps][kept], returns[kept], seen[kept])

@@ -1,0 +1,1 @@
+"""Measuring a torch module as it trains, for ``watch_model``."""

@@ -1,0 +1,84 @@
+"""The one thing that a live run says by itself: a reward, observation or loss is not finite.
+
+Nothing here runs at each step. A reward that is not finite stays in its episode's return.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+
+from nbviz.adapters.observations import leaves
+from nbviz.core import checks, names
+from nbviz.core.context import AgentContext, TrainState
+from nbviz.core.history import HistoryData
+from nbviz.core.internal import internal
+
+_EVERY = 20
+"""The fewest steps of each env between two looks at observations."""
+
+
+class NotFiniteAlarm:
+    """Warns once in a run, since one NaN soon brings many."""
+
+    def __init__(self, context: AgentContext, train: TrainState) -> None:
+        self._history: HistoryData = internal(context.history)
+        self._train, self._warned = train, False
+        self._next_look = 0
+
+    def check_return(self, value: float) -> None:
+        if not math.isfinite(value):
+            self._warn(
+                f"A reward was NaN or infinite in the episode that ended at step "
+                f"{self._train.step:,}: its return is {value}."
+            )
+
+    def check_observation(self, observation: object, envs: int = 1) -> None:
+        """At the end of an episode. A state that is NaN tends to stay so until then."""
+        if (step := self._train.step) < self._next_look:
+            return
+        self._next_look = step + _EVERY * envs
+        if self._history.not_finite_observation is None and not _is_finite(observation):
+            self._history.not_finite_observation = step + envs
+            self._warn(bad_observation(step + envs))
+
+    def check_metrics(self, metrics: Mapping[str, float], step: int) -> None:
+        """Many loops log NaN, the mean of no losses, until their first update. That may pass."""
+        for name, value in metrics.items():
+            if math.isfinite(value) or self._warned or not names.is_loss(name):
+                continue
+            values = self._history.metrics[name]["value"]
+            if math.isinf(value) or (len(values) > 1 and math.isfinite(values[-2])):
+                self._warn(f"The loss {name!r} became {_word(value)} at step {step:,}.")
+
+    def check_at_end(self) -> None:
+        for name, table in self._history.metrics.items():
+            if names.is_loss(name) and len(table) and np.isnan(table["value"]).all():
+                self._warn(f"The loss {name!r} has been NaN since step {table['step'][0]:,.0f}.")
+
+    def _warn(self, what: str) -> None:
+        if not self._warned:
+            self._warned = True
+            checks.warn(
+                f"{what} An agent that learns from such a number is usually ruined by it. "
+                "nbviz.diagnose(run) shows more, under not_finite."
+            )
+
+
+def bad_observation(step: int) -> str:
+    return f"An observation was NaN or infinite at step {step:,}, as a training episode ended."
+
+
+def _word(value: float) -> str:
+    return "NaN" if math.isnan(value) else "infinite"
+
+
+def _is_finite(observation: object) -> bool:
+    try:
+        return all(
+            leaf.dtype.kind != "f" or np.isfinite(leaf).all() for leaf in leaves(observation)
+        )
+    except (TypeError, ValueError, RuntimeError):  # It is no array, and so holds no NaN to find.
+        return True

@@ -1,0 +1,248 @@
+"""Each kind of finding, beside the sound run that looks most like it."""
+
+import pickle
+import random
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from gymnasium import spaces, wrappers
+
+import nbviz
+from nbviz import Decision, Evaluator, Run, agents, diagnose
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*(different|differs|pass through|not within)")
+
+
+def balance(observation):
+    return int(observation[2] + observation[3] / 2 > 0)
+
+
+def cartpole():
+    return gym.make("CartPole-v1", max_episode_steps=100)
+
+
+class Corridor(gym.Env):
+    """Always going right is best."""
+
+    observation_space, action_space = spaces.Discrete(8), spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.place = 0
+        return 0, {}
+
+    def step(self, action):
+        self.place = max(self.place + (1 if action else -1), 0)
+        return self.place, -1.0, self.place == 7, False, {}
+
+
+def played(policy, make=cartpole, *, trained=None, eval_env=None, max_steps=None, **options):
+    """A run of twelve episodes of a fixed policy."""
+    evaluator = Evaluator(policy, eval_env, episodes=6, max_steps=max_steps)
+    with Run(evaluator=evaluator, show=False, **options) as run:
+        env = run.watch(make())
+        for seed in range(12):
+            observation, over = env.reset(seed=100 + seed)[0], False
+            while not over:
+                decision = (trained or policy)(observation)
+                observation, _, *ends, _ = env.step(getattr(decision, "action", decision))
+                over = any(ends)
+    return run
+
+
+def logged(returns, length=37):
+    with Run(show=False) as run:
+        for value in returns:
+            run.advance(length)
+            run.log_episode(value, length)
+    return run
+
+
+def found(source, **options):
+    return diagnose(source, **options).findings.set_index("kind")
+
+
+def kinds(source, **options):
+    return list(found(source, **options).index)
+
+
+def test_a_run_that_is_solved_from_the_start_has_no_finding_and_is_not_called_fine():
+    diagnosis = diagnose(played(balance))
+    assert list(diagnosis.findings.columns) == ["kind", "step", "message"]
+    assert diagnosis.findings.empty
+    words = " ".join(repr(diagnosis).split())
+    assert "7 of 8 checks could run" in words
+    assert "Could not check: - value_mismatch: The policy gives no values" in words
+    assert "still be broken" in words
+
+
+def test_one_action_is_a_finding_only_where_it_does_badly():
+    assert kinds(played(lambda _: 1, Corridor)) == []
+    table = found(played(lambda _: 1))
+    assert list(table.index) == ["no_better_than_random", "constant_action"]
+    assert "'right' took 100%" in table.message["constant_action"]
+
+
+def test_actions_at_the_bounds_are_a_finding_unless_they_solve_the_task():
+    def pump(observation):
+        return np.where(observation[-1:] >= 0, 2, -2).astype(np.float32)
+
+    assert "at a bound" in found(played(pump, lambda: gym.make("Pendulum-v1"))).message.iloc[1]
+    car = played(lambda seen: pump(seen) / 2, lambda: gym.make("MountainCarContinuous-v0"))
+    assert kinds(car) == []
+
+
+@pytest.mark.parametrize(
+    ("name", "value"), [("CartPole-v1", 0), ("Acrobot-v1", 0), ("MountainCar-v0", -50)]
+)
+def test_a_missing_reward_comes_first(name, value):
+    def make():
+        env = gym.make(name, max_episode_steps=50)
+        return env if value else wrappers.TransformReward(env, lambda _: 0.0)
+
+    table = found(played(lambda _: 0, make))
+    assert table.index[0] == "no_reward"
+    assert f"All 12 training returns are {value}," in table.message["no_reward"]
+
+
+@pytest.mark.parametrize(
+    ("value", "length", "expected"),
+    [(0, 37, True), (-200, 200, True), (500, 500, False), (-13, 13, False)],
+)
+def test_without_an_env_only_zeros_and_time_outs_count_as_no_reward(value, length, expected):
+    assert (kinds(logged([value] * 30, length)) == ["no_reward"]) is expected
+
+
+def test_an_ignored_action_is_named():
+    run = played(balance, lambda: wrappers.TransformAction(cartpole(), lambda _: 0, None))
+    assert "uses its action" in found(run).message["no_better_than_random"]
+
+
+def test_a_wrapper_that_inverts_the_reward_is_seen_through():
+    run = played(lambda _: 1, lambda: wrappers.TransformReward(cartpole(), np.negative))
+    assert "opposite sign" in found(run).message["no_better_than_random"]
+
+
+def test_random_actions_get_the_evaluations_step_limit():
+    def circle(_):
+        return np.ones(1, np.float32) * 2
+
+    run = played(circle, lambda: gym.make("Pendulum-v1"), max_steps=20)
+    random_mean = float(repr(diagnose(run)).split("get ")[1].split()[0].replace(",", ""))
+    assert -20 * 16.3 < random_mean < 0  # The lowest reward of a step is -16.3.
+
+
+@pytest.mark.parametrize(
+    ("change", "bounds", "words"),
+    [
+        (lambda seen: seen * 1_000, np.inf, "are huge"),
+        (lambda seen: seen + 9, 5, "outside its space of -5 to 5"),
+        (lambda seen: seen * np.float32([1, 1, 0, 0]), np.inf, "feature 2, feature 3"),
+    ],
+)
+def test_observations_out_of_scale(change, bounds, words):
+    def make():
+        return wrappers.TransformObservation(cartpole(), change, spaces.Box(-bounds, bounds, (4,)))
+
+    assert words in found(played(balance, make)).message["observation_scale"]
+
+
+def test_large_state_numbers_and_unused_features_of_a_good_policy_are_no_finding():
+    taxi = played(lambda _: 0, lambda: gym.make("Taxi-v4", max_episode_steps=20))
+    assert "observation_scale" not in kinds(taxi)
+
+    def padded():
+        space = spaces.Box(-np.inf, np.inf, (5,))
+        return wrappers.TransformObservation(cartpole(), lambda seen: np.append(seen, 0), space)
+
+    assert kinds(played(balance, padded)) == []
+
+
+@pytest.mark.parametrize("offset", [0, -500])
+def test_a_collapse_is_a_fall_that_stays(offset):
+    rise, noise = np.linspace(20, 400, 150), np.random.default_rng(0).normal(offset, 30, 300)
+    table = found(logged(np.r_[rise, [400] * 50, [40] * 100] + noise))
+    assert list(table.index) == ["collapse"]
+    assert 200 * 37 <= table.step["collapse"] <= 230 * 37
+    assert kinds(logged(np.r_[rise, [40] * 100, [400] * 50] + noise)) == []
+
+
+def test_noise_around_a_level_or_a_rise_is_never_a_collapse():
+    rng = np.random.default_rng(0)
+    for count in rng.integers(6, 400, size=150):
+        trend = np.linspace(0, rng.choice([0, 3]), count)
+        noise = rng.choice([rng.normal(size=count), rng.exponential(size=count)])
+        assert kinds(logged(trend + noise)) == []
+
+
+@pytest.mark.parametrize(("value", "expected"), [(100, False), (5_000, True), (-60, True)])
+def test_values_are_set_against_returns_with_the_cut_off_allowed_for(value, expected):
+    def policy(observation):  # For ever, a reward of 1 is worth 1 / (1 - 0.99).
+        return Decision(balance(observation), value=value)
+
+    policy.gamma = 0.99
+    diagnosis = diagnose(played(policy))
+    assert (list(diagnosis.findings.kind) == ["value_mismatch"]) is expected
+    assert expected or "of 100 on average, and 100 followed" in " ".join(repr(diagnosis).split())
+
+
+def test_a_gap_comes_with_its_likely_reason():
+    def mirrored():
+        return wrappers.TransformObservation(cartpole(), np.negative, None)
+
+    assert "different env" in found(played(balance, eval_env=mirrored)).message["evaluation_gap"]
+    assert "cut off at 30 steps" in found(played(balance, max_steps=30)).message["evaluation_gap"]
+
+    def greedy(_):
+        return 0
+
+    greedy.deterministic = True
+    assert "deterministic" in found(played(greedy, trained=balance)).message["evaluation_gap"]
+
+
+def test_a_folder_gives_the_runs_diagnosis_and_nothing_is_disturbed(tmp_path):
+    run = played(lambda _: 1, directory=tmp_path)
+    states = random.getstate(), pickle.dumps(np.random.get_state())
+    assert found(tmp_path).equals(found(run))
+    assert (random.getstate(), pickle.dumps(np.random.get_state())) == states
+
+
+def test_diagnosing_in_mid_training_changes_no_weight():
+    class Ask(nbviz.Callback):
+        def on_play_end(self, context):
+            diagnose(context.history)
+
+    tables = []
+    for callbacks in ([], [Ask()]):
+        agent = agents.QLearning("FrozenLake-v1", seed=0)
+        nbviz.train(agent, total_steps=2_000, eval_every_steps=900, callbacks=callbacks, show=False)
+        tables.append(agent.q)
+    assert tables[0].any()
+    assert (tables[0] == tables[1]).all()
+
+
+def test_another_tools_log_says_what_it_lacks_and_takes_an_env(tmp_path):
+    rows = "".join(f"{9 + n % 2},{9 + n % 2},{n}\n" for n in range(40))
+    (tmp_path / "monitor.csv").write_text(f'#{{"t_start": 0}}\nr,l,t\n{rows}')
+    assert "Pass env=" in repr(diagnose(tmp_path))
+    assert kinds(tmp_path) == []
+    assert kinds(tmp_path, env="CartPole-v1") == ["no_better_than_random"]
+
+
+def test_the_page_has_a_chart_for_each_finding_and_keeps_text_as_text():
+    page = diagnose(played(lambda _: 1, name="<script>$x$"))._repr_html_()
+    assert page.count("<img ") == 2
+    assert "<script>" not in page
+
+
+def test_an_empty_run_checks_nothing_and_an_agent_is_refused():
+    assert "0 of 8 checks" in repr(diagnose(logged([])))
+    with pytest.raises(TypeError, match=r"nbviz\.train"):
+        diagnose(agents.QLearning("FrozenLake-v1"))
+
+
+def test_a_gain_that_ten_noisy_episodes_miss_is_no_finding():
+    run = nbviz.train(agents.QLearning("Blackjack-v1", seed=0), total_steps=5_000, show=False)
+    assert run.history.evaluations.return_mean.iloc[-1] < -0.25
+    assert kinds(run) == []

@@ -1,0 +1,73 @@
+"""NaN and infinity: the one warning of a live run, and the finding afterwards."""
+
+import math
+
+import gymnasium as gym
+import numpy as np
+import pytest
+
+from nbviz import Evaluator, Run, diagnose
+
+
+class Spoils(gym.Wrapper):
+    """From its 25th step on. Episodes last ten."""
+
+    def __init__(self, part):
+        super().__init__(gym.make("MountainCar-v0", max_episode_steps=10))
+        self.part, self.steps = part, 0
+
+    def step(self, action):
+        result = list(self.env.step(action))
+        self.steps += 1
+        if self.steps >= 25:
+            result[self.part] *= math.nan
+        return tuple(result)
+
+
+def first(source):
+    finding = diagnose(source).findings.iloc[0]
+    assert finding.kind == "not_finite"
+    return finding
+
+
+@pytest.mark.parametrize(("part", "word"), [(0, "observation"), (1, "reward")])
+@pytest.mark.parametrize("vector", [False, True])
+def test_a_watched_env_warns_once_and_the_folder_knows_the_step(part, word, vector, tmp_path):
+    env = gym.vector.SyncVectorEnv([lambda: Spoils(part)]) if vector else Spoils(part)
+    with pytest.warns(UserWarning, match=word) as said, Run(directory=tmp_path, show=False) as run:
+        env = run.watch(env)
+        env.reset(seed=0)
+        for _ in range(80):
+            if env.step(np.zeros(1, int) if vector else 0)[3] is True:
+                env.reset()
+    assert len(said) == 1
+    for source in (run, tmp_path):
+        assert first(source).step == 30
+        assert word in first(source).message
+
+
+@pytest.mark.parametrize("bad", [math.nan, -math.inf])
+def test_a_loss_warns_as_it_turns(bad):
+    with Run(show=False) as run:
+        run.log(td_loss=1.0, explained_variance=math.nan)
+        with pytest.warns(UserWarning, match="'td_loss' became .* at step 2"):
+            run.log(td_loss=bad)
+        run.log(td_loss=bad)
+    assert first(run).step == 2
+
+
+def test_a_loss_may_be_nan_until_the_first_update_but_not_for_good():
+    with Run(show=False) as run:
+        for losses in ([], [], [1.0]):
+            run.log(loss=losses)
+    assert diagnose(run).findings.empty
+    with pytest.warns(UserWarning, match="NaN since step 1"), Run(show=False) as run:
+        run.log(loss=math.nan)
+    assert first(run).step == 1
+
+
+def test_an_evaluations_observation_is_found_with_its_episode():
+    with Run(evaluator=Evaluator(lambda _: 0, Spoils(0), episodes=3), show=False) as run:
+        pass
+    assert "at step 5 of episode 2" in first(run).message
+    assert "<img " in diagnose(run)._repr_html_()
