@@ -33,6 +33,7 @@ class MediaWriter:
 
     def write(self, records: list[Record]) -> None:
         self._index.parent.mkdir(exist_ok=True)
+        self._index.touch()
         lines, number = [], self._images
         for record in records:
             row = record._asdict()
