@@ -7,6 +7,7 @@ from nbviz.core.context import AgentContext
 from nbviz.core.episode import Decision, Episode, Evaluation
 from nbviz.core.events import Callback, PlotType
 from nbviz.core.history import History
+from nbviz.diagnosis.diagnosing import diagnose
 from nbviz.loops.checkpoint_evaluation import evaluate_checkpoints
 from nbviz.loops.evaluator import Evaluator
 from nbviz.loops.playing import play
@@ -32,6 +33,7 @@ __all__ = [
     "Run",
     "agents",
     "compare",
+    "diagnose",
     "evaluate_checkpoints",
     "follow",
     "limit",

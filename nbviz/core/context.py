@@ -61,6 +61,8 @@ class TrainData:
     directory: Path | None = None
     env: Any = None
     """The watched env, once there is one."""
+    own_score: bool = False
+    """Whether its returns come from ``info``."""
     actions: Sequence[Any] = ()
     """Of the episode that has just ended, under ``Need.ACTIONS``."""
     observations: Sequence[Any] = ()

@@ -17,8 +17,14 @@ def is_loss(name: str) -> bool:
     >>> [is_loss(n) for n in ("train/value_loss", "LossPi", "objC", "qloss", "glossary")]
     [True, True, True, True, False]
     """
+    if name.startswith(MODEL_METRICS):
+        return False
     words = [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)]
     return any(word in _LOSS_WORDS or word.endswith("loss") for word in words)
+
+
+MODEL_METRICS = ("model/grad_norm/", "model/update_ratio/", "model/dormant/")
+"""How the names of ``watch_model``'s metrics begin. A layer's name follows."""
 
 
 def is_held_out(name: str) -> bool:

@@ -11,6 +11,7 @@ from nbviz.core.events import Need
 from nbviz.loops.configuring import RunConfig
 from nbviz.loops.counting import Ended
 from nbviz.loops.env_check import EnvChecker
+from nbviz.loops.not_finite import NotFiniteAlarm
 
 
 class Reporter(Protocol):
@@ -20,6 +21,7 @@ class Reporter(Protocol):
     train: TrainState
     config: RunConfig
     """``config.add(settings)`` adds to the run's config at any time."""
+    not_finite: NotFiniteAlarm
     needs: Need
     """What the callbacks want kept of each episode."""
 

@@ -169,6 +169,16 @@ class Run(Public[RunState]):
         """
         self._internal.log_media(name, image, step, image=True)
 
+    def watch_model(self, module: Any, *, name: str | None = None) -> None:
+        """Sample a torch module's updates, and log three metrics for each of its layers.
+
+        They are ``model/grad_norm/<layer>``, ``model/update_ratio/<layer>`` and
+        ``model/dormant/<layer>``. A built-in agent or a Stable-Baselines3 model stands for its
+        networks. ``name`` goes before the layers' names, to tell several modules apart.
+        """
+        self._internal.check_open()
+        self._internal.models.watch(module, name)
+
     def iterations(self, n: int | None = None) -> Iterator[int]:
         """Yield 0, 1, … until ``n``, a stop or ``total_steps``, and send the iteration events."""
         self._internal.check_open()

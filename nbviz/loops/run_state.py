@@ -29,8 +29,10 @@ from nbviz.loops.counting import Ended
 from nbviz.loops.env_check import EnvChecker
 from nbviz.loops.evaluation_runner import EvaluationRunner
 from nbviz.loops.media_log import MediaLog
+from nbviz.loops.not_finite import NotFiniteAlarm
 from nbviz.loops.run_writer import FolderOptions, RunWriter
 from nbviz.loops.schedule import EvaluationSchedule
+from nbviz.loops.watched_models import WatchedModels
 from nbviz.playback.clips import EvaluationClips
 from nbviz.plot.defaults import default_plots
 from nbviz.storage import checkpoints
@@ -86,6 +88,8 @@ class RunState:
         ]
         self.needs = self._callbacks.needs
         self.media = MediaLog(context, self.train)
+        self.not_finite = NotFiniteAlarm(context, self.train)
+        self.models = WatchedModels(self._note_of_model)
 
         self.has_begun = self._open = self._is_detached = self._handles_signals = False
         self._child_use: open_runs.ChildUse | None = None
@@ -206,6 +210,7 @@ class RunState:
         if traits.problem and not own_score:
             (schedule.warn_once if schedule else checks.warn)(traits.problem)
         self.count_real_steps()
+        self._progress.own_score = own_score
         self.knows_of_stop &= not obeys_stop
         self._progress.env, self._data.env_info = env, self._data.env_info or describe(env)
         if self._open and schedule is not None:
@@ -243,6 +248,7 @@ class RunState:
         train.step += steps
         for episode_return, length, progress.actions, progress.observations in ended:
             self._history.episodes.append((train.step, episode_return, length, progress.time))
+            self.not_finite.check_return(episode_return)
             if progress.actions:
                 progress.recent_actions.append(progress.actions)
             self._callbacks.send("on_train_episode_end")
@@ -263,6 +269,7 @@ class RunState:
         time = perf_counter() - self._progress.origin
         for name, value in metrics.items():
             self._history.metric(name).append((step, time, value))
+        self.not_finite.check_metrics(metrics, step)
         if self._schedule is not None:
             self._schedule.may_have_learned = True
         self._callbacks.send("on_train_metrics", metrics)
@@ -288,6 +295,12 @@ class RunState:
         self.dashboard.notify(PlotType.TRAIN_ITERATION)
         self.dashboard.poll()
 
+    def _note_of_model(self, metrics: Mapping[str, float]) -> None:
+        """Inside an optimiser's step, where no callback or evaluation may run."""
+        for name, value in metrics.items():
+            self._history.metric(name).append((self.train.step, self._progress.time, value))
+        self.dashboard.notify(PlotType.TRAIN_METRICS)
+
     def _catch_up(self, evaluate: bool) -> None:
         self._next_evaluation = math.inf
         SIGNALS.deliver()
@@ -301,7 +314,9 @@ class RunState:
         open_runs.remove(self)
         if self._handles_signals:
             SIGNALS.close_run()
+        self.models.close(finished=error is None)
         self.dashboard.end(error)
+        self.not_finite.check_at_end()
         if self._child_use and not self._is_detached:
             checks.warn(open_runs.IN_CHILD)
         if SIGNALS.gave_up and self._handles_signals:

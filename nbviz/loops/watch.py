@@ -118,11 +118,11 @@ class Watched(_Watcher, gym.Wrapper[Any, Any, Any, Any]):  # type: ignore[overri
         if self._keeps_observations:
             self._observations.append(small_values(observation))
         if terminated or truncated:
-            self._end(info)
+            self._end(observation, info)
         elif self._length < self._pause:
             self._run.advance(1)
         elif self._length >= self._cap:
-            self._end(info)
+            self._end(observation, info)
             return observation, reward, terminated, True, info
         else:
             self._actions.thin()
@@ -149,7 +149,8 @@ class Watched(_Watcher, gym.Wrapper[Any, Any, Any, Any]):  # type: ignore[overri
         self._cap = internal(self._run.context).limits.episode_steps or sys.maxsize
         self._pause = min(MOST, self._cap)
 
-    def _end(self, info: dict[str, Any]) -> None:
+    def _end(self, observation: object, info: dict[str, Any]) -> None:
+        self._run.not_finite.check_observation(observation)
         own = None if self._reader is None else partial(read_return, self._reader, info)
         counted = Ended(
             self._return, self._length, self._actions.even(), self._observations.whole()
@@ -204,6 +205,8 @@ class WatchedVector(_Watcher, VectorWrapper):  # type: ignore[override]
         ended = []
         for index in done.nonzero()[0].tolist():
             final = info["final_obs"][index] if same_step and "final_obs" in info else None
+            seen = observations if final is None else final
+            self._run.not_finite.check_observation(seen, len(live))
             game = counter.end(index, self._own_score(info, index), final, was_reset=same_step)
             ended += [] if game is None else [game]
         if self._mode is AutoresetMode.NEXT_STEP:

@@ -51,7 +51,7 @@ class Metrics(CurvePlot):
         self._patterns = patterns
 
     def _is_default(self, name: str) -> bool:
-        return not names.is_loss(name)
+        return not (names.is_loss(name) or name.startswith(names.MODEL_METRICS))
 
     def _why_empty(self) -> str:
         return "Nothing but losses has been logged. Call run.log(name=value)."

@@ -60,6 +60,7 @@ class Manifest:
     dry_run: bool = False
     env_check: EnvCheck | None = None
     cut_off_steps: list[int] = field(default_factory=list)
+    not_finite_observation: int | None = None
 
     def last_steps(self) -> Floats:
         """For each segment, the step after which its rows have left the history."""
@@ -77,6 +78,7 @@ class Manifest:
             "dry_run": self.dry_run,
             "env_check": self.env_check and dataclasses.asdict(self.env_check),
             "cut_off_steps": self.cut_off_steps,
+            "not_finite_observation": self.not_finite_observation,
         }
         text = json.dumps(content, indent=2, default=lambda number: number.item())
         files.replace(folder / RUN_FILE, f"{text}\n".encode(), durable=True)
@@ -102,6 +104,7 @@ class Manifest:
                     content.get("dry_run") is True,
                     _env_check(content.get("env_check")),
                     _steps(content.get("cut_off_steps", [])),
+                    _optional_step(content, "not_finite_observation"),
                 )
         except OSError as error:
             raise unreadable(path, error) from None
@@ -170,6 +173,10 @@ def _env_check(check: object) -> EnvCheck | None:
         _typed(check, "same", bool, _NULL),
         _typed(check, "difference", str, _NULL),
     )
+
+
+def _optional_step(content: dict[str, object], key: str) -> Any:
+    return _typed(content, key, int, _NULL) if key in content else None
 
 
 def _steps(steps: object) -> list[int]:

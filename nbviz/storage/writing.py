@@ -97,6 +97,7 @@ class Writer:
             env=self._history.env_info,
             env_check=self._history.env_check,
             cut_off_steps=list(self._history.cut_off_steps),
+            not_finite_observation=self._history.not_finite_observation,
         )
         if manifest != self._stored_manifest:
             manifest.write(self._folder)
