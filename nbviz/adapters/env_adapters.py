@@ -14,7 +14,7 @@ from gymnasium.vector import AsyncVectorEnv, VectorEnv, VectorRewardWrapper
 from gymnasium.vector.utils import iterate
 from gymnasium.wrappers import vector
 
-from nbviz.adapters import batches, envs, workers
+from nbviz.adapters import batches, envs, views, workers
 from nbviz.adapters.protocols import Env, EnvAdapter, EnvCopier
 from nbviz.adapters.registry import library_of
 from nbviz.adapters.snapshot import Snapshot
@@ -30,6 +30,8 @@ def adapter_for(env: object) -> EnvAdapter:
         return SingleEnvAdapter(env)
     if isinstance(env, VectorEnv):
         return VectorEnvAdapter(env)
+    if (view := views.view_of(env)) is not None:
+        return SingleEnvAdapter(view)
     if (adapter := library_of(env).env_adapter(env)) is None:
         envs.check_env(env)
         raise AssertionError("check_env refuses all else.")
@@ -37,9 +39,9 @@ def adapter_for(env: object) -> EnvAdapter:
 
 
 def is_env(thing: object) -> bool:
-    """Whether this is an env of Gymnasium's, or of a library in the registry."""
+    """Whether this is an env of Gymnasium's, of a library in the registry, or a plain one."""
     gymnasiums = isinstance(thing, gym.Env | VectorEnv)
-    return gymnasiums or library_of(thing).env_adapter(thing) is not None
+    return gymnasiums or views.needs_view(thing) or bool(library_of(thing).env_adapter(thing))
 
 
 def copy_env(env: object) -> EnvCopier:
@@ -51,7 +53,8 @@ def all_layers(env: Any) -> Iterator[Any]:
     """Every wrapper and env in this process that stepping this env would step."""
     adapter = adapter_for(env)
     yield from adapter.wrappers
-    yield env.unwrapped
+    if not views.needs_view(env):
+        yield env.unwrapped
     for member in adapter.members:
         yield from envs.layers(member)
 

@@ -3,18 +3,31 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Iterator
-from typing import Any, TypeAlias
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, Protocol, TypeAlias
 
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec, load_env_creator
-from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
+from gymnasium.vector import AutoresetMode, VectorEnv
 
+from nbviz.adapters import views
 from nbviz.adapters.protocols import Env
 from nbviz.adapters.registry import library_of, packages_of
 
 AnyEnv: TypeAlias = "gym.Env[Any, Any] | VectorEnv[Any, Any, Any]"
-EnvSource: TypeAlias = "str | AnyEnv | Callable[[], AnyEnv]"
+
+
+class Steppable(Protocol):
+    """An env of any library, or of none."""
+
+    @property
+    def reset(self) -> Callable[..., Any]: ...
+
+    @property
+    def step(self) -> Callable[..., Any]: ...
+
+
+EnvSource: TypeAlias = "str | AnyEnv | Steppable | Callable[[], AnyEnv | Steppable]"
 
 FILMING = {"RecordVideo", "HumanRendering", "RenderCollection"}
 """Wrappers that only show or keep frames. Copies leave them out."""
@@ -29,8 +42,8 @@ class Transparent:
 
 
 def check_env(env: object) -> None:
-    """Refuse anything but a Gymnasium env or vector env."""
-    if isinstance(env, gym.Env | VectorEnv):
+    """Refuse anything but a Gymnasium env or vector env, or what can be seen as one."""
+    if isinstance(env, gym.Env | VectorEnv) or views.needs_view(env):
         return
     if isinstance(env, type):
         raise TypeError(f"The env is the class {env.__name__}. Write {env.__name__}(...).")
@@ -43,8 +56,8 @@ def check_env(env: object) -> None:
         )
     raise TypeError(
         library_of(env).advice(env)
-        or f"{type(env).__name__} is not a Gymnasium env. Subclass gymnasium.Env (an old gym env "
-        "must be ported), or report to the run with run.advance() and run.log_episode()."
+        or f"{type(env).__name__} is not a Gymnasium env: that is one env with reset(seed=...) and "
+        "step(action). Report any other simulator with run.advance() and run.log_episodes()."
     )
 
 
@@ -113,16 +126,14 @@ def takes_render_mode(creator: Callable[..., object]) -> bool:
 
 def drawing_mode(env: AnyEnv) -> str | None:
     """A render mode that would give frames, if the env or its class has one."""
-    modes = env.metadata.get("render_modes") or ()
+    stated = getattr(env, "metadata", None)
+    modes = (stated.get("render_modes") or ()) if isinstance(stated, Mapping) else ()
     return next((mode for mode in ("rgb_array", "ansi") if mode in modes), None)
 
 
 def layers(env: object) -> Iterator[Any]:
     """The wrappers from the outside in, then the env itself."""
-    yield env
-    while isinstance(env, gym.Wrapper | VectorWrapper):
-        env = env.env
-        yield env
+    return views.layers(env)
 
 
 def autoreset_mode(env: AnyEnv) -> AutoresetMode:

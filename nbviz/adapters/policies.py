@@ -14,6 +14,7 @@ from nbviz.adapters.envs import spaces_of
 from nbviz.adapters.isolation import is_module
 from nbviz.adapters.protocols import Policy
 from nbviz.adapters.registry import library_of
+from nbviz.adapters.views import View, layers
 from nbviz.core import checks
 from nbviz.core.episode import Decision
 from nbviz.core.numbers import to_numpy
@@ -60,7 +61,8 @@ def batch_form_of(act: Any) -> Callable[[MethodT], MethodT]:
 def check_policy(policy: object) -> None:
     """The mistakes that can be named before the env is made."""
     checks.not_a_class("The policy", policy)
-    if isinstance(policy, str | gym.Env | gym.vector.VectorEnv):
+    is_foreign_env = library_of(policy).has_view(policy)
+    if is_foreign_env or isinstance(policy, str | gym.Env | gym.vector.VectorEnv):
         raise TypeError(f"The policy is {policy!r}. The policy comes first, and the env second.")
 
 
@@ -70,12 +72,15 @@ def as_policy(policy: Any, env: object, *, given: Any = None, deterministic: boo
     ``given`` is the env of another library's that ``env`` was taken from.
     """
     check_policy(policy)
+    view = next((layer for layer in layers(env) if isinstance(layer, View)), None)
+    if view is not None and (own := view.policy(policy, deterministic=deterministic)) is not None:
+        return own
     if (library := library_of(policy)).is_model(policy):
         return library.policy(policy, env, given=given, deterministic=deterministic)
     if not deterministic:
         raise ValueError(
-            "deterministic=False is for Stable-Baselines3 models. To sample the actions of any "
-            "other policy, pass a function that samples them."
+            "deterministic=False is for Stable-Baselines3 models and TensorDictModules. To sample "
+            "the actions of any other policy, pass a function that samples them."
         )
     if callable(getattr(policy, "act", None)) and (hasattr(policy, "env") or not callable(policy)):
         if type(policy).__module__.startswith("nbviz."):

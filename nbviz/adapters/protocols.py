@@ -127,6 +127,18 @@ class Library:
         """The Gymnasium env to play on in place of this library's, and whether it is a copy."""
         raise NotImplementedError
 
+    def has_view(self, thing: object) -> bool:
+        """Whether this is an env with an API of its own, which ``view`` takes."""
+        return False
+
+    def view(self, env: Any) -> Any:
+        """The env as a ``View``, which also says how it is watched and what its policies get."""
+        raise NotImplementedError
+
+    def inner(self, wrapper: object) -> Any:
+        """The env that one of this library's wrappers holds."""
+        return None
+
     def skipped_wrappers(self, env: Any) -> list[str]:
         """The wrappers of observations that only ``policy`` applies to the ``playable`` env."""
         return []

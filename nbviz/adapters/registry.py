@@ -9,6 +9,9 @@ from nbviz.adapters.protocols import Library
 
 _LIBRARIES = {
     "stable_baselines3": "nbviz.integrations.sb3.library",
+    "pettingzoo": "nbviz.integrations.pettingzoo.library",
+    "tensordict": "nbviz.integrations.torchrl.library",
+    "torchrl": "nbviz.integrations.torchrl.library",
 }
 """For a library's package, the module that holds its ``LIBRARY``."""
 _UNKNOWN = Library()

@@ -4,11 +4,8 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-import gymnasium as gym
-from gymnasium.vector import VectorEnv
-
-from nbviz.adapters import closing, envs
-from nbviz.adapters.env_adapters import copy_env
+from nbviz.adapters import closing, envs, views
+from nbviz.adapters.env_adapters import copy_env, is_env
 from nbviz.adapters.protocols import Env
 from nbviz.adapters.registry import library_of
 
@@ -40,7 +37,7 @@ def resolve(source: envs.EnvSource) -> Resolved:
     if isinstance(source, str):
         env = envs.make(source)
         return Resolved(env, env, made=True, copied=False)
-    made = callable(source) and not isinstance(source, gym.Env | VectorEnv)
+    made = callable(source) and not is_env(source)
     env = given = source() if made else source  # type: ignore[operator]
     library = library_of(given)
     if library.env_adapter(given) is not None:
@@ -49,6 +46,7 @@ def resolve(source: envs.EnvSource) -> Resolved:
     envs.check_env(env)
     while isinstance(env, envs.Transparent):
         env = env.env
+    env = views.view_of(env) or env
     return Resolved(env, given, made, copied=isinstance(source, Copier))
 
 

@@ -1,0 +1,1 @@
+"""PettingZoo: ``watch``, ``Evaluator`` and ``play`` take its parallel and turn-based envs."""

@@ -1,0 +1,135 @@
+"""A PettingZoo env as one Gymnasium env, played by the whole team.
+
+Observations and actions are dicts of the agents whose move it is, and the reward is the sum of all
+agents' rewards.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping
+from typing import Any, NamedTuple
+
+from gymnasium import spaces
+
+from nbviz.adapters.views import UnknownSpace, View
+from nbviz.core.numbers import to_scalar
+
+
+class Move(NamedTuple):
+    """What came of one step of all agents, or of one agent's turn."""
+
+    observations: dict[Hashable, Any]
+    """Of the agents who are to move next."""
+    rewards: dict[Hashable, float]
+    terminated: bool
+    truncated: bool
+    infos: Mapping[Hashable, Any]
+
+
+def parallel_move(env: Any, result: Any) -> Move:
+    """The game is over once no agent is left. Some envs never take finished agents off the list."""
+    observations, rewards, terminations, truncations, infos = result
+    listed = getattr(env, "agents", observations)
+    left = [agent for agent in listed if not (terminations.get(agent) or truncations.get(agent))]
+    shown = {agent: observations[agent] for agent in left or observations if agent in observations}
+    return Move(shown, _numbers(rewards), *_ending(bool(left), terminations, truncations), infos)
+
+
+def turn_move(env: Any) -> Move:
+    """Just after a living agent's step, and with no observation."""
+    terminations, truncations = env.terminations, env.truncations
+    goes_on = not all(terminations[agent] or truncations[agent] for agent in env.agents)
+    ending = _ending(goes_on, terminations, truncations)
+    return Move({}, _numbers(env.rewards), *ending, dict(env.infos))
+
+
+def is_finished(env: Any) -> bool:
+    """Whether the selected agent is only waiting to be taken off the list, by ``step(None)``."""
+    agent = env.agent_selection
+    return not env.agents or bool(env.terminations[agent] or env.truncations[agent])
+
+
+def _ending(goes_on: bool, terminations: Any, truncations: Any) -> tuple[bool, bool]:
+    cut_off = any(cut and not terminations.get(agent) for agent, cut in truncations.items())
+    return not (goes_on or cut_off), cut_off and not goes_on
+
+
+def _numbers(rewards: Mapping[Hashable, Any]) -> dict[Hashable, float]:
+    return {agent: to_scalar("The reward", reward) for agent, reward in rewards.items()}
+
+
+class ByAgent(spaces.Dict):
+    """Also has a space for an agent who was not announced in ``possible_agents``."""
+
+    def __getitem__(self, key: Any) -> spaces.Space[Any]:
+        return self.spaces[key] if key in self.spaces else UnknownSpace()
+
+
+class TeamView(View):
+    """``info`` has each agent's own, and every agent's ``reward``, ``return`` and ``turn``.
+
+    Attributes:
+        infos: Each agent's latest ``info``, which may hold its action mask.
+    """
+
+    def __init__(self, env: Any) -> None:
+        super().__init__(env)
+        self.team = list(getattr(env, "possible_agents", ()))
+        self.observation_space = ByAgent([(one, env.observation_space(one)) for one in self.team])
+        self.action_space = ByAgent([(one, env.action_space(one)) for one in self.team])
+        self.infos: Mapping[Hashable, Any] = {}
+        self._returns: dict[Hashable, float] = {}
+
+    @property
+    def spec(self) -> None:  # type: ignore[override]
+        return None
+
+    def _begin(self, infos: Mapping[Hashable, Any]) -> dict[Any, Any]:
+        self.infos, self._returns = infos, {}
+        return dict(infos)
+
+    def _result(self, move: Move, **more: Any) -> tuple[Any, float, bool, bool, dict[Any, Any]]:
+        self.infos = move.infos
+        for agent, reward in move.rewards.items():
+            self._returns[agent] = self._returns.get(agent, 0.0) + reward
+        info = {"reward": move.rewards, **more, "return": dict(self._returns), **move.infos}
+        return move.observations, sum(move.rewards.values()), move.terminated, move.truncated, info
+
+
+class ParallelView(TeamView):
+    """A step is one move of all living agents."""
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
+        observations, infos = self.env.reset(seed=seed, options=options)
+        return living(self.env, observations), self._begin(infos)
+
+    def step(self, action: Any) -> Any:
+        return self._result(parallel_move(self.env, self.env.step(action)))
+
+
+def living(env: Any, observations: Mapping[Hashable, Any]) -> dict[Hashable, Any]:
+    listed = getattr(env, "agents", observations)
+    return {agent: observations[agent] for agent in listed if agent in observations}
+
+
+class TurnView(TeamView):
+    """A step is one living agent's turn. The empty turns of finished agents are taken at once."""
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
+        self.env.reset(seed=seed, options=options)
+        observations = self._next_turn()
+        return observations, {"turn": dict.fromkeys(observations, 1)} | self._begin(self.env.infos)
+
+    def step(self, action: Any) -> Any:
+        self.env.step(action[self.env.agent_selection])
+        move = turn_move(self.env)
+        if not (move.terminated or move.truncated):
+            observations = self._next_turn()
+            move = move._replace(observations=observations, infos=dict(self.env.infos))
+        return self._result(move, turn=dict.fromkeys(move.observations, 1))
+
+    def _next_turn(self) -> dict[Hashable, Any]:
+        env = self.env
+        while env.agents and is_finished(env):
+            env.step(None)
+        return {env.agent_selection: env.observe(env.agent_selection)} if env.agents else {}

@@ -1,0 +1,117 @@
+"""PettingZoo wrappers that report steps and episodes to a run, and change nothing else."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from typing import Any
+
+from pettingzoo.utils import BaseParallelWrapper, BaseWrapper
+
+from nbviz.adapters.envs import Transparent
+from nbviz.adapters.traits import traits_of
+from nbviz.core.numbers import to_scalar
+from nbviz.integrations.pettingzoo import views
+from nbviz.integrations.pettingzoo.views import Move, TeamView
+from nbviz.loops.counting import Ended
+from nbviz.loops.env_check import EnvChecker
+from nbviz.loops.reporter import Reporter
+from nbviz.loops.rollout import ReturnReader, read_return
+
+
+class _TeamCounter:
+    """Counts the team's return and each agent's. A copy of it counts nothing."""
+
+    def __init__(self, view: TeamView, run: Reporter, reader: ReturnReader | None) -> None:
+        self._run, self._reader = run, reader
+        self._checker = run.adopt(view, traits_of(view), own_score=reader is not None)
+        self._returns: dict[Hashable, float] = {}
+        self._length = 0
+
+    @property
+    def checker(self) -> EnvChecker | None:
+        """The checker, if it wants this step."""
+        return self._checker if self._checker is not None and self._checker.recording else None
+
+    def before_reset(self, seed: int | None, options: dict[str, Any] | None) -> None:
+        self._returns, self._length = {}, 0  # An episode that was abandoned is not reported.
+        if self._checker is not None:
+            self._checker.before_reset(seed, options)
+
+    def count(self, move: Move, *, observed: bool) -> None:
+        returns, over = self._returns, move.terminated or move.truncated
+        for agent, reward in move.rewards.items():
+            returns[agent] = returns.get(agent, 0.0) + reward
+        self._length += 1
+        if checker := self.checker:
+            seen = move.observations if observed else None
+            checker.after_step(seen, sum(move.rewards.values()), over)
+        if not over:
+            self._run.advance(1)
+            return
+        total = sum(returns.values())
+        if self._reader is not None:
+            total = read_return(self._reader, {"return": returns, **move.infos})  # type: ignore[dict-item]
+        ended = Ended(to_scalar("The return", total), self._length)
+        self._returns, self._length = {}, 0
+        self._run.report(1, [ended])
+        self._run.log({f"episode/return/{agent}": value for agent, value in returns.items()})
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(None), ()
+
+
+class WatchedParallel(Transparent, BaseParallelWrapper):  # type: ignore[misc]
+    def __init__(self, view: TeamView, run: Reporter, reader: ReturnReader | None) -> None:
+        BaseParallelWrapper.__init__(self, view.env)
+        self._counter: _TeamCounter | None = _TeamCounter(view, run, reader)
+
+    def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
+        if counter := self._counter:
+            counter.before_reset(seed, options)
+        result = self.env.reset(seed=seed, options=options)
+        if counter and (checker := counter.checker):
+            checker.after_reset(views.living(self.env, result[0]))
+        return result
+
+    def step(self, actions: Any) -> Any:
+        if (counter := self._counter) is None or not getattr(self.env, "agents", True):
+            return self.env.step(actions)
+        if checker := counter.checker:
+            checker.before_step(actions)
+        result = self.env.step(actions)
+        counter.count(views.parallel_move(self.env, result), observed=True)
+        return result
+
+
+class WatchedTurns(Transparent, BaseWrapper):  # type: ignore[misc]
+    """It never calls ``observe``, which may draw random numbers or take long."""
+
+    def __init__(self, view: TeamView, run: Reporter, reader: ReturnReader | None) -> None:
+        BaseWrapper.__init__(self, view.env)
+        self._counter: _TeamCounter | None = _TeamCounter(view, run, reader)
+
+    def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
+        if counter := self._counter:
+            counter.before_reset(seed, options)
+        self.env.reset(seed=seed, options=options)
+        if counter and (checker := counter.checker):
+            checker.after_reset(None)
+
+    def agent_iter(self, max_iter: int = 2**63) -> Any:
+        return self.env.agent_iter(max_iter)
+
+    def last(self, observe: bool = True) -> Any:
+        return self.env.last(observe)
+
+    def observe(self, agent: Hashable) -> Any:
+        return self.env.observe(agent)
+
+    def step(self, action: object) -> None:
+        env, counter = self.env, self._counter
+        if counter is None or views.is_finished(env):
+            env.step(action)
+            return
+        if checker := counter.checker:
+            checker.before_step({env.agent_selection: action})
+        env.step(action)
+        counter.count(views.turn_move(env), observed=False)

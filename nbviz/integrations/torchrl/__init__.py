@@ -1,0 +1,1 @@
+"""TorchRL: ``watch``, ``Evaluator`` and ``play`` take its envs and its policies."""

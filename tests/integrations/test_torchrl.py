@@ -1,0 +1,233 @@
+"""TorchRL's envs, collectors and policies. Its own ``RewardSum`` gives the expected returns."""
+
+import copy
+import pickle
+
+import gymnasium as gym
+import numpy as np
+import pytest
+import torch
+from tensordict.nn import TensorDictModule, TensorDictSequential
+from torch import nn
+from torchrl import envs as rl
+from torchrl import modules
+from torchrl.collectors import Collector
+
+import nbviz
+from nbviz.core.internal import internal
+
+pytestmark = pytest.mark.filterwarnings("error::UserWarning:tests", "error:Evaluations are played")
+
+
+def cartpole(*transforms, **options):
+    return rl.TransformedEnv(rl.GymEnv("CartPole-v1", **options), rl.Compose(*transforms))
+
+
+def q_actor(env, width=4, key="observation"):
+    torch.manual_seed(0)
+    return modules.QValueActor(nn.Linear(width, 2), in_keys=[key], spec=env.action_spec_unbatched)
+
+
+def explorer(env, actor):
+    return TensorDictSequential(actor, modules.EGreedyModule(env.action_spec, eps_init=0.5))
+
+
+def collect(env, policy, frames=240, **options):
+    collector = Collector(env, policy, frames_per_batch=frames // 2, total_frames=frames, **options)
+    collector.set_seed(0)
+    batches = [batch.clone() for batch in collector]
+    collector.shutdown()
+    return torch.cat(batches, dim=-1)
+
+
+def own_returns(data):
+    """In the order in which the episodes ended."""
+    after = data["next"].reshape(-1, data.shape[-1]).transpose(0, 1)
+    return after["episode_reward"][after["done"]].tolist()
+
+
+def greedy_return(env, policy, seed):
+    with rl.set_exploration_type(rl.ExplorationType.DETERMINISTIC), torch.no_grad():
+        data = env.rollout(500, policy, auto_reset=False, tensordict=env.reset(seed=seed))
+    return data["next", "reward"].sum().item()
+
+
+def with_sums(env):
+    return rl.TransformedEnv(env, rl.RewardSum(), auto_unwrap=False)
+
+
+ENVS = {
+    "single": lambda: cartpole(rl.RewardSum()),
+    "bare batch": lambda: rl.SerialEnv(3, lambda: cartpole(rl.RewardSum())),
+    "serial": lambda: with_sums(rl.SerialEnv(3, lambda: rl.GymEnv("CartPole-v1"))),
+    "parallel": lambda: with_sums(
+        rl.ParallelEnv(2, lambda: rl.GymEnv("CartPole-v1"), mp_start_method="fork")
+    ),
+    "scaled": lambda: cartpole(rl.RewardSum(), rl.RewardScaling(0, 0.1)),
+    "skipping": lambda: cartpole(rl.FrameSkipTransform(2), rl.RewardSum()),
+    "limited": lambda: cartpole(rl.RewardSum(), rl.StepCounter(7)),
+}
+
+
+@pytest.mark.parametrize("kind", ENVS)
+def test_a_collector_gives_torchrls_own_returns_and_evaluations_replay(kind):
+    env = ENVS[kind]()
+    actor = q_actor(env)
+    evaluator = nbviz.Evaluator(actor, every_steps=120, episodes=2)
+    with nbviz.Run(evaluator=evaluator, show=False) as run:
+        data = collect(run.watch(env), explorer(env, actor))
+    assert run.history.episodes.episode_return.tolist() == own_returns(data) != []
+    assert run.step == 240
+    assert run.history.evaluations.step.tolist() == [0, 120, 240]
+    assert internal(run.history).env_check.same is (None if env.batch_size else True)
+    if kind != "limited":
+        alone = ENVS["skipping" if kind == "skipping" else "single"]()
+        expected = np.mean([greedy_return(alone, actor, seed) for seed in (0, 1)])
+        assert run.history.evaluations.return_mean.tolist() == [expected] * 3
+    if kind in ("single", "parallel", "skipping"):
+        episode = nbviz.replay(run).episodes[0]
+        assert internal(episode).clip.frames == len(episode) + 1
+
+
+def test_episodes_that_the_collector_cuts_off_are_counted():
+    env = cartpole(rl.RewardSum())
+    with nbviz.Run(show=False) as run:
+        data = collect(run.watch(env), q_actor(env), 40, max_frames_per_traj=5)
+    assert run.history.episodes.episode_return.tolist() == own_returns(data) == [5] * 8
+    assert run.history.episodes.step.tolist() == list(range(5, 41, 5))
+
+
+def test_a_gymnasium_vector_env_inside_is_counted_and_evaluated():
+    options = {"vector_kwargs": {"autoreset_mode": "SameStep"}, "vectorization_mode": "sync"}
+    env = rl.GymWrapper(gym.make_vec("CartPole-v1", 2, **options)).append_transform(rl.RewardSum())
+    actor = q_actor(cartpole())
+    with nbviz.Run(evaluator=nbviz.Evaluator(actor, episodes=2), show=False) as run:
+        data = collect(run.watch(env), actor, 80)
+    assert run.history.episodes.episode_return.tolist() == own_returns(data) != []
+    assert 8 <= run.history.evaluations.return_mean.iloc[-1] <= 500
+
+
+def test_the_same_seed_gives_the_same_weights_with_and_without_nbviz():
+    def train(run):
+        env = cartpole(rl.VecNormV2(in_keys=["observation"]))
+        torch.manual_seed(0)
+        actor = modules.ProbabilisticActor(
+            TensorDictModule(nn.Linear(4, 2), ["observation"], ["logits"]),
+            in_keys=["logits"],
+            distribution_class=modules.OneHotCategorical,
+        )
+        optimiser = torch.optim.SGD(actor.parameters(), 0.1)
+        with run(actor) as watch:
+            collector = Collector(watch(env), actor, frames_per_batch=30, total_frames=90)
+            collector.set_seed(0)
+            for batch in collector:
+                optimiser.zero_grad()
+                actor.get_dist(batch.clone()).log_prob(batch["action"]).mean().backward()
+                optimiser.step()
+        return torch.nn.utils.parameters_to_vector(actor.parameters())
+
+    class Watching(nbviz.Run):
+        def __init__(self, actor):
+            evaluator = nbviz.Evaluator(actor, every_steps=20, episodes=1, deterministic=False)
+            super().__init__(evaluator=evaluator, show=False)
+
+        def __enter__(self):
+            return super().__enter__().watch
+
+    from contextlib import nullcontext
+
+    assert train(Watching).equal(train(lambda actor: nullcontext(lambda env: env)))
+
+
+@pytest.mark.parametrize("batched", [False, True])
+def test_an_evaluation_has_the_trainings_statistics_and_replays_after_they_move(batched):
+    base = (
+        rl.SerialEnv(2, lambda: rl.GymEnv("CartPole-v1")) if batched else rl.GymEnv("CartPole-v1")
+    )
+    norm = rl.VecNormV2(in_keys=["observation"], reduce_batch_dims=batched)
+    env, seen = rl.TransformedEnv(base, norm), []
+
+    def policy(data):
+        seen.append(data["observation"].clone())
+        return 0
+
+    with nbviz.Run(evaluator=nbviz.Evaluator(policy, episodes=1), show=False) as run:
+        run.watch(env).rollout(30, break_when_any_done=False)
+        seen.clear()
+        run.evaluate()
+        frozen = cartpole(norm.frozen_copy())
+        assert seen[0].tolist() == pytest.approx(frozen.reset(seed=0)["observation"].tolist())
+        env.rollout(30, break_when_any_done=False)
+    assert all(internal(one).clip for one in internal(nbviz.replay(run)).embedded.values())
+
+
+def test_the_exploration_mode_is_the_one_asked_for_and_values_are_kept():
+    env = cartpole()
+    actor = q_actor(env)
+    policy = explorer(env, actor)
+    with rl.set_exploration_type(rl.ExplorationType.RANDOM):
+        [greedy] = nbviz.play(policy, env, seed=0).episodes
+        assert rl.exploration_type() is rl.ExplorationType.RANDOM
+    q_values = internal(greedy).reasons["q_values"]
+    first = actor(env.reset(seed=0))["action_value"]
+    assert q_values[0].tolist() == pytest.approx(first.tolist())
+    assert greedy.actions.tolist() == q_values.argmax(1).tolist()
+    sampled = nbviz.play(policy, env, seed=0, episodes=3, deterministic=False).episodes
+    assert any((e.actions != internal(e).reasons["q_values"].argmax(1)).any() for e in sampled)
+
+
+def test_a_policy_reads_the_keys_that_transforms_write_and_keeps_its_recurrent_state():
+    torch.manual_seed(0)
+    memory = modules.GRUModule(input_size=8, hidden_size=4, in_key="stack", out_key="embedding")
+    stack = rl.CatFrames(2, dim=-1, in_keys=["observation"], out_keys=["stack"])
+    env = cartpole(stack, rl.InitTracker(), memory.make_tensordict_primer())
+    policy = TensorDictSequential(memory, q_actor(env, key="embedding"))
+    [episode] = nbviz.play(policy, env, seed=3).episodes
+    with torch.no_grad():
+        expected = env.rollout(500, policy, auto_reset=False, tensordict=env.reset(seed=3))
+    assert np.allclose(internal(episode).reasons["q_values"], expected["action_value"], atol=1e-6)
+
+
+def test_a_module_plays_on_a_gymnasium_env_and_a_plain_network_on_torchrls():
+    actor = q_actor(cartpole(), key="state")
+    network = next(part for part in actor.modules() if isinstance(part, nn.Linear))
+    pairs = [(actor, "CartPole-v1"), (network, "CartPole-v1"), (network, cartpole())]
+    first, *others = (nbviz.Evaluator(*pair, episodes=3).evaluate().returns for pair in pairs)
+    assert all(one.tolist() == first.tolist() for one in others)
+
+
+def test_an_env_written_in_torchrl_with_continuous_actions():
+    env = rl.TransformedEnv(rl.PendulumEnv(), rl.Compose(rl.RewardSum(), rl.StepCounter(10)))
+    policy = TensorDictModule(lambda th: th.reshape(*th.shape, 1).sin(), ["th"], ["action"])
+    with nbviz.Run(evaluator=nbviz.Evaluator(policy, episodes=2), show=False) as run:
+        data = collect(run.watch(env), policy, 40)
+    assert run.history.episodes.episode_return.tolist() == pytest.approx(own_returns(data), 1e-5)
+    assert run.history.evaluations.length_mean.tolist() == [10, 10]
+
+
+def test_only_the_watched_env_in_an_open_run_counts():
+    env = cartpole(first := rl.StepCounter(4))
+    for _ in range(2):
+        with nbviz.Run(show=False) as run:
+            env = run.watch(env)
+            env.rollout(3)
+            copy.deepcopy(env).rollout(3)
+            nbviz.play(q_actor(env), env)
+            with pytest.warns(UserWarning, match="another process"):
+                pickle.loads(pickle.dumps(env)).rollout(3)
+        env.rollout(3)
+        assert run.step == 3
+    assert env.transform[0] is first
+
+
+def test_mistakes_are_named():
+    with nbviz.Run(show=False) as run, pytest.warns(UserWarning, match="through RewardScaling"):
+        run.watch(rl.SerialEnv(2, lambda: cartpole(rl.RewardScaling(0, 0.1))))
+    with pytest.raises(ValueError, match="Check its out_keys"):
+        nbviz.play(TensorDictModule(nn.Linear(4, 2), ["observation"], ["move"]), cartpole())
+    with pytest.raises(TypeError, match="policy comes first"):
+        nbviz.play(cartpole(), q_actor(cartpole()))
+    env = cartpole()
+    run = nbviz.Run(evaluator=nbviz.Evaluator(q_actor(env), env, episodes=1), show=False)
+    with run, pytest.raises(ValueError, match="given the training env"):
+        run.watch(env)
