@@ -55,6 +55,7 @@ class Run(Public[RunState]):
         resume: Continue the run in ``directory``; or the step to rewind it to first.
         overwrite: Replace the run in ``directory``.
         name: Shown in the progress line and in comparisons.
+        config: The settings to keep with the run: a mapping, a namespace or a dataclass.
         show: ``False`` shows nothing.
         output: An ``ipywidgets.Output`` to show in.
     """
@@ -69,6 +70,7 @@ class Run(Public[RunState]):
         resume: bool | int = False,
         overwrite: bool = False,
         name: str | None = None,
+        config: Any = None,
         show: bool = True,
         output: Any = None,
     ) -> None:
@@ -81,6 +83,7 @@ class Run(Public[RunState]):
             total_steps=checks.optional_count("total_steps", total_steps),
             name=name,
         )
+        self._internal.config.add(config)
 
     @property
     def history(self) -> History:
@@ -151,7 +154,19 @@ class Run(Public[RunState]):
         }
         if step is not None and (type(step) is not int or step < 0):
             step = checks.count("step", to_scalar("step", step), least=0)
+        self._internal.media.hint_at_images(named)
         self._internal.log(metrics, step)
+
+    def log_histogram(self, name: str, values: Any, *, step: int | None = None) -> None:
+        """Record the distribution of a list, array or tensor, or of several such as parameters."""
+        self._internal.log_media(name, values, step, image=False)
+
+    def log_image(self, name: str, image: Any, *, step: int | None = None) -> None:
+        """Record a picture: an array, a tensor, a Pillow image or a matplotlib figure.
+
+        Channels may come first or last. Bytes, and numbers from 0 to 1, are shown as they are.
+        """
+        self._internal.log_media(name, image, step, image=True)
 
     def iterations(self, n: int | None = None) -> Iterator[int]:
         """Yield 0, 1, … until ``n``, a stop or ``total_steps``, and send the iteration events."""

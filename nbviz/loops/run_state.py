@@ -19,11 +19,14 @@ from nbviz.dashboard.board import Dashboard
 from nbviz.display.viewer import Viewer
 from nbviz.limit import DryRun
 from nbviz.loops.callback_list import CallbackList
+from nbviz.loops.configuring import RunConfig
 from nbviz.loops.counting import Ended
 from nbviz.loops.env_check import EnvChecker
 from nbviz.loops.evaluation_runner import EvaluationRunner
+from nbviz.loops.media_log import MediaLog
 from nbviz.loops.run_writer import FolderOptions, RunWriter
 from nbviz.loops.schedule import EvaluationSchedule
+from nbviz.playback.clips import EvaluationClips
 from nbviz.plot.defaults import default_plots
 from nbviz.storage.file_callback import FileCallback, claim
 
@@ -60,14 +63,21 @@ class RunState:
         self._data.storage.dry_run = any(isinstance(one, DryRun) for one in callbacks)
         self._data.write = viewer.write
         self._schedule = EvaluationSchedule(runner, context, self.train) if runner else None
+        if runner is not None and viewer.shows_html:
+            self._data.clips = clips = EvaluationClips(self._history)
+            callbacks = [*callbacks, clips]
         self.dashboard = Dashboard(context, callbacks, viewer, default_plots)
-        self._writer = RunWriter(context, self.train, folder.path, folder) if folder.path else None
+        self.config = config = RunConfig(self._history)
+        self._writer = (
+            RunWriter(context, self.train, folder.path, folder, config) if folder.path else None
+        )
         everyone = [self._writer, *callbacks] if self._writer else callbacks
         self._callbacks = CallbackList(context, everyone, self.dashboard)
         self._file_callbacks = [
             callback for callback in callbacks if isinstance(callback, FileCallback)
         ]
         self.needs = self._callbacks.needs
+        self.media = MediaLog(context, self.train)
 
         self.has_begun = self._open = False
         self._reports_steps = False
@@ -203,6 +213,12 @@ class RunState:
         self._callbacks.send("on_train_metrics", metrics)
         self.dashboard.notify(PlotType.TRAIN_METRICS)
         self.advance(0, not self._reports_steps)
+
+    def log_media(self, name: str, value: object, step: object, *, image: bool) -> None:
+        self.check_open()
+        self.media.add(name, value, step, image=image, has_steps=self._reports_steps)
+        self.dashboard.notify(PlotType.TRAIN_METRICS)
+        self.dashboard.poll()
 
     def begin_iteration(self, iteration: int | None = None) -> None:
         following = self.train.iteration + self._progress.iterating

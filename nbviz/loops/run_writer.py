@@ -14,7 +14,9 @@ from nbviz.core import checks
 from nbviz.core.context import AgentContext, TrainState
 from nbviz.core.events import Callback
 from nbviz.core.internal import internal
+from nbviz.core.media import MediaQueue
 from nbviz.core.problems import LogWarnings
+from nbviz.loops.configuring import RunConfig
 from nbviz.storage import checkpoints, clearing, files, is_run_folder
 from nbviz.storage.background import BackgroundWriter
 from nbviz.storage.lock import FolderLock
@@ -58,8 +60,14 @@ class RunWriter(Callback):
     """Locks a run's folder, resumes or clears it, and keeps it up to date."""
 
     def __init__(
-        self, context: AgentContext, train: TrainState, folder: Path, options: FolderOptions
+        self,
+        context: AgentContext,
+        train: TrainState,
+        folder: Path,
+        options: FolderOptions,
+        config: RunConfig,
     ) -> None:
+        self._config = config
         self._context, self._train, self._folder = context, train, folder
         self._storage, self._restore = internal(context).storage, options.restore
         self._resumes = options.resume is not False
@@ -69,6 +77,8 @@ class RunWriter(Callback):
         self._lock: FolderLock | None = None
         self._segment: Writer | None = None
         self._background = BackgroundWriter(self._write, folder)
+        self._media = MediaQueue(self._catch_up)
+        self._storage.media_queues.append(self._media)
         self._check_folder()
 
     def check(self) -> None:
@@ -137,6 +147,7 @@ class RunWriter(Callback):
         if self._segment is None:  # The disk was full from the start, and may have room by now.
             self._begin()
         if self._segment is not None:
+            self._media.drain(self._segment.media.write)
             time = internal(
                 self._train
             ).time  # Before the step, so that no older row is ahead of it.
@@ -204,6 +215,7 @@ class RunWriter(Callback):
         clearing.remove_partial_files(self._folder)
         checkpoints.set_aside(self._folder / checkpoints.FOLDER, step)
         stored.fill(context.history)
+        self._config.resume()
         train.step, internal(train).start, internal(train).origin = (
             step,
             (step, time),
