@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -133,7 +134,8 @@ class TorchRLView(View):
         return observation, reward, terminated, done and not terminated, info
 
     def render(self) -> Any:
-        return self.innermost.render()
+        frame = self.innermost.render()
+        return frame[0] if self._first and isinstance(frame, tuple | list) else frame
 
     def close(self) -> None:
         self.env.close(raise_if_closed=False)
@@ -183,10 +185,9 @@ class TorchRLView(View):
         """Each ``VecNorm`` is replaced by a frozen copy of the user's, as that is now."""
         chain = self.env.transform
         for place, original in self._originals.normalizers.items():
-            with suppress(RuntimeError):  # It has seen no observation yet.
-                frozen = original.frozen_copy()
+            if _has_statistics(original):
+                chain.transforms[place] = frozen = original.frozen_copy()
                 frozen.set_container(chain)
-                chain.transforms[place] = frozen
 
 
 class _OnView:
@@ -227,6 +228,12 @@ class _OnView:
                 f"there: the tensordict has {list(data.keys(True, True))}. Check its out_keys."
             )
         return explain(action, data[first] if first else data, view.action_space)
+
+
+def _has_statistics(normalizer: Any) -> bool:
+    with warnings.catch_warnings(action="ignore"):  # It warns where it has none.
+        state = normalizer.get_extra_state() or {}
+    return any("count" in key and bool(value.any()) for key, value in state.items())
 
 
 def _for_one_env(transform: Any) -> Any:

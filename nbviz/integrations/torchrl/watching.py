@@ -130,8 +130,7 @@ class _Counter:
         self._counter.restart(which, None)
         self._stepped &= ~which
         if (checker := self._checker) is not None and checker.recording:
-            if self._view.np_random is not self._generator or data.batch_dims:
-                checker.before_reset(getattr(self._view.innermost, "np_random_seed", None), None)
+            self._was_seeded(checker)
             checker.after_reset(self._seen.observation)
         if ended:
             self._run.report(0, ended)
@@ -149,12 +148,21 @@ class _Counter:
 
     def _check(self, checker: Any, given: Any, rewards: Any, ended: bool) -> None:
         action = self._view.action_in(given)
+        if self._was_seeded(checker) and checker.recording:
+            checker.after_reset(None)  # A collector's set_seed resets the env under its transforms.
         if action is None or given.batch_dims:
             checker.abandon()
-        else:
+        elif checker.recording:
             checker.before_step(action, watch_draws=False)
             checker.after_step(self._seen.observation, rewards, ended)
         self._seen.observes = self._is_checking()
+
+    def _was_seeded(self, checker: Any) -> bool:
+        """A transform is not told of a seed, but a Gymnasium env then has a new generator."""
+        generator, self._generator = self._generator, self._view.np_random
+        if generator is not self._generator:
+            checker.before_reset(getattr(self._view.innermost, "np_random_seed", None), None)
+        return generator is not self._generator
 
     def _late_ends(self) -> list[Ended]:
         """Read again at a reset, since a transform added after this one may have set ``done``."""
