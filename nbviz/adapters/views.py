@@ -24,7 +24,7 @@ class View(gym.Env[Any, Any]):
         self.env = env
 
     def watched(self, run: Any, reader: Any) -> Any:
-        """What ``run.watch`` returns, given a ``Reporter``. ``None`` has the view itself watched."""
+        """What ``run.watch`` returns, given a ``Reporter``. With ``None`` it watches the view."""
         return None
 
     def policy(self, policy: Any, *, deterministic: bool) -> Policy | None:

@@ -1,0 +1,1 @@
+"""A stand-in for TensorBoard's writer, as torch has it."""

@@ -1,0 +1,100 @@
+"""What a script's tags and texts say: its episodes, and its hyperparameters."""
+
+from __future__ import annotations
+
+import ast
+import math
+import re
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from functools import lru_cache
+from typing import Any
+
+_EPISODE = r"(?:episodic|episode|ep)[_ /.-]?"
+_TRAINING = r"(?:[_ /.-]train(?:ing)?)?"
+_RETURN = re.compile(
+    rf"(?:.*[/_ .])?(?:{_EPISODE}(?:return|reward|ret|rew)|(?<![^/])return)s?{_TRAINING}"
+)
+_LENGTH = re.compile(rf"(?:.*[/_ .])?{_EPISODE}(?:length|len|step(?=s))s?{_TRAINING}")
+_OTHER = re.compile(
+    r"(?<![a-z])(?:eval\w*|test\w*|val|valid\w*|mean|avg|average\w*|max|min|std|best|smooth\w*"
+    r"|running|moving|intrinsic|curiosity|discounted|norm\w*|num)(?![a-z])"
+)
+_RULE = re.compile(r"\s*\|?\s*:?-+:?\s*\|\s*:?-+:?\s*\|?\s*")
+_ROW = re.compile(r"\s*\|?\s*([^|]+?)\s*\|\s*(.*?)\s*\|?\s*")
+_SETTINGS = re.compile(r"param|config|args|argument|setting|option", re.IGNORECASE)
+
+
+@lru_cache(maxsize=4096)
+def quantity(tag: str) -> str | None:
+    """Whether each point of this tag is one training episode's return, or its length.
+
+    >>> [quantity(tag) for tag in ("charts/episodic_return", "EpLen", "eval/episodic_return")]
+    ['return', 'length', None]
+    >>> [quantity(tag) for tag in ("rollout/ep_rew_mean", "avg_episode_reward", "train/reward")]
+    [None, None, None]
+    """
+    lower = tag.lower()
+    if _OTHER.search(lower):
+        return None
+    return "return" if _RETURN.fullmatch(lower) else "length" if _LENGTH.fullmatch(lower) else None
+
+
+class EpisodePairer:
+    """Joins each return to the length of the same step, in whichever order the two are logged.
+
+    Only the first tag of each kind counts, since a script may log one episode under two.
+    """
+
+    def __init__(self, report: Callable[[int, float, float], None]) -> None:
+        self._report = report
+        self._tags: dict[str, str] = {}
+        self._step = -1
+        self._returns: deque[float] = deque()
+        self._lengths: deque[float] = deque()
+        self._has_no_lengths = False
+
+    def add(self, tag: str, value: float, step: int) -> None:
+        kind = quantity(tag)
+        if kind is None or self._tags.setdefault(kind, tag) != tag:
+            return
+        if step != self._step:
+            self._has_no_lengths |= bool(self._returns)
+            self.flush()
+            self._lengths.clear()
+            self._step = step
+        if kind == "return":
+            self._returns.append(value)
+        else:
+            self._lengths.append(value if value >= 0 and value.is_integer() else math.nan)
+        while self._returns and self._lengths:
+            self._report(step, self._returns.popleft(), self._lengths.popleft())
+        if "length" not in self._tags and self._has_no_lengths:
+            self.flush()
+
+    def flush(self) -> None:
+        """Report the returns that are still waiting for a length."""
+        while self._returns:
+            self._report(self._step, self._returns.popleft(), math.nan)
+
+
+def settings_in(tag: str, text: str) -> dict[str, Any]:
+    """The rows of a Markdown table of two columns, where its tag or heading says what it holds.
+
+    >>> settings_in("hyperparameters", "|param|value|\\n|-|-|\\n|lr|0.001|\\n|env|Pong-v5|")
+    {'lr': 0.001, 'env': 'Pong-v5'}
+    """
+    lines = text.strip().splitlines()
+    rule = next((n for n, line in enumerate(lines) if n and _RULE.fullmatch(line)), None)
+    if rule is None or not _SETTINGS.search(f"{tag} {lines[rule - 1]}"):
+        return {}
+    rows = filter(None, map(_ROW.fullmatch, lines[rule + 1 :]))
+    return {row[1]: _literal(row[2]) for row in rows}
+
+
+def _literal(text: str) -> Any:
+    if re.fullmatch(r"True|False|None|[-+]?[\d.]+(e[-+]?\d+)?|[\[({].*[\])}]", text):
+        with suppress(ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+            return ast.literal_eval(text)
+    return text
