@@ -15,7 +15,8 @@ from nbviz.core.internal import internal
 from nbviz.loops.run import Run
 
 if TYPE_CHECKING:
-    from lightning.pytorch.loggers.logger import Logger, rank_zero_experiment
+    from lightning.fabric.loggers.logger import rank_zero_experiment
+    from lightning.pytorch.loggers import Logger
     from lightning.pytorch.utilities import rank_zero_only
 else:
     # The same library comes under two names, whose classes are not each other's.

@@ -92,7 +92,8 @@ class TeamView(View):
         self.infos = move.infos
         for agent, reward in move.rewards.items():
             self._returns[agent] = self._returns.get(agent, 0.0) + reward
-        info = {"reward": move.rewards, **more, "return": dict(self._returns), **move.infos}
+        info: dict[Any, Any] = {"reward": move.rewards, **more, "return": dict(self._returns)}
+        info.update(move.infos)
         return move.observations, sum(move.rewards.values()), move.terminated, move.truncated, info
 
 

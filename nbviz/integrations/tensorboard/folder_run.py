@@ -87,7 +87,7 @@ class FolderRun:
         """A run folder hides the event files beside it from ``load``, so it gets their scalars."""
         self._state.config.add(earlier.config, as_defaults=True)
         end = np.inf if purge_step is None else purge_step
-        points = []
+        points: list[tuple[float, str, float]] = []
         for tag, table in earlier.metrics.items():
             steps, values = table["step"], table["value"]
             kept = (steps >= 0) & (steps < end)

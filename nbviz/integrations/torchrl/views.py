@@ -263,8 +263,9 @@ def _box(spec: Any) -> spaces.Space[Any]:
         return spaces.Box(low, high, shape, dtype.type)
     if dtype.kind == "b":
         return spaces.Box(0, 1, shape, dtype.type)
-    ends = (-np.inf, np.inf) if dtype.kind == "f" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
-    return spaces.Box(*ends, shape, dtype.type)
+    if dtype.kind == "f":
+        return spaces.Box(-np.inf, np.inf, shape, dtype.type)
+    return spaces.Box(np.iinfo(dtype).min, np.iinfo(dtype).max, shape, dtype.type)
 
 
 def _one_or_dict(named: dict[str, spaces.Space[Any]]) -> spaces.Space[Any]:
