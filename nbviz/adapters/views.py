@@ -31,6 +31,10 @@ class View(gym.Env[Any, Any]):
         """The user's policy as one for this view. ``None`` leaves that to the usual rules."""
         return None
 
+    def means(self, episodes: int) -> dict[str, float]:
+        """Numbers to log beside an evaluation's return, over the episodes just played."""
+        return {}
+
     @property
     def innermost(self) -> Any:
         *_, base = layers(self.env)
@@ -146,6 +150,10 @@ def view_of(thing: object) -> View | None:
     library = library_of(thing)
     view: View = library.view(thing) if library.has_view(thing) else PlainView(thing)
     return view
+
+
+def means_of(env: object, episodes: int) -> dict[str, float]:
+    return env.means(episodes) if isinstance(env, View) else {}
 
 
 def needs_view(thing: object) -> bool:

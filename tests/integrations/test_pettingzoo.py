@@ -117,6 +117,7 @@ def test_the_returns_of_the_team_and_each_agent_are_pettingzoos_and_evaluations_
     for agent in env.possible_agents:
         own = [returns[agent] for returns, _ in played]
         assert logged(history, f"episode/return/{agent}") == pytest.approx(own)
+        assert logged(history, f"eval/return/{agent}") == pytest.approx([np.mean(own)] * 2)
     assert internal(history).env_check.same
     for replay in (nbviz.replay(run), nbviz.replay(tmp_path, env=make)):
         episode = replay.episodes[0]

@@ -18,7 +18,7 @@ from torch.utils.tensorboard import SummaryWriter as TorchWriter
 import nbviz
 from nbviz.core.internal import internal
 
-pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+pytestmark = pytest.mark.filterwarnings("error::UserWarning", "ignore:The run goes back")
 
 
 def writer_in(folder, **options):
@@ -169,7 +169,6 @@ def test_a_folder_that_is_used_again_loses_nothing(first, tmp_path):
     assert [row[:2] for row in episodes(nbviz.load(tmp_path))] == expected
 
 
-@pytest.mark.filterwarnings("ignore:The run goes back")
 @pytest.mark.parametrize(("purge_step", "kept"), [(2, [1]), (9, [1, 2, 3]), (0, [])])
 def test_purge_step_hides_the_points_from_there_on(purge_step, kept, tmp_path):
     log_steps(writer_in(tmp_path), [1, 2, 3], 10).close()

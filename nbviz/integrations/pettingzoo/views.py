@@ -7,6 +7,7 @@ agents' rewards.
 from __future__ import annotations
 
 from collections.abc import Hashable, Mapping
+from statistics import fmean
 from typing import Any, NamedTuple
 
 from gymnasium import spaces
@@ -79,6 +80,16 @@ class TeamView(View):
         self.action_space = ByAgent([(one, env.action_space(one)) for one in self.team])
         self.infos: Mapping[Hashable, Any] = {}
         self._returns: dict[Hashable, float] = {}
+        self._played: list[dict[Hashable, float]] = []
+
+    def means(self, episodes: int) -> dict[str, float]:
+        """Each agent's return, over the episodes that it took part in."""
+        played, self._played = self._played[-episodes:], []
+        agents = dict.fromkeys(agent for returns in played for agent in returns)
+        return {
+            f"return/{agent}": fmean(returns[agent] for returns in played if agent in returns)
+            for agent in agents
+        }
 
     @property
     def spec(self) -> None:  # type: ignore[override]
@@ -86,6 +97,7 @@ class TeamView(View):
 
     def _begin(self, infos: Mapping[Hashable, Any]) -> dict[Any, Any]:
         self.infos, self._returns = infos, {}
+        self._played.append(self._returns)
         return dict(infos)
 
     def _result(self, move: Move, **more: Any) -> tuple[Any, float, bool, bool, dict[Any, Any]]:
