@@ -50,18 +50,10 @@ class InfoRules:
         self._patterns = self._given | {k: v for k, v in defaults.items() if k not in self._given}
         self._ignored: set[object] = set()
         self._reductions: dict[str, Reduction | None] = {}
-        self._found: set[str] = set()
-        self._lacked: set[str] = set()
+        self._found: dict[str, set[str]] = {TRAINING: set(), EVALUATION: set()}
+        self._lacked: dict[str, set[str]] = {TRAINING: set(), EVALUATION: set()}
         self._warned = False
         self.ignores: Callable[[Iterable[object]], bool] = self._ignored.issuperset
-
-    def plus(self, more: Mapping[str, Reduction]) -> InfoRules:
-        """These rules and more, which give way to them."""
-        joined = InfoRules()
-        joined._patterns = self._patterns | {
-            k: v for k, v in more.items() if k not in self._patterns
-        }
-        return joined
 
     def reduction(self, name: str) -> Reduction | None:
         """That of the key itself, or else of the first pattern that matches."""
@@ -93,37 +85,39 @@ class InfoRules:
             ):
                 self._ignored.add(key)
 
-    def completed(self, own: Summaries) -> Summaries:
-        """An episode's summaries. The sum of a key that only other episodes had is 0."""
-        if not (own or self._found):
-            self._lacked.update(SUCCESS_KEYS)
+    def completed(self, own: Summaries, phase: str = TRAINING) -> Summaries:
+        """An episode's summaries. The sum of a key that only others of its phase had is 0."""
+        found, lacked = self._found[phase], self._lacked[phase]
+        if not (own or found):
+            lacked.update(SUCCESS_KEYS)
             return own
-        self._found.update(own)
-        absent = sorted(self._found.difference(own))
-        self._lacked.update(key for key in SUCCESS_KEYS if key not in own)
-        if not self._warned and (patchy := self._lacked & self._found):
+        found.update(own)
+        lacked.update(key for key in SUCCESS_KEYS if key not in own)
+        if not self._warned and (patchy := lacked & found):
             self._warned = True
             checks.warn(
                 f"Only some episodes have info[{min(patchy)!r}], and the success rate is of those "
                 "alone. Have the env give it at the end of every episode, False as well as True."
             )
+        absent = sorted(found.difference(own))
         return {**own, **{name: 0.0 for name in absent if self.reduction(name) == "sum"}}
 
     def summarise(self, episodes: Sequence[Summaries]) -> Summaries:
         """Complete each episode of an evaluation, and return their means."""
-        self._found.update(*episodes)
+        self._found[EVALUATION].update(*episodes)
         for own in episodes:
-            own.update(self.completed(own))
+            own.update(self.completed(own, EVALUATION))
         names = dict.fromkeys(name for own in episodes for name in own)
         values = {name: [own[name] for own in episodes if name in own] for name in names}
         return {name: sum(numbers) / len(numbers) for name, numbers in values.items()}
 
     def warn_of_unmatched(self) -> None:
         """Call this once episodes have ended."""
+        found = self._found[TRAINING] | self._found[EVALUATION]
         unmatched = [
             pattern
             for pattern, how in self._given.items()
-            if how and not any(n == pattern or fnmatchcase(n, pattern) for n in self._found)
+            if how and not any(n == pattern or fnmatchcase(n, pattern) for n in found)
         ]
         if unmatched:
             seen = [name for name in self._reductions if not name.startswith("_")][:_LISTED]

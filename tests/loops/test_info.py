@@ -173,6 +173,17 @@ def test_on_atari_a_summary_spans_all_the_lives_of_a_game():
     assert set(curves(run.history, "eval/")["lives"]) == {5}
 
 
+def test_a_term_that_only_the_evaluation_env_has_is_not_zero_in_training():
+    class Silent(Counting):
+        def step(self, action):
+            return *super().step(action)[:4], {}
+
+    with nbviz.Run(evaluator=nbviz.Evaluator(lambda _: 0, Counting), show=False) as run:
+        play(run.watch(Silent()), 2)
+    assert "reward_run" in curves(run.history, "eval/")
+    assert not curves(run.history, "episode/")
+
+
 def test_a_key_that_never_came_is_named_with_those_that_did():
     told = pytest.warns(UserWarning, match=r"under 'cots'.*'other'")
     with told, nbviz.Run(info={"cots": "sum", "x": "sum"}, show=False) as run:
