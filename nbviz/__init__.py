@@ -8,6 +8,7 @@ from nbviz.core.episode import Decision, Episode, Evaluation
 from nbviz.core.events import Callback, PlotType
 from nbviz.core.history import History
 from nbviz.diagnosis.diagnosing import diagnose
+from nbviz.integrations.tensorboard.writer import SummaryWriter
 from nbviz.loops.checkpoint_evaluation import evaluate_checkpoints
 from nbviz.loops.evaluator import Evaluator
 from nbviz.loops.playing import play
@@ -31,6 +32,7 @@ __all__ = [
     "PlotType",
     "Replay",
     "Run",
+    "SummaryWriter",
     "agents",
     "compare",
     "diagnose",

@@ -27,7 +27,12 @@ PINS = "requirements/pins.txt"
 # build tools go in first and are used for every build.
 BUILD_TOOLS = ["setuptools", "wheel", "hatchling", "editables"]
 FOR_NOTEBOOKS = ["-e", ".[sb3,lab]"]
-FOR_DEVELOPMENT = ["-e", ".[sb3,lab,tensorboard,visdom,ray]", "-r", "requirements/dev.txt"]
+FOR_DEVELOPMENT = [
+    "-e",
+    ".[sb3,lab,tensorboard,visdom,ray,torchrl,pettingzoo,lightning]",
+    "-r",
+    "requirements/dev.txt",
+]
 
 
 def call(program: str, *arguments: str) -> None:

@@ -123,15 +123,15 @@ class Snapshot:
                 self._placeholders[name] = _Placeholder()
                 if _is_object(value):
                     memo[id(value)] = self._placeholders[name]
-        if new_mode and base.spec is not None and "render_mode" in base.spec.kwargs:
-            state["spec"] = copy.copy(base.spec)
-            state["spec"].kwargs = base.spec.kwargs | {"render_mode": self._mode}
+        if new_mode and (spec := _spec(base)) is not None and "render_mode" in spec.kwargs:
+            state["spec"] = copy.copy(spec)
+            state["spec"].kwargs = spec.kwargs | {"render_mode": self._mode}
         return {name: value for name, value in state.items() if name not in self._placeholders}
 
 
 def _recipe(base: Env, mode: str | None) -> Callable[[], Any] | None:
     """A call that constructs this env again, in the render mode if it takes one."""
-    spec, kind = base.spec, type(base)
+    spec, kind = _spec(base), type(base)
     options: list[tuple[Any, tuple[Any, ...], dict[str, Any]]] = []
     creator = spec and envs.creator_of(spec)
     if spec and creator and (creator is kind or not isinstance(creator, type)):
@@ -152,8 +152,13 @@ def _recipe(base: Env, mode: str | None) -> Callable[[], Any] | None:
     return None
 
 
+def _spec(base: object) -> gym.envs.registration.EnvSpec | None:
+    return base.spec if isinstance(base, gym.Env) else None
+
+
 def _construct(creator: Callable[..., Env], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Env:
-    return creator(*args, **kwargs).unwrapped
+    made = creator(*args, **kwargs)
+    return getattr(made, "unwrapped", made)
 
 
 def _copy_of(base: Env) -> Env:

@@ -29,7 +29,7 @@ def by_name(values: Any) -> Any:
     return values
 
 
-def env_to_watch(env: envs.AnyEnv, episode_return: ReturnReader | None) -> envs.AnyEnv:
+def env_to_watch(env: envs.Steppable, episode_return: ReturnReader | None) -> envs.AnyEnv:
     """The env without the wrapper of an earlier ``watch``."""
     envs.check_env(env)
     check_return_reader(episode_return)

@@ -75,7 +75,7 @@ class EnvChecker:
             self.waiting, self.recording = False, True
 
     def after_reset(self, observation: object) -> None:
-        self._add(Outcome(fingerprint(observation)))
+        self._add(Outcome(None if observation is None else fingerprint(observation)))
 
     def after_unseen_reset(
         self, observation: object, view: Callable[[], Callable[[Any], Any]]

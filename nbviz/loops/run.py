@@ -18,18 +18,18 @@ from nbviz.core.numbers import to_scalar
 from nbviz.core.signals import SIGNALS
 from nbviz.core.text import short
 from nbviz.display.viewers import choose_viewer
-from nbviz.loops import arguments, open_runs
+from nbviz.loops import arguments, columns, open_runs
 from nbviz.loops.callback_list import as_callbacks
 from nbviz.loops.evaluator import Evaluator
 from nbviz.loops.rollout import ReturnReader
 from nbviz.loops.run_state import RunState
 from nbviz.loops.run_writer import folder_options
-from nbviz.loops.watch import watched
+from nbviz.loops.watch_views import watch_any
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-EnvT = TypeVar("EnvT", bound="envs.AnyEnv")
+EnvT = TypeVar("EnvT", bound="envs.Steppable")
 
 _IDLE_PASSES = 1_000
 _NO_STEPS = (
@@ -126,7 +126,7 @@ class Run(Public[RunState]):
         if self._internal.has_begun:
             self._internal.check_open()
         inner = arguments.env_to_watch(env, episode_return)
-        wrapped: EnvT = watched(inner, self._internal, episode_return)
+        wrapped: EnvT = watch_any(inner, self._internal, episode_return)
         return wrapped
 
     def advance(self, n: int = 1) -> None:
@@ -139,22 +139,35 @@ class Run(Public[RunState]):
         """Report one finished episode. This does not advance the step."""
         self._internal.report(0, [arguments.one_episode(episode_return, length)])
 
+    def log_episodes(self, returns: Any, lengths: Any, steps: Any = None) -> None:
+        """Report many finished episodes, as arrays of any shape. Masked ones are left out.
+
+        ``steps`` are those at which they ended. By default that is ``run.step``; where nothing
+        reports steps, the episodes are taken to follow each other.
+        """
+        self._internal.check_open()
+        self._internal.report_many(*columns.episode_columns(returns, lengths, steps))
+
     def log(
-        self, values: Mapping[str, Any] | None = None, /, *, step: int | None = None, **named: Any
+        self, values: Mapping[str, Any] | None = None, /, *, step: Any = None, **named: Any
     ) -> None:
         """Record numbers by name. A list, array or tensor is logged as its mean.
 
-        ``step`` defaults to ``run.step``.
+        ``step`` defaults to ``run.step``. With an array of steps, each value has a number, or a
+        row to average, for each of them.
         """
         self._internal.check_open()
         if values is not None:
             named = {**arguments.by_name(values), **named}
+        if step is not None and (type(step) is not int or step < 0):
+            if columns.is_several(step):
+                self._internal.log_many(*columns.metric_columns(named, step))
+                return
+            step = checks.count("step", to_scalar("step", step), least=0)
         metrics = {
             name: value if type(value) is float else to_scalar(f"The metric {name!r}", value)
             for name, value in named.items()
         }
-        if step is not None and (type(step) is not int or step < 0):
-            step = checks.count("step", to_scalar("step", step), least=0)
         self._internal.media.hint_at_images(named)
         self._internal.log(metrics, step)
 

@@ -13,6 +13,7 @@ from nbviz.adapters.describe import describe
 from nbviz.adapters.protocols import Policy
 from nbviz.adapters.traits import Traits, traits_of
 from nbviz.core import checks
+from nbviz.core.arrays import Floats
 from nbviz.core.context import AgentContext, TrainState
 from nbviz.core.episode import Evaluation
 from nbviz.core.events import Callback, PlotType
@@ -94,7 +95,7 @@ class RunState:
         self.has_begun = self._open = self._is_detached = self._handles_signals = False
         self._child_use: open_runs.ChildUse | None = None
         self._reports_steps = False
-        self._log_calls = 0
+        self._log_calls, self._steps_a_call = 0, 1
         self._next_evaluation: float = math.inf
         self._at_end: list[Callable[[], list[Ended]]] = []
         self.knows_of_stop = True
@@ -255,13 +256,51 @@ class RunState:
             self.dashboard.notify(PlotType.TRAIN_EPISODE)
         self.advance(0, steps > 0 and stopped)
 
+    def report_episode(self, step: int, episode_return: float, length: float) -> None:
+        """An episode that says where it ended. Its length may be NaN."""
+        self._reach(step)
+        self._progress.actions = self._progress.observations = ()
+        self._history.episodes.append((step, episode_return, length, self._progress.time))
+        self._callbacks.send("on_train_episode_end")
+        self.dashboard.notify(PlotType.TRAIN_EPISODE)
+
+    def report_many(self, returns: Floats, lengths: Floats, steps: Floats | None) -> None:
+        """Episodes in the order of their steps. Only a user's hook makes them go one by one."""
+        if not len(returns):
+            return
+        if steps is None:
+            steps = self.train.step + lengths.cumsum() * (not self._reports_steps)
+        if self._has_hook("on_train_episode_end"):
+            for step, *episode in zip(
+                *(c.tolist() for c in (steps, returns, lengths)), strict=True
+            ):
+                self.report_episode(int(step), *episode)
+        else:
+            self._history.episodes.extend(
+                step=steps, episode_return=returns, length=lengths, time=self._progress.time
+            )
+        self._after_many(int(steps[-1]), PlotType.TRAIN_EPISODE)
+
+    def log_many(self, steps: Floats, columns: Mapping[str, Floats]) -> None:
+        if not len(steps):
+            return
+        if self._has_hook("on_train_metrics"):
+            for step, *row in zip(*(c.tolist() for c in (steps, *columns.values())), strict=True):
+                self.log(dict(zip(columns, row, strict=True)), int(step))
+        else:
+            for name, values in columns.items():
+                self._history.metric(name).extend(
+                    step=steps, time=self._progress.time, value=values
+                )
+        self._after_many(int(steps[-1]), PlotType.TRAIN_METRICS)
+
     def report_at_end(self, take: Callable[[], list[Ended]]) -> None:
         self._at_end.append(take)
 
     def log(self, metrics: Mapping[str, float], step: int | None = None) -> None:
         train = self.train
         if not self._reports_steps:
-            self._log_calls += 1
+            self._log_calls += self._steps_a_call
             step = self._log_calls if step is None else step
             train.step = max(train.step, step)
         elif step is None:
@@ -300,6 +339,23 @@ class RunState:
         for name, value in metrics.items():
             self._history.metric(name).append((self.train.step, self._progress.time, value))
         self.dashboard.notify(PlotType.TRAIN_METRICS)
+
+    def _has_hook(self, name: str) -> bool:
+        """Besides the folder's writer, which finds new rows by itself."""
+        return len(self._callbacks.hooks[name]) > (self._writer is not None)
+
+    def _reach(self, step: int) -> None:
+        """Where nothing reports steps, a later ``log`` with no step goes to the furthest one."""
+        if not self._reports_steps:
+            self._log_calls = self.train.step = max(self.train.step, step)
+            self._steps_a_call = 0
+
+    def _after_many(self, step: int, event: PlotType) -> None:
+        self._reach(step)
+        if self._schedule is not None:
+            self._schedule.may_have_learned = True
+        self.dashboard.notify(event)
+        self.advance(0)
 
     def _catch_up(self, evaluate: bool) -> None:
         self._next_evaluation = math.inf

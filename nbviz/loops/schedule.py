@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from nbviz.adapters import replay_envs
+from nbviz.adapters import replay_envs, views
 from nbviz.adapters.traits import Traits
 from nbviz.adapters.weights import weights_checksum
 from nbviz.core.context import AgentContext, TrainState
@@ -106,6 +106,12 @@ class EvaluationSchedule:
             consequence = "Scores from here on mean nothing."
             self._divergence.has_diverged(self._context, self._train.step, consequence)
         self._weights = None if inside_a_step else weights_checksum(self._runner.policy)
+        played_on, time = internal(self._context).env, internal(evaluation).time
+        for name, mean in views.means_of(played_on, len(evaluation.episodes)).items():
+            internal(self._context.history).metric(f"eval/{name}").append(
+                (evaluation.step, time, mean)
+            )
+            callbacks.listener.notify(PlotType.TRAIN_METRICS)
         callbacks.listener.notify(PlotType.TRAIN_EVAL)
         callbacks.listener.poll()
         return evaluation

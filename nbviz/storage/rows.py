@@ -19,6 +19,7 @@ from nbviz.storage.cells import SPREADSHEET_ADVICE, Columns, select
 
 MAX_BYTES = 2**32
 _COUNTS = ("step", "length", "id", "segment")
+_NEVER_NAN = ("name", "step", "id", "segment")
 # What would end a cell or a line, be trimmed, start a spreadsheet's formula or look like an escape.
 _UNSAFE = re.compile(
     r"""[\x00-\x1f\x7f-\x9f",;|\ud800-\udfff]|^[\s=+\-@#']|\s$|%(?=[\da-fA-F]{2})"""
@@ -38,12 +39,20 @@ class Schema:
         """Rows that share a segment and a name. ``block`` holds the columns between the two."""
         between = self.columns[name is not None : -1]
         cells = [
-            (values.astype(np.int64) if column in _COUNTS else values).tolist()
+            _whole(values) if column in _COUNTS else values.tolist()
             for column, values in zip(between, block, strict=True)
         ]
         lead = "" if name is None else escape(name).replace("%", "%%") + ","
         line = f"{lead}{'%r,' * len(cells)}{segment}\n"
         return "".join([line % row for row in zip(*cells, strict=True)])
+
+
+def _whole(values: Floats) -> list[float]:
+    """An episode's length is NaN where its script logs none."""
+    if np.isnan(values).any():
+        return [value if value != value else int(value) for value in values.tolist()]
+    counts: list[float] = values.astype(np.int64).tolist()
+    return counts
 
 
 EPISODES = Schema("episodes.csv", ("step", "episode_return", "length", "time", "segment"))
@@ -142,7 +151,7 @@ def _read_as_written(data: bytes, schema: Schema) -> Rows | None:
             io.BytesIO(data),
             dtype={name: object if name == "name" else "float64" for name in schema.columns},
             keep_default_na=False,
-            na_values={name: ["nan"] for name in schema.columns if name not in ("name", *_COUNTS)},
+            na_values={name: ["nan"] for name in schema.columns if name not in _NEVER_NAN},
             float_precision="round_trip" if old else None,
             index_col=False,
         )
@@ -210,6 +219,7 @@ def _is_valid(columns: Columns) -> NDArray[np.bool_]:
     good = np.isfinite(columns["time"])
     for name in columns.keys() & _COUNTS:
         values = columns[name]
+        values = values if name in _NEVER_NAN else np.where(np.isnan(values), 0, values)
         good &= (values >= 0) & (values < 2**63) & (values == np.floor(values))
     return good
 
