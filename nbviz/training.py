@@ -13,6 +13,7 @@ from nbviz.adapters.registry import library_of
 from nbviz.adapters.settings import agent_settings
 from nbviz.core import checks
 from nbviz.core.events import Callback
+from nbviz.core.info import InfoArgument, InfoRules
 from nbviz.core.internal import internal, public
 from nbviz.display.cell import running_cell
 from nbviz.display.viewers import choose_viewer
@@ -44,6 +45,7 @@ def train(
     overwrite: bool = False,
     name: str | None = None,
     config: Any = None,
+    info: InfoArgument = None,
     show: bool = True,
     output: Any = None,
 ) -> Run:
@@ -101,6 +103,7 @@ def train(
     )
     state.config.add(agent_settings(agent), as_defaults=True)
     state.config.add(config)
+    internal(state.context).info = InfoRules(info)
     run = public(Run, state)
     try:
         with run:

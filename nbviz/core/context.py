@@ -12,6 +12,7 @@ from typing import Any, Protocol
 from nbviz.core.envinfo import EnvInfo
 from nbviz.core.episode import Clip, Decision, Episode, Evaluation
 from nbviz.core.history import History
+from nbviz.core.info import InfoRules
 from nbviz.core.internal import Public, internal
 from nbviz.core.media import MediaQueue
 
@@ -163,6 +164,7 @@ class ContextData:
     """Whether the run has an evaluator, which may yet be waiting for its env."""
     write: Callable[[str], None] = print
     """Shows a line of a text log where the run shows."""
+    info: InfoRules = field(default_factory=InfoRules)
     limits: Limits = field(default_factory=Limits)
     storage: StorageState = field(default_factory=StorageState)
     stopped: bool = False

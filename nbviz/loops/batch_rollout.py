@@ -14,6 +14,8 @@ from nbviz.adapters.protocols import BatchPolicy, Env
 from nbviz.adapters.recording import BatchRecorder
 from nbviz.adapters.repeat import Diverged, repeat
 from nbviz.core.episode import REASONS, Decision, Episode
+from nbviz.core.info import BatchTally, InfoRules
+from nbviz.core.internal import internal
 from nbviz.core.numbers import to_scalar
 from nbviz.loops.rollout import ReturnReader, read_return
 
@@ -22,7 +24,12 @@ _WHOLE, _LONGEST, _START = 2, 2_000, 20
 
 
 def play_together(
-    copies: Sequence[Env], policy: BatchPolicy, seed: int, cap: int, reader: ReturnReader | None
+    copies: Sequence[Env],
+    policy: BatchPolicy,
+    seed: int,
+    cap: int,
+    reader: ReturnReader | None,
+    rules: InfoRules,
 ) -> tuple[list[Episode], list[Any]]:
     """The episodes of the seeds from ``seed`` on, and their last observations."""
     space, discrete = copies[0].observation_space, _is_discrete(copies[0])
@@ -30,6 +37,7 @@ def play_together(
     recorder = BatchRecorder(seed, observations, getattr(policy, "gamma", None))
     live, steps = list(range(len(copies))), [env.step for env in copies]
     last: list[Any] = [None] * len(copies)
+    tally = BatchTally(rules, len(copies))
     scores: dict[int, float] = {}
     for length in itertools.count(1):
         batch = batches.stack(observations, space)
@@ -39,6 +47,7 @@ def play_together(
         results = [step(action) for step, action in zip(steps, actions, strict=True)]
         observations, rewards, terminated, truncated, infos = zip(*results, strict=True)
         recorder.after([r if type(r) is float else to_scalar("The reward", r) for r in rewards])
+        tally.add_each(infos, live)
         if not (any(terminated) or any(truncated) or length >= cap):
             continue
         going_on = []
@@ -56,6 +65,8 @@ def play_together(
         live, observations = [live[row] for row in going_on], [observations[r] for r in going_on]
         steps = [copies[episode].step for episode in live]
     episodes = recorder.finish()
+    for index, played in enumerate(episodes):
+        internal(played).summaries = tally.summaries(index)
     for episode, score in scores.items():
         episodes[episode].episode_return = score
     return episodes, last

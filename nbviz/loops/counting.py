@@ -15,6 +15,7 @@ from nbviz.adapters.protocols import EnvAdapter, Score
 from nbviz.adapters.traits import Traits, read_score
 from nbviz.core import checks
 from nbviz.core.events import Need
+from nbviz.core.info import BatchTally, InfoRules, Summaries
 from nbviz.core.numbers import to_numpy
 from nbviz.loops.sample import MOST, Sample
 
@@ -33,6 +34,8 @@ class Ended(NamedTuple):
     length: int
     actions: Sequence[Any] = ()
     observations: Sequence[Any] = ()
+    info: Summaries | None = None
+    """``None`` where its steps' ``info`` was not seen."""
 
 
 class GameTracker:
@@ -122,7 +125,15 @@ class GameTracker:
 class EpisodeCounter:
     """The return and length so far of the episode of each of several envs that step together."""
 
-    def __init__(self, size: int, needs: Need, games: GameTracker | None = None) -> None:
+    def __init__(
+        self,
+        size: int,
+        needs: Need,
+        games: GameTracker | None = None,
+        info: InfoRules | None = None,
+    ) -> None:
+        self.infos = BatchTally(info or InfoRules({}), size)
+        self._sees_info = info is not None
         self._games, self._traced = games, 0
         self._returns = np.zeros(size)
         self._lengths = np.zeros(size, dtype=np.int64)
@@ -142,6 +153,7 @@ class EpisodeCounter:
             if goes_on:
                 return None
         self._returns[index] = self._lengths[index] = 0
+        self.infos.restart(index)
         if index < len(self._actions):
             self._actions[index] = Sample()
         if index < len(self._observations):
@@ -177,7 +189,8 @@ class EpisodeCounter:
         if observations and final_observation is not None:
             observations[-1] = small_values(final_observation)
         total, length = float(self._returns[index]), int(self._lengths[index])
-        counted = Ended(total, length, actions, observations.whole())
+        info = self.infos.summaries(index) if self._sees_info else None
+        counted = Ended(total, length, actions, observations.whole(), info)
         if self._games is not None:
             return self._games.end(index, counted, own, was_reset=was_reset)
         return counted if own is None else counted._replace(episode_return=own())

@@ -22,7 +22,8 @@ from nbviz.adapters.stretch import global_draws
 from nbviz.core import checks
 from nbviz.core.context import AgentContext, PlayState, TrainState, observe
 from nbviz.core.episode import Episode, Evaluation, Normalization
-from nbviz.core.events import Need
+from nbviz.core.events import Need, PlotType
+from nbviz.core.info import EVALUATION, InfoRules
 from nbviz.core.internal import internal
 from nbviz.loops import batch_rollout, rollout
 from nbviz.loops.callback_list import CallbackList
@@ -62,6 +63,7 @@ class EvaluationRunner:
         self.copies_watched_env = env is None
         self.env: EvaluationEnv | None = None
         self.policy: Policy | None = None
+        self._rules = InfoRules()
         self._warned: set[str] = set()
         if env is not None:
             self._use(env)
@@ -120,6 +122,12 @@ class EvaluationRunner:
                 internal(context.evaluation).frame = None
             context.evaluation = evaluation
             internal(context.history).add_evaluation(evaluation)
+            means = self._rules.summarise([internal(one).summaries for one in evaluation.episodes])
+            for key, mean in means.items():
+                row = (evaluation.step, internal(evaluation).time, mean)
+                internal(context.history).metric(EVALUATION + key).append(row)
+            if means:
+                callbacks.listener.notify(PlotType.TRAIN_METRICS)
             # After the isolation, so that a checkpoint sees the model just as training left it.
             callbacks.send("on_play_end")
         finally:
@@ -175,6 +183,7 @@ class EvaluationRunner:
                 "run.watch(env) first, or pass the Evaluator an env."
             )
         count = min(options.episodes, internal(context).limits.episodes or options.episodes)
+        self._rules = internal(context).info
         cap = rollout.episode_cap(context, target.traits, options.max_steps)
         if self.lacks_statistics():
             self.warn_once(normalization.NO_STATISTICS)
@@ -186,7 +195,9 @@ class EvaluationRunner:
             statistics = self._freeze(stack, target.singles)
             callbacks.send("on_play_begin")
             if self._vector is not None:
-                self._vector.play(callbacks, play, seed=options.seed, cap=cap.steps)
+                self._vector.play(
+                    callbacks, play, seed=options.seed, cap=cap.steps, rules=self._rules
+                )
             else:
                 if self._may_play_together(callbacks, count):
                     self._play_together(callbacks, play, target, cap.steps, stack, statistics)
@@ -230,6 +241,7 @@ class EvaluationRunner:
                 seed=self.options.seed + number,
                 cap=cap,
                 episode_return=self.options.episode_return,
+                rules=self._rules,
                 film=FilmOptions() if self.options.record else None,
             )
 
@@ -268,7 +280,7 @@ class EvaluationRunner:
                     sound = sound and batch_rollout.batches_agree(used, policy, seed)
                 if sound:
                     episodes, last = batch_rollout.play_together(
-                        used, policy, seed, cap, options.episode_return
+                        used, policy, seed, cap, options.episode_return, self._rules
                     )
                     sound = global_draws() == draws
                 if sound and self._together is None:

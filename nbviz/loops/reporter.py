@@ -8,6 +8,7 @@ from typing import Protocol
 from nbviz.adapters.traits import Traits
 from nbviz.core.context import AgentContext, TrainState
 from nbviz.core.events import Need
+from nbviz.core.info import InfoRules
 from nbviz.loops.configuring import RunConfig
 from nbviz.loops.counting import Ended
 from nbviz.loops.env_check import EnvChecker
@@ -25,6 +26,10 @@ class Reporter(Protocol):
     needs: Need
     """What the callbacks want kept of each episode."""
 
+    @property
+    def info(self) -> InfoRules:
+        """Which values of the env's ``info`` to summarise for each episode."""
+
     def check_open(self) -> None:
         """Raise, unless the run has begun and not yet ended."""
 
@@ -36,6 +41,9 @@ class Reporter(Protocol):
         ``own_score`` says that returns do not come from the rewards, and ``obeys_stop`` that the
         loop will end by itself after a stop.
         """
+
+    def count_real_steps(self) -> None:
+        """``adopt`` does this too: from now on the step is not the count of ``log`` calls."""
 
     def adopt_outer(self, env: object) -> None:
         """The training env lies inside further wrappers, of which ``env`` is the outermost."""
@@ -50,6 +58,11 @@ class Reporter(Protocol):
         """Episodes that can only be reported once no more steps come."""
 
     def log(self, metrics: Mapping[str, float], step: int | None = None) -> None: ...
+
+    def note(self, metrics: Mapping[str, float], step: int) -> None:
+        """Metrics that nobody passed to ``run.log``. No hook hears of them."""
+
+    def log_media(self, name: str, value: object, step: object, *, image: bool) -> None: ...
 
     def begin_iteration(self, iteration: int | None = None) -> None:
         """By default the next one."""

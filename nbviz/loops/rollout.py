@@ -16,6 +16,7 @@ from nbviz.adapters.traits import DEFAULT_STEP_CAP, Traits
 from nbviz.core.context import AgentContext, PlayState, observe
 from nbviz.core.episode import Episode
 from nbviz.core.events import PlotType, StepResult
+from nbviz.core.info import InfoRules, InfoTally
 from nbviz.core.internal import internal
 from nbviz.core.numbers import to_scalar
 from nbviz.display.video import uninterrupted
@@ -91,6 +92,7 @@ def play_episode(
     seed: int,
     cap: int,
     episode_return: ReturnReader | None = None,
+    rules: InfoRules | None = None,
     film: FilmOptions | None = None,
 ) -> Episode:
     """Play one episode into ``callbacks.context.play``. Call this inside ``isolation.inference``.
@@ -109,6 +111,7 @@ def play_episode(
     play.episode, play.decision = recorder.episode, None
     observe(play, observation)
     terminated = over = capped = False
+    tally = InfoTally(rules or InfoRules({}))
     try:
         if filming:
             filming.add(info)
@@ -120,6 +123,7 @@ def play_episode(
             )
             reward, terminated = to_scalar("The reward", reward), bool(terminated)
             recorder.add(decision, observation, reward)
+            tally.add(info)
             capped = len(play.episode) >= cap and not (terminated or truncated)
             truncated = bool(truncated) or capped
             observe(play, observation)
@@ -137,6 +141,7 @@ def play_episode(
             episode = recorder.finish(terminated, capped=capped)
             if filming:
                 filming.finish(episode)
+    internal(episode).summaries = tally.summaries()
     if episode_return is not None:
         episode.episode_return = read_return(episode_return, info)
     play.episodes.append(episode)

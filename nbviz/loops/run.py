@@ -13,6 +13,7 @@ from nbviz.core import checks
 from nbviz.core.episode import Evaluation
 from nbviz.core.events import Callback
 from nbviz.core.history import History
+from nbviz.core.info import InfoArgument, InfoRules
 from nbviz.core.internal import Public, internal
 from nbviz.core.numbers import to_scalar
 from nbviz.core.signals import SIGNALS
@@ -57,6 +58,9 @@ class Run(Public[RunState]):
         overwrite: Replace the run in ``directory``.
         name: Shown in the progress line and in comparisons.
         config: The settings to keep with the run: a mapping, a namespace or a dataclass.
+        info: Keys or patterns of the env's ``info``, each with ``"last"``, ``"sum"``, ``"mean"``,
+            ``"min"`` or ``"max"``, for the metrics ``episode/<key>`` and ``eval/<key>``. They add
+            to ``is_success``, ``success`` and ``reward_*``. ``{}`` follows none.
         show: ``False`` shows nothing.
         output: An ``ipywidgets.Output`` to show in.
     """
@@ -72,6 +76,7 @@ class Run(Public[RunState]):
         overwrite: bool = False,
         name: str | None = None,
         config: Any = None,
+        info: InfoArgument = None,
         show: bool = True,
         output: Any = None,
     ) -> None:
@@ -85,6 +90,7 @@ class Run(Public[RunState]):
             name=name,
         )
         self._internal.config.add(config)
+        internal(self._internal.context).info = InfoRules(info)
 
     @property
     def history(self) -> History:

@@ -18,6 +18,7 @@ from nbviz.core.context import AgentContext, TrainState
 from nbviz.core.episode import Evaluation
 from nbviz.core.events import Callback, PlotType
 from nbviz.core.history import History
+from nbviz.core.info import TRAINING, InfoRules
 from nbviz.core.internal import internal
 from nbviz.core.signals import SIGNALS
 from nbviz.dashboard.board import Dashboard
@@ -158,6 +159,10 @@ class RunState:
     def folder(self) -> Path | None:
         return self._progress.directory
 
+    @property
+    def info(self) -> InfoRules:
+        return self._data.info
+
     def show_latest(self) -> None:
         self.dashboard.refresh()
 
@@ -247,9 +252,11 @@ class RunState:
         self.check_open()
         train, progress, stopped = self.train, self._progress, self._data.stopped
         train.step += steps
-        for episode_return, length, progress.actions, progress.observations in ended:
+        for episode_return, length, progress.actions, progress.observations, info in ended:
             self._history.episodes.append((train.step, episode_return, length, progress.time))
             self.not_finite.check_return(episode_return)
+            if info is not None and (values := self.info.completed(info)):
+                self.note({TRAINING + key: value for key, value in values.items()}, train.step)
             if progress.actions:
                 progress.recent_actions.append(progress.actions)
             self._callbacks.send("on_train_episode_end")
@@ -315,6 +322,11 @@ class RunState:
         self.dashboard.notify(PlotType.TRAIN_METRICS)
         self.advance(0, not self._reports_steps)
 
+    def note(self, metrics: Mapping[str, float], step: int) -> None:
+        for name, value in metrics.items():
+            self._history.metric(name).append((step, self._progress.time, value))
+        self.dashboard.notify(PlotType.TRAIN_METRICS)
+
     def log_media(self, name: str, value: object, step: object, *, image: bool) -> None:
         self.check_open()
         self.media.add(name, value, step, image=image, has_steps=self._reports_steps)
@@ -364,6 +376,8 @@ class RunState:
             self.report(0, games)
         if self._schedule is not None and evaluate:
             self._schedule.end(self._callbacks)
+        if len(self._history.episodes) and self.train.step > self._progress.start[0]:
+            self.info.warn_of_unmatched()
 
     def _close(self, error: BaseException | None) -> None:
         self._open, self._history.finished = False, True

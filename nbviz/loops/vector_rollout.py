@@ -22,6 +22,7 @@ from nbviz.adapters.recording import Recorder
 from nbviz.core.context import PlayState, observe
 from nbviz.core.episode import Decision
 from nbviz.core.events import StepResult
+from nbviz.core.info import BatchTally, InfoRules
 from nbviz.core.internal import internal
 from nbviz.core.numbers import to_numpy
 from nbviz.loops.callback_list import CallbackList
@@ -61,7 +62,9 @@ class VectorRollout:
         self._mode = envs.autoreset_mode(env)
         self._frames: Any = None
 
-    def play(self, callbacks: CallbackList, play: PlayState, *, seed: int, cap: int) -> None:
+    def play(
+        self, callbacks: CallbackList, play: PlayState, *, seed: int, cap: int, rules: InfoRules
+    ) -> None:
         """Play ``play._planned`` episodes. Call this inside ``isolation.inference``."""
         while (left := internal(play).planned - len(play.episodes)) > 0:
             wanted, hooked = (
@@ -69,7 +72,7 @@ class VectorRollout:
                 bool(callbacks.hooks["on_play_step_end"]),
             )
             # The hooks come after the round, so that each episode's still come in one piece.
-            for track in self._round(seed + len(play.episodes), wanted, cap, hooked):
+            for track in self._round(seed + len(play.episodes), wanted, cap, hooked, rules):
                 play.episode, play.decision = track.recorder.episode, None
                 callbacks.send("on_play_episode_begin")
                 for play.decision, result in track.steps:
@@ -79,7 +82,9 @@ class VectorRollout:
                 callbacks.send("on_play_episode_end")
         observe(play, play.observation)
 
-    def _round(self, seed: int, wanted: int, cap: int, hooked: bool) -> list[_Track]:
+    def _round(
+        self, seed: int, wanted: int, cap: int, hooked: bool, rules: InfoRules
+    ) -> list[_Track]:
         env = self._env
         seed_globals(seed)
         observations, info = env.reset(seed=seed)
@@ -89,6 +94,8 @@ class VectorRollout:
         tracks = [self._start(index, seed, arrays, info) for index in live]
         space = env.single_action_space
         each = [decisions[0].action] * env.num_envs  # Idle sub-envs must step too.
+        tally = BatchTally(rules, env.num_envs)
+        playing = np.arange(env.num_envs) < len(live)
         while True:
             for index, decision in zip(live, decisions, strict=True):
                 each[index] = decision.action
@@ -96,6 +103,7 @@ class VectorRollout:
             observations, *outcome, info = env.step(_sent(actions, device))
             rewards, terminated, truncated = (to_numpy(part).reshape(-1) for part in outcome)
             ended, arrays = np.logical_or(terminated, truncated), as_arrays(observations)
+            tally.add(info, playing, ended if self._mode is AutoresetMode.SAME_STEP else None)
             self._frames, going_on = None, []
             for index, decision in zip(live, decisions, strict=True):
                 track, fell = tracks[index], bool(terminated[index])
@@ -113,6 +121,9 @@ class VectorRollout:
                 self._note(track, index, taken, result, hooked=hooked, was_reset=was_reset)
                 internal(track.recorder.episode).capped = bool(over and not ended[index])
                 going_on += [] if over else [index]
+                if over:
+                    playing[index] = False
+                    internal(track.recorder.episode).summaries = tally.summaries(index)
             if not (live := going_on):
                 return tracks
             if self._mode is AutoresetMode.DISABLED and ended.any():

@@ -19,6 +19,7 @@ from nbviz.adapters.observations import small_values
 from nbviz.adapters.protocols import Env
 from nbviz.adapters.traits import traits_of
 from nbviz.core.events import Need
+from nbviz.core.info import InfoTally
 from nbviz.core.internal import internal
 from nbviz.core.numbers import to_numpy, to_scalar
 from nbviz.loops.counting import Ended, EpisodeCounter, GameTracker, OwnScore
@@ -81,6 +82,7 @@ class Watched(_Watcher, gym.Wrapper[Any, Any, Any, Any]):  # type: ignore[overri
     def __init__(self, env: Env, run: Reporter, reader: ReturnReader | None) -> None:
         gym.Wrapper.__init__(self, env)
         _Watcher.__init__(self, run, reader)
+        self._ignores = run.info.ignores
         self._keeps_actions = Need.ACTIONS in run.needs
         self._keeps_observations = Need.OBSERVATIONS in run.needs
         stack = envs.layers(env)
@@ -111,6 +113,8 @@ class Watched(_Watcher, gym.Wrapper[Any, Any, Any, Any]):  # type: ignore[overri
             observation, reward, terminated, truncated, info = envs.checked_step(result)
             self._return += to_scalar("The reward", reward)
         self._length += 1
+        if info and (type(info) is not dict or not self._ignores(info)):
+            self._infos.add(info)
         if checker:
             checker.after_step(observation, reward, bool(terminated or truncated))
         if self._keeps_actions:
@@ -144,7 +148,7 @@ class Watched(_Watcher, gym.Wrapper[Any, Any, Any, Any]):  # type: ignore[overri
             self._run.report(0, [game])
 
     def _begin(self) -> None:
-        self._return, self._length = 0.0, 0
+        self._return, self._length, self._infos = 0.0, 0, InfoTally(self._run.info)
         self._actions, self._observations = Sample(), Sample()
         self._cap = internal(self._run.context).limits.episode_steps or sys.maxsize
         self._pause = min(MOST, self._cap)
@@ -153,7 +157,11 @@ class Watched(_Watcher, gym.Wrapper[Any, Any, Any, Any]):  # type: ignore[overri
         self._run.not_finite.check_observation(observation)
         own = None if self._reader is None else partial(read_return, self._reader, info)
         counted = Ended(
-            self._return, self._length, self._actions.even(), self._observations.whole()
+            self._return,
+            self._length,
+            self._actions.even(),
+            self._observations.whole(),
+            self._infos.summaries(),
         )
         game: Ended | None = counted
         if self._games is not None:
@@ -172,7 +180,7 @@ class WatchedVector(_Watcher, VectorWrapper):  # type: ignore[override]
         VectorWrapper.__init__(self, env)
         _Watcher.__init__(self, run, reader)
         self._mode = envs.autoreset_mode(env)
-        self._counter = EpisodeCounter(env.num_envs, run.needs, self._games)
+        self._counter = EpisodeCounter(env.num_envs, run.needs, self._games, run.info)
         self._live = np.ones(env.num_envs, dtype=bool)
         self._statistics = self._traits.scored_in_info
 
@@ -201,6 +209,7 @@ class WatchedVector(_Watcher, VectorWrapper):  # type: ignore[override]
         same_step = self._mode is AutoresetMode.SAME_STEP
         # In next-step mode, a sub-env that is not live spends this step on its reset.
         counter.count(live, rewards)
+        counter.infos.add(info, live, done if same_step else None)
         counter.trace(live, actions, observations)
         ended = []
         for index in done.nonzero()[0].tolist():
