@@ -69,11 +69,18 @@ def add_comparing(parser: Parser) -> None:
         "--by",
         action="append",
         metavar="KEY",
-        help="split the runs by a key of their params.json or config.json, or by 'name'. May be "
-        "repeated",
+        help="split the runs by a key of their config, by a {key} of a pattern, or by 'name'. May "
+        "be repeated",
     )
+    add("--panels", metavar="KEY", help="keep the runs apart by this key too, such as env")
+    add("--keep-failed", action="store_true", help="keep runs that failed or were killed")
     add = parser.add_argument_group("statistics").add_argument
-    add("--metric", help="return (the default), length, eval_return or a logged name")
+    add(
+        "--metric",
+        action="append",
+        help="return (the default), length, eval_return or a logged name. May be repeated",
+    )
+    add("--x", metavar="AXIS", help="steps (the default), time, episodes or a column's name")
     add("--smooth", choices=[*METHODS, "none"], help="each run's trailing average (default: mean)")
     add("--window", type=positive_count, metavar="N", help="its points (default: to suit each run)")
     add(
@@ -95,13 +102,13 @@ def grouping_of(given: argparse.Namespace, *, following: bool = False) -> Groupi
         raise ValueError("Name at least one run, such as runs/*. See --help.")
     runs = _without_strays(given.runs, following)
     if not given.group:
-        return Grouping(runs, given.by)
+        return Grouping(runs, given.by, given.panels, given.keep_failed)
     groups = {run: [run] for run in runs}
     for label, *members in given.group:
         if not members:
             raise ValueError(f"--group needs a label and then its runs, but has only {label!r}.")
         groups.setdefault(label, []).extend(_without_strays(members, following))
-    return Grouping(groups, given.by)
+    return Grouping(groups, given.by, given.panels, given.keep_failed)
 
 
 def _without_strays(runs: list[str], following: bool) -> list[str]:

@@ -6,8 +6,7 @@ import argparse
 
 from nbviz.cli import parsing
 from nbviz.comparison.data import compare_once
-from nbviz.comparison.following import EVERY_SECONDS, Follower, destinations_for
-from nbviz.comparison.options import AXES
+from nbviz.comparison.following import EVERY_SECONDS, Follower, Pace, destinations_for
 from nbviz.comparison.tables import printable
 from nbviz.core.problems import LogError
 from nbviz.curves.bands import BANDS
@@ -21,6 +20,7 @@ EXAMPLES = """
 nbviz plot runs --by name -o curves.png
 nbviz plot -g DQN runs/dqn-* -g PPO logs/ppo-* --center iqm --each-run
 nbviz plot ~/ray_results/sweep --by lr --metric eval_return
+nbviz plot "results/{algorithm}/{task}.csv" --by algorithm --panels task -o curves.pdf
 nbviz plot "runs/*" --by name --follow -o live.png
 nbviz plot "runs/*" --follow --visdom http://localhost:8097
 """
@@ -43,7 +43,8 @@ def add_arguments(parser: parsing.Parser) -> None:
         help="95%% confidence interval (the default), deviation, min to max, or the means above "
         "and below the centre",
     )
-    add("--x", choices=AXES, help="the x axis (default: steps)")
+    for flag in ("--xlim", "--ylim"):
+        add(flag, nargs=2, type=float, metavar=("LOW", "HIGH"), help="the range to show")
     add(
         "--frame-skip",
         type=parsing.positive_count,
@@ -76,8 +77,10 @@ def run(given: argparse.Namespace) -> int:
     destinations = destinations_for(options, path, given.visdom)
     if given.follow:
         every = EVERY_SECONDS if given.every_seconds is None else given.every_seconds
-        follower = Follower(grouping, options, destinations)
-        comparison = follower.run(TerminalViewer(), every, given.timeout, given.idle_timeout)
+        follower, viewer = Follower(grouping, options, destinations), TerminalViewer()
+        pace = Pace(every, given.timeout, given.idle_timeout)
+        viewer.open()
+        comparison = follower.run(viewer, pace)
         if not any(summary.scores for summary in comparison.summaries):
             raise LogError(f"There was nothing to draw. {comparison.problems()}")
         comparison.warn()

@@ -30,11 +30,14 @@ def run(given: argparse.Namespace) -> int:
     options = parsing.options_of(given)
     table = compare_once(parsing.grouping_of(given), options).table
     if given.format == "csv":
-        # A spreadsheet would run a label that starts with one of these as a formula.
-        table = table.rename(index=lambda label: re.sub(r"^(?=\s*[=+\-@]|[\t\r])", "'", str(label)))
-        print(table.to_csv(lineterminator="\n"), end="")
+        print(table.rename(index=_as_text).to_csv(lineterminator="\n"), end="")
     elif given.format == "json":
         print(table.reset_index().to_json(orient="records", indent=2, double_precision=15))
     else:
         print(as_text(table))
     return 0
+
+
+def _as_text(label: object) -> object:
+    """A spreadsheet would run a label that starts with one of these as a formula."""
+    return re.sub(r"^(?=\s*[=+\-@]|[\t\r])", "'", label) if isinstance(label, str) else label

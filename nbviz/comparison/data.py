@@ -2,22 +2,19 @@
 
 from __future__ import annotations
 
-import io
-import os
 from collections.abc import Callable
-from dataclasses import replace
 from functools import cached_property
-from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from nbviz.comparison.groups import Group, Grouping
 from nbviz.comparison.options import Options
-from nbviz.comparison.sources import expanded
 from nbviz.comparison.summaries import Summary, summarize
 from nbviz.core import checks
 from nbviz.core.arrays import Pixels
 from nbviz.core.problems import LogError, LogWarnings
-from nbviz.storage import files
+from nbviz.curves.bands import Spread
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -33,15 +30,20 @@ class ComparisonData:
         options: Options,
         styles: dict[str, int],
         summarizer: Callable[[Group, Options], Summary] = summarize,
+        *,
+        keep_empty: bool = True,
     ) -> None:
         self.groups, self.options, self.styles = groups, options, styles
-        for group in groups:
-            styles.setdefault(group.label, len(styles))
-        self.summaries = [summarizer(group, options) for group in groups]
-        self._lengths = [
-            summarizer(group, replace(options, metric="length", target=None))
-            for group in (groups if options.lengths else ())
-        ]
+        metrics = options.metrics
+        lengths = ["length"] if options.lengths and "length" not in metrics else []
+        each = [options.of_metric(metric) for metric in metrics + lengths]
+        self._all = [summarizer(group, one) for one in each for group in groups]
+        alive = {(s.label, s.panel) for s in self._all if s.scores and s.metric in metrics}
+        self.drawn = [s for s in self._all if keep_empty or (s.label, s.panel) in alive]
+        self.summaries = [summary for summary in self.drawn if summary.metric in metrics]
+        """Those of the table: all that are drawn, but for the panel of lengths."""
+        for summary in self.summaries:
+            styles.setdefault(summary.label, len(styles))
         self.on_display: Callable[[], None] | None = None
         """Called once, when a cell first shows the comparison."""
 
@@ -49,14 +51,35 @@ class ComparisonData:
     def figure(self) -> Figure:
         from nbviz.comparison.figure import draw  # ``import nbviz`` loads no matplotlib.
 
-        return draw(self.summaries, self._lengths, self.options, self.styles)
+        return draw(self.drawn, self.options, self.styles)
 
     @property
     def table(self) -> pd.DataFrame:
         import pandas as pd
 
-        labels = pd.Index([summary.label for summary in self.summaries], name="group")
-        return pd.DataFrame([summary.row(self.options) for summary in self.summaries], labels)
+        keys = pd.DataFrame(map(self._keys, self.summaries))
+        index: pd.Index[Any] = pd.Index([s.label for s in self.summaries], name="group")
+        if keys.shape[1] > 1:
+            index = pd.MultiIndex.from_frame(keys)
+        rows = [summary.row(self.options.of_metric(summary.metric)) for summary in self.summaries]
+        return pd.DataFrame(rows, index)
+
+    @property
+    def curves(self) -> pd.DataFrame:
+        import pandas as pd
+
+        parts = [
+            pd.DataFrame(self._keys(summary) | {"step": summary.grid} | summary.spread._asdict())
+            for summary in self.summaries
+            if summary.scores
+        ]
+        if not parts:
+            return pd.DataFrame(columns=["group", "step", *Spread._fields])
+        curves = pd.concat(parts, ignore_index=True)
+        whole = (curves.step % 1 == 0) & (curves.step < 2**53)
+        if self.options.x in ("steps", "episodes") and whole.all():
+            curves["step"] = curves.step.astype(np.int64)
+        return curves[curves.runs > 0].reset_index(drop=True)
 
     def pixels(self) -> tuple[Pixels, int]:
         """The picture, and how many times larger it is than it should be shown."""
@@ -64,46 +87,47 @@ class ComparisonData:
 
         return figures.sharp_pixels(self.figure), figures.SHARP
 
-    def save(self, place: Path) -> Path:
-        from nbviz.display import figures, style
-
-        drawn, kind, dpi = io.BytesIO(), place.suffix[1:].lower(), style.DPI * figures.SHARP
-        self.figure.savefig(drawn, format=kind, dpi=dpi, facecolor="auto", transparent=False)
-        real = place.resolve()
-        draft = real.with_name(f".nbviz-{os.getpid()}-{id(self)}.part")
-        try:
-            real.parent.mkdir(parents=True, exist_ok=True)
-            files.replace(real, drawn.getvalue(), draft=draft)
-        except OSError as error:
-            raise type(error)(f"{place} cannot be written: {error.strerror}.") from None
-        return place
-
     def problems(self) -> str | None:
-        notes, summaries = LogWarnings(), self.summaries + self._lengths
-        for problem in dict.fromkeys(problem for s in summaries for problem in s.problems):
+        problems = [problem for summary in self._all for problem in summary.problems]
+        units: dict[object, dict[str, str]] = {}
+        for summary in self._all:
+            units.setdefault(summary.panel, {}).update(dict.fromkeys(summary.units, summary.label))
+        for mixed in (one for one in units.values() if len(one) > 1):
+            which = " and ".join(f"{unit} in {label!r}" for unit, label in mixed.items())
+            cure = "Pass x= something that all have logged, such as 'episodes'."
+            problems.insert(0, f"The x axis counts different things: {which}. {cure}")
+        # What makes the numbers wrong comes first, since a long list is cut.
+        problems.sort(key=lambda problem: "averages different envs" not in problem)
+        notes = LogWarnings()
+        for problem in dict.fromkeys(problems):
             notes.add(problem)
         return notes.message()
 
     def warn(self) -> None:
         if message := self.problems():
-            checks.warn(f"This comparison lacks some data.\n{message}")
+            checks.warn(f"This comparison lacks some data, or needs care.\n{message}")
+
+    def check_not_empty(self) -> None:
+        for metric in self.options.metrics:
+            own = [summary for summary in self._all if summary.metric == metric]
+            if not any(summary.scores for summary in own):
+                cause = own[0].problems[-1]
+                raise LogError(f"The group {own[0].label!r} has no run to show. {cause}")
+
+    def _keys(self, summary: Summary) -> dict[str, Any]:
+        """What tells a row from the others."""
+        keys: dict[str, Any] = {"metric": summary.metric} if len(self.options.metrics) > 1 else {}
+        if any(group.panel for group in self.groups):
+            keys["panel"] = summary.panel.value if summary.panel else None
+        return keys | {"group": summary.label}
 
 
 def compare_once(grouping: Grouping, options: Options) -> ComparisonData:
-    """Of the logs as they are now, so a group with no run is an error."""
+    """Of the logs as they are now, so a path with no run is an error."""
     groups = grouping.find()
     if absent := [cause for group in groups for cause in group.absent]:
-        raise FileNotFoundError(absent[0])
-    data = ComparisonData(groups, options, styles={})
-    if empty := [summary for summary in data.summaries if not summary.scores]:
-        raise LogError(f"The group {empty[0].label!r} has no run to show. {empty[0].problems[-1]}")
+        raise FileNotFoundError(str(absent[0]))
+    data = ComparisonData(groups, options, styles={}, keep_empty=False)
+    data.check_not_empty()
     data.warn()
     return data
-
-
-def picture_path(path: str | os.PathLike[str]) -> Path:
-    if (place := expanded(path)).suffix.lower() not in (".png", ".svg", ".pdf", ".jpg", ".jpeg"):
-        raise ValueError(
-            f"The picture's name must end in .png, .svg, .pdf or .jpg, and {place} does not."
-        )
-    return place

@@ -12,7 +12,10 @@ import ipywidgets as widgets
 
 from nbviz.adapters.envs import EnvSource
 from nbviz.comparison.data import ComparisonData
-from nbviz.comparison.figure import CENTER_NAMES, METHOD_NAMES, WIDTH
+from nbviz.comparison.groups import Group
+from nbviz.comparison.layout import CENTER_NAMES, METHOD_NAMES
+from nbviz.comparison.options import AXES, Options
+from nbviz.comparison.page import WIDTH
 from nbviz.comparison.summaries import Summarizer
 from nbviz.comparison.tables import as_html, printable
 from nbviz.core.internal import internal
@@ -43,9 +46,10 @@ class Explorer(widgets.VBox, Generic[T]):  # type: ignore[misc]
     ) -> None:
         super().__init__(layout={"max_width": f"{WIDTH + 8}px"})
         self._whole, self._env, self._as_public = data, env, as_public
+        self._labels = list(dict.fromkeys(summary.label for summary in data.summaries))
         self._summarizer = Summarizer()
         self._lock = threading.RLock()  # Some kernels run handlers on threads of their own.
-        labels = [(printable(group.label), i) for i, group in enumerate(data.groups)]
+        labels = [(printable(label), i) for i, label in enumerate(self._labels)]
         self._groups = widgets.SelectMultiple(
             description="Groups",
             options=labels,
@@ -74,10 +78,13 @@ class Explorer(widgets.VBox, Generic[T]):  # type: ignore[misc]
             chosen |= {name: None for name in ("smooth", "band") if chosen[name] == _NONE}
             chosen["window"] = chosen["window"] or None
             first = self._whole.options
-            if chosen["metric"] != first.metric:  # They were meant for the first metric.
-                chosen |= {"target": None, "title": None}
+            if chosen["metric"] != _metric_choice(first):  # They were meant for that metric.
+                chosen |= {"target": None, "title": None, "ylim": None}
+            if chosen["x"] != first.x:
+                chosen["xlim"] = None
             options = replace(first, **chosen)
-            groups = [self._whole.groups[i] for i in sorted(self._groups.value)]
+            wanted = {self._labels[i] for i in self._groups.value}
+            groups = [group for group in self._whole.groups if group.label in wanted]
             shown = ComparisonData(groups, options, self._whole.styles, self._summarizer)
             self.comparison = self._as_public(shown)
             self._controls["window"].disabled = options.smooth is None
@@ -87,7 +94,7 @@ class Explorer(widgets.VBox, Generic[T]):  # type: ignore[misc]
 
     def _replay_controls(self) -> list[widgets.Widget]:
         self._runs = [
-            (f"{group.label}: {internal(member.history).name or f'run {place}'}", member.history)
+            (_run_name(group, internal(member.history).name or f"run {place}"), member.history)
             for group in self._whole.groups
             for place, member in enumerate(group.members, 1)
             if member.history is not None and internal(member.history).played
@@ -99,7 +106,13 @@ class Explorer(widgets.VBox, Generic[T]):  # type: ignore[misc]
         self._open = widgets.Button(description="Open replay", icon="play")
         self._open.on_click(self._replay)
         self._player = widgets.VBox()
+        self._run.observe(self._follow_run, "value")
         return [widgets.HBox([self._run, self._open]), self._player]
+
+    def _follow_run(self, _change: object) -> None:
+        """An open player never shows another run than the one that is chosen above it."""
+        if self._player.children:
+            self._replay(None)
 
     def _replay(self, _button: object) -> None:
         with self._lock:
@@ -107,7 +120,10 @@ class Explorer(widgets.VBox, Generic[T]):  # type: ignore[misc]
             self._open.disabled = True
             self._show_player(widgets.HTML(_plain_html(f"Opening {name}…")))
             try:
-                self._show_player(replay(history, self._env).widget())
+                shown = replay(history, self._env)
+                about = internal(shown).env.id
+                internal(shown).title = " · ".join(filter(None, [name, about]))
+                self._show_player(shown.widget())
             except Exception as error:  # A handler's traceback would show only in the log console.
                 self._show_player(widgets.HTML(_plain_html(f"{name} cannot be replayed. {error}")))
             finally:
@@ -124,10 +140,11 @@ def _controls(data: ComparisonData) -> dict[str, widgets.Widget]:
     options = data.options
     histories = [m.history for group in data.groups for m in group.members if m.history]
     names = [name for history in histories for name in series_names(history)]
+    metrics: dict[Any, str] = {name: printable(name) for name in names}
     windows = sorted({*_WINDOWS, options.window or 1})
     choices: dict[str, tuple[str, dict[Any, str]]] = {
-        "metric": ("Metric", {name: printable(name) for name in [*names, options.metric]}),
-        "x": ("X axis", {"steps": "steps", "time": "time"}),
+        "metric": ("Metric", metrics | {_metric_choice(options): printable(", ".join(options.metrics))}),
+        "x": ("X axis", {name: printable(name) for name in (*AXES, options.x)}),
         "smooth": ("Smoothing", METHOD_NAMES | {_NONE: _NONE}),
         "window": ("Window", {0: "automatic"} | {size: f"{size:,}" for size in windows}),
         "center": ("Centre", CENTER_NAMES),
@@ -135,7 +152,7 @@ def _controls(data: ComparisonData) -> dict[str, widgets.Widget]:
     }
     controls = {}
     for name, (description, labels) in choices.items():
-        value = getattr(options, name)
+        value = _metric_choice(options) if name == "metric" else getattr(options, name)
         controls[name] = widgets.Dropdown(
             description=description,
             options=[(label, key) for key, label in labels.items()],
@@ -147,6 +164,14 @@ def _controls(data: ComparisonData) -> dict[str, widgets.Widget]:
             bool(getattr(options, name)), description=description, layout={"width": "auto"}
         )
     return controls
+
+
+def _run_name(group: Group, name: str) -> str:
+    return f"{group.label}{f', {group.panel.title}' if group.panel else ''}: {name}"
+
+
+def _metric_choice(options: Options) -> str | tuple[str, ...]:
+    return tuple(options.metrics) if len(options.metrics) > 1 else options.metrics[0]
 
 
 def _plain_html(words: str) -> str:

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import math
 import os
+import threading
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import fields
-from typing import Any
+from typing import Any, Literal, overload
 
+from nbviz.comparison.background import Following
 from nbviz.comparison.comparing import Comparison
-from nbviz.comparison.data import ComparisonData, picture_path
+from nbviz.comparison.data import ComparisonData
 from nbviz.comparison.groups import Group, Grouping, Groups
 from nbviz.comparison.options import Options
+from nbviz.comparison.saving import picture_path, save_figure
 from nbviz.comparison.sources import Member
 from nbviz.comparison.summaries import Summarizer
 from nbviz.core import checks
@@ -27,6 +30,10 @@ GRACE_SECONDS = 5.0
 RETRY_SECONDS = 30.0
 
 
+@overload
+def follow(groups: Groups, *, block: Literal[True] = True, **options: Any) -> Comparison: ...
+@overload
+def follow(groups: Groups, *, block: Literal[False], **options: Any) -> Following: ...
 def follow(
     groups: Groups,
     *,
@@ -38,8 +45,11 @@ def follow(
     show: bool = True,
     output: object = None,
     by: str | Sequence[str] | None = None,
+    panels: str | None = None,
+    keep_failed: bool = False,
+    block: bool = True,
     **options: Any,
-) -> Comparison:
+) -> Comparison | Following:
     """Keep a comparison up to date while other processes write, and return the last one.
 
     Runs may appear later, and only those whose files changed are read again. It ends on an
@@ -57,17 +67,30 @@ def follow(
         show: ``False`` shows nothing here.
         output: An ``ipywidgets.Output`` to show in.
         by: As for :func:`compare`.
+        panels: As for :func:`compare`.
+        keep_failed: As for :func:`compare`.
+        block: ``False`` returns at once, and keeps the cell up to date while others run. That goes
+            on until a timeout, until the cell is run again, or until ``stop()`` is called on the
+            result, which returns the last comparison.
         **options: The others of :func:`compare`, such as ``metric`` and ``band``.
     """
     known = [option.name for option in fields(Options)]
     if unknown := [name for name in options if name not in known]:
         raise TypeError(
             f"follow has no option {unknown[0]!r}. It takes every_seconds, timeout, idle_timeout, "
-            f"path, visdom, show, output, by, {', '.join(known)}."
+            f"path, visdom, show, output, by, panels, keep_failed, block, "
+            f"{', '.join(known)}."
         )
     chosen = Options(**options)
-    follower = Follower(Grouping(groups, by), chosen, destinations_for(chosen, path, visdom))
-    comparison = follower.run(choose_viewer(show, output), every_seconds, timeout, idle_timeout)
+    grouping, viewer = Grouping(groups, by, panels, keep_failed), choose_viewer(show, output)
+    follower = Follower(grouping, chosen, destinations_for(chosen, path, visdom))
+    pace = Pace(every_seconds, timeout, idle_timeout)
+    if not block:
+        viewer.open()  # Here, since a thread's first output lands in whichever cell is running.
+        return Following(lambda stop: follower.run(viewer, pace, stop), viewer)
+    viewer.open()
+    comparison = follower.run(viewer, pace)
+    comparison.on_display = viewer.remove_picture  # Else the cell would show it twice.
     comparison.warn()
     return Comparison(comparison)
 
@@ -106,13 +129,23 @@ def destinations_for(
     made = []
     if path is not None:
         place = picture_path(path)
-        made.append(Destination(lambda comparison: comparison.save(place)))
+        made.append(Destination(lambda comparison: save_figure(comparison.figure, place)))
     if visdom is not None:
         from nbviz.display.visdom import VisdomWindow
 
-        window = VisdomWindow(visdom, options.title or options.metric)
+        window = VisdomWindow(visdom, options.title or ", ".join(options.metrics))
         made.append(Destination(lambda c: window.show(*c.pixels())))
     return made
+
+
+class Pace:
+    """How often to look and for how long, checked."""
+
+    def __init__(self, every: float, timeout: float | None, idle: float | None) -> None:
+        self.every = checks.positive("every_seconds", every)
+        # With no time at all, there is still one poll.
+        self.limit = math.inf if timeout is None else timeout and checks.positive("timeout", timeout)
+        self.idle = None if idle is None else checks.positive("idle_timeout", idle)
 
 
 class Follower:
@@ -135,16 +168,12 @@ class Follower:
         return self._comparison
 
     def run(
-        self, viewer: Viewer, every: float, timeout: float | None, idle: float | None
+        self, viewer: Viewer, pace: Pace, stop: threading.Event | None = None
     ) -> ComparisonData:
-        every = checks.positive("every_seconds", every)
-        # With no time at all, there is still one poll.
-        limit = math.inf if timeout is None else timeout and checks.positive("timeout", timeout)
-        idle = None if idle is None else checks.positive("idle_timeout", idle)
-        viewer.open()
+        """It closes the open ``viewer``. With ``stop``, finished runs are no reason to end."""
         try:
             try:
-                ending = self._loop(viewer, every, self._started + limit, idle)
+                ending = self._loop(viewer, pace, stop)
             except KeyboardInterrupt:
                 if self._comparison is None:
                     raise
@@ -152,16 +181,19 @@ class Follower:
             comparison = self._comparison or self.poll()
             self._publish(comparison, viewer, last=True)
             viewer.status(self._status(comparison.groups, ending))
+        except Exception as error:
+            if stop is not None:  # A thread's traceback would land in some other cell.
+                viewer.status(Status(f"Following has stopped. {error}"))
+            raise
         finally:
             viewer.close()
-        comparison.on_display = viewer.remove_picture  # Else the cell would show it twice.
         return comparison
 
-    def _loop(self, viewer: Viewer, every: float, deadline: float, idle: float | None) -> str:
+    def _loop(self, viewer: Viewer, pace: Pace, stop: threading.Event | None) -> str:
         """Returns why it ended."""
-        last_running = None
+        last_running, idle, deadline = None, pace.idle, self._started + pace.limit
         while True:
-            began = time.monotonic()
+            began, stopping = time.monotonic(), stop is not None and stop.is_set()
             comparison = self.poll()
             busy = time.monotonic() - began
             finished = _all_finished(comparison.groups)
@@ -170,6 +202,8 @@ class Follower:
                 last_running = time.monotonic()
             if idle is not None:
                 end, ending = self._changed + idle, f"nothing changed for {duration(idle)}"
+            elif stop is not None:  # The next training may be begun in another cell at any time.
+                end, ending = math.inf, "timed out"
             elif last_running is None:  # All had finished before the first poll.
                 return "done"
             elif finished:
@@ -179,10 +213,12 @@ class Follower:
             # By the time at which this poll began, so that the last one misses nothing.
             if began >= min(end, deadline):
                 return ending if began >= end or (finished and idle is None) else "timed out"
+            if stopping:
+                return "stopped"
             viewer.status(self._status(comparison.groups))
             # Logs that are slow to read are read less often: the trainings may need the CPU.
-            pause = min(max(every, 2 * busy), min(end, deadline) - time.monotonic())
-            time.sleep(max(pause, 0))
+            pause = min(max(pace.every, 2 * busy), min(end, deadline) - time.monotonic())
+            (time.sleep if stop is None else stop.wait)(max(pause, 0))
 
     def _publish(self, comparison: ComparisonData, viewer: Viewer, *, last: bool = False) -> None:
         if viewer.shows_pictures and comparison is not self._shown:
@@ -196,6 +232,8 @@ class Follower:
         parts = [f"{'Followed' if ending else 'Following'} {plural(len(members), 'run')}"]
         if finished := sum(map(_has_finished, members)):
             parts.append(f"{finished:,} finished")
+        if died := sum(len(group.died) for group in groups):
+            parts.append(f"{died:,} more failed")
         if damaged := sum(member.problem is not None for member in members):
             parts.append(f"{damaged:,} not read in full")
         now = time.monotonic()
@@ -211,4 +249,4 @@ def _all_finished(groups: list[Group]) -> bool:
 def _has_finished(member: Member) -> bool:
     if member.path is not None and (ended := experiment_ended(member.path)) is not None:
         return ended
-    return member.finished
+    return member.finished or member.status == "failed"

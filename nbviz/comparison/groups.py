@@ -2,95 +2,119 @@
 
 from __future__ import annotations
 
-import json
+import difflib
 import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
-from nbviz.comparison.sources import Member, RunCache, Source, as_sources, expanded
+from nbviz.comparison.given import ListedRun
+from nbviz.comparison.patterns import expanded
+from nbviz.comparison.settings import Settings
+from nbviz.comparison.sources import Checked, Member, RunCache, Source, as_sources
 from nbviz.readers.finding import natural_key, reader_for_name
 
-Groups: TypeAlias = Source | Iterable[Source] | Mapping[Any, Source | Iterable[Source]]
+Groups: TypeAlias = "Source | Iterable[Source] | Mapping[Any, Source | Iterable[Source]]"
 
-_CONFIG_FILES = ("params.json", "config.json")  # Ray Tune's and Spinning Up's.
 _NOT_SET = "(not set)"
 # The "-3" of "dqn-3", or "_seed3" or "_s3", but not the end of "lr-0.3" or of "lr-1e-3".
 _SEED = re.compile(r"(?:^|[-_ ])(?:seed[-_= ]?|s)?(?<!\de-)\d+$", re.IGNORECASE)
 
 
+class Panel(NamedTuple):
+    """The value of the setting that ``panels`` names."""
+
+    key: str
+    value: Any
+
+    @property
+    def title(self) -> str:
+        return _words({self.key: self.value})
+
+
 @dataclass
 class Group:
+    """The runs of one line."""
+
     label: str
     members: list[Member] = field(default_factory=list)
-    absent: list[str] = field(default_factory=list)
+    absent: list[FileNotFoundError] = field(default_factory=list, compare=False)
     """Why a path or a pattern gave no run."""
     problems: list[str] = field(default_factory=list)
-    """Why a run's settings are not known."""
+    """What to tell the user, such as why a run's settings are not known."""
+    panel: Panel | None = None
+    legend: str | None = None
+    """A shorter label for figures: ``sac`` for ``algorithm=sac``."""
+    died: list[Member] = field(default_factory=list)
+    """The runs that are left out because they failed."""
 
 
 class Grouping:
     """The groups that a user asked for. ``find`` may be called again as the logs change."""
 
-    def __init__(self, groups: Groups, by: str | Sequence[str] | None = None) -> None:
-        self._keys = _as_keys(by)
+    def __init__(
+        self,
+        groups: Groups,
+        by: str | Sequence[str] | None = None,
+        panels: str | None = None,
+        keep_failed: bool = False,
+    ) -> None:
+        if not isinstance(panels, str | None):
+            raise TypeError(f"panels must be one config key, such as 'env', not {panels!r:.60}.")
+        self._keys, self._panels, self._keep_failed = _as_keys(by), panels, keep_failed
         self._cache = RunCache()
         self._labelled = isinstance(groups, Mapping)
+        keys = [*self._keys, *filter(None, [panels])]
         if isinstance(groups, Mapping):
             self._wanted = [
-                (str(label), as_sources(given, f"The group {label!r}"))
+                (str(label), as_sources(given, f"The group {label!r}", keys))
                 for label, given in groups.items()
             ]
             if twice := [label for label, n in Counter(map(str, groups)).items() if n > 1]:
                 raise ValueError(f"Two groups are both called {twice[0]!r}. Rename one.")
         else:
-            self._wanted = [("", [source]) for source in as_sources(groups, "groups")]
+            self._wanted = [("", [source]) for source in as_sources(groups, "groups", keys)]
         if not self._wanted:
             raise ValueError("There is nothing to compare. Name at least one run.")
         if empty := [label for label, sources in self._wanted if not sources]:
             raise ValueError(f"The group {empty[0]!r} is an empty list. Give it at least one run.")
 
     def find(self) -> list[Group]:
+        """With ``panels``, a group for each label in each panel, in the order of the panels."""
         groups = [self._group(label, sources) for label, sources in self._wanted]
         if not self._labelled:
             groups = _pooled(groups) if self._keys else _unlabelled(groups)
-        if self._keys:
-            groups = [part for group in groups for part in self._split(group, len(groups) > 1)]
         for group in groups:  # A run that is named twice is still one seed.
             group.members = list({member.identity: member for member in group.members}.values())
+            if not self._keep_failed:
+                _leave_out_failed(group)
+        if self._keys:
+            groups = [part for group in groups for part in self._split(group, len(groups) > 1)]
+        if self._panels is not None:
+            groups = _in_panels(groups, self._panels)
+        for group in groups:  # They compare as text, so that ``follow`` sees what has changed.
+            group.problems = [*group.problems, *map(str, group.absent)]
         return groups
 
-    def _group(self, label: str, sources: list[Source]) -> Group:
+    def _group(self, label: str, sources: list[Checked]) -> Group:
         group = Group(label)
         for source in sources:
             try:
                 group.members += self._cache.members(source)
             except FileNotFoundError as error:
-                group.absent.append(str(error))
-        if not self._labelled and isinstance(sources[0], str | os.PathLike):
-            group.label = os.fspath(sources[0])
+                group.absent.append(error.with_traceback(None))
+        if not self._labelled:
+            group.label = _label(sources[0])
         return group
 
     def _split(self, group: Group, prefixed: bool) -> list[Group]:
-        configs = {member: _config(member, group.problems) for member in group.members}
-        known = {key for config in configs.values() for key in config}
-        unknown = [key for key in self._keys if key not in known and key != "name"]
-        if unknown and known:
-            raise ValueError(
-                f"No run's config has the key {unknown[0]!r}. Group by 'name', or by one of: "
-                f"{', '.join(map(repr, sorted(known)[:40]))}."
-            )
-        if unknown and group.members:
-            group.absent += group.problems or [
-                f"Grouping by {unknown[0]!r} needs a {' or '.join(_CONFIG_FILES)} in each run's "
-                "folder, and no run has one. Group by 'name', or give each group a label."
-            ]
-            group.members = []
+        configs = _settings(group, [key for key in self._keys if key != "name"])
         if not group.members:
             return [group]
+        known = {key for config in configs.values() for key in config}
         stems = dict(zip(configs, _shortest([_stem(member) for member in configs]), strict=True))
         parts: dict[str, Group] = {}
         order: dict[str, list[tuple[int, float | str]]] = {}
@@ -101,13 +125,13 @@ class Grouping:
             }
             words = [f"{key}={v}" if key in known else str(v) for key, v in values.items()]
             label = ", ".join([group.label] * prefixed + words)
-            parts.setdefault(label, Group(label)).members.append(member)
-            order[label] = [
-                (0, v) if isinstance(v, int | float) else (1, natural_key(v))
-                for v in values.values()
-            ]
+            short = _words(values) if len(values) == 1 else ", ".join(words)
+            legend = ", ".join([group.label] * prefixed + [short])
+            parts.setdefault(label, Group(label, legend=legend)).members.append(member)
+            order[label] = list(map(_order, values.values()))
         ordered = [parts[label] for label in sorted(parts, key=order.__getitem__)]
-        ordered[0].absent, ordered[0].problems = group.absent, group.problems
+        first = ordered[0]
+        first.absent, first.problems, first.died = group.absent, group.problems, group.died
         return ordered
 
 
@@ -116,6 +140,93 @@ def _as_keys(by: str | Sequence[str] | None) -> list[str]:
     if not all(isinstance(key, str) for key in keys):
         raise TypeError(f"by must be a config key, a list of them or 'name', not {by!r:.60}.")
     return keys
+
+
+def _label(source: Checked) -> str:
+    """A table of runs is called after the folder that holds them."""
+    if not isinstance(source, list):
+        return os.fspath(source) if isinstance(source, str | os.PathLike) else ""
+    paths = [_absolute(row.path) for row in source if isinstance(row, ListedRun)]
+    if len({path.anchor for path in paths}) == 1:
+        return os.path.commonpath(paths)
+    return "runs"
+
+
+def _leave_out_failed(group: Group) -> None:
+    """Unless there are no others: whoever names only such runs wants to see them."""
+    failed = [member for member in group.members if member.status == "failed"]
+    if len(failed) < len(group.members):
+        group.members, group.died = [m for m in group.members if m.status != "failed"], failed
+        group.problems += [
+            f"{member.title} failed or was killed, and is left out. keep_failed=True keeps it."
+            for member in failed
+        ]
+
+
+def _settings(group: Group, keys: list[str]) -> dict[Member, Settings]:
+    """Of each run. If no run has any, the group is emptied, since they may be yet to come."""
+    problems = group.problems if keys else None
+    before = len(group.problems)
+    configs = {member: member.settings(problems) for member in group.members}
+    known = {key for config in configs.values() for key in config}
+    if not (unknown := [key for key in keys if key not in known]) or not configs:
+        return configs
+    if known - {"env", "env_id"} and len(group.problems) == before:
+        raise ValueError(_no_such_key(unknown[0], known))
+    causes = group.problems[before:] or [
+        f"Grouping by {unknown[0]!r} needs a params.json or config.json in each run's folder, "
+        f"config= in its Run, or {{{unknown[0]}}} in the path, and no run has one. Group by "
+        "'name', or give each group a label."
+    ]
+    group.absent += map(FileNotFoundError, causes)
+    group.members = []
+    return {}
+
+
+def _no_such_key(key: str, known: set[str]) -> str:
+    ordered = dict.fromkeys([*difflib.get_close_matches(key, known), *sorted(known)])
+    return (
+        f"No run's config has the key {key!r}. Group by 'name', or by one of: "
+        f"{', '.join(map(repr, list(ordered)[:40]))}."
+    )
+
+
+def _in_panels(groups: list[Group], key: str) -> list[Group]:
+    everyone = Group("", [member for group in groups for member in group.members])
+    configs, parts = _settings(everyone, [key]), []
+    if not configs:
+        return [replace(g, members=[], absent=g.absent + everyone.absent) for g in groups]
+    groups[0].problems += everyone.problems
+    for group in groups:
+        own: dict[Panel, Group] = {}
+        for member in group.members:
+            value = configs[member].get(key, _NOT_SET)
+            panel = Panel(key, value if isinstance(value, str | int | float) else str(value))
+            empty = Group(group.label, panel=panel, legend=group.legend)
+            own.setdefault(panel, empty).members.append(member)
+        parts += own.values()
+    parts.sort(key=lambda part: _order(part.panel and part.panel.value))
+    # What is known of a whole group goes with its first part, or with the first of all.
+    for group in groups:
+        into = next((part for part in parts if part.label == group.label), parts[0])
+        into.absent += group.absent
+        into.problems += group.problems
+        into.died += group.died
+    return parts
+
+
+def _order(value: object) -> tuple[int, float | str]:
+    if isinstance(value, int | float):
+        return 0, value
+    return 2 if value == _NOT_SET else 1, natural_key(value)
+
+
+def _words(values: Settings) -> str:
+    """A name speaks for itself, and a number does not."""
+    return ", ".join(
+        value if isinstance(value, str) and value not in (_NOT_SET, "None", "") else f"{key}={value}"
+        for key, value in values.items()
+    )
 
 
 def _pooled(groups: list[Group]) -> list[Group]:
@@ -178,25 +289,3 @@ def _shortest(places: list[Path]) -> list[str]:
             if size >= len(place.parts) or (tails[tail] == 1 and re.search(r"\w", tail[0])):
                 labels[place] = str(Path(*tail)).replace("\0", "/")
     return [labels[place] for place in places]
-
-
-def _config(member: Member, problems: list[str]) -> dict[str, object]:
-    """The run's settings, with dots in the keys of nested ones."""
-    if member.path is None:
-        return {}
-    folder = member.path if member.path.is_dir() else member.path.parent
-    for name in _CONFIG_FILES:
-        try:
-            return _flat(json.loads((folder / name).read_bytes()))
-        except FileNotFoundError:
-            continue
-        except (OSError, ValueError, RecursionError) as error:
-            problems.append(f"{folder / name} cannot be read: {error}.")
-    return {}
-
-
-def _flat(config: object, prefix: str = "") -> dict[str, object]:
-    flat: dict[str, object] = {}
-    for key, value in config.items() if isinstance(config, dict) else ():
-        flat |= {prefix + key: value} | _flat(value, f"{prefix}{key}.")
-    return flat

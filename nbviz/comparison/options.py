@@ -3,21 +3,24 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
 
 from nbviz.core import checks
 from nbviz.core.numbers import to_scalar
 from nbviz.curves.bands import BANDS, CENTERS
 from nbviz.curves.smoothing import METHODS
 
-AXES = ("steps", "time")
+AXES = ("steps", "time", "episodes")
+Limits: TypeAlias = tuple[float | None, float | None]
 
 
 @dataclass
 class Options:
     """The arguments of :func:`nbviz.compare`, checked."""
 
-    metric: str = "return"
+    metric: str | Sequence[str] = "return"
     smooth: str | None = "mean"
     window: int | None = None
     center: str = "mean"
@@ -29,14 +32,29 @@ class Options:
     target: float | None = None
     title: str | None = None
     seed: int = 0
+    xlim: Limits | None = None
+    ylim: Limits | Mapping[str, Limits] | None = None
 
     def __post_init__(self) -> None:
-        if not isinstance(self.metric, str):
-            raise TypeError(f"metric must be the name of one series, not {self.metric!r:.60}.")
+        names = self.metric if isinstance(self.metric, list | tuple) else [self.metric]
+        if not names or not all(isinstance(name, str) for name in names):
+            raise TypeError(
+                f"metric must be the name of a series or a list of those, not {self.metric!r:.60}."
+            )
+        if not isinstance(self.x, str):
+            raise TypeError(
+                f"x must be 'steps', 'time', 'episodes' or a column's name, not {self.x!r:.60}."
+            )
+        self.xlim = _limits("xlim", self.xlim)
+        if isinstance(self.ylim, Mapping):
+            for name in self.ylim:
+                checks.choice("Each key of ylim", name, (*names, "length"))
+            self.ylim = {k: _limits("ylim", v) or (None, None) for k, v in self.ylim.items()}
+        else:
+            self.ylim = _limits("ylim", self.ylim)
         checks.choice("smooth", self.smooth, (*METHODS, None))
         checks.choice("center", self.center, CENTERS)
         checks.choice("band", self.band, (*BANDS, None))
-        checks.choice("x", self.x, AXES)
         self.window = checks.optional_count("window", self.window)
         self.frame_skip = checks.count("frame_skip", self.frame_skip)
         self.seed = checks.count("seed", self.seed, least=0)
@@ -46,3 +64,27 @@ class Options:
                 raise ValueError(f"target must be a finite number, not {self.target}.")
         if self.title is not None:
             self.title = str(self.title)
+
+    @property
+    def metrics(self) -> list[str]:
+        return [self.metric] if isinstance(self.metric, str) else list(dict.fromkeys(self.metric))
+
+    def of_metric(self, name: str) -> Options:
+        """For one metric alone. The target is meant for the first, and limits not for lengths."""
+        ylim = self.ylim if name in self.metrics else None
+        if isinstance(self.ylim, Mapping):
+            ylim = self.ylim.get(name)
+        target = self.target if name == self.metrics[0] else None
+        return replace(self, metric=name, target=target, ylim=ylim)
+
+
+def _limits(name: str, given: Any) -> Limits | None:
+    if given is None:
+        return None
+    if isinstance(given, str) or not hasattr(given, "__len__") or len(given) != 2:
+        raise TypeError(f"{name} must be (low, high), where either may be None, not {given!r:.60}.")
+    low, high = (None if end is None else to_scalar(name, end) for end in given)
+    ends = [end for end in (low, high) if end is not None]
+    if not all(map(math.isfinite, ends)) or (len(ends) == 2 and ends[0] >= ends[1]):
+        raise ValueError(f"{name} must be two finite numbers, the lower first, not {given!r}.")
+    return low, high

@@ -1,21 +1,31 @@
-"""From what a user names to runs: patterns are expanded, and logs are read once for each change."""
+"""From what a user names to runs. A log is read once for each change."""
 
 from __future__ import annotations
 
-import glob
 import os
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
-from nbviz.core.history import History
+from nbviz.comparison.given import GivenRun, ListedRun, from_data
+from nbviz.comparison.patterns import run_paths
+from nbviz.comparison.settings import ENV_KEYS, Settings, with_dotted_keys
+from nbviz.core.history import History, RunStatus
 from nbviz.core.internal import internal
 from nbviz.loops.run import Run
-from nbviz.readers.finding import natural_key
-from nbviz.readers.loading import find_runs, log_files, read
+from nbviz.readers.config import read_config
+from nbviz.readers.loading import log_files, read_all
+from nbviz.storage.lock import is_locked
 
-Source: TypeAlias = str | os.PathLike[str] | History | Run
+if TYPE_CHECKING:
+    import pandas as pd
+    from numpy.typing import ArrayLike
+
+Source: TypeAlias = "str | os.PathLike[str] | History | Run | pd.DataFrame | ArrayLike"
+Rows: TypeAlias = list[ListedRun | GivenRun]
+"""The runs of one table or array."""
+Checked: TypeAlias = str | os.PathLike[str] | History | Rows
 Stamp: TypeAlias = list[tuple[object, ...]]
 """Changes whenever a run's data does."""
 
@@ -30,106 +40,139 @@ class Member:
     problem: str | None = None
     stamp: Stamp | None = None
     finished: bool = False
+    place: int | None = None
+    """Among the runs of a file that holds several."""
+    given: Settings = field(default_factory=dict)
+    """Settings from outside its log: a path's ``{key}`` parts, or a table's columns."""
 
     @property
     def identity(self) -> object:
-        return self.path.resolve() if self.path else id(self.history)
+        return (self.path.resolve(), self.place) if self.path else id(self.history)
+
+    @property
+    def status(self) -> RunStatus | None:
+        return internal(self.history).status if self.history else None
+
+    @property
+    def title(self) -> str:
+        return f"The run {self.name}" if self.name else "A run"
+
+    def settings(self, problems: list[str] | None = None) -> Settings:
+        """With ``problems``, its config file is read again, since that may come after its log."""
+        data = internal(self.history) if self.history else None
+        config = data.config if data else {}
+        if problems is not None and self.path is not None:
+            try:
+                config = config | read_config(self.path)
+            except (ValueError, OSError) as error:
+                problems.append(str(error))
+        own = with_dotted_keys(config)
+        # pandas makes 64.0 of 64 in a column with gaps, and the log has it as it was typed.
+        own |= {k: v for k, v in self.given.items() if k not in own or not _same(own[k], v)}
+        logged = data and ((data.env_info and data.env_info.id) or data.env_id)
+        env = logged or next((own[key] for key in ENV_KEYS if key in own), None)
+        return ({} if env is None else {"env": env}) | own
 
 
 class RunCache:
     """The runs read so far. A run whose files are unchanged comes back as the same ``Member``."""
 
     def __init__(self) -> None:
-        self._known: dict[Path | int, Member] = {}
+        self._in_memory: dict[int, Member] = {}
+        self._on_disk: dict[Path, list[Member]] = {}
+        self._with_settings: dict[tuple[object, ...], tuple[Member, Member]] = {}
 
-    def members(self, source: Source) -> list[Member]:
+    def members(self, source: Checked) -> list[Member]:
         """Raises ``FileNotFoundError`` if the source holds no run."""
-        if isinstance(source, Run | History):
-            return [self._in_memory(source.history if isinstance(source, Run) else source)]
-        return [self._read(path) for path in _run_paths(os.fspath(source))]
+        if isinstance(source, History):
+            return [self._of_history(source)]
+        if isinstance(source, list):
+            return [member for row in source for member in self._of_row(row)]
+        found = run_paths(os.fspath(source)).items()
+        return [self._given(member, keys) for path, keys in found for member in self.read(path)]
 
-    def _in_memory(self, history: History) -> Member:
+    def read(self, path: Path) -> list[Member]:
+        """The run at ``path``, or each of those in a file."""
+        before, stamp = self._on_disk.get(path), None
+        try:
+            stamp = _stamp(path)  # First, so that a write during the read counts as new.
+            if before is not None and before[0].stamp == stamp:
+                return before
+            histories, problem = read_all(path)
+            members = [
+                Member(str(path), history, path, problem, stamp, bool(internal(history).finished))
+                for history in histories
+            ]
+            for place, member in enumerate(members if len(members) > 1 else ()):
+                member.place = place
+                member.name += f" ({internal(histories[place]).name})"
+        except (ValueError, OSError) as error:
+            # A file that is being rewritten cannot be read for a moment. Its last state is used.
+            stale = f"{error} What was read earlier is shown."
+            members = [
+                replace(old, problem=stale, stamp=stamp, finished=False)
+                for old in before or ()
+                if old.history is not None
+            ] or [Member(str(path), None, path, str(error), stamp)]
+        self._on_disk[path] = members
+        return members
+
+    def _of_row(self, row: ListedRun | GivenRun) -> list[Member]:
+        if isinstance(row, GivenRun):
+            member = self._of_history(row.history)
+            member.given, member.problem = row.settings, row.problem
+            return [member]
+        members = self.members(row.path)
+        if len(members) > 1 and row.name is not None:
+            members = [m for m in members if m.history and internal(m.history).name == row.name]
+            if not members:
+                raise FileNotFoundError(f"{row.path} holds no run named {row.name!r}.")
+        return [self._given(member, row.settings) for member in members]
+
+    def _given(self, member: Member, settings: Settings) -> Member:
+        if not settings:
+            return member
+        key = member.path, member.place, repr(settings)
+        if key not in self._with_settings or self._with_settings[key][0] is not member:
+            self._with_settings[key] = member, replace(member, given=member.given | settings)
+        return self._with_settings[key][1]
+
+    def _of_history(self, history: History) -> Member:
         """Another thread may be training it."""
         data = internal(history)
-        finished, tables = (
-            bool(data.finished),
-            [data.episodes, data.evaluations, *data.metrics.values()],
-        )
+        finished = bool(data.finished)
+        tables = [data.episodes, data.evaluations, *data.metrics.values()]
         stamp: Stamp = [(finished, *map(len, tables))]
-        known = self._known.get(id(history))
+        known = self._in_memory.get(id(history))
         if known is None or known.stamp != stamp:
             known = Member(data.name or "", history, stamp=stamp, finished=finished)
-            self._known[id(history)] = known
+            self._in_memory[id(history)] = known
         return known
 
-    def _read(self, path: Path) -> Member:
-        before = self._known.get(path)
-        # A file that is being rewritten cannot be read for a moment. Its last state is used.
-        member = Member(str(path), before.history if before else None, path)
-        try:
-            member.stamp = _stamp(path)  # First, so that a write during the read counts as new.
-            if before is not None and before.stamp == member.stamp:
-                return before
-            member.history, member.problem = read(path)
-            member.finished = bool(internal(member.history).finished)
-        except (ValueError, OSError) as error:
-            member.problem = str(error)
-            if member.history is not None:
-                member.problem += " What was read earlier is shown."
-        self._known[path] = member
-        return member
 
-
-def as_sources(given: object, role: str) -> list[Source]:
-    """One source, or nested lists of them, as a flat list."""
+def as_sources(given: object, role: str, keys: Collection[str] = ()) -> list[Checked]:
+    """One source, or nested lists of them, as a flat list. ``keys`` are those to group by."""
     if isinstance(given, str | os.PathLike | History | Run):
         if given == "":
             raise ValueError(f'{role} has an empty path. For the current folder, write ".".')
-        return [given]
-    is_table = getattr(given, "ndim", 1) != 1  # Its column names would pass for paths.
-    if is_table or isinstance(given, Mapping | bytes) or not isinstance(given, Iterable):
+        return [given.history if isinstance(given, Run) else given]
+    if (rows := from_data(given, role, keys)) is not None:
+        return [rows]
+    if isinstance(given, Mapping | bytes) or not isinstance(given, Iterable):
         raise TypeError(
-            f"{role} must be a path, a pattern, a Run, a History or a list of those, but it has "
-            f"a {type(given).__name__}. For example: compare({{'DQN': 'runs/dqn-*'}})."
+            f"{role} must be a path, a pattern, a Run, a History, a pandas table, an array or a "
+            f"list of those, but it has a {type(given).__name__}. For example: "
+            "compare({'DQN': 'runs/dqn-*'})."
         )
     items = sorted(given, key=str) if isinstance(given, set | frozenset) else given
-    return [source for item in items for source in as_sources(item, role)]
+    return [source for item in items for source in as_sources(item, role, keys)]
 
 
-def expanded(path: str | os.PathLike[str]) -> Path:
-    return Path(os.path.expanduser(path))  # noqa: PTH111 (pathlib's raises on "~$book.csv")
-
-
-def _run_paths(text: str) -> list[Path]:
-    place = expanded(text)
-    if os.path.exists(place):  # noqa: PTH110 (pathlib's raises on a name that is too long)
-        if runs := find_runs(place):
-            return runs
-        raise FileNotFoundError(f"{text} holds no logs that nbviz can read.")
-    if not set("*?[") & set(text):
-        raise FileNotFoundError(f"There is no file or folder at {text}.")
-    # The part that exists is taken as typed, so that a folder may have brackets in its name.
-    root = next(filter(os.path.isdir, place.parents), Path(place.anchor))
-    pattern = str(place.relative_to(root))
-    matches = glob.glob(pattern, root_dir=root, recursive=True)  # noqa: PTH207 (skips dot files)
-    found = dict.fromkeys(
-        run for match in sorted(matches, key=natural_key) for run in _runs_at(root / match)
-    )
-    if not found:
-        cause = f"matches {len(matches):,} paths, but no logs" if matches else "matches nothing"
-        start = "" if place.is_absolute() else f" (from {Path.cwd()})"
-        raise FileNotFoundError(f"The pattern {text} {cause}{start}.")
-    # With "**", a run's own files and sub-folders match too.
-    return [run for run in found if not any(parent in found for parent in run.parents)]
-
-
-def _runs_at(match: Path) -> list[Path]:
-    try:
-        return find_runs(match)
-    except ValueError:
-        return [match]  # Reading it reports the cause, and the other matches go on.
+def _same(one: object, other: object) -> bool:
+    return (one == other) is True  # Not so for an array that a user put in a table's cell.
 
 
 def _stamp(path: Path) -> Stamp:
     stats = ((file, file.stat()) for file in log_files(path))
-    return [(file, stat.st_ino, stat.st_size, stat.st_mtime_ns) for file, stat in stats]
+    sizes: Stamp = [(file, stat.st_ino, stat.st_size, stat.st_mtime_ns) for file, stat in stats]
+    return [*sizes, (is_locked(path),)]  # A kill changes no file.

@@ -8,19 +8,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nbviz.comparison.groups import Group
+from nbviz.comparison.groups import Group, Panel
+from nbviz.comparison.mixing import different_envs, mixed_envs_warning
 from nbviz.comparison.options import Options
-from nbviz.comparison.sources import Member
+from nbviz.comparison.parts import join_parts
+from nbviz.comparison.points import Points, points_of
 from nbviz.core.arrays import Floats
-from nbviz.core.history import History
-from nbviz.core.internal import internal
 from nbviz.core.names import is_loss
 from nbviz.curves.aligning import common_grid, merge_ties, on_grid
 from nbviz.curves.bands import Spread, spread
 from nbviz.curves.smoothing import smoothed, usual_window
-from nbviz.readers.series import MissingSeriesError, series
+from nbviz.readers.results import LARGEST, full_windows
+from nbviz.readers.series import MissingSeriesError
 
-_LARGEST = 1e150  # Sums and axis limits overflow near the largest float.
+_CUT_SHORT: dict[str | None, str] = {
+    "interrupted": "was interrupted",
+    "failed": "failed or was killed",
+}
 
 
 class RunScore(NamedTuple):
@@ -46,6 +50,16 @@ class Summary:
     evaluated: int = 0
     """How many of the runs logged no training returns, so that their evaluations are used."""
     problems: list[str] = field(default_factory=list)
+    metric: str = "return"
+    panel: Panel | None = None
+    legend: str = ""
+    units: list[str] = field(default_factory=list)
+    """What the runs' x counts. More than one is a fault."""
+    step_units: list[str] = field(default_factory=list)
+    """What their scores' ``steps`` count."""
+    cut_short: int = 0
+    """How many of the runs were interrupted, or failed."""
+    envs: int = 1
 
     def row(self, options: Options) -> dict[str, float]:
         """The group's line of the table."""
@@ -65,26 +79,40 @@ class Summary:
 
 
 def summarize(group: Group, options: Options) -> Summary:
-    problems, runs = group.absent + group.problems, []
-    for member in group.members:
-        if member.problem:
-            problems.append(member.problem)
-        if member.history is not None:
-            try:
-                runs.append(_smoothed_run(member, member.history, options, problems))
-            except MissingSeriesError as error:
-                problems.append(str(error))
-    grid = common_grid([r.x for r in runs], whole=options.x == "steps") if runs else np.empty(0)
+    """Of the first metric of the ``options``."""
+    problems = list(group.problems)
+    runs = smoothed_runs(group, options, problems)
+    members = [run.points.member for run in runs]
+    cut_short = [run for run in runs if run.points.member.status in _CUT_SHORT]
+    for run in cut_short:
+        member = run.points.member
+        of_group = "" if member.name else f" of the group {group.label!r}"
+        problems.append(
+            f"{member.title}{of_group} was cut short: it {_CUT_SHORT[member.status]}, and its "
+            f"curve ends at step {run.score.steps:,.0f}."
+        )
+    if mixed := different_envs(members):
+        problems.append(mixed_envs_warning(group.label, *mixed))
+    units = list(dict.fromkeys(run.points.unit for run in runs))
+    whole = options.x in ("steps", "episodes")
+    grid = common_grid([run.x for run in runs], whole=whole) if runs else np.empty(0)
     values = np.array([on_grid(grid, r.x, r.y) for r in runs]).reshape(len(runs), len(grid))
     return Summary(
         group.label,
-        grid * (options.frame_skip if options.x == "steps" else 1),
+        grid * (options.frame_skip if units == ["steps"] else 1),
         values,
         spread(values, options.center, options.band, options.seed),
         scores=[run.score for run in runs],
         windows=[run.window for run in runs],
-        evaluated=sum(run.evaluated for run in runs),
+        evaluated=sum(run.points.evaluated for run in runs),
         problems=problems,
+        metric=options.metrics[0],
+        panel=group.panel,
+        legend=group.legend or group.label,
+        units=units,
+        step_units=list(dict.fromkeys(run.points.step_unit for run in runs)),
+        cut_short=len(cut_short),
+        envs=len(mixed[1]) if mixed else 1,
     )
 
 
@@ -92,66 +120,54 @@ class Summarizer:
     """Summarizes a group, or gives its last summary if its runs and options are as before."""
 
     def __init__(self) -> None:
-        self._last: dict[tuple[str, str], tuple[Group, Options, Summary]] = {}
+        self._last: dict[tuple[object, ...], tuple[Group, Options, Summary]] = {}
 
     def __call__(self, group: Group, options: Options) -> Summary:
-        key = group.label, options.metric
+        key = group.label, group.panel, options.metrics[0]
         if key not in self._last or self._last[key][:2] != (group, options):
             self._last[key] = group, options, summarize(group, options)
         return self._last[key][2]
 
 
-class _SmoothedRun(NamedTuple):
+class SmoothedRun(NamedTuple):
+    points: Points
+    smooth: Floats
+    """A value for each of the points."""
     x: Floats
     y: Floats
     score: RunScore
     window: int
-    evaluated: bool
 
 
-def _smoothed_run(
-    member: Member, history: History, options: Options, problems: list[str]
-) -> _SmoothedRun:
-    run = f"The run {member.name}" if member.name else "A run"
-    step, time, value = series(history, options.metric)
-    evaluated = options.metric == "return" and _is_of_evaluations(history, value)
-    x = step if options.x == "steps" else time
-    if not (usable := np.isfinite(value) & np.isfinite(x) & np.isfinite(step)).all():
-        if options.x == "time" and np.isnan(x).all():
-            raise MissingSeriesError(f"{run} logged no times. Compare it by steps.")
-        cause = f"{options.metric!r} or its {'step' if options.x == 'steps' else 'time'}"
-        if not usable.any():
-            raise MissingSeriesError(f"{run} has no point where {cause} is finite.")
-        problems.append(
-            f"{run}: left out {np.count_nonzero(~usable):,} of {len(usable):,} points, where "
-            f"{cause} is not finite."
-        )
-        step, x, value = step[usable], x[usable], value[usable]
-    if options.x == "time":
-        x = np.maximum.accumulate(x)  # A clock that was set back does not reorder a run.
-    method = options.smooth
-    window = 1 if method is None else options.window or usual_window(method, len(value))
-    smooth = smoothed(value.clip(-_LARGEST, _LARGEST), method, window)
-    score = _score(step, smooth, window, options)
-    return _SmoothedRun(*merge_ties(x, smooth), score, window, evaluated)
+def smoothed_runs(group: Group, options: Options, problems: list[str]) -> list[SmoothedRun]:
+    found = []
+    for member in group.members:
+        if member.problem:
+            problems.append(member.problem)
+        if (history := member.history) is not None:
+            try:
+                found.append(points_of(member, history, options.metrics[0], options.x, problems))
+            except MissingSeriesError as error:
+                problems.append(str(error))
+    return [_smoothed_run(points, options) for points in join_parts(found, options.x, problems)]
+
+
+def _smoothed_run(points: Points, options: Options) -> SmoothedRun:
+    method, x = options.smooth, points.x
+    window = 1 if method is None else options.window or usual_window(method, len(x))
+    y = smooth = smoothed(points.value.clip(-LARGEST, LARGEST), method, window)
+    if (x[1:] < x[:-1]).any():  # A column such as a falling learning rate.
+        order = np.argsort(x, kind="stable")
+        x, y = x[order], y[order]
+    score = _score(points.step, smooth, window, options)
+    return SmoothedRun(points, smooth, *merge_ties(x, y), score, window)
 
 
 def _score(step: Floats, smooth: Floats, window: int, options: Options) -> RunScore:
-    # Only full windows count, or one lucky first episode would be a run's best.
-    full = np.searchsorted(step, step[min(window, len(step)) - 1])
-    step, smooth = merge_ties(step[full:], smooth[full:])
-    lower_is_better = is_loss(options.metric)
+    step, smooth = full_windows(step, smooth, window)
+    lower_is_better = is_loss(options.metrics[0])
     best, wait = smooth.min() if lower_is_better else smooth.max(), math.inf
     if options.target is not None:
         reached = smooth <= options.target if lower_is_better else smooth >= options.target
         wait = step[reached.argmax()] if reached.any() else math.inf
     return RunScore(float(step[-1]), float(smooth[-1]), float(best), float(wait))
-
-
-def _is_of_evaluations(history: History, returns: Floats) -> bool:
-    if len(internal(history).episodes):
-        return False
-    try:
-        return np.array_equal(series(history, "eval_return")[2], returns)
-    except MissingSeriesError:
-        return False

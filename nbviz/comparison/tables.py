@@ -15,15 +15,19 @@ if TYPE_CHECKING:
 def as_text(table: pd.DataFrame) -> str:
     rows = [[cell.replace("\n", " ") for cell in row] for row in _cells(table)]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    keys = table.index.nlevels
     return "\n".join(
-        "   ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows
+        "   ".join([*map(str.ljust, row[:keys], widths), *map(str.rjust, row[keys:], widths[keys:])])
+        for row in rows
     )
 
 
 def as_html(table: pd.DataFrame) -> str:
+    keys = table.index.nlevels
+
     def line(row: list[str], tag: str) -> str:
         cells = (
-            f'<{tag} style="padding:0 .6em;text-align:{"right" if place else "left"}">'
+            f'<{tag} style="padding:0 .6em;text-align:{"left" if place < keys else "right"}">'
             f"{html.escape(cell)}</{tag}>"
             for place, cell in enumerate(row)
         )
@@ -47,16 +51,20 @@ def printable(words: str) -> str:
 
 
 def _cells(table: pd.DataFrame) -> list[list[str]]:
-    rows = [["group", "runs", "steps", "final (95% interval)", "best (95% interval)"]]
+    keys = list(map(str, table.index.names))
+    rows = [[*keys, "runs", "steps", "final (95% interval)", "best (95% interval)"]]
     if "reached" in table:
         rows[0] += ["reached", "steps to target"]
     for label, row in zip(table.index, table.to_dict("records"), strict=True):
         steps = " to ".join(dict.fromkeys([short(row["min_steps"]), short(row["steps"])]))
-        cells = [printable(label), f"{row['runs']:,}", steps]
+        cells = [printable(str(part)) for part in (label if len(keys) > 1 else [label])]
+        cells += [f"{row['runs']:,}", steps]
         cells += [_with_interval(row, name) for name in ("final", "best")]
         if "reached" in row:
             wait = row["steps_to_target"]
-            cells += [f"{row['reached']} of {row['runs']}", "-" if wait != wait else f"{wait:,.0f}"]
+            reached = f"{row['reached']:.0f} of {row['runs']}"
+            cells.append("-" if math.isnan(row["reached"]) else reached)
+            cells.append("-" if math.isnan(wait) else f"{wait:,.0f}")
         rows.append(cells)
     return rows
 

@@ -1,0 +1,69 @@
+"""Following runs on a thread, so that the kernel stays free for other cells."""
+
+from __future__ import annotations
+
+import sys
+import threading
+from collections.abc import Callable
+
+from nbviz.comparison.comparing import Comparison
+from nbviz.comparison.data import ComparisonData
+from nbviz.display.cell import in_notebook, running_cell
+from nbviz.display.viewer import Viewer
+
+_by_cell: dict[str, list[tuple[str | None, threading.Event]]] = {}
+"""For a notebook cell's id, what stops each follower that it began, and which run of it did."""
+
+
+class Following:
+    """What ``follow(..., block=False)`` returns."""
+
+    def __init__(self, work: Callable[[threading.Event], ComparisonData], viewer: Viewer) -> None:
+        self._stop, self._viewer = threading.Event(), viewer
+        self._outcome: ComparisonData | Exception = RuntimeError("Following ended with no result.")
+        self._warned = False
+        _replace_those_of_this_cell(self._stop)
+        self._thread = threading.Thread(
+            target=self._run, args=(work,), name="nbviz-follow", daemon=True
+        )
+        self._thread.start()
+
+    def stop(self) -> Comparison:
+        """Look once more, end, and return the last comparison. It may be called again.
+
+        If an error has ended the following, it is raised here.
+        """
+        self._stop.set()
+        self._thread.join()
+        if isinstance(self._outcome, Exception):
+            raise self._outcome
+        if not self._warned:
+            self._warned = True
+            self._outcome.warn()
+        return Comparison(self._outcome)
+
+    def __repr__(self) -> str:
+        return f"<Following: {'under way' if self._thread.is_alive() else 'ended'}>"
+
+    def _ipython_display_(self) -> None:
+        """As a cell's last value it adds nothing: the comparison is there already."""
+        if not self._viewer.shows_pictures:
+            print(self)
+
+    def _run(self, work: Callable[[threading.Event], ComparisonData]) -> None:
+        try:
+            self._outcome = work(self._stop)
+        except Exception as error:
+            self._outcome = error
+
+
+def _replace_those_of_this_cell(stop: threading.Event) -> None:
+    """Running a cell again clears its output, so its earlier followers would work for nobody."""
+    if not in_notebook():
+        return
+    request = sys.modules["IPython"].get_ipython().get_parent()
+    if cell := request.get("metadata", {}).get("cellId"):
+        earlier, now = _by_cell.get(cell, []), running_cell()
+        for _, event in filter(lambda one: one[0] != now, earlier):
+            event.set()
+        _by_cell[cell] = [*filter(lambda one: one[0] == now, earlier), (now, stop)]

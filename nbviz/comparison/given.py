@@ -1,0 +1,138 @@
+"""Runs that are handed over as data: an array, a pandas table of points, or a table of runs."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from numbers import Real
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from nbviz.comparison.settings import ENV_KEYS, Settings
+from nbviz.core import checks
+from nbviz.core.history import History
+from nbviz.core.internal import internal
+from nbviz.readers.tables import from_frame
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+POINTS = "points"
+"""What the x of an array counts, since nothing says whether its values are episodes."""
+RESULTS = ("path", "name", "status", "steps", "final", "best")
+"""The columns of :func:`nbviz.runs` that are not settings."""
+_RUN_COLUMNS = {"run", "run_id", "name", "algorithm", "algo", "agent", "method", *ENV_KEYS}
+
+
+@dataclass
+class ListedRun:
+    """A row of a table of runs."""
+
+    path: str
+    name: str | None
+    """Tells apart the runs that share a file."""
+    settings: Settings
+
+
+@dataclass
+class GivenRun:
+    history: History
+    settings: Settings = field(default_factory=dict)
+    problem: str | None = None
+
+
+def from_data(given: Any, role: str, keys: Collection[str]) -> list[ListedRun | GivenRun] | None:
+    """``None`` if ``given`` is not data, as a list of paths is not.
+
+    A table is split by those of the ``keys`` that are its columns.
+    """
+    if pandas := sys.modules.get("pandas"):
+        if isinstance(given, pandas.Series) and "path" in given.index:  # One row of runs.
+            given = given.to_frame().T
+        if isinstance(given, pandas.Series) and given.dtype.kind in "fiub":
+            named = given.index.name is not None or not isinstance(given.index, pandas.RangeIndex)
+            given = _with_index(given) if named else given.to_numpy(float, na_value=np.nan)
+        if isinstance(given, pandas.DataFrame):
+            if given.empty:
+                raise ValueError(f"{role} is an empty table. If it was filtered, no row passed.")
+            return [*(_listed(given) if _lists_runs(given) else _from_table(given, role, keys))]
+    if hasattr(given, "detach"):
+        given = given.detach().cpu().double()
+    if hasattr(given, "__array__") or (isinstance(given, list | tuple) and _has_numbers(given)):
+        values = np.asanyarray(given)
+        if values.dtype.kind in "fiub":
+            return [*_from_array(np.ma.filled(values.astype(np.float64), np.nan), role)]
+    return None
+
+
+def _has_numbers(items: list[object] | tuple[object, ...]) -> bool:
+    return bool(items) and all(isinstance(item, Real | np.bool_) for item in items)
+
+
+def _with_index(values: pd.Series[Any]) -> pd.DataFrame:
+    names = [values.index.name or "step"] if values.index.nlevels == 1 else values.index.names
+    return values.rename("return").rename_axis(names).reset_index()
+
+
+def _from_array(values: Any, role: str) -> list[GivenRun]:
+    if values.ndim not in (1, 2) or not values.size:
+        raise ValueError(
+            f"{role} is an array of shape {values.shape}, and must hold one run's points, or a row "
+            "of points for each run."
+        )
+    rows = np.atleast_2d(values)
+    if len(rows) >= max(50, 10 * rows.shape[1]) and rows.shape[1] > 1:
+        checks.warn(
+            f"{role} is read as {len(rows):,} runs of {rows.shape[1]} points. If each column is a "
+            "run, pass its transpose."
+        )
+    runs = []
+    for number, row in enumerate(rows):
+        data = internal(history := History())
+        data.name, data.x_label = f"run {number}" if values.ndim == 2 else None, POINTS
+        data.metric("return").extend(step=np.arange(1, len(row) + 1), value=row)
+        runs.append(GivenRun(history))
+    return runs
+
+
+def _lists_runs(table: pd.DataFrame) -> bool:
+    """A table of points may have a path too, but then in many rows."""
+    if list(table.columns).count("path") != 1:
+        return False
+    are_paths = all(isinstance(path, str | os.PathLike) for path in table["path"])
+    return are_paths and ("final" in table or "status" in table or table["path"].is_unique)
+
+
+def _listed(table: pd.DataFrame) -> list[ListedRun]:
+    import pandas as pd
+
+    runs = []
+    for row in table.to_dict("records"):
+        known = {str(k): v for k, v in row.items() if not pd.api.types.is_scalar(v) or pd.notna(v)}
+        path, name = os.fspath(known.pop("path")), known.pop("name", None)
+        runs.append(ListedRun(path, None if name is None else str(name), known))
+    return runs
+
+
+def _from_table(table: pd.DataFrame, role: str, keys: Collection[str]) -> list[GivenRun]:
+    import pandas as pd
+
+    if any(name is not None and name not in table for name in table.index.names):
+        table = table.reset_index([n for n in table.index.names if n and n not in table])
+    table = table.rename(columns=str)
+    if not table.columns.is_unique:
+        twice = table.columns[table.columns.duplicated()][0]
+        raise ValueError(f"{role} has two columns named {twice!r}. Rename or remove one.")
+    apart = [name for name in table if name in keys or str(name).lower() in _RUN_COLUMNS]
+    parts = table.groupby(apart, sort=False, dropna=False, observed=True) if apart else [((), table)]
+    runs = []
+    for values, rows in parts:
+        plain = (value.item() if isinstance(value, np.generic) else value for value in values)
+        settings = {str(key): v for key, v in zip(apart, plain, strict=True) if pd.notna(v)}
+        name = " ".join(map(str, settings.values())) or "table"
+        histories, problem = from_frame(rows.drop(columns=apart), name)
+        runs += [GivenRun(history, settings, problem) for history in histories]
+    return runs

@@ -1,0 +1,94 @@
+"""A table of runs, to filter and to hand to ``compare``."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from nbviz.comparison.given import RESULTS
+from nbviz.comparison.patterns import run_paths
+from nbviz.comparison.settings import Settings
+from nbviz.core import checks
+from nbviz.core.config import flattened
+from nbviz.core.internal import internal
+from nbviz.core.problems import LogWarnings
+from nbviz.readers.loading import read_all
+from nbviz.readers.results import results_of
+from nbviz.storage.manifest import Manifest, Status, is_run_folder
+from nbviz.storage.settings import read_settings
+from nbviz.storage.status import status_of
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def runs(paths: str | os.PathLike[str] | Iterable[str | os.PathLike[str]]) -> pd.DataFrame:
+    """A pandas table with a row for each run. :func:`compare` takes it, filtered or not.
+
+    The columns are ``path``, ``name``, ``status``, ``steps``, ``final``, ``best`` and one for each
+    setting, with dots in the names of nested ones. ``final`` and ``best`` are of the smoothed
+    return, as in a comparison's table. No curve is read for a run of nbviz's own that has ended.
+
+    Args:
+        paths: A folder of runs, a pattern, a run, or a list of those. A ``{key}`` in a pattern
+            matches as ``*`` does, and becomes a column.
+    """
+    import pandas as pd
+
+    found: dict[str, tuple[Path, Settings]] = {}
+    for text in _as_texts(paths):
+        for path, keys in run_paths(text).items():
+            found.setdefault(os.path.realpath(path), (path, keys))
+    notes, rows = LogWarnings(), []
+    for path, keys in found.values():
+        for results, config in _read(path, notes):
+            settings = (flattened(config) | keys).items()
+            row = dict(zip(RESULTS, (str(path), *results), strict=True))
+            rows.append(row | {f"config.{k}" if k in RESULTS else k: v for k, v in settings})
+    if message := notes.message():
+        checks.warn(f"This table of runs lacks some data.\n{message}")
+    return pd.DataFrame(rows) if rows else pd.DataFrame(columns=list(RESULTS))
+
+
+def _as_texts(paths: object) -> list[str]:
+    if isinstance(paths, str | os.PathLike):
+        if paths == "":
+            raise ValueError('paths has an empty path. For the current folder, write ".".')
+        return [os.fspath(paths)]
+    if isinstance(paths, Iterable) and not isinstance(paths, bytes) and not hasattr(paths, "columns"):
+        return [text for path in paths for text in _as_texts(path)]
+    raise TypeError(
+        f"paths must be a folder, a pattern or a list of those, but it has a {type(paths).__name__}"
+        ". To list a run, give it a directory=. compare takes runs that are only in memory."
+    )
+
+
+def _read(path: Path, notes: LogWarnings) -> list[tuple[tuple[object, ...], Settings]]:
+    """For each run there: its name, status, steps, final and best; and its config."""
+    try:
+        if is_run_folder(path):
+            manifest, status = Manifest.read(path), Status.read(path)
+            current = status and status.segment == len(manifest.rewinds) - 1
+            if status and current and status.finished and status.results is not None:
+                name = manifest.name or path.absolute().name
+                final, best = (math.nan if one is None else one for one in status.results)
+                results = name, status_of(path, manifest), status.step, final, best
+                return [(results, read_settings(path, notes)[0])]
+        histories, problem = read_all(path)
+    except (ValueError, OSError) as error:
+        notes.add(str(error))
+        return [((path.name, None, 0, math.nan, math.nan), {})]
+    if problem:
+        notes.add(problem)
+    rows: list[tuple[tuple[object, ...], Settings]] = []
+    for history in histories:
+        data, status = internal(history), Status.read(path) if path.is_dir() else None
+        tables = filter(len, [data.episodes, data.evaluations, *data.metrics.values()])
+        ends = [status.step if status else 0, *(table["step"].max() for table in tables)]
+        steps = round(max(filter(math.isfinite, ends)))
+        final, best = (math.nan if one is None else one for one in results_of(history))
+        rows.append(((data.name, data.status, steps, final, best), data.config))
+    return rows

@@ -1,0 +1,44 @@
+"""What a group's runs must have in common for their average to mean something."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+
+from nbviz.comparison.settings import ENV_KEYS
+from nbviz.comparison.sources import Member
+from nbviz.core.internal import internal
+from nbviz.core.text import plural
+
+_LISTED = 6
+
+
+def different_envs(members: Sequence[Member]) -> tuple[str, Counter[str]] | None:
+    """The setting that tells the runs' envs apart, and the runs of each. Unknown envs pass."""
+    if len(members) < 2:
+        return None
+    settings = [member.settings() for member in members]
+    for key in ENV_KEYS:
+        names = (one[key] for one in settings if isinstance(one.get(key), str))
+        # An id may begin with a module to import, which is no part of the env's name.
+        if len(envs := Counter(str(name).rpartition(":")[2] for name in names)) > 1:
+            return key, envs
+    infos = [internal(member.history).env_info for member in members if member.history]
+    made = [
+        (info.id, sorted((k, repr(v)) for k, v in info.kwargs.items() if k != "render_mode"))
+        for info in infos
+        if info and info.id
+    ]
+    shared = set.intersection(*(set(arguments) for _, arguments in made)) if made else set()
+    envs = Counter(
+        f"{name}({', '.join(f'{k}={v:.40}' for k, v in arguments if (k, v) not in shared)})"
+        for name, arguments in made
+    )
+    return ("", envs) if len(envs) > 1 else None
+
+
+def mixed_envs_warning(label: str, key: str, envs: Counter[str]) -> str:
+    names = [f"{name} ({plural(runs, 'run')})" for name, runs in list(envs.items())[:_LISTED]]
+    more = f" and {len(envs) - _LISTED:,} more" if len(envs) > _LISTED else ""
+    cure = f"Pass panels={key!r} to keep them apart." if key else "Give each a group of its own."
+    return f"The group {label!r} averages different envs: {', '.join(names)}{more}. {cure}"
