@@ -75,11 +75,8 @@ def add_comparing(parser: Parser) -> None:
     add("--panels", metavar="KEY", help="keep the runs apart by this key too, such as env")
     add("--keep-failed", action="store_true", help="keep runs that failed or were killed")
     add = parser.add_argument_group("statistics").add_argument
-    add(
-        "--metric",
-        action="append",
-        help="return (the default), length, eval_return or a logged name. May be repeated",
-    )
+    add("--metric", help="return (the default), length, eval_return or a logged name")
+    add("--metrics", dest="metric", nargs="+", metavar="METRIC", help="several of those")
     add("--x", metavar="AXIS", help="steps (the default), time, episodes or a column's name")
     add("--smooth", choices=[*METHODS, "none"], help="each run's trailing average (default: mean)")
     add("--window", type=positive_count, metavar="N", help="its points (default: to suit each run)")
@@ -113,7 +110,9 @@ def grouping_of(given: argparse.Namespace, *, following: bool = False) -> Groupi
 
 def _without_strays(runs: list[str], following: bool) -> list[str]:
     """The shell's ``runs/*`` also gives the notes and pictures that lie beside the runs."""
-    strays = [run for run in runs if _is_stray(run, following)] if len(runs) > 1 else []
+    # As with a quoted pattern, a folder of loose tables counts only if no folder has a tool's logs.
+    tables = not any(Path(run).is_dir() and find_runs(run, tables=False) for run in runs)
+    strays = [run for run in runs if _is_stray(run, following, tables)] if len(runs) > 1 else []
     if not strays or len(strays) == len(runs):
         return runs
     more = f" and {len(strays) - 5:,} more" if len(strays) > 5 else ""
@@ -121,7 +120,8 @@ def _without_strays(runs: list[str], following: bool) -> list[str]:
     return [run for run in runs if run not in strays]
 
 
-def _is_stray(run: str, following: bool) -> bool:
+def _is_stray(run: str, following: bool, tables: bool) -> bool:
     path = Path(run)
     # An empty folder that is being followed may be a run that has yet to write.
-    return (path.is_file() or (path.is_dir() and not following)) and not find_runs(path)
+    could_hold_logs = path.is_file() or (path.is_dir() and not following)
+    return could_hold_logs and not find_runs(path, tables=tables)

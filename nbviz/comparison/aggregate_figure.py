@@ -10,7 +10,6 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from nbviz.comparison import statistics
-from nbviz.comparison.layout import metric_title
 from nbviz.comparison.page import EDGE, WIDTH, Page, label_axes, line_style, ticks
 from nbviz.comparison.scores import TaskScores
 from nbviz.comparison.tables import printable
@@ -43,7 +42,7 @@ def draw(scores: TaskScores) -> Figure:
     page = Page(title, _method(scores), [], 2 * (_HEAD + _FOOT) + upper + lower + 8)
 
     pooled = np.concatenate([task for tasks in scores.scores.values() for task in tasks])
-    what = metric_title(scores.options.metrics[0])
+    what = scores.y_label
     what = f"normalised {what[:1].lower()}{what[1:]}" if scores.ranges else what
     # The gap is to a score of 1, which means nothing for returns in an env's own units.
     count = 4 if scores.ranges or (pooled.min() >= 0 and pooled.max() <= 1) else 3
@@ -83,12 +82,12 @@ def _method(scores: TaskScores) -> str:
     words += f", scored after {steps} {printable(scores.unit)}"
     if len(scores.ranges) == 1:
         low, high = next(iter(scores.ranges))
-        words += f" and normalised from {low:,g} to {high:,g}"
+        words += f", and normalised so that {low:,.10g} is 0 and {high:,.10g} is 1"
     elif tasks > 1:
         words += " and normalised by task" if scores.ranges else " and not normalised"
     if counts == [1]:
         return f"{words}. One run gives no interval."
-    return f"{words}. Bars and bands: 95% stratified bootstrap intervals."
+    return f"{words}.\nBars and bands: 95% stratified bootstrap intervals."
 
 
 def _draw_intervals(

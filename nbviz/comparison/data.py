@@ -97,7 +97,7 @@ class ComparisonData:
             cure = "Pass x= something that all have logged, such as 'episodes'."
             problems.insert(0, f"The x axis counts different things: {which}. {cure}")
         # What makes the numbers wrong comes first, since a long list is cut.
-        problems.sort(key=lambda problem: "averages different envs" not in problem)
+        problems.sort(key=lambda problem: "averages different" not in problem)
         notes = LogWarnings()
         for problem in dict.fromkeys(problems):
             notes.add(problem)

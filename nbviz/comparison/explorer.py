@@ -143,7 +143,10 @@ def _controls(data: ComparisonData) -> dict[str, widgets.Widget]:
     metrics: dict[Any, str] = {name: printable(name) for name in names}
     windows = sorted({*_WINDOWS, options.window or 1})
     choices: dict[str, tuple[str, dict[Any, str]]] = {
-        "metric": ("Metric", metrics | {_metric_choice(options): printable(", ".join(options.metrics))}),
+        "metric": (
+            "Metric",
+            metrics | {_metric_choice(options): printable(", ".join(options.metrics))},
+        ),
         "x": ("X axis", {name: printable(name) for name in (*AXES, options.x)}),
         "smooth": ("Smoothing", METHOD_NAMES | {_NONE: _NONE}),
         "window": ("Window", {0: "automatic"} | {size: f"{size:,}" for size in windows}),

@@ -37,7 +37,7 @@ def draw(summaries: Sequence[Summary], options: Options, styles: dict[str, int])
     cells, metrics = layout.cells(summaries, options), options.metrics
     main = [summary for cell in cells if cell.metric in metrics for summary in cell.summaries]
     in_panels = any(summary.panel for summary in summaries)
-    about = ", ".join(map(metric_title, metrics))
+    about = ", ".join(metric_title(metric, main) for metric in metrics)
     method = layout.method_line(main, options)
     if options.title is not None:
         title, method = printable(options.title), f"{about}: {method}" if method else about
@@ -100,13 +100,13 @@ def _grid(
         row, column = divmod(place, columns)
         top = row * (head + height + foot) + head
         axes = page.axes(left + column * (width + between), top, width, height)
-        _draw_cell(axes, cell, styles, max(3, int(width / 48)), thickness=1.6)
+        _draw_cell(axes, cell, styles, max(3, int(width / 44)), thickness=1.6)
         axes.yaxis.set_major_locator(ticks(6 if height > 130 else 4))
         label_axes(
             axes,
             title=cell.title,
             x=cell.x_label if every_x or place + columns >= len(cells) else "",
-            y=metric_title(cell.metric) if in_panels and (every_y or not column) else "",
+            y=cell.y_label if in_panels and (every_y or not column) else "",
         )
     return page
 
@@ -153,7 +153,12 @@ def _draw_spread(axes: Axes, summary: Summary, color: str, alpha: float, each_ru
 def _draw_center(axes: Axes, summary: Summary, look: dict[str, Any], thickness: float) -> None:
     x, center = summary.grid, summary.spread.center
     complete = summary.spread.runs == len(summary.scores)
-    dots = look | {"marker": "o", "markersize": 4, "markeredgewidth": 0, "zorder": 4}
+    dots: dict[str, Any] = look | {
+        "marker": "o",
+        "markersize": 4,
+        "markeredgewidth": 0,
+        "zorder": 4,
+    }
     drawn = []
     if not complete.all():
         line = broken(summary, center)
@@ -166,7 +171,11 @@ def _draw_center(axes: Axes, summary: Summary, look: dict[str, Any], thickness: 
     for curve in drawn:  # A little wider than the axes, so that a dot at either end is whole.
         curve.set_clip_box(TransformedBbox(Bbox([[-0.005, 0], [1.005, 1]]), axes.transAxes))
     if len(ends := early_ends(summary)):
-        ring = _END | {"color": look["color"], "markersize": 2.5 * thickness, "zorder": 5}
+        ring: dict[str, Any] = _END | {
+            "color": look["color"],
+            "markersize": 2.5 * thickness,
+            "zorder": 5,
+        }
         axes.plot(x[ends], center[ends], markerfacecolor=style.PAPER, **ring)
 
 

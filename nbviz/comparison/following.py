@@ -144,7 +144,9 @@ class Pace:
     def __init__(self, every: float, timeout: float | None, idle: float | None) -> None:
         self.every = checks.positive("every_seconds", every)
         # With no time at all, there is still one poll.
-        self.limit = math.inf if timeout is None else timeout and checks.positive("timeout", timeout)
+        self.limit = (
+            math.inf if timeout is None else timeout and checks.positive("timeout", timeout)
+        )
         self.idle = None if idle is None else checks.positive("idle_timeout", idle)
 
 

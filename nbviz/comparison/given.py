@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from nbviz.comparison.settings import ENV_KEYS, Settings
+from nbviz.comparison.settings import ALGORITHM_KEYS, ENV_KEYS, Settings
 from nbviz.core import checks
 from nbviz.core.history import History
 from nbviz.core.internal import internal
@@ -24,7 +24,7 @@ POINTS = "points"
 """What the x of an array counts, since nothing says whether its values are episodes."""
 RESULTS = ("path", "name", "status", "steps", "final", "best")
 """The columns of :func:`nbviz.runs` that are not settings."""
-_RUN_COLUMNS = {"run", "run_id", "name", "algorithm", "algo", "agent", "method", *ENV_KEYS}
+_RUN_COLUMNS = {"run", "run_id", "name", *ALGORITHM_KEYS, *ENV_KEYS}
 
 
 @dataclass
@@ -127,7 +127,9 @@ def _from_table(table: pd.DataFrame, role: str, keys: Collection[str]) -> list[G
         twice = table.columns[table.columns.duplicated()][0]
         raise ValueError(f"{role} has two columns named {twice!r}. Rename or remove one.")
     apart = [name for name in table if name in keys or str(name).lower() in _RUN_COLUMNS]
-    parts = table.groupby(apart, sort=False, dropna=False, observed=True) if apart else [((), table)]
+    parts = (
+        table.groupby(apart, sort=False, dropna=False, observed=True) if apart else [((), table)]
+    )
     runs = []
     for values, rows in parts:
         plain = (value.item() if isinstance(value, np.generic) else value for value in values)

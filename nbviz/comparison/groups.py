@@ -193,7 +193,7 @@ def _no_such_key(key: str, known: set[str]) -> str:
 
 def _in_panels(groups: list[Group], key: str) -> list[Group]:
     everyone = Group("", [member for group in groups for member in group.members])
-    configs, parts = _settings(everyone, [key]), []
+    configs, parts = _settings(everyone, [key]), list[Group]()
     if not configs:
         return [replace(g, members=[], absent=g.absent + everyone.absent) for g in groups]
     groups[0].problems += everyone.problems
@@ -224,7 +224,9 @@ def _order(value: object) -> tuple[int, float | str]:
 def _words(values: Settings) -> str:
     """A name speaks for itself, and a number does not."""
     return ", ".join(
-        value if isinstance(value, str) and value not in (_NOT_SET, "None", "") else f"{key}={value}"
+        value
+        if isinstance(value, str) and value not in (_NOT_SET, "None", "")
+        else f"{key}={value}"
         for key, value in values.items()
     )
 

@@ -38,6 +38,7 @@ class Cell:
 
     title: str
     metric: str
+    y_label: str
     summaries: list[Summary]
     options: Options
     span: Span
@@ -80,6 +81,7 @@ def cells(summaries: Sequence[Summary], options: Options) -> list[Cell]:
         )
     made = []
     for metric in metrics:
+        y_label = metric_title(metric, summaries)
         for panel in panels:
             beside = [s for s in summaries if s.panel == panel and s.scores]
             own = [s for s in summaries if (s.panel, s.metric) == (panel, metric)]
@@ -87,8 +89,9 @@ def cells(summaries: Sequence[Summary], options: Options) -> list[Cell]:
             slight = (span[1] - span[0]) * _SLIGHT
             made.append(
                 Cell(
-                    printable(panel.title) if panel else metric_title(metric),
+                    printable(panel.title) if panel else y_label,
                     metric,
+                    y_label,
                     [_trim_ragged_end(summary, slight) for summary in own],
                     options.of_metric(metric),
                     span,
@@ -105,11 +108,16 @@ def columns_for(cells: Sequence[Cell]) -> int:
     if 1 < panels <= 4 and panels < len(cells):
         return panels
     count = len(cells)
-    return count if count <= 3 else 2 if count == 4 else 3 if count <= 9 else 4 if count <= 24 else 5
+    return (
+        count if count <= 3 else 2 if count == 4 else 3 if count <= 9 else 4 if count <= 24 else 5
+    )
 
 
-def metric_title(metric: str) -> str:
-    return printable(_TITLES.get(metric, metric))
+def metric_title(metric: str, summaries: Sequence[Summary]) -> str:
+    names = dict.fromkeys(name for s in summaries if s.metric == metric for name in s.y_labels)
+    if len(names) > 2:
+        return "Value"
+    return printable(" or ".join(_TITLES.get(name, name) for name in names or [metric]))
 
 
 def method_line(summaries: Sequence[Summary], options: Options) -> str:
@@ -120,7 +128,9 @@ def method_line(summaries: Sequence[Summary], options: Options) -> str:
     windows = [window for summary in summaries for window in summary.windows]
     if options.smooth is not None and max(windows, default=1) > 1:
         each = "each run " * bool(parts)
-        parts.append(f"{each}smoothed by {METHOD_NAMES[options.smooth]} of {_range(windows)} points")
+        parts.append(
+            f"{each}smoothed by {METHOD_NAMES[options.smooth]} of {_range(windows)} points"
+        )
     return "; ".join(parts)
 
 

@@ -58,7 +58,11 @@ def _as_texts(paths: object) -> list[str]:
         if paths == "":
             raise ValueError('paths has an empty path. For the current folder, write ".".')
         return [os.fspath(paths)]
-    if isinstance(paths, Iterable) and not isinstance(paths, bytes) and not hasattr(paths, "columns"):
+    if (
+        isinstance(paths, Iterable)
+        and not isinstance(paths, bytes)
+        and not hasattr(paths, "columns")
+    ):
         return [text for path in paths for text in _as_texts(path)]
     raise TypeError(
         f"paths must be a folder, a pattern or a list of those, but it has a {type(paths).__name__}"

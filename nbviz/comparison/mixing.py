@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 
-from nbviz.comparison.settings import ENV_KEYS
+from nbviz.comparison.settings import ALGORITHM_KEYS, ENV_KEYS
 from nbviz.comparison.sources import Member
 from nbviz.core.internal import internal
 from nbviz.core.text import plural
+from nbviz.readers import column_names
 
 _LISTED = 6
 
@@ -35,6 +36,22 @@ def different_envs(members: Sequence[Member]) -> tuple[str, Counter[str]] | None
         for name, arguments in made
     )
     return ("", envs) if len(envs) > 1 else None
+
+
+def mixed_methods_warning(label: str, members: Sequence[Member]) -> str | None:
+    """For what a table's columns or a path's keys tell apart, other than seeds."""
+    keys = {key: None for member in members for key in member.given if key in ALGORITHM_KEYS}
+    for member in members:
+        keys |= dict.fromkeys(internal(member.history).split_by if member.history else ())
+    for key in keys:
+        if key not in ENV_KEYS and not column_names.pick([key], column_names.SEEDS):
+            values = dict.fromkeys(str(member.settings().get(key)) for member in members)
+            if len(values) > 1:
+                return (
+                    f"The group {label!r} averages different values of {key!r}: "
+                    f"{', '.join(list(values)[:_LISTED])}. Pass by={key!r} to keep them apart."
+                )
+    return None
 
 
 def mixed_envs_warning(label: str, key: str, envs: Counter[str]) -> str:

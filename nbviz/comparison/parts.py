@@ -23,11 +23,11 @@ def join_parts(runs: list[Points], axis: str, problems: list[str]) -> list[Point
         if before and likeness.count(max(likeness)) == 1:
             before[likeness.index(max(likeness))].append(run)
             continue
-        if before:
+        if before or all(other is run or _are_apart(other, run) for other in runs):
             problems.append(
-                f"{run.member.title} begins at step {run.step[0]:,.0f}, where others end, so it "
-                "may continue one of them. It counts as a run of its own. To join it, give the "
-                "parts names that differ in one place, such as seed1/part1 and seed1/part2."
+                f"{run.member.title} begins at step {run.step[0]:,.0f}, after others end, so it "
+                "may continue one of them. It counts as a run of its own. Parts are joined if none "
+                "is missing, and their names tell which belong together, as seed1/part2 does."
             )
         chains.append([run])
     for chain in chains:
@@ -50,12 +50,18 @@ def _continues(earlier: Points, later: Points) -> bool:
     first, last = earlier.step[0], earlier.step[-1]
     if len(earlier.step) < 2 or later.step[0] <= (first + last) / 2 or later.step[-1] <= last:
         return False
+    if later.step[0] - last > max((last - first) / 2, 3 * (last - earlier.step[-2])):
+        return False
     # A seed whose first episode happens to be long runs beside the other for most of its way.
     if last - later.step[0] > (later.step[-1] - later.step[0]) / 2:
         return False
     one, other = earlier.member.settings(), later.member.settings()
     keys = one.keys() & other.keys() & {"seed", *ENV_KEYS}
     return earlier.unit == later.unit and all(one[key] == other[key] for key in keys)
+
+
+def _are_apart(one: Points, other: Points) -> bool:
+    return bool(one.step[-1] < other.step[0] or other.step[-1] < one.step[0])
 
 
 def _likeness(one: Points, other: Points) -> int:

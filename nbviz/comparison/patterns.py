@@ -13,6 +13,7 @@ from nbviz.readers.loading import find_runs
 _KEY = re.compile(r"\{([^\W\d][\w.-]*)\}")
 _WILDCARD = re.compile(rf"({_KEY.pattern}|(?<![^/])\*\*(?:/|$)|\*|\?|\[!?\]?[^]/]*\])")
 _NUMBER = re.compile(r"-?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,2})?", re.ASCII)
+_CASE = re.IGNORECASE if os.path.normcase("A") == "a" else re.NOFLAG
 
 
 class NoMatchError(FileNotFoundError):
@@ -35,13 +36,10 @@ def run_paths(text: str) -> dict[Path, dict[str, object]]:
     # The part that exists is taken as typed, so that a folder may have brackets in its name.
     root = next(filter(os.path.isdir, place.parents), Path(place.anchor))
     pattern = place.relative_to(root).as_posix()
-    # Two keys side by side must not become "**".
-    wildcards = _KEY.sub("?*", pattern)
+    wildcards = _KEY.sub("?*", pattern)  # Two keys side by side must not become "**".
     matches = glob.glob(wildcards, root_dir=root, recursive=True)  # noqa: PTH207 (skips dot files)
-    found: dict[Path, dict[str, object]] = {}
-    for match in sorted(matches, key=natural_key):
-        if (values := key_values(pattern, Path(match).as_posix())) is not None:
-            found |= {run: values for run in _runs_at(root / match) if run not in found}
+    values = {root / m: key_values(pattern, Path(m).as_posix()) for m in matches}
+    found = _runs_of({m: keys for m, keys in values.items() if keys is not None})
     if not found:
         cause = f"matches {len(matches):,} paths, but no logs" if matches else "matches nothing"
         start = "" if place.is_absolute() else f" (from {Path.cwd()})"
@@ -64,9 +62,6 @@ def key_values(pattern: str, path: str) -> dict[str, object] | None:
         if match := re.fullmatch(_as_regex(pattern, keys, seed), path, re.DOTALL | _CASE):
             return {key: _as_value(match[f"k{i}"]) for i, key in enumerate(keys)}
     return None
-
-
-_CASE = re.IGNORECASE if os.path.normcase("A") == "a" else re.NOFLAG
 
 
 def _as_regex(pattern: str, keys: list[str], seed: str) -> str:
@@ -92,8 +87,19 @@ def _as_value(text: str) -> object:
     return int(text) if text.lstrip("-").isdigit() else float(text)
 
 
-def _runs_at(match: Path) -> list[Path]:
+def _runs_of(matches: dict[Path, dict[str, object]]) -> dict[Path, dict[str, object]]:
+    """A folder of loose tables counts only where no folder holds a tool's logs."""
+    each = {match: _runs_at(match, tables=False) for match in sorted(matches, key=natural_key)}
+    if not any(runs and match.is_dir() for match, runs in each.items()):
+        each = {match: runs or _runs_at(match, tables=True) for match, runs in each.items()}
+    found: dict[Path, dict[str, object]] = {}
+    for match, runs in each.items():
+        found |= {run: matches[match] for run in runs if run not in found}
+    return found
+
+
+def _runs_at(match: Path, *, tables: bool) -> list[Path]:
     try:
-        return find_runs(match)
+        return find_runs(match, tables=tables)
     except ValueError:
         return [match]  # Reading it reports the cause, and the other matches go on.

@@ -34,6 +34,7 @@ class Points:
     unit: str
     """What ``x`` counts."""
     step_unit: str
+    y_label: str
     evaluated: bool
     """Whether evaluations stand in for the training returns that the run did not log."""
 
@@ -75,12 +76,11 @@ def points_of(
         step, x, value = step[usable], x[usable], value[usable]
     if axis == "time":
         x = np.maximum.accumulate(x)  # A clock that was set back does not reorder a run.
-    elif axis not in AXES and (data.x_doubt or data.x_label != "steps"):
-        if data.x_doubt or (x[1:] >= x[:-1]).all():  # The log has no better count of its progress.
-            order = np.argsort(x, kind="stable")
-            step = x = x[order]
-            value, step_unit = value[order], axis
-    return Points(member, step, x, value, unit, step_unit, evaluated)
+    elif axis not in AXES and (data.x_doubt or (step_unit != "steps" and (np.diff(x) >= 0).all())):
+        order = np.argsort(x, kind="stable")  # The log has no better count of its progress.
+        step, x, value, step_unit = x[order], x[order], value[order], axis
+    y_label = (metric == "return" and data.y_label) or metric
+    return Points(member, step, x, value, unit, step_unit, y_label, evaluated)
 
 
 def _episodes(member: Member, history: History, step: Floats) -> Floats:

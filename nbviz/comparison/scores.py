@@ -14,6 +14,7 @@ import numpy as np
 from nbviz.comparison import statistics
 from nbviz.comparison.data import ComparisonData
 from nbviz.comparison.groups import Group, Panel
+from nbviz.comparison.layout import metric_title
 from nbviz.comparison.options import Options
 from nbviz.comparison.statistics import STATISTICS, Estimate, Scores
 from nbviz.comparison.summaries import Summary, smoothed_runs
@@ -48,6 +49,7 @@ class TaskScores:
     steps: tuple[float, float]
     """The least and the most that a run had when it was scored."""
     unit: str
+    y_label: str
 
     @cached_property
     def aggregates(self) -> dict[str, Estimate]:
@@ -121,6 +123,7 @@ def task_scores(
         set() if normalize is None else set(ranges.values()),
         (float(steps.min()), float(steps.max())),
         " or ".join(dict.fromkeys(unit for s in summaries for unit in s.step_units)),
+        metric_title(options.metrics[0], summaries),
     )
 
 

@@ -8,6 +8,7 @@ from typing import TypeAlias
 Settings: TypeAlias = dict[str, object]
 
 ENV_KEYS = ("env", "env_id", "env_name", "env.id", "env.name", "environment", "task", "game")
+ALGORITHM_KEYS = ("algorithm", "algo", "agent", "method")
 
 
 def with_dotted_keys(config: Mapping[str, object]) -> Settings:

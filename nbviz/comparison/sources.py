@@ -58,10 +58,10 @@ class Member:
         return f"The run {self.name}" if self.name else "A run"
 
     def settings(self, problems: list[str] | None = None) -> Settings:
-        """With ``problems``, its config file is read again, since that may come after its log."""
+        """Flat. With ``problems``, those of a run whose log is damaged are read on their own."""
         data = internal(self.history) if self.history else None
         config = data.config if data else {}
-        if problems is not None and self.path is not None:
+        if problems is not None and self.path is not None and self.problem is not None:
             try:
                 config = config | read_config(self.path)
             except (ValueError, OSError) as error:
@@ -173,6 +173,8 @@ def _same(one: object, other: object) -> bool:
 
 
 def _stamp(path: Path) -> Stamp:
-    stats = ((file, file.stat()) for file in log_files(path))
+    folder = path if path.is_dir() else path.parent
+    configs = (folder / name for name in ("params.json", "config.json"))  # They may come later.
+    stats = ((file, file.stat()) for file in [*log_files(path), *filter(Path.is_file, configs)])
     sizes: Stamp = [(file, stat.st_ino, stat.st_size, stat.st_mtime_ns) for file, stat in stats]
     return [*sizes, (is_locked(path),)]  # A kill changes no file.

@@ -46,7 +46,7 @@ def profile(scores: Scores, thresholds: Floats, seed: int) -> Estimate:
 
     def statistic(tasks: Scores) -> Floats:
         above = sum((task[..., None] > thresholds).mean(axis=-2) for task in tasks)
-        return np.asarray(above) / len(tasks)
+        return np.asarray(above / len(tasks))
 
     return _bootstrap(statistic, scores, seed, RESAMPLES // 5, len(thresholds))
 
@@ -57,7 +57,7 @@ def improvement(scores: Scores, others: Scores, seed: int) -> Estimate:
     def statistic(tasks: Scores) -> Floats:
         pairs = zip(tasks[: len(scores)], tasks[len(scores) :], strict=True)
         signs = (np.sign(x[..., :, None] - y[..., None, :]).mean(axis=(-2, -1)) for x, y in pairs)
-        return (np.asarray(sum(signs)) / len(scores) + 1) / 2
+        return np.asarray((sum(signs) / len(scores) + 1) / 2)
 
     found = _bootstrap(statistic, [*scores, *others], seed, RESAMPLES // 5, max(map(len, others)))
     return found if _can_resample(scores) and _can_resample(others) else _alone(found.value)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nbviz.comparison.groups import Group, Panel
-from nbviz.comparison.mixing import different_envs, mixed_envs_warning
+from nbviz.comparison.mixing import different_envs, mixed_envs_warning, mixed_methods_warning
 from nbviz.comparison.options import Options
 from nbviz.comparison.parts import join_parts
 from nbviz.comparison.points import Points, points_of
@@ -60,6 +60,8 @@ class Summary:
     cut_short: int = 0
     """How many of the runs were interrupted, or failed."""
     envs: int = 1
+    y_labels: list[str] = field(default_factory=list)
+    """What the runs' values are: the metric, or the lone series of a table."""
 
     def row(self, options: Options) -> dict[str, float]:
         """The group's line of the table."""
@@ -93,6 +95,7 @@ def summarize(group: Group, options: Options) -> Summary:
         )
     if mixed := different_envs(members):
         problems.append(mixed_envs_warning(group.label, *mixed))
+    problems += filter(None, [mixed_methods_warning(group.label, members)])
     units = list(dict.fromkeys(run.points.unit for run in runs))
     whole = options.x in ("steps", "episodes")
     grid = common_grid([run.x for run in runs], whole=whole) if runs else np.empty(0)
@@ -112,6 +115,7 @@ def summarize(group: Group, options: Options) -> Summary:
         units=units,
         step_units=list(dict.fromkeys(run.points.step_unit for run in runs)),
         cut_short=len(cut_short),
+        y_labels=list(dict.fromkeys(run.points.y_label for run in runs)),
         envs=len(mixed[1]) if mixed else 1,
     )
 

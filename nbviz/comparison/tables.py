@@ -17,7 +17,9 @@ def as_text(table: pd.DataFrame) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     keys = table.index.nlevels
     return "\n".join(
-        "   ".join([*map(str.ljust, row[:keys], widths), *map(str.rjust, row[keys:], widths[keys:])])
+        "   ".join(
+            [*map(str.ljust, row[:keys], widths), *map(str.rjust, row[keys:], widths[keys:])]
+        )
         for row in rows
     )
 

@@ -9,7 +9,7 @@ from nbviz.core.arrays import Floats
 
 
 class BaselineCurve(NamedTuple):
-    """The mean of a group's smoothed runs, and the lowest and highest, which are NaN for one run."""
+    """The mean of a group's smoothed runs, and the lowest and highest: NaN for one run."""
 
     step: Floats
     center: Floats

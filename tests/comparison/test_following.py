@@ -1,6 +1,8 @@
 import shutil
 import subprocess
 import sys
+import threading
+import time
 
 import ipywidgets
 import pytest
@@ -24,8 +26,8 @@ def interrupt():
 
 
 def test_new_runs_join_and_only_changed_ones_are_read_again(tmp_path, monkeypatch):
-    reads, read = [], sources.read
-    monkeypatch.setattr(sources, "read", lambda path: reads.append(path.name) or read(path))
+    reads, read = [], sources.read_all
+    monkeypatch.setattr(sources, "read_all", lambda path: reads.append(path.name) or read(path))
     watching = follower({"a": f"{tmp_path}/a-*", "b": f"{tmp_path}/b-*"})
     assert "matches nothing" in words(watching.poll().figure)
 
@@ -164,6 +166,36 @@ def test_it_follows_another_process_to_its_end(tmp_path, monkeypatch):
     assert found.curves.center.tolist() == list(range(100))
 
 
+def test_a_killed_run_ends_the_following(tmp_path, between_looks):
+    scored([1], directory=tmp_path / "run-0")
+    script = WRITER.replace("time.sleep(0.02)", "print(flush=True); time.sleep(100)")
+    command = [sys.executable, "-c", script, tmp_path / "run-1"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as job:
+        job.stdout.readline()
+        while not (tmp_path / "run-1" / "nbviz-status.json").exists():
+            time.sleep(0.05)
+        between_looks(lambda: (job.kill(), job.wait()))
+        with pytest.warns(UserWarning, match="run-1 failed or was killed"):
+            assert nbviz.follow(f"{tmp_path}/*", show=False).table.runs.tolist() == [1]
+
+
+def test_in_the_background_it_takes_in_later_runs_until_it_is_stopped(tmp_path):
+    scored([1], directory=tmp_path / "run-0")
+    following = nbviz.follow(f"{tmp_path}/*", block=False, every_seconds=600, show=False)
+    scored([3], directory=tmp_path / "run-1")
+    assert following.stop().table.final.tolist() == [2]
+    assert following.stop().table.runs.tolist() == [2]
+    assert "nbviz-follow" not in [thread.name for thread in threading.enumerate()]
+
+
+def test_an_error_in_the_background_is_shown_and_then_raised_by_stop(tmp_path, capsys):
+    scored([1], directory=tmp_path / "run", config={"lr": 1})
+    following = nbviz.follow(tmp_path, by="rl", block=False)
+    with pytest.raises(ValueError, match="key 'rl'"):
+        following.stop()
+    assert "Following has stopped. No run's config" in capsys.readouterr().err
+
+
 def test_a_cell_keeps_exactly_one_picture(tmp_path):
     scored([1, 2], directory=tmp_path / "run")
     cells = ["import nbviz; nbviz.compare('run')", "nbviz.follow('run')", "c = nbviz.follow('run')"]
@@ -187,3 +219,20 @@ def test_the_picture_moves_in_jupyterlab_until_the_stop_button(lab, tmp_path):
     assert "interrupted" in outputs.inner_text()
     assert "KeyboardInterrupt" not in outputs.inner_text()
     assert outputs.locator("img").count() == 1
+
+
+@pytest.mark.browser
+def test_in_the_background_its_cell_moves_while_others_run(lab, tmp_path):
+    lab.open(
+        f"import nbviz\nnbviz.follow({f'{tmp_path}/*'!r}, every_seconds=0.1, block=False)",
+        f"with nbviz.Run(directory={f'{tmp_path}/a'!r}, show=False) as run: run.log_episode(1, 1)",
+        "import threading\nprint(sum(t.name == 'nbviz-follow' for t in threading.enumerate()))",
+    )
+    first = lab.run(0).locator(".jp-OutputArea")
+    first.get_by_text("Following 0 runs").wait_for()
+    second = lab.run(1)
+    first.get_by_text("Following 1 run · 1 finished").wait_for()
+    assert not second.locator(".jp-OutputArea").inner_text().strip()
+    lab.run(0)  # The first follower has lost its output, and gives way.
+    first.get_by_text("Following 1 run").wait_for()
+    assert lab.run(2).locator(".jp-OutputArea").inner_text().strip() == "1"
