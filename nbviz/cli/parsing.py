@@ -69,11 +69,15 @@ def add_comparing(parser: Parser) -> None:
         "--by",
         action="append",
         metavar="KEY",
-        help="split the runs by a key of their params.json or config.json, or by 'name'. May be "
-        "repeated",
+        help="split the runs by a key of their config, by a {key} of a pattern, or by 'name'. May "
+        "be repeated",
     )
+    add("--panels", metavar="KEY", help="keep the runs apart by this key too, such as env")
+    add("--keep-failed", action="store_true", help="keep runs that failed or were killed")
     add = parser.add_argument_group("statistics").add_argument
     add("--metric", help="return (the default), length, eval_return or a logged name")
+    add("--metrics", dest="metric", nargs="+", metavar="METRIC", help="several of those")
+    add("--x", metavar="AXIS", help="steps (the default), time, episodes or a column's name")
     add("--smooth", choices=[*METHODS, "none"], help="each run's trailing average (default: mean)")
     add("--window", type=positive_count, metavar="N", help="its points (default: to suit each run)")
     add(
@@ -95,18 +99,20 @@ def grouping_of(given: argparse.Namespace, *, following: bool = False) -> Groupi
         raise ValueError("Name at least one run, such as runs/*. See --help.")
     runs = _without_strays(given.runs, following)
     if not given.group:
-        return Grouping(runs, given.by)
+        return Grouping(runs, given.by, given.panels, given.keep_failed)
     groups = {run: [run] for run in runs}
     for label, *members in given.group:
         if not members:
             raise ValueError(f"--group needs a label and then its runs, but has only {label!r}.")
         groups.setdefault(label, []).extend(_without_strays(members, following))
-    return Grouping(groups, given.by)
+    return Grouping(groups, given.by, given.panels, given.keep_failed)
 
 
 def _without_strays(runs: list[str], following: bool) -> list[str]:
     """The shell's ``runs/*`` also gives the notes and pictures that lie beside the runs."""
-    strays = [run for run in runs if _is_stray(run, following)] if len(runs) > 1 else []
+    # As with a quoted pattern, a folder of loose tables counts only if no folder has a tool's logs.
+    tables = not any(Path(run).is_dir() and find_runs(run, tables=False) for run in runs)
+    strays = [run for run in runs if _is_stray(run, following, tables)] if len(runs) > 1 else []
     if not strays or len(strays) == len(runs):
         return runs
     more = f" and {len(strays) - 5:,} more" if len(strays) > 5 else ""
@@ -114,7 +120,8 @@ def _without_strays(runs: list[str], following: bool) -> list[str]:
     return [run for run in runs if run not in strays]
 
 
-def _is_stray(run: str, following: bool) -> bool:
+def _is_stray(run: str, following: bool, tables: bool) -> bool:
     path = Path(run)
     # An empty folder that is being followed may be a run that has yet to write.
-    return (path.is_file() or (path.is_dir() and not following)) and not find_runs(path)
+    could_hold_logs = path.is_file() or (path.is_dir() and not following)
+    return could_hold_logs and not find_runs(path, tables=tables)
