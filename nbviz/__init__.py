@@ -3,6 +3,7 @@
 from nbviz import agents, limit, log, plot, save, teach
 from nbviz.comparison.comparing import Comparison, compare
 from nbviz.comparison.following import follow
+from nbviz.comparison.listing import runs
 from nbviz.core.context import AgentContext
 from nbviz.core.episode import Decision, Episode, Evaluation
 from nbviz.core.events import Callback, PlotType
@@ -44,6 +45,7 @@ __all__ = [
     "play",
     "plot",
     "replay",
+    "runs",
     "save",
     "teach",
     "train",

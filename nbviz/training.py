@@ -17,6 +17,7 @@ from nbviz.core.info import InfoArgument, InfoRules
 from nbviz.core.internal import internal, public
 from nbviz.display.cell import running_cell
 from nbviz.display.viewers import choose_viewer
+from nbviz.loops.baseline import read_baselines
 from nbviz.loops.callback_list import as_callbacks
 from nbviz.loops.evaluator import Evaluator
 from nbviz.loops.run import Run
@@ -46,6 +47,7 @@ def train(
     name: str | None = None,
     config: Any = None,
     info: InfoArgument = None,
+    baseline: Any = None,
     show: bool = True,
     output: Any = None,
 ) -> Run:
@@ -104,6 +106,7 @@ def train(
     state.config.add(agent_settings(agent), as_defaults=True)
     state.config.add(config)
     internal(state.context).info = InfoRules(info)
+    internal(state.context).baselines = read_baselines(baseline)
     run = public(Run, state)
     try:
         with run:

@@ -9,6 +9,7 @@ from pathlib import Path
 from time import perf_counter
 from typing import Any, Protocol
 
+from nbviz.core.baselines import Baseline
 from nbviz.core.envinfo import EnvInfo
 from nbviz.core.episode import Clip, Decision, Episode, Evaluation
 from nbviz.core.history import History
@@ -165,6 +166,7 @@ class ContextData:
     write: Callable[[str], None] = print
     """Shows a line of a text log where the run shows."""
     info: InfoRules = field(default_factory=InfoRules)
+    baselines: list[Baseline] = field(default_factory=list)
     limits: Limits = field(default_factory=Limits)
     storage: StorageState = field(default_factory=StorageState)
     stopped: bool = False

@@ -20,6 +20,7 @@ from nbviz.core.signals import SIGNALS
 from nbviz.core.text import short
 from nbviz.display.viewers import choose_viewer
 from nbviz.loops import arguments, columns, open_runs
+from nbviz.loops.baseline import read_baselines
 from nbviz.loops.callback_list import as_callbacks
 from nbviz.loops.evaluator import Evaluator
 from nbviz.loops.rollout import ReturnReader
@@ -61,6 +62,7 @@ class Run(Public[RunState]):
         info: Keys or patterns of the env's ``info``, each with ``"last"``, ``"sum"``, ``"mean"``,
             ``"min"`` or ``"max"``, for the metrics ``episode/<key>`` and ``eval/<key>``. They add
             to ``is_success``, ``success`` and ``reward_*``. ``{}`` follows none.
+        baseline: Earlier runs to draw behind this one: anything that :func:`compare` takes.
         show: ``False`` shows nothing.
         output: An ``ipywidgets.Output`` to show in.
     """
@@ -77,6 +79,7 @@ class Run(Public[RunState]):
         name: str | None = None,
         config: Any = None,
         info: InfoArgument = None,
+        baseline: Any = None,
         show: bool = True,
         output: Any = None,
     ) -> None:
@@ -91,6 +94,7 @@ class Run(Public[RunState]):
         )
         self._internal.config.add(config)
         internal(self._internal.context).info = InfoRules(info)
+        internal(self._internal.context).baselines = read_baselines(baseline)
 
     @property
     def history(self) -> History:

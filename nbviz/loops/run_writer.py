@@ -18,6 +18,7 @@ from nbviz.core.media import MediaQueue
 from nbviz.core.problems import LogWarnings
 from nbviz.core.text import plural
 from nbviz.loops.configuring import RunConfig
+from nbviz.readers.results import results_of
 from nbviz.storage import checkpoints, clearing, files, is_run_folder
 from nbviz.storage.background import BackgroundWriter
 from nbviz.storage.lock import FolderLock
@@ -154,7 +155,8 @@ class RunWriter(Callback):
         if self._segment is not None:
             self._media.drain(self._segment.media.write)
             time = internal(self._train).time  # Before the step, so no older row is ahead of it.
-            self._segment.write(self._train.step, time, finished=finished)
+            results = results_of(self._context.history) if finished else None
+            self._segment.write(self._train.step, time, finished=finished, results=results)
 
     def _flush(self) -> bool:
         self._may_rewrite = True

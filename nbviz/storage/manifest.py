@@ -130,6 +130,8 @@ class Status:
     ending: RunStatus | None = None
     machine: str | None = None
     """Tells the writer's machine from others, where its lock may not be seen."""
+    results: tuple[float | None, float | None] | None = None
+    """The final and the best smoothed return, once the run has ended."""
 
     def write(self, folder: Path) -> None:
         files.replace(folder / STATUS_FILE, f"{json.dumps(dataclasses.asdict(self))}\n".encode())
@@ -145,6 +147,7 @@ class Status:
                 _typed(content, "finished", bool),
                 next((one for one in get_args(RunStatus) if one == content.get("ending")), None),
                 str(content.get("machine")),
+                _results(content.get("results")),
             )
         except (OSError, ValueError, RecursionError):
             return None
@@ -163,6 +166,11 @@ def _typed(content: object, key: str, *kinds: type) -> Any:
     if type(value) not in kinds or (type(value) in _NUMBER and not abs(value) < 2**63):
         raise ValueError(f"its {key!r} is {value!r:.40}")
     return value
+
+
+def _results(pair: object) -> tuple[float | None, float | None] | None:
+    usable = isinstance(pair, list) and all(type(one) in (float, _NULL) for one in pair)
+    return (pair[0], pair[1]) if usable and isinstance(pair, list) and len(pair) == 2 else None
 
 
 def _env_check(check: object) -> EnvCheck | None:

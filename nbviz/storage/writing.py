@@ -64,7 +64,14 @@ class Writer:
         self._offloaded = 0
         self._full: dict[Schema, str] = {}
 
-    def write(self, step: int, time: float, *, finished: bool = False) -> None:
+    def write(
+        self,
+        step: int,
+        time: float,
+        *,
+        finished: bool = False,
+        results: tuple[float | None, float | None] | None = None,
+    ) -> None:
         self._begin()
         self._settings.write(self._history.config)
         before = sum(self._written.values())
@@ -74,7 +81,7 @@ class Writer:
         last = self._status
         if finished or not last or last.step != step or before != sum(self._written.values()):
             ending = self._history.status if finished else None
-            status = Status(self._segment, step, time, finished, ending, this_machine())
+            status = Status(self._segment, step, time, finished, ending, this_machine(), results)
             status.write(self._folder)
             self._status = status
         if self._full:
