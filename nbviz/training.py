@@ -101,12 +101,18 @@ def train(
     policy = None if runner or library_of(agent).is_model(agent) else as_policy(agent, agent.env)
     viewer = choose_viewer(show, output)
     state = RunState(
-        chosen, viewer, folder, runner=runner, total_steps=total_steps, name=name, policy=policy
+        chosen,
+        viewer,
+        folder,
+        runner=runner,
+        total_steps=total_steps,
+        name=name,
+        policy=policy,
+        info=InfoRules(info),
+        baselines=read_baselines(baseline),
     )
     state.config.add(agent_settings(agent), as_defaults=True)
     state.config.add(config)
-    internal(state.context).info = InfoRules(info)
-    internal(state.context).baselines = read_baselines(baseline)
     run = public(Run, state)
     try:
         with run:

@@ -91,10 +91,10 @@ class Run(Public[RunState]):
             runner=internal(evaluator) if evaluator else None,
             total_steps=checks.optional_count("total_steps", total_steps),
             name=name,
+            info=InfoRules(info),
+            baselines=read_baselines(baseline),
         )
         self._internal.config.add(config)
-        internal(self._internal.context).info = InfoRules(info)
-        internal(self._internal.context).baselines = read_baselines(baseline)
 
     @property
     def history(self) -> History:

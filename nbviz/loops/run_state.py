@@ -14,6 +14,7 @@ from nbviz.adapters.protocols import Policy
 from nbviz.adapters.traits import Traits, traits_of
 from nbviz.core import checks
 from nbviz.core.arrays import Floats
+from nbviz.core.baselines import Baseline
 from nbviz.core.context import AgentContext, TrainState
 from nbviz.core.episode import Evaluation
 from nbviz.core.events import Callback, PlotType
@@ -64,6 +65,8 @@ class RunState:
         name: str | None,
         policy: Policy | None = None,
         history: History | None = None,
+        info: InfoRules | None = None,
+        baselines: Sequence[Baseline] = (),
     ) -> None:
         self.context = context = AgentContext()
         context.history = history or context.history
@@ -73,6 +76,10 @@ class RunState:
         self._history.name, context.policy = None if name is None else str(name), policy
         self._progress.directory, self._data.storage.overwrite = folder.path, folder.overwrite
         self._data.storage.dry_run = any(isinstance(one, DryRun) for one in callbacks)
+        self._data.info, self._data.baselines = (
+            InfoRules() if info is None else info,
+            list(baselines),
+        )
         self._data.write = viewer.write
         self._schedule = EvaluationSchedule(runner, context, self.train) if runner else None
         if runner is not None and viewer.shows_html:

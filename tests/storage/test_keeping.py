@@ -128,7 +128,7 @@ def test_a_loop_that_only_logs_cannot_outrun_the_writer(tmp_path):
 
 def test_an_interrupt_loses_no_row(tmp_path):
     run = Run(directory=tmp_path, show=False)
-    with pytest.raises(KeyboardInterrupt), run:  # noqa: PT012
+    with pytest.raises(KeyboardInterrupt), run:
         run.log(loss=1)
         raise KeyboardInterrupt
     assert nbviz.load(tmp_path).metrics.value.tolist() == [1]
