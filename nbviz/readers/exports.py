@@ -132,7 +132,7 @@ def _from_json(content: Any, path: Path, notes: LogWarnings) -> HistoryData:
             f"{path} is not a log: its list holds neither numbers, nor rows of equal length, nor "
             f"objects. It begins {quoted(content[0])}."
         ) from None
-    if array.shape[1:] == (3,) and (array[:, 0] > 1e9).all():  # A Unix time.
+    if array.shape[1:] == (3,) and (array[:, 0] > 1e9).any():  # A Unix time.
         return _from_table(dict(zip(_TENSORBOARD, array.T, strict=True)), {}, path, notes)
     return lists.from_array(array, path, notes)
 

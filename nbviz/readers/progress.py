@@ -18,6 +18,7 @@ from nbviz.storage.cells import Columns, Labels
 from nbviz.storage.delimited import headers, is_json, read_rows, read_text
 
 _TRAINING_WORDS = re.compile(r"rew|return|loss|episode|epoch|eval|train|rollout", re.IGNORECASE)
+_SUMMARY_ROW = re.compile(rb'[\s,;"]*(grand )?(totals?|sum|mean|average):?"?[,;\t]', re.IGNORECASE)
 
 
 class ProgressReader(Reader):
@@ -73,6 +74,10 @@ def _text_columns(
     labels: Labels,
     is_complete: Callable[[bytes], bool],
 ) -> tuple[list[str], Columns]:
+    start = max(data.rstrip().rfind(b"\n"), 0)
+    if start and _SUMMARY_ROW.match(last := data[start:].strip()):
+        notes.skip(path, 1, f"{quoted(last)}, which sums up the others")
+        data = data[: start + 1]
     candidates = list(headers(data))
     if not candidates:
         raise LogError(f"{path} has no header: its first lines are blank, or comments.")

@@ -58,7 +58,7 @@ def from_columns(
     """With several runs it has all their rows, and each run is one of its ``parts``."""
     if is_tune_table(columns):
         return _tune_trial({k: v for k, v in columns.items() if k not in labels}, source, notes)
-    parts = _chart_runs(columns, source, notes)
+    parts = _chart_runs({k: v for k, v in columns.items() if k not in labels}, source, notes)
     if len(parts) == 1:
         parts[0].name = None
         return parts[0]
@@ -134,11 +134,11 @@ def _name_series(history: HistoryData, axis: Axis) -> None:
 
 def _chart_runs(columns: Columns, source: Path | str, notes: LogWarnings) -> list[HistoryData]:
     """wandb's export of a chart has its x first, and then a column "run - metric" for each line."""
-    x, *lines = list(columns) or [""]
-    matches = [match for name in lines if (match := _CHART_COLUMN.fullmatch(name))]
-    if not matches or len(matches) < len(lines) or _CHART_COLUMN.fullmatch(x):
-        return []
-    if not (names.pick([x], names.COUNTS) or any(name.endswith("__MIN") for name in lines)):
+    matches = [match for name in columns if (match := _CHART_COLUMN.fullmatch(name))]
+    rest = [name for name in columns if not _CHART_COLUMN.fullmatch(name)]
+    x = names.pick(rest, names.COUNTS) or next(iter(rest), None)
+    is_sure = any(match[0].endswith("__MIN") for match in matches)
+    if x is None or not (is_sure or (matches and rest == [x] and names.pick(rest, names.COUNTS))):
         return []
     runs: dict[str, Columns] = {}
     for match in matches:
@@ -147,7 +147,7 @@ def _chart_runs(columns: Columns, source: Path | str, notes: LogWarnings) -> lis
     parts = []
     for run, own in runs.items():
         known = choose_axis({x: own[x]}).label
-        label = WANDB_STEPS if x == "Step" else x if known == "rows" else known
+        label = WANDB_STEPS if x.lower() == "step" else x if known == "rows" else known
         parts.append(_one_run(own, {}, source, notes, Axis(filled_forward(own[x]), label)))
         parts[-1].name = run
     return parts

@@ -148,6 +148,12 @@ def test_a_tensorboard_download_is_named_by_its_tag(write, clean):
     assert internal(history).y_label == "train_loss"
 
 
+def test_a_spreadsheets_total_is_no_point(write, warned):
+    history, message = warned(write("a.csv", rows("algo,step,reward", "a,{x},{y}") + "Total,600,7"))
+    assert curve(history) == ("steps", X, Y)
+    assert "'Total,600,7', which sums up" in message
+
+
 def test_kerass_log_counts_epochs(write, clean):
     history = clean(write("training.log", "epoch,loss,val_loss\r\n0,3,NA\r\n1,2,2.5\r\n"))
     assert curve(history, "val_loss") == ("epochs", [1], [2.5])
