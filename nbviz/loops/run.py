@@ -13,12 +13,14 @@ from nbviz.core import checks
 from nbviz.core.episode import Evaluation
 from nbviz.core.events import Callback
 from nbviz.core.history import History
+from nbviz.core.info import InfoArgument, InfoRules
 from nbviz.core.internal import Public, internal
 from nbviz.core.numbers import to_scalar
 from nbviz.core.signals import SIGNALS
 from nbviz.core.text import short
 from nbviz.display.viewers import choose_viewer
 from nbviz.loops import arguments, columns, open_runs
+from nbviz.loops.baseline import read_baselines
 from nbviz.loops.callback_list import as_callbacks
 from nbviz.loops.evaluator import Evaluator
 from nbviz.loops.rollout import ReturnReader
@@ -57,6 +59,10 @@ class Run(Public[RunState]):
         overwrite: Replace the run in ``directory``.
         name: Shown in the progress line and in comparisons.
         config: The settings to keep with the run: a mapping, a namespace or a dataclass.
+        info: Keys or patterns of the env's ``info``, each with ``"last"``, ``"sum"``, ``"mean"``,
+            ``"min"`` or ``"max"``, for the metrics ``episode/<key>`` and ``eval/<key>``. They add
+            to ``is_success``, ``success`` and ``reward_*``. ``{}`` follows none.
+        baseline: Earlier runs to draw behind this one: anything that :func:`compare` takes.
         show: ``False`` shows nothing.
         output: An ``ipywidgets.Output`` to show in.
     """
@@ -72,6 +78,8 @@ class Run(Public[RunState]):
         overwrite: bool = False,
         name: str | None = None,
         config: Any = None,
+        info: InfoArgument = None,
+        baseline: Any = None,
         show: bool = True,
         output: Any = None,
     ) -> None:
@@ -85,6 +93,8 @@ class Run(Public[RunState]):
             name=name,
         )
         self._internal.config.add(config)
+        internal(self._internal.context).info = InfoRules(info)
+        internal(self._internal.context).baselines = read_baselines(baseline)
 
     @property
     def history(self) -> History:
