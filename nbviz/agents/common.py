@@ -41,6 +41,12 @@ def amount(name: str, value: object, *, most: float = math.inf) -> float:
     return float(value)
 
 
+def finite(name: str, value: object) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
+        raise ValueError(f"{name} must be a finite number, not {value!r}.")
+    return float(value)
+
+
 def fraction(name: str, value: object) -> float:
     return amount(name, value, most=1)
 

@@ -12,7 +12,7 @@ from torch import nn
 from nbviz.adapters.policies import batch_form_of
 from nbviz.adapters.settings import keep_arguments
 from nbviz.agents import networks
-from nbviz.agents.common import falling, fraction, generator, remaining, single_env, switch
+from nbviz.agents.common import falling, finite, fraction, generator, remaining, single_env, switch
 from nbviz.agents.files import FilePath
 from nbviz.agents.memory import Memory
 from nbviz.core.checks import count
@@ -40,6 +40,8 @@ class DQN:
             overestimates. ``False`` takes the frozen copy's maximum.
         lookahead: How many real rewards a target adds up before it trusts the network. The paper
             has 1, and a few more learn more steadily.
+        max_value: The most that a state can be worth, if that is known: 0 where no reward is
+            positive. The network then cannot guess higher.
         buffer_size: How many steps are remembered.
         rollout_steps: Steps played in each iteration.
         updates: Gradient updates in each iteration.
@@ -64,6 +66,7 @@ class DQN:
         hold: int = 1,
         double: bool = True,
         lookahead: int = 10,
+        max_value: float | None = None,
         buffer_size: int = 50_000,
         rollout_steps: int = 128,
         updates: int = 16,
@@ -90,7 +93,8 @@ class DQN:
         self._features = networks.Features(self.env.observation_space)
         self._memory = Memory(count("buffer_size", buffer_size), self._features.size)
         sizes = self._features.size, count("hidden", hidden), self._actions
-        self.network = networks.Mlp(*sizes, self._rng, tanh=False)
+        ceiling = None if max_value is None else finite("max_value", max_value)
+        self.network = networks.Mlp(*sizes, self._rng, tanh=False, ceiling=ceiling)
         self._optimizer = networks.adam(self.network)
 
     def act(self, observation: Any) -> Decision:

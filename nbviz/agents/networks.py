@@ -53,13 +53,20 @@ class Features:
 
 
 class Mlp(nn.Module):
-    """Two hidden layers, of tanh or of ReLU units."""
+    """Two hidden layers, of tanh or of ReLU units. Outputs bend away below a ``ceiling``."""
 
     def __init__(
-        self, inputs: int, hidden: int, outputs: int, rng: np.random.Generator, *, tanh: bool
+        self,
+        inputs: int,
+        hidden: int,
+        outputs: int,
+        rng: np.random.Generator,
+        *,
+        tanh: bool,
+        ceiling: float | None = None,
     ) -> None:
         super().__init__()
-        self._tanh = tanh
+        self._tanh, self._ceiling = tanh, ceiling
         for layer, (fed, units) in enumerate(
             [(inputs, hidden), (hidden, hidden), (hidden, outputs)]
         ):
@@ -71,21 +78,25 @@ class Mlp(nn.Module):
     def forward(self, states: torch.Tensor) -> torch.Tensor:
         w0, b0, w1, b1, w2, b2 = self._weights()
         linear, bend = nn.functional.linear, torch.tanh if self._tanh else torch.relu
-        return linear(bend(linear(bend(linear(states, w0, b0)), w1, b1)), w2, b2)
+        output = linear(bend(linear(bend(linear(states, w0, b0)), w1, b1)), w2, b2)
+        return output if self._ceiling is None else self._ceiling - nn.functional.softplus(-output)
 
     def one(self, state: Vector) -> Vector:
         """``forward`` for one state, in numpy: at this size that is several times quicker."""
         w0, b0, w1, b1, w2, b2 = [weight.numpy(force=True) for weight in self._weights()]
         bend: Any = np.tanh if self._tanh else _relu
         output: Vector = w2.dot(bend(w1.dot(bend(w0.dot(state) + b0)) + b1)) + b2
-        return output
+        return self._capped(output)
 
     def many(self, states: Vector) -> Vector:
         """``one``, for a row of each state."""
         w0, b0, w1, b1, w2, b2 = [weight.numpy(force=True) for weight in self._weights()]
         bend: Any = np.tanh if self._tanh else _relu
         output: Vector = bend(bend(states.dot(w0.T) + b0).dot(w1.T) + b1).dot(w2.T) + b2
-        return output
+        return self._capped(output)
+
+    def _capped(self, output: Vector) -> Vector:
+        return output if self._ceiling is None else self._ceiling - np.logaddexp(0, -output)
 
     def _weights(self) -> Any:
         return self._parameters.values()
