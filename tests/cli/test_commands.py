@@ -40,6 +40,17 @@ def command(capsys):
     return run
 
 
+def test_panels_and_several_metrics_from_the_keys_of_a_pattern(tmp_path, capsys):
+    monitor(tmp_path / "keyed" / "ppo" / "=walk", [1, 2])
+    runs = [f"{tmp_path}/keyed/{{algo}}/{{task}}", "--by", "algo", "--panels", "task"]
+    assert main(["summary", *runs, "--metrics", "return", "length", "--format", "csv"]) == 0
+    rows = [line.split(",")[:7] for line in capsys.readouterr().out.splitlines()[1:]]
+    assert rows[1] == ["length", "'=walk", "algo=ppo", "1", "20", "20", "10.0"]
+    assert main(["summary", *runs]) == 0
+    assert capsys.readouterr().out.splitlines()[1].split()[:3] == ["=walk", "algo=ppo", "1"]
+    assert main(["plot", *runs, "--ylim", "-5", "5", "-o", f"{tmp_path}/keyed.svg"]) == 0
+
+
 def test_summary_prints_a_table(command):
     status, out, err = command("summary runs/dqn-0 runs/dqn-1 runs/ppo-0 --target 10")
     assert (status, err) == (0, "")

@@ -73,5 +73,7 @@ def test_real_clicks_redraw_it_and_open_a_replay(lab, tmp_path):
     assert runs.get_by_role("option").count() == 2  # Another tool's log has no replay.
     runs.select_option(index=1)
     cell.get_by_role("button", name="Open replay").click()
-    cell.get_by_text("q-1 · FrozenLake-v1").wait_for()
+    cell.get_by_text(f"{LABEL}: q-1 · FrozenLake-v1").wait_for()
+    runs.select_option(index=0)
+    cell.get_by_text(f"{LABEL}: q-0 · FrozenLake-v1").wait_for()
     lab.page.wait_for_function("document.querySelector('.jp-Cell video')?.readyState >= 2")
