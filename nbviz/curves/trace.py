@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from nbviz.core.arrays import Floats
 
@@ -22,6 +23,18 @@ class Thinned(NamedTuple):
     smooth: Floats
     gaps: Floats
     """The x of each point or bucket that holds a NaN or an infinity."""
+    mean: Floats
+    count: Floats
+    """How many finite values each has."""
+    rows: NDArray[np.intp]
+    """The number of a point in the middle of each."""
+
+
+def finite_or_nan(values: Floats) -> Floats:
+    """A copy that can be summed and scaled, with NaN for each value that is not finite."""
+    if np.abs(values).max(initial=0) <= _LARGEST:
+        return values.copy()
+    return np.where(np.isfinite(values), np.clip(values, -_LARGEST, _LARGEST), np.nan)
 
 
 def running_mean(values: Floats, window: int) -> Floats:
@@ -45,18 +58,23 @@ class Trace:
     """Keeps a min/max envelope and a running mean up to date, at a cost set by the new points.
 
     Buckets are equally wide in x. When the series outgrows them, neighbours merge in pairs.
+    Points outside ``span`` are in no bucket, so that they cannot stretch one that is in view.
     """
 
-    def __init__(self, window: int = 1) -> None:
+    def __init__(
+        self, window: int = 1, span: tuple[float | None, float | None] = (None, None)
+    ) -> None:
         self._window = window
+        self._first = -np.inf if span[0] is None else span[0]
+        self._last = np.inf if span[1] is None else span[1]
         self._empty()
 
     def _empty(self) -> None:
         self._seen = 0
         self._origin = self._width = 0.0
         self._newest = -np.inf
-        # For each bucket: points, their x, finite points and their running mean, all as sums.
-        self._sums = np.zeros((4, BUCKETS))
+        # Sums for each bucket: points, x, finite points, running means, values, row numbers.
+        self._sums = np.zeros((6, BUCKETS))
         self._low = np.full(BUCKETS, np.inf)
         self._high = np.full(BUCKETS, -np.inf)
 
@@ -66,31 +84,36 @@ class Trace:
             x, y, smooth = self._tail(x, y, 0)
             order = np.argsort(x, kind="stable")
             x, y = x[order], y[order]
-            return Thinned(x, y, y, smooth[order], x[np.isnan(y)])
-        if x is not None and self._seen and (x[self._seen :] < self._origin).any():
-            self._empty()
+            return Thinned(x, y, y, smooth[order], x[np.isnan(y)], y, 1.0 - np.isnan(y), order)
+        if x is not None and self._width:
+            new = x[self._seen :]
+            if ((new < self._origin) & (new >= self._first)).any():
+                self._empty()
         if len(y) > self._seen:
             self._add(*self._tail(x, y, self._seen))
             self._seen = len(y)
         used = self._sums[0] > 0
-        points, places, finite, means = self._sums[:, used]
-        places = places / points
-        finite_or_nan = np.where(finite > 0, finite, np.nan)
+        points, places, finite, means, values, rows = self._sums[:, used]
+        places, counts = places / points, np.where(finite > 0, finite, np.nan)
         low, high = (np.where(finite > 0, edge[used], np.nan) for edge in (self._low, self._high))
-        thinned = Thinned(places, low, high, means / finite_or_nan, places[finite < points])
-        places[-1] = self._newest  # The line reaches the newest point, not its bucket's middle.
-        return thinned
+        gaps, middles = places[finite < points], (rows / points).astype(np.intp)
+        places[-1:] = self._newest  # The line reaches the newest point, not its bucket's middle.
+        return Thinned(places, low, high, means / counts, gaps, values / counts, finite, middles)
 
     def _tail(self, x: Floats | None, y: Floats, start: int) -> tuple[Floats, Floats, Floats]:
         lead = min(start, self._window - 1)
-        values = y[start - lead :]
-        values = np.where(np.isfinite(values), np.clip(values, -_LARGEST, _LARGEST), np.nan)
+        values = finite_or_nan(y[start - lead :])
         places = np.arange(start + 1.0, len(y) + 1) if x is None else x[start : len(y)]
         return places, values[lead:], running_mean(values, self._window)[lead:]
 
     def _add(self, x: Floats, y: Floats, smooth: Floats) -> None:
+        rows = np.arange(self._seen, self._seen + len(x))
+        if not (inside := (x >= self._first) & (x <= self._last)).all():
+            x, y, smooth, rows = x[inside], y[inside], smooth[inside], rows[inside]
+        if not len(x):
+            return
         last = float(x.max())
-        if not self._seen:
+        if not self._width:
             self._origin = float(x.min())
             self._width = (last - self._origin or 1.0) / (BUCKETS - 1)
         while last - self._origin >= self._width * BUCKETS:
@@ -98,7 +121,8 @@ class Trace:
         self._newest = max(last, self._newest)
         bucket = np.minimum((x - self._origin) / self._width, BUCKETS - 1).astype(np.intp)
         finite = ~np.isnan(y)
-        for row, weights in enumerate((None, x, finite, np.where(finite, smooth, 0.0))):
+        sums = (None, x, finite, np.where(finite, smooth, 0.0), np.where(finite, y, 0.0), rows)
+        for row, weights in enumerate(sums):
             self._sums[row] += np.bincount(bucket, weights, BUCKETS)
         np.minimum.at(self._low, bucket[finite], y[finite])
         np.maximum.at(self._high, bucket[finite], y[finite])

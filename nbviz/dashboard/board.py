@@ -1,4 +1,4 @@
-"""Routing events to subplots by their flags, and their pixels to a viewer."""
+"""Routing events to subplots by their flags, and what they show to a viewer."""
 
 from __future__ import annotations
 
@@ -11,15 +11,18 @@ from time import perf_counter
 from typing import TYPE_CHECKING
 
 from nbviz.adapters.isolation import isolated, stateful
+from nbviz.charts.scene import Panel
 from nbviz.core import checks
 from nbviz.core.arrays import Pixels
 from nbviz.core.context import AgentContext
 from nbviz.core.events import PLAY_EVENTS, TRAIN_EVENTS, Callback, Need, PlotType, needs_of
 from nbviz.core.internal import internal
+from nbviz.dashboard.browser import BrowserView
 from nbviz.dashboard.budget import Budget
 from nbviz.dashboard.plot import Plot
 from nbviz.dashboard.progress import progress
 from nbviz.dashboard.settings import Listener, Observer, listeners_of, settings_of
+from nbviz.dashboard.slots import Slots
 from nbviz.dashboard.subplot import Subplot
 from nbviz.display.viewer import Status, Viewer
 
@@ -29,6 +32,7 @@ if TYPE_CHECKING:
     from nbviz.dashboard.figure import DashboardFigure
 
 _STATUS_INTERVAL, _LONGEST_SILENCE = 0.1, 1.0
+_SHARP = 2
 
 
 class Dashboard:
@@ -47,6 +51,7 @@ class Dashboard:
         defaults: Callable[[], Sequence[Plot]] = tuple,
     ) -> None:
         self.context = context
+        self.callbacks = callbacks
         self.viewer = self.place = viewer or Viewer()
         self.settings = settings_of(callbacks)
         self._observers = [callback for callback in callbacks if isinstance(callback, Observer)]
@@ -63,8 +68,11 @@ class Dashboard:
         self._budget = Budget()
         self._figure: DashboardFigure | None = None
         self._events = 0
-        self._draw_count = -1
-        """The sum of the subplots' draws when the viewer last got a picture."""
+        self._slots = Slots(context, self.subplots, self.settings.grid)
+        self._browser = BrowserView(context, self.settings.grid)
+        self._shown = -1
+        """The count of updates when the viewer last got a picture."""
+        self._updates = 0
         self._status_due = self._picture_due = 0.0
         self._drawing = self._ended = self._capture_failed = False
 
@@ -85,7 +93,7 @@ class Dashboard:
         self._listeners = listeners_of(self._observers, self)
         with self._viewing():
             self.viewer.open()
-            self.viewer.status(progress(self.context))
+            self._show_status()
         if self.viewer.shows_status:
             self._due = 0.0
 
@@ -99,12 +107,15 @@ class Dashboard:
         if (start := perf_counter()) < self._due:
             return
         if (late := start - self._picture_due) >= 0:
-            first = self._figure is None
+            before = len(self._slots.all), self._figure
             self._refresh(unseen_too=False)
-            now = perf_counter()
-            # The first draw imports matplotlib and loads fonts: no reason to slow later ones.
-            cost, panels = 0.0 if first else now - start, len(self._figure or ())
+            now, panels = perf_counter(), len(self._slots.all)
+            # A panel's first draw may import matplotlib or load fonts: no reason to slow others.
+            cost = now - start if before == (panels, self._figure) else 0.0
             self._picture_due = now + self._budget.wait_after(cost, late, panels)
+            if self.viewer.keeps_pictures and self._browser.wants_picture():
+                with self._viewing(), self._browser.taking_picture():
+                    self._browser.set_picture(self.pixels(), 1)
         else:  # The progress line costs little, and shows that all is well between slow pictures.
             self._show_status()
         self._due = min(self._picture_due, perf_counter() + _LONGEST_SILENCE)
@@ -128,23 +139,22 @@ class Dashboard:
         with self._isolated():
             return figure.pixels()
 
-    def end(self, error: BaseException | None = None) -> None:
-        """Draw what is stale, and leave a sharp picture."""
+    def end(self, error: BaseException | None = None, *, status: Status | None = None) -> None:
+        """Draw what is stale, and leave a sharp picture. ``status`` replaces the progress line."""
         self._due, self._ended = math.inf, True
-        settings = self.settings
-        clears = settings.clears_after_play if self._playing else settings.clears_after_train
-        if clears:
+        ending = "stopped" if internal(self.context).stopped else "done"
+        if error is not None:
+            ending = "interrupted" if isinstance(error, KeyboardInterrupt) else "failed"
+        status, settings = status or progress(self.context, ending=ending), self.settings
+        if settings.clears_after_play if self._playing else settings.clears_after_train:
+            status = Status("") if self._playing else status
             self._draw_unseen()
             with self._viewing():
                 self.viewer.remove_picture()
         else:
-            self._keep_picture()
-        ending = "stopped" if internal(self.context).stopped else "done"
-        if error is not None:
-            ending = "interrupted" if isinstance(error, KeyboardInterrupt) else "failed"
+            self._keep_picture(waits=error is None)
         with self._viewing():
-            gone = clears and self._playing
-            self.viewer.status(Status("") if gone else progress(self.context, ending=ending))
+            self.viewer.status(status)
             self.viewer.close()
 
     def guard(self, plot: Plot, hook: Callable[..., None]) -> Callable[..., None]:
@@ -166,62 +176,93 @@ class Dashboard:
             self._keep_picture()
             with self._viewing():
                 self.viewer.next_picture()
+            self._browser = BrowserView(self.context, self.settings.grid)
         elif self._chosen:
             self.refresh()
 
     def _refresh(self, *, unseen_too: bool) -> None:
         if self._drawing:  # A user's draw has called back into the run.
             return
+        if self.viewer.shows_html:
+            with self._viewing():
+                panels, due = self._panels(), self._status_is_due()
+                self._browser.show(self.viewer, panels, progress(self.context), anyway=due)
+            return
         if self.viewer.shows_pictures:
             with self._viewing():
-                if self._anything_stale() and (pixels := self.pixels()) is not None:
+                self._route()
+                if self._shown != self._updates and (pixels := self.pixels()) is not None:
                     self.viewer.picture(pixels)
-                    self._draw_count = sum(subplot.draws for subplot in self.subplots)
+                    self._shown = self._updates
         elif unseen_too or self._chosen:
             self._draw_unseen()
         self._show_status()
 
     def _show_status(self) -> None:
-        if perf_counter() >= self._status_due:
-            self._status_due = perf_counter() + _STATUS_INTERVAL
+        if self._status_is_due():
             with self._viewing():
-                self.viewer.status(progress(self.context))
+                if self.viewer.shows_html:
+                    self._browser.show(self.viewer, None, progress(self.context), anyway=True)
+                else:
+                    self.viewer.status(progress(self.context))
 
-    def _keep_picture(self) -> None:
+    def _status_is_due(self) -> bool:
+        if due := perf_counter() >= self._status_due:
+            self._status_due = perf_counter() + _STATUS_INTERVAL
+        return due
+
+    def _keep_picture(self, *, waits: bool = False) -> None:
         if not self.viewer.shows_pictures:
             self._draw_unseen()
             return
         with self._viewing():
-            figure = self._draw(tight=True)
-            with self._isolated():
-                still = figure.still()
-            if still is not None:
-                self.viewer.still(*still)
+            self._describe(final=True)
+            still, own = None, not all(slot.subplot.in_marks for slot in self._slots.all)
+            if own or self.viewer.keeps_pictures or not self.viewer.shows_html:
+                figure = self._draw(tight=True)
+                with self._isolated():
+                    still = figure.still()
+            if self.viewer.shows_html:
+                panels = [slot.panel or figure.image(slot, sharp=still) for slot in self._slots.all]
+                self._browser.set_picture(still if self.viewer.keeps_pictures else None, _SHARP)
+                self._browser.keep(self.viewer, panels, waits=waits)
+            elif still is not None:
+                self.viewer.still(still, _SHARP)
+
+    def _panels(self) -> list[Panel]:
+        """For the browser. matplotlib draws only what a scene cannot describe."""
+        self._describe(final=False)
+        if all(slot.panel for slot in self._slots.all):
+            return [slot.panel for slot in self._slots.all if slot.panel]
+        figure = self._draw(tight=False, marks=False)
+        with self._isolated():
+            return [slot.panel or figure.image(slot) for slot in self._slots.all]
 
     def _draw_unseen(self) -> None:
         """A user's own subplots run with no viewer too, so that a fault in one is found early."""
         if self._figure is not None or not all(subplot.keeps_artists for subplot in self.subplots):
             self._draw(tight=self._ended)
 
-    def _anything_stale(self) -> bool:
-        self._route()
-        drawn_since = sum(subplot.draws for subplot in self.subplots) != self._draw_count
-        return drawn_since or any(subplot.stale for subplot in self.subplots)
-
     def _route(self) -> None:
         events, self._events = PlotType(self._events), 0
         for subplot in self.subplots:
-            subplot.stale |= bool(subplot.plot.plot_type & events)
+            if subplot.plot.plot_type & events:
+                subplot.stale, self._updates = True, self._updates + 1
 
-    def _draw(self, *, tight: bool) -> DashboardFigure:
+    def _describe(self, *, final: bool) -> None:
+        if not self._drawing:
+            self._route()
+            self._slots.update(final=final)
+
+    def _draw(self, *, tight: bool, marks: bool = True) -> DashboardFigure:
         from nbviz.dashboard.figure import DashboardFigure
 
         if self._figure is None:
-            self._figure = DashboardFigure(self.context, self.subplots, self.settings.grid)
+            self._figure = DashboardFigure(self.context, self._slots)
         if not self._drawing:
-            self._route()
+            self._describe(final=tight)
             with self._isolated():
-                self._figure.draw(tight=tight)
+                self._figure.draw(tight=tight, marks=marks)
         return self._figure
 
     @contextmanager

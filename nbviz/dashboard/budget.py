@@ -8,7 +8,7 @@ SHARE, LEAST_SHARE = 0.035, 0.015
 Past a few panels it falls, since the last picture and the data kept for them cost more.
 """
 _FEW_PANELS = 3
-INTERVAL = 0.28
+INTERVAL = 0.23
 """Seconds between draws, on average, at the least."""
 _INSTALMENTS = 8
 

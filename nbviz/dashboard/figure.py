@@ -1,4 +1,4 @@
-"""The shared figure, and its picture."""
+"""The dashboard as a matplotlib figure, and its pixels."""
 
 from __future__ import annotations
 
@@ -7,114 +7,151 @@ from typing import Any
 
 import numpy as np
 
+from nbviz.charts.drawing.panel_axes import PanelAxes
+from nbviz.charts.marks import Image
+from nbviz.charts.scene import Chart, Panel
 from nbviz.core.arrays import Pixels
 from nbviz.core.context import AgentContext
 from nbviz.dashboard.free_panel import FreePanel
-from nbviz.dashboard.grid import Grid
 from nbviz.dashboard.panel import ChartPanel
 from nbviz.dashboard.plot import BuiltIn, paint
+from nbviz.dashboard.slots import Slot, Slots
 from nbviz.dashboard.subplot import Subplot
 from nbviz.display import figures, style, text
 
-_MESSAGE_LENGTH = 300
-
 
 class DashboardFigure:
-    """Gives each subplot its panels, and pastes their pixels together.
+    """Gives each slot its axes, and pastes their pixels together.
 
     Each panel is drawn on the figure's canvas and then copied out of it, so a panel that spills
     over its cell cannot mark a neighbour that is not being drawn.
     """
 
-    def __init__(self, context: AgentContext, subplots: list[Subplot], grid: Grid) -> None:
-        self._context, self._subplots, self._grid = context, subplots, grid
-        self._panels: dict[tuple[Subplot, int], ChartPanel | FreePanel] = {}
+    def __init__(self, context: AgentContext, slots: Slots) -> None:
+        self._context, self._slots = context, slots
+        self._views: dict[Slot, PanelAxes | FreePanel] = {}
+        self._painters: dict[Slot, ChartPanel] = {}
+        """Of the built-in subplots that add artists of their own."""
+        self._images: dict[Slot, Panel] = {}
         self._tight = False
-        size, _ = grid.cells(0)
+        size, _ = slots.grid.cells(0)
         self.figure = figures.new_figure(*size)
         self._pixels: Pixels = np.empty((0, 0, 4), dtype=np.uint8)
         why = "Nothing to show: no subplot has data for this phase."
         look = text.literal(why, color=style.MUTED)
         self._empty = self.figure.text(0.5, 0.5, why, ha="center", **look)
 
-    def __len__(self) -> int:
-        return len(self._panels)
-
-    def draw(self, *, tight: bool) -> None:
-        """Update the stale panels' artists. ``tight`` limits leave no room for data to come."""
+    def draw(self, *, tight: bool, marks: bool = True) -> None:
+        """Update the artists; with no ``marks``, only those that the browser cannot draw."""
         everything = self._arrange() or tight != self._tight
         self._tight = tight
-        for subplot in self._subplots:
-            stale, subplot.stale = subplot.stale, False
-            if stale or everything:
+        for subplot in dict.fromkeys(slot.subplot for slot in self._views):
+            if not subplot.in_marks and (subplot.stale or everything):
+                stale, subplot.stale = subplot.stale, False
                 try:
-                    self._draw_subplot(subplot, stale)
+                    with subplot.guarded():
+                        self._draw_own(subplot, stale)
                 except KeyboardInterrupt:
                     subplot.stale = True  # Half drawn; the last picture is still to come.
                     raise
+                if subplot.failure is not None:
+                    self._show_failure(subplot)
+            elif subplot.in_marks and marks:
+                try:
+                    self._draw_marks(subplot)
+                except Exception as error:
+                    subplot.fail(error)
+                    self._show_failure(subplot)
 
     def pixels(self) -> Pixels | None:
+        for slot in self._views:
+            self._render(slot)
+        return self._pixels if self._views else None
+
+    def image(self, slot: Slot, *, sharp: Pixels | None = None) -> Panel:
+        """A slot that only matplotlib can draw, for a scene. ``sharp`` is the kept picture."""
+        if sharp is not None:
+            area = tuple(slice(p.start * figures.SHARP, p.stop * figures.SHARP) for p in slot.cell.area)
+            return _as_panel(sharp[area], figures.SHARP)
+        if slot not in self._images:
+            self._render(slot)
+            self._images[slot] = _as_panel(self._pixels[slot.cell.area], 1)
+        return slot.panel or self._images[slot]
+
+    def still(self) -> Pixels | None:
+        """The picture to keep, ``figures.SHARP`` times as large as a live one."""
+        if not self._views:
+            return None
+        try:
+            return figures.sharp_pixels(self.figure)
+        except Exception:
+            self.pixels()  # Finds the panel at fault, and shows its error instead.
+            return figures.sharp_pixels(self.figure)
+
+    def _render(self, slot: Slot) -> None:
         canvas: Any = self.figure.canvas
         renderer = canvas.get_renderer()
         scratch = np.asarray(renderer.buffer_rgba())
-        for (subplot, page), panel in list(self._panels.items()):
-            try:
-                panel.render(renderer, scratch, self._pixels)
-            except Exception as error:  # Bad mathtext, for one, shows only now.
-                subplot.fail(error)
-                self._draw_subplot(subplot, stale=False)
-                self._panels[subplot, page].render(renderer, scratch, self._pixels)
-        return self._pixels if self._panels else None
-
-    def still(self) -> tuple[Pixels, int] | None:
-        """The picture to keep, and how many times larger than a live one it is."""
-        if not self._panels:
-            return None
         try:
-            return figures.sharp_pixels(self.figure), figures.SHARP
-        except Exception:
-            self.pixels()  # Finds the panel at fault, and shows its error instead.
-            return figures.sharp_pixels(self.figure), figures.SHARP
+            self._views[slot].render(renderer, scratch, self._pixels)
+        except Exception as error:  # Bad mathtext, for one, shows only now.
+            slot.subplot.fail(error)
+            self._show_failure(slot.subplot)
+            self._views[slot].render(renderer, scratch, self._pixels)
 
-    def _draw_subplot(self, subplot: Subplot, stale: bool) -> None:
-        pages = [page for owner, page in self._panels if owner is subplot]
-        subplot.draws += bool(pages)
-        for page in pages:
-            if subplot.failure is None:
-                with subplot.guarded():
-                    self._panels[subplot, page].draw(self._context, stale=stale, tight=self._tight)
-        if subplot.failure is not None:
-            subplot.stale = False
-            for page in pages:
-                cell = self._panels[subplot, page].cell
-                self._panels[subplot, page].remove()
-                panel = self._panels[subplot, page] = ChartPanel(self.figure, None, page)
-                panel.place(cell)
-                panel.say(f"{subplot.name} failed", subplot.failure[:_MESSAGE_LENGTH], style.ALARM)
+    def _draw_own(self, subplot: Subplot, stale: bool) -> None:
+        for slot in self._slots.of(subplot):
+            self._images.pop(slot, None)
+            if isinstance(view := self._views[slot], FreePanel):
+                view.draw(self._context, stale=stale)
+            elif isinstance(subplot.plot, BuiltIn):
+                painter = self._painters[slot]
+                painter.cell = slot.cell
+                painter.draw(partial(paint, subplot.plot, context=self._context), tight=self._tight)
+
+    def _draw_marks(self, subplot: Subplot) -> None:
+        for slot in self._slots.of(subplot):
+            view = self._views[slot]
+            if not isinstance(view, PanelAxes):  # A user's subplot whose hook has failed.
+                self._show_failure(subplot)
+            elif slot.panel is not None:
+                view.draw(slot.panel, tight=self._tight)
+
+    def _show_failure(self, subplot: Subplot) -> None:
+        subplot.stale = False
+        for slot in self._slots.of(subplot):
+            slot.show_failure()
+            self._views[slot].remove()
+            self._views[slot] = PanelAxes(self.figure, slot.cell)
+        self._draw_marks(subplot)
 
     def _arrange(self) -> bool:
-        """Add panels for data that has appeared. Says whether the layout changed."""
-        wanted = [
-            (subplot, n) for subplot in self._subplots for n in range(subplot.panels(self._context))
-        ]
-        if wanted == list(self._panels):
+        """Follow the slots. Says whether the layout changed."""
+        slots = self._slots.all
+        if slots == list(self._views):
             return False
-        (width, height), cells = self._grid.cells(len(wanted))
+        (width, height), _ = self._slots.grid.cells(len(slots))
         self.figure.set_size_inches(width / style.DPI + 1e-9, height / style.DPI + 1e-9)
         self._pixels = np.full((height, width, 4), 255, dtype=np.uint8)
-        if wanted and self._empty in self.figure.texts:
+        if slots and self._empty in self.figure.texts:
             self._empty.remove()
-        old, self._panels = self._panels, {}
-        for (subplot, page), cell in zip(wanted, cells, strict=True):
-            self._panels[subplot, page] = panel = old.pop((subplot, page), None) or self._new(
-                subplot, page
-            )
-            panel.place(cell)
-        for panel in old.values():
-            panel.remove()
+        old, self._views = self._views, {}
+        for slot in slots:
+            self._views[slot] = old.pop(slot, None) or self._new(slot)
+            self._views[slot].place(slot.cell)
+        for view in old.values():
+            view.remove()
         return True
 
-    def _new(self, subplot: Subplot, page: int) -> ChartPanel | FreePanel:
-        if subplot.keeps_artists and isinstance(subplot.plot, BuiltIn):
-            return ChartPanel(self.figure, partial(paint, subplot.plot), page)
-        return FreePanel(self.figure, subplot.plot)
+    def _new(self, slot: Slot) -> PanelAxes | FreePanel:
+        if not (slot.subplot.keeps_artists or slot.subplot.in_marks):
+            return FreePanel(self.figure, slot.subplot.plot)
+        view = PanelAxes(self.figure, slot.cell)
+        view.charts(1)  # Now, so that the figure's axes are in the order of the panels.
+        if not slot.subplot.in_marks:
+            self._painters[slot] = ChartPanel(slot.page, slot.cell, view)
+        return view
+
+
+def _as_panel(pixels: Pixels, density: int) -> Panel:
+    return Panel([Chart(bare=True, marks={"": Image(pixels[..., :3].copy(), density=density)})])

@@ -11,7 +11,7 @@ from matplotlib.transforms import Bbox
 from nbviz.core.arrays import Pixels
 from nbviz.core.context import AgentContext
 from nbviz.core.events import PLAY_EVENTS, TRAIN_EVENTS
-from nbviz.dashboard.grid import Box
+from nbviz.charts.grid import Box
 from nbviz.dashboard.plot import Plot
 from nbviz.display import figures, style, text
 
@@ -36,7 +36,7 @@ class FreePanel:
         if self._drawn:
             self._fit()
 
-    def draw(self, context: AgentContext, *, stale: bool, tight: bool) -> None:
+    def draw(self, context: AgentContext, *, stale: bool) -> None:
         if not stale:
             if not self._drawn:
                 self._wait(context)

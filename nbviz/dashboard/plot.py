@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import partial
 from typing import TYPE_CHECKING
 
 from nbviz.core.context import AgentContext
@@ -37,11 +36,14 @@ class Plot(Callback):
 
 
 class BuiltIn(Plot):
-    """A subplot that keeps its artists between draws, which is many times quicker.
+    """A subplot that describes its marks, for the browser or matplotlib to draw.
 
     It declares what to show on a :class:`ChartPanel`, and holds no data of its own. A user's
     subclass that overrides ``draw`` can still call this one first, and add to its axes.
     """
+
+    _uses_canvas = False
+    """Whether ``_paint`` adds artists of its own. The browser then gets it as an image."""
 
     def __init__(self, title: str, plot_type: PlotType | None) -> None:
         self._title = str(title)
@@ -49,9 +51,11 @@ class BuiltIn(Plot):
             self.plot_type = plot_type
 
     def draw(self, axes: Axes, context: AgentContext) -> None:
+        from nbviz.charts.drawing.panel_axes import PanelAxes
         from nbviz.dashboard.panel import ChartPanel
 
-        ChartPanel.paint_once(partial(paint, self), axes, context)
+        target = PanelAxes.on(axes)
+        ChartPanel(0, target.cell, target).draw(lambda on: paint(self, on, context), tight=True)
 
     def _paint(self, panel: ChartPanel, context: AgentContext) -> None:
         raise NotImplementedError
@@ -65,6 +69,10 @@ def paint(plot: BuiltIn, panel: ChartPanel, context: AgentContext) -> str:
     """Returns the title for a panel that sets none."""
     plot._paint(panel, context)  # noqa: SLF001
     return plot._title  # noqa: SLF001
+
+
+def uses_canvas(plot: BuiltIn) -> bool:
+    return plot._uses_canvas  # noqa: SLF001
 
 
 def panels_needed(plot: BuiltIn, context: AgentContext) -> int:

@@ -9,7 +9,7 @@ from typing import Protocol
 from nbviz.core.arrays import Pixels
 from nbviz.core.context import AgentContext
 from nbviz.core.events import Callback, PlotType
-from nbviz.dashboard.grid import Grid
+from nbviz.charts.grid import Grid
 from nbviz.display.viewer import Viewer
 
 Listener = Callable[[PlotType], None]

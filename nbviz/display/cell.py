@@ -2,65 +2,160 @@
 
 from __future__ import annotations
 
+import secrets
 import sys
+import threading
 from base64 import b64encode
 from collections.abc import Mapping
+from time import perf_counter
+from typing import Any
 
-from nbviz.display.viewer import NotebookViewer, Status
+from nbviz.display import capture
+from nbviz.display.capture import in_notebook, running_cell
+from nbviz.display.viewer import Bundle, NotebookViewer, Page, Status
 
-_NOTHING = {"text/plain": ""}
+__all__ = ["CellOutput", "CellViewer", "in_notebook", "running_cell"]
+
+_NOTHING: Bundle = {"text/plain": ""}, {}
+_QUICKEST_RETURN = 0.02
+"""Seconds. Outputs that are cleared more often come back only with the next update."""
+_WHOLE_EVERY = 5.0
+"""Seconds after which a cleared view comes back with its script, and not only its place."""
 
 
-def in_notebook() -> bool:
-    """Whether this is a Jupyter kernel, as opposed to a script or IPython in a terminal."""
-    ipython = sys.modules.get("IPython")
-    return ipython is not None and getattr(ipython.get_ipython(), "kernel", None) is not None
+def _publisher() -> Any:
+    return sys.modules["IPython"].get_ipython().display_pub
 
 
-def running_cell() -> str | None:
-    """Tells one run of a cell, or one call of a widget's handler, from every other."""
-    if not in_notebook():
-        return None
-    request = sys.modules["IPython"].get_ipython().get_parent()
-    return str(request.get("header", {}).get("msg_id"))
+def _request() -> Any:
+    """The header of the message that started this thread's cell."""
+    return getattr(sys.stdout, "parent_header", None) or getattr(_publisher(), "parent_header", {})
 
 
 class CellOutput:
-    """One output of the running cell, which can be replaced at any later time."""
+    """One output of a cell, which any thread can replace at any later time.
 
-    def __init__(self) -> None:
-        from IPython.display import display
+    ``request`` names the cell, which by default is the running one.
+    """
 
-        self._handle = display(_NOTHING, raw=True, display_id=True)
+    def __init__(self, shown: Bundle = _NOTHING, request: Any = None) -> None:
+        self._transient = {"display_id": secrets.token_hex(16)}
+        self._publisher, self._request = _publisher(), request or _request()
+        if request is None or not hasattr(self._publisher, "session"):
+            self._publisher.publish(*shown, transient=self._transient)
+        else:
+            self._send("display_data", *shown)
 
-    def show(self, data: Mapping[str, str], metadata: Mapping[str, object] | None = None) -> None:
-        self._handle.update(data, raw=True, metadata=metadata or {})
+    def show(self, data: Mapping[str, str], metadata: Mapping[str, Any] | None = None) -> None:
+        if hasattr(self._publisher, "session"):
+            self._send("update_display_data", data, metadata or {})
+        else:  # As under %%capture.
+            self._publisher.publish(data, metadata or {}, transient=self._transient, update=True)
+
+    def _send(self, kind: str, data: Mapping[str, str], metadata: Mapping[str, Any]) -> None:
+        # Not `publish`, which waits for two streams to be flushed, and names the running cell.
+        publisher = self._publisher
+        content = {"data": data, "metadata": metadata, "transient": self._transient}
+        publisher.session.send(
+            publisher.pub_socket, kind, content, parent=self._request, ident=publisher.topic
+        )
 
 
 class CellViewer(NotebookViewer):
+    """Three outputs: the progress line, the picture or view, and one that brings a view's news."""
+
+    keeps_pictures = True
+
     def __init__(self) -> None:
+        self._made_in = _request()
+        self._request: Any = None
+        self._cell: str | None = None
         self._line: CellOutput | None = None
         self._picture: CellOutput | None = None
+        self._news: CellOutput | None = None
+        self._said = self._shown = _NOTHING
+        self._page: Page | None = None
+        self._cleared = False
+        self._returned = self._sent_whole = 0.0
+        self._lock = threading.RLock()
 
     def open(self) -> None:
-        self._line, self._picture = CellOutput(), CellOutput()
+        if threading.current_thread() is not threading.main_thread():
+            self._request = self._made_in
+        self._line, self._picture, self._news = (
+            CellOutput(request=self._request) for _ in range(3)
+        )
+        self._request, self._cell = self._request or _request(), running_cell()
+        capture.after_clearing(self._on_clearing)
+
+    def close(self) -> None:
+        capture.forget(self._on_clearing)
 
     def status(self, status: Status) -> None:
-        if self._line is not None:
-            shown = {"text/html": status.as_html(), "text/plain": status.text}
-            self._line.show(shown if status.text else _NOTHING)
+        said = {"text/html": status.as_html(), "text/plain": status.text}, {}
+        with self._lock:
+            before, self._said = self._said, said if status.text else _NOTHING
+            if self._cleared:
+                self._come_back()
+            elif self._line is not None and self._said != before:
+                self._line.show(*self._said)
+
+    def page(self, page: Page, *, whole: bool = False) -> None:
+        with self._lock:
+            if whole or page.final or page is not self._page:
+                had_news = self._page is not None
+                self._replace(page.bundle(), page)
+                if had_news and page.final and self._news is not None:
+                    self._news.show(*_NOTHING)
+                return
+            if self._cleared:
+                self._come_back()
+            self._news = self._news or CellOutput(request=self._request)
+            self._news.show({"text/html": page.update(), "text/plain": ""})
+
+    def shows(self, page: Page) -> bool:
+        return page is self._page
 
     def remove_picture(self) -> None:
-        if self._picture is not None:
-            self._picture.show(_NOTHING)
+        with self._lock:
+            if self._picture is not None:
+                self._replace(_NOTHING, None)
+            if self._news is not None:
+                self._news.show(*_NOTHING)
 
     def next_picture(self) -> None:
-        self._picture = None
+        self._picture, self._shown, self._page = None, _NOTHING, None
 
     def html(self, markup: str) -> None:
-        CellOutput().show({"text/html": markup, "text/plain": "<nbviz movie>"})
+        CellOutput(({"text/html": markup, "text/plain": "<nbviz movie>"}, {}), self._request)
 
     def _show(self, kind: str, data: bytes, width: int) -> None:
-        self._picture, mime = self._picture or CellOutput(), f"image/{kind}"
-        bundle = {mime: b64encode(data).decode(), "text/plain": "<nbviz picture>"}
-        self._picture.show(bundle, {mime: {"width": width}})
+        mime = f"image/{kind}"
+        shown = {mime: b64encode(data).decode(), "text/plain": "<nbviz picture>"}
+        self._replace((shown, {mime: {"width": width}}), None)
+
+    def _replace(self, shown: Bundle, page: Page | None) -> None:
+        with self._lock:
+            if self._cleared:
+                self._come_back()
+            self._shown, self._page, self._sent_whole = shown, page, perf_counter()
+            if self._picture is None:
+                self._picture = CellOutput(shown, self._request)
+            else:
+                self._picture.show(*shown)
+
+    def _on_clearing(self) -> None:
+        if running_cell() == self._cell and not capture.capturing_outputs():
+            with self._lock:
+                self._cleared, self._news = True, None
+                if perf_counter() >= self._returned + _QUICKEST_RETURN:
+                    self._come_back()
+
+    def _come_back(self) -> None:
+        self._cleared, self._returned, shown = False, perf_counter(), self._shown
+        if self._page is not None and not self._page.final:
+            shown = {"text/html": self._page.place(), "text/plain": "<nbviz picture>"}, {}
+            if self._returned >= self._sent_whole + _WHOLE_EVERY:
+                shown, self._sent_whole = self._page.bundle(), self._returned
+        self._line = CellOutput(self._said, self._request)
+        self._picture = CellOutput(shown, self._request)

@@ -22,6 +22,12 @@ def png(pixels: Pixels) -> bytes:
     return encode(as_image(pixels).convert("RGB"), "PNG")
 
 
+def read(file: bytes) -> Pixels:
+    from PIL import Image
+
+    return np.asarray(Image.open(io.BytesIO(file)).convert("RGB"))
+
+
 def encode(image: Image, kind: str, **options: int) -> bytes:
     image.save(file := io.BytesIO(), kind, **options)
     return file.getvalue()

@@ -4,10 +4,28 @@ from __future__ import annotations
 
 import html
 import sys
-from typing import NamedTuple
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from nbviz.core.arrays import Pixels
 from nbviz.display import images, style
+
+Bundle: TypeAlias = tuple[dict[str, str], dict[str, Any]]
+"""An output's data and metadata, each by MIME type."""
+
+
+class Page(Protocol):
+    """Something that the browser draws and keeps up to date: ``charts.live.LiveView``."""
+
+    @property
+    def final(self) -> bool: ...
+
+    def bundle(self) -> Bundle: ...
+
+    def place(self) -> str: ...
+
+    def update(self) -> str: ...
+
+    def widget(self) -> Any: ...
 
 
 class Status(NamedTuple):
@@ -39,6 +57,9 @@ class Viewer:
     shows_status = False
     shows_pictures = False
     shows_html = False
+    """Whether it is in a browser, and so takes ``page`` and ``html``."""
+    keeps_pictures = False
+    """Whether a page is saved with the notebook, and so needs a picture to fall back on."""
 
     def open(self) -> None:
         """Reserve a place, below whatever has been shown so far."""
@@ -51,6 +72,12 @@ class Viewer:
 
     def still(self, pixels: Pixels, scale: int) -> None:
         """Replace the picture with one to keep, drawn at ``scale`` times the size to show."""
+
+    def page(self, page: Page, *, whole: bool = False) -> None:
+        """Show a page in place of the picture, or pass on its news. ``whole`` sends all of it."""
+
+    def shows(self, page: Page) -> bool:
+        return False
 
     def remove_picture(self) -> None:
         """Take the picture away, and nothing else."""

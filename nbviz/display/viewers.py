@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from nbviz.adapters.frames import has_screen
-from nbviz.display.cell import CellViewer, in_notebook
+from nbviz.display.capture import capturing_outputs, in_notebook
+from nbviz.display.cell import CellViewer
+from nbviz.display.marimo_cell import MarimoViewer, in_marimo
 from nbviz.display.terminal import TerminalViewer
 from nbviz.display.viewer import Viewer
-from nbviz.display.widgets import WidgetViewer
+from nbviz.display.widgets import CapturedViewer, WidgetViewer
 from nbviz.display.window import WindowViewer
 
 
@@ -16,5 +18,7 @@ def choose_viewer(show: bool = True, output: object = None) -> Viewer:
     if output is not None:
         return WidgetViewer(output)
     if in_notebook():
-        return CellViewer()
+        return CapturedViewer() if capturing_outputs() else CellViewer()
+    if in_marimo():
+        return MarimoViewer()
     return WindowViewer() if has_screen() else TerminalViewer()

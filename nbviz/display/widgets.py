@@ -1,12 +1,13 @@
-"""An ``ipywidgets.Output``: the one place that a button's handler can show a live picture in."""
+"""An ``ipywidgets.Output``. It ignores updates by id, so what changes in it must be a widget."""
 
 from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
-from nbviz.display.cell import in_notebook
-from nbviz.display.viewer import NotebookViewer, Status
+from nbviz.display import capture
+from nbviz.display.capture import in_notebook
+from nbviz.display.viewer import NotebookViewer, Page, Status
 
 if TYPE_CHECKING:
     from ipywidgets import Output, VBox, Widget
@@ -41,38 +42,50 @@ def show_in(output: Output, widget: Widget, role: str = "dashboard") -> None:
         output.outputs += ({"output_type": "display_data", "data": {_VIEW: view}, "metadata": {}},)
 
 
-class WidgetViewer(NotebookViewer):
-    def __init__(self, output: Output) -> None:
-        check_output(output)
-        self._output = output
+class _BoxViewer(NotebookViewer):
+    """A box of widgets: the progress line, and below it the pictures."""
+
+    def __init__(self) -> None:
         self._box: Any = None
         self._image: Any = None
+        self._page: Page | None = None
+        self._outputs: list[Output] = []
+        """Those that were capturing when the box was shown."""
 
     def open(self) -> None:
         import ipywidgets
 
         self._box = ipywidgets.VBox([ipywidgets.HTML()])
-        show_in(self._output, self._box)
+        self._present()
+        if in_notebook():
+            capture.after_clearing(self._on_clearing)
+
+    def close(self) -> None:
+        capture.forget(self._on_clearing)
 
     def status(self, status: Status) -> None:
         if self._box is not None:
-            self._box.children[0].value = status.as_html() if status.text else ""
+            line = self._box.children[0]
+            line.value = status.as_html() if status.text else ""
+            line.layout.display = None if status.text else "none"
+
+    def page(self, page: Page, *, whole: bool = False) -> None:
+        if page is not self._page:
+            self.remove_picture()
+            self._page, self._image = page, page.widget()
+            self.add(self._image)
+
+    def shows(self, page: Page) -> bool:
+        return page is self._page
 
     def remove_picture(self) -> None:
         if self._image is not None:
             self._box.children = [part for part in self._box.children if part is not self._image]
             self._image.close()
-            self._image = None
+        self.next_picture()
 
     def next_picture(self) -> None:
-        self._image = None
-
-    def write(self, line: str) -> None:
-        if not in_notebook():
-            self._output.append_stdout(f"{line}\n")
-            return
-        with self._output:  # From a button, a plain print would go to the log console.
-            print(line, flush=True)
+        self._image = self._page = None
 
     def html(self, markup: str) -> None:
         import ipywidgets
@@ -89,6 +102,8 @@ class WidgetViewer(NotebookViewer):
         import ipywidgets
 
         state = {"format": kind, "value": data, "width": str(width)}
+        if self._page is not None:
+            self.remove_picture()
         if self._image is None:
             self._image = ipywidgets.Image(**state, layout={"max_width": "100%", "flex": "none"})
             self._box.children = (*self._box.children, self._image)
@@ -96,3 +111,43 @@ class WidgetViewer(NotebookViewer):
         with self._image.hold_sync():
             for name, value in state.items():
                 setattr(self._image, name, value)
+
+    def _present(self) -> None:
+        raise NotImplementedError
+
+    def _on_clearing(self) -> None:
+        from IPython.display import display
+
+        now = capture.capturing_outputs()
+        if all(output in now for output in self._outputs) and len(now) == len(self._outputs):
+            display(self._box)
+
+
+class CapturedViewer(_BoxViewer):
+    """Inside ``with Output():`` or ``interact``."""
+
+    def _present(self) -> None:
+        from IPython.display import display
+
+        self._outputs = capture.capturing_outputs()
+        display(self._box)
+
+
+class WidgetViewer(_BoxViewer):
+    """In the ``Output`` that was passed as ``output=``, which works from a button too."""
+
+    def __init__(self, output: Output) -> None:
+        super().__init__()
+        check_output(output)
+        self._output = output
+
+    def write(self, line: str) -> None:
+        if not in_notebook():
+            self._output.append_stdout(f"{line}\n")
+            return
+        with self._output:  # From a button, a plain print would go to the log console.
+            print(line, flush=True)
+
+    def _present(self) -> None:
+        self._outputs = list({self._output, *capture.capturing_outputs()})
+        show_in(self._output, self._box)

@@ -19,7 +19,7 @@ from nbviz.display import style
 from nbviz.plot.sources import PERCENT_AXIS, action_ticks, shown_episodes
 
 if TYPE_CHECKING:
-    from nbviz.dashboard.chart import Chart
+    from nbviz.charts.scene import Chart
     from nbviz.dashboard.panel import ChartPanel
 
 _MOST_DIMENSIONS = 24

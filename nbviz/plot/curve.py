@@ -6,7 +6,9 @@ import math
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
+from nbviz.charts.marks import Places
 from nbviz.core import checks
 from nbviz.core.arrays import Floats
 from nbviz.core.context import AgentContext
@@ -17,7 +19,7 @@ from nbviz.core.table import Table
 from nbviz.dashboard.plot import BuiltIn
 
 if TYPE_CHECKING:
-    from nbviz.dashboard.chart import Chart
+    from nbviz.charts.scene import Chart
     from nbviz.dashboard.panel import ChartPanel
 
 XAxis: TypeAlias = Literal["steps", "episodes", "time"]
@@ -25,6 +27,7 @@ YScale: TypeAlias = Literal["linear", "log", "symlog", "auto"]
 Limits: TypeAlias = tuple[float | None, float | None]
 
 _X_LABELS = {"steps": "step", "episodes": "episode", "time": "seconds"}
+_COLUMNS = {"steps": "step", "time": "time"}
 
 
 class CurvePlot(BuiltIn):
@@ -71,6 +74,21 @@ class CurvePlot(BuiltIn):
             return table["time" if axis == "time" else "step"]
         ends = internal(context.history).episodes["step"]
         return np.searchsorted(ends, table["step"], side="right").astype(np.float64)
+
+    def _places(self, table: Table, context: AgentContext, rows: NDArray[np.intp]) -> Places:
+        """The x of some rows on the other axes, for the browser's menu."""
+        episodes, axis = internal(context.history).episodes, self._axis(context)
+        places = {other: table[name][rows] for other, name in _COLUMNS.items()}
+        if table is episodes:
+            places["episodes"] = rows + 1.0
+        elif len(episodes) and axis != "episodes":
+            ended = np.searchsorted(episodes["step"], places["steps"], side="right")
+            places["episodes"] = ended.astype(np.float64)
+        return {
+            _X_LABELS[other]: x
+            for other, x in places.items()
+            if other != axis and not np.isnan(x).any()
+        }
 
 
 def _limits(name: str, given: Any) -> Limits:

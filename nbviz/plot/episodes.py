@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Literal
+from functools import partial
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from nbviz.display import style
 from nbviz.plot.curve import CurvePlot, Limits, XAxis, YScale
 
 if TYPE_CHECKING:
-    from nbviz.dashboard.chart import Chart
+    from nbviz.charts.scene import Chart
     from nbviz.dashboard.panel import ChartPanel
 
 _BANDS = {"minmax": ", min to max", "std": ", ±1 deviation", None: ""}
@@ -72,7 +73,8 @@ class _PerEpisode(CurvePlot):
             else:
                 mean = f", mean of {self._window}" if self._window > 1 else ""
                 chart.key(f"training{mean}", style.TRAINING)
-                chart.series("training", x, episodes[self._column], style.TRAINING, self._window)
+                y, locate = episodes[self._column], partial(self._places, episodes, context)
+                chart.series("training", x, y, style.TRAINING, self._window, locate=locate)
         if len(internal(context.history).evaluations):
             self._paint_evaluations(chart, context)
 
@@ -84,10 +86,13 @@ class _PerEpisode(CurvePlot):
         mark = "band" if self._band else "-"
         where = _where(history.env_check)
         chart.key(f"evaluation{where}{acting}{_BANDS[self._band]}", style.EVALUATION, mark)
-        chart.series("evaluation", x, mean, style.EVALUATION, marker="o", zorder=4)
+        locate = partial(self._places, history.evaluations, context)
+        look: dict[str, Any] = {"marker": "o", "zorder": 4, "smooths": False, "plays": True}
+        chart.series("evaluation", x, mean, style.EVALUATION, locate=locate, **look)
         if (short := np.isin(history.evaluations["step"], history.cut_off_steps)).any():
             chart.key("cut off by the default max_steps", style.ALARM, "v")
-            chart.points("cut off", x[short], mean[short], style.ALARM, "v")
+            places = locate(np.flatnonzero(short))
+            chart.points("cut off", x[short], mean[short], style.ALARM, "v", places=places)
         if self._band == "std":
             deviation = history.evaluations[f"{self._quantity}_std"]
             with np.errstate(invalid="ignore"):
@@ -96,7 +101,7 @@ class _PerEpisode(CurvePlot):
             low, high = self._extremes(chart, history)
         else:
             return
-        chart.band("band", x, low, high, style.EVALUATION)
+        chart.band("band", x, low, high, style.EVALUATION, places=locate(np.arange(len(x))))
 
     def _extremes(self, chart: Chart, history: HistoryData) -> tuple[Floats, Floats]:
         raise NotImplementedError

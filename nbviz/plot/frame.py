@@ -16,7 +16,10 @@ if TYPE_CHECKING:
 
 
 class Frame(BuiltIn):
-    """The env's picture or text at each step of a play; in training, as the last evaluation ended.
+    """The env's picture or text at each step of a play; in training, its evaluations.
+
+    A notebook loops an episode of the latest evaluation, or of the one that is clicked. A figure
+    shows how the last one ended.
 
     Args:
         title: Of the panel. By default the env's id.
@@ -41,8 +44,6 @@ class Frame(BuiltIn):
         return int(_frame(context) is not None)
 
     def _paint(self, panel: ChartPanel, context: AgentContext) -> None:
-        from nbviz.dashboard.picture import Picture
-
         chart, frame, info = panel.chart(), _frame(context), internal(context).env_info
         name = (info.id if info else None) or "Frame"
         chart.title = self._title or (name if context.is_play else f"{name}, last evaluation")
@@ -50,8 +51,8 @@ class Frame(BuiltIn):
         if frame is None:
             chart.note = _why_empty(context)
         else:
-            picture = chart.artist("frame", lambda: Picture(chart.axes))
-            picture.pixels = ansi.to_pixels(frame) if isinstance(frame, str) else frame
+            pixels = ansi.to_pixels(frame) if isinstance(frame, str) else frame
+            chart.image("frame", pixels, plays=not context.is_play)
 
 
 def _frame(context: AgentContext) -> Any:

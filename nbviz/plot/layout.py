@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from nbviz.core import checks
-from nbviz.dashboard.grid import Grid
+from nbviz.charts.grid import Grid
 from nbviz.dashboard.settings import Setting, Settings
 
 _SMALLEST, _LARGEST = 160, 2_000

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from fnmatch import fnmatchcase
+from functools import partial
 from typing import TYPE_CHECKING
 
 from nbviz.core import names
@@ -94,7 +95,8 @@ class Metrics(CurvePlot):
                 table = internal(context.history).metrics[name]
                 chart.key(name, color)
                 x = self._x_values(table, context)
-                chart.series(name, x, table["value"], color, self._window, linewidth=1.5)
+                locate, y = partial(self._places, table, context), table["value"]
+                chart.series(name, x, y, color, self._window, linewidth=1.5, locate=locate)
 
     def _explain(self, context: AgentContext) -> str:
         logged = list(internal(context.history).metrics)

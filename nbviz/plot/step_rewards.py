@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -57,4 +57,5 @@ class StepRewards(BuiltIn):
             with np.errstate(invalid="ignore"):
                 totals = np.concatenate([[0.0], np.cumsum(episode.rewards)])
             steps = np.arange(len(totals), dtype=np.float64)
-            chart.series((episode, label), steps, totals, color, alpha=alpha)
+            look: dict[str, Any] = {"label": label, "alpha": alpha, "smooths": False}
+            chart.series((episode, label), steps, totals, color, **look)

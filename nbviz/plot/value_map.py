@@ -55,6 +55,7 @@ class ValueMap(BuiltIn):
         PlotType.TRAIN_EPISODE | PlotType.TRAIN_ITERATION | PlotType.TRAIN_EVAL | PlotType.PLAY_STEP
     )
     _needs = Need.OBSERVATIONS
+    _uses_canvas = True
 
     def __init__(
         self,

@@ -18,8 +18,9 @@ from numpy.typing import NDArray
 from nbviz.core.arrays import Floats
 from nbviz.core.text import short
 from nbviz.curves.limits import Span
-from nbviz.dashboard import axes_style
-from nbviz.dashboard.chart import Chart
+from nbviz.charts.drawing import axes_style
+from nbviz.charts.drawing.chart_axes import ChartAxes
+from nbviz.charts.scene import Ticks
 from nbviz.dashboard.panel import ChartPanel
 from nbviz.display import style, text
 from nbviz.plot.values.grid_world import GridWorld, Mask
@@ -52,7 +53,8 @@ class Painter:
 
     def __init__(self, panel: ChartPanel, world: GridWorld | Plane, snapshot: Snapshot) -> None:
         self._panel, self._world, self._snapshot = panel, world, snapshot
-        self._chart: Chart = panel.chart()
+        self._chart = panel.chart()
+        self._canvas: ChartAxes = panel.canvas()
         self._cell = 1.0
         """The side of a grid's cell, in pixels."""
 
@@ -119,7 +121,7 @@ class Painter:
             "linewidth": 2.2,
             "clip_on": False,
         }
-        self._chart.shapes("position", [np.column_stack([x, y])], gid="position", **options)
+        self._canvas.shapes("position", [np.column_stack([x, y])], gid="position", **options)
 
     def _edges(self) -> list[Floats]:
         if isinstance(self._world, Plane):
@@ -157,7 +159,7 @@ class Painter:
     def _fit(self, room: int) -> tuple[float, float, float]:
         """Set the limits. Returns the colour bar's left, bottom and top, as shares of the axes."""
         chart, world, cell = self._chart, self._world, self._panel.cell
-        chart.axes.grid(False)
+        self._canvas.axes.grid(False)
         left = axes_style.RIGHT
         if isinstance(world, Plane):
             chart.x_label = world.names[0]
@@ -166,16 +168,18 @@ class Painter:
             left = axes_style.left_margin(chart.y_ticks, (0, 1), "linear", cell.height)
         chart.bare = isinstance(world, GridWorld)
         width = cell.width - left - axes_style.RIGHT
-        height = max(cell.height - sum(chart.margins(cell.width, lowest=True)), 8)
+        keys = tuple(chart.legend)
+        margins = axes_style.margins(chart.title, "", keys, cell.width, chart.bare, lowest=True)
+        height = max(cell.height - sum(margins), 8)
         usable = max(width - room, 8)
         if isinstance(world, Plane):
             (start, end), chart.y_limits = world.limits[0], tuple(world.limits[1])
             chart.x_limits = (start, start + (end - start) * width / usable)
-            chart.axes.spines["bottom"].set_bounds(start, end)
+            self._canvas.axes.spines["bottom"].set_bounds(start, end)
             name = self._text("y name", ha="left", va="center", rotation=90)
             options = text.literal(world.names[1], color=style.MUTED)
             place = ((4 - left) / width, 0.5)
-            name.set(text=world.names[1], position=place, transform=chart.axes.transAxes, **options)
+            name.set(text=world.names[1], position=place, transform=self._canvas.axes.transAxes, **options)
             return (usable + _BAR_GAP) / width, 0.0, 1.0
         rows, columns = world.shape
         side = self._cell = min(usable / columns, (height - 4) / rows)
@@ -186,7 +190,7 @@ class Painter:
         return ((aside + columns) * side + _BAR_GAP) / width, 0.5 - reach, 0.5 + reach
 
     def _bar(self, name: str, span: Span, left: float, bottom: float, top: float) -> None:
-        axes = self._chart.axes
+        axes = self._canvas.axes
         corners = np.stack(np.meshgrid([0.0, 1.0], np.linspace(0, 1, 65)), axis=-1)
         width = _BAR_WIDTH / max(self._panel.cell.width - 2 * axes_style.RIGHT, 1)
         place = Affine2D().scale(width, top - bottom).translate(left, bottom) + axes.transAxes
@@ -207,15 +211,15 @@ class Painter:
         outlines = np.hstack([halves, halves[:, ::-1].conj()])[kinds]
         middles = columns + 0.5 + 1j * (rows + 0.5)
         points = middles[:, None] + outlines * np.exp(1j * np.angle(ways))[:, None]
-        self._chart.shapes("arrows", np.stack([points.real, points.imag], -1), gid="arrows")
+        self._canvas.shapes("arrows", np.stack([points.real, points.imag], -1), gid="arrows")
         text_colors = np.where(unvisited, style.MUTED, _text_colors(colors))[rows, columns]
-        arrows = self._chart.artist("arrows", lambda: self._chart.axes.collections[-1])
+        arrows = self._canvas.artist("arrows", lambda: self._canvas.axes.collections[-1])
         arrows.set(facecolor=text_colors.tolist(), linewidth=0)
 
     def _marks(self, name: str, cells: Mask, color: str, marker: str) -> None:
         options: dict[str, Any] = {"color": color, "marker": marker, "linestyle": "", "gid": name}
-        line = self._chart.artist(
-            name, lambda: self._chart.axes.add_line(Line2D([], [], **options))
+        line = self._canvas.artist(
+            name, lambda: self._canvas.axes.add_line(Line2D([], [], **options))
         )
         rows, columns = np.nonzero(cells)
         size, stroke = self._cell * (0.5 if marker == "*" else 0.28), min(self._cell / 20, 2)
@@ -224,14 +228,14 @@ class Painter:
     def _mesh(self, key: str, corners: Floats) -> QuadMesh:
         def make() -> QuadMesh:
             mesh = QuadMesh(corners, antialiased=False, zorder=1, gid=key, clip_on=False)
-            self._chart.axes.add_collection(mesh, autolim=False)
+            self._canvas.axes.add_collection(mesh, autolim=False)
             return mesh
 
-        return self._chart.artist(key, make)
+        return self._canvas.artist(key, make)
 
     def _text(self, key: Hashable, **options: Any) -> Text:
         options |= text.literal("", color=style.MUTED)
-        return self._chart.artist(key, lambda: self._chart.axes.text(0, 0, "", **options))
+        return self._canvas.artist(key, lambda: self._canvas.axes.text(0, 0, "", **options))
 
 
 def _colors(name: str, values: Floats, span: Span) -> Floats:
@@ -245,7 +249,7 @@ def _text_colors(colors: Floats) -> NDArray[np.str_]:
     return np.where(colors @ np.array([0.3, 0.59, 0.11]) > 0.5, style.INK, style.PAPER)
 
 
-def _ticks(span: Floats, indent: str) -> axes_style.Ticks:
+def _ticks(span: Floats, indent: str) -> Ticks:
     places = MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]).tick_values(*span)
     slack = (span[1] - span[0]) * 1e-6
     inside = [p * (abs(p) > slack) for p in places if span[0] - slack <= p <= span[1] + slack]

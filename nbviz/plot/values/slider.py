@@ -9,8 +9,8 @@ from typing import Any
 
 import ipywidgets
 
-from nbviz.core.context import AgentContext
-from nbviz.dashboard.grid import Grid
+from nbviz.charts.drawing.panel_axes import PanelAxes
+from nbviz.charts.grid import Grid
 from nbviz.dashboard.panel import ChartPanel
 from nbviz.display import figures, images
 
@@ -20,17 +20,12 @@ def over_time(steps: Sequence[int], pages: int, paint: Callable[[ChartPanel, int
     (width, height), cells = Grid().cells(pages)
     figure, last = figures.new_figure(width, height), len(steps) - 1
     drawing = threading.Lock()  # Some kernels handle a widget's events on other threads.
-    wanted = last
-    panels = [ChartPanel(figure, lambda panel, _: paint(panel, wanted), n) for n in range(pages)]
-    for panel, cell in zip(panels, cells, strict=True):
-        panel.place(cell)
+    panels = [ChartPanel(page, cell, PanelAxes(figure, cell)) for page, cell in enumerate(cells)]
 
     @lru_cache(maxsize=128)
     def picture(index: int) -> bytes:
-        nonlocal wanted
-        wanted = index
         for panel in panels:
-            panel.draw(AgentContext(), stale=True, tight=True)
+            panel.draw(lambda blank: paint(blank, index), tight=True)
         return images.png(figures.sharp_pixels(figure))
 
     slider = ipywidgets.IntSlider(last, 0, last, description="Evaluation", readout=False)

@@ -6,7 +6,7 @@ import math
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
@@ -15,23 +15,14 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import FixedLocator, LogLocator, MaxNLocator, NullLocator
 
 from nbviz.curves.limits import Span
-from nbviz.dashboard.grid import Box
+from nbviz.charts.grid import Box
+from nbviz.charts.marks import LegendEntry
+from nbviz.charts.scene import Ticks
 from nbviz.display import figures, style, text
-
-Ticks: TypeAlias = tuple[tuple[float, str], ...]
 
 LEFT, RIGHT = 56, 16
 _TITLE_LINE, _LEGEND_LINE, _HANDLE = 19, 17, 32
 _X_TICK_ROOM, _Y_TICK_ROOM = 62, 30
-
-
-class LegendEntry(NamedTuple):
-    """An entry of a legend. ``mark`` is "area", "band", or a matplotlib line style or marker."""
-
-    label: str
-    color: str
-    mark: str = "-"
-    alpha: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -39,6 +30,7 @@ class AxesStyle:
     box: Box
     left: int
     title: str
+    subtitle: str
     title_color: str
     keys: tuple[LegendEntry, ...]
     note: str
@@ -52,7 +44,10 @@ class AxesStyle:
     y_ticks: Ticks | None
     whole_x: bool
 
-    WORDS = ("box", "left", "title", "title_color", "keys", "note", "bare", "lowest", "x_label")
+    WORDS = (
+        *("box", "left", "title", "subtitle", "title_color"),
+        *("keys", "note", "bare", "lowest", "x_label"),
+    )
     """The fields that set the text around the axes, and with it their place."""
 
     def differs(self, other: AxesStyle | None, *names: str) -> bool:
@@ -72,7 +67,7 @@ class AxesStyle:
 
     def _apply_words(self, axes: Axes) -> None:
         box, hidden = self.box, self.bare or bool(self.note)
-        above, below = margins(self.title, self.keys, box.width, hidden, self.lowest)
+        above, below = margins(self.title, self.subtitle, self.keys, box.width, hidden, self.lowest)
         left = RIGHT if hidden else self.left
         width, height = box.width - left - RIGHT, max(box.height - above - below, 2)
         across, down = axes.figure.bbox.size
@@ -107,6 +102,11 @@ class AxesStyle:
             figures.add_legend(axes, handles, labels, ncols=columns, **spacing, **padding, **where)
         for old in [shown for shown in axes.texts if shown.get_gid() == "note"]:
             old.remove()
+        if self.subtitle:
+            words = _subtitle(self.subtitle, box.width)
+            place["y"] -= _title_height(self.title, box.width) / height
+            look = text.literal(words, color=style.MUTED)
+            axes.text(s=words, transform=axes.transAxes, gid="note", **place, **look)
         if self.note:
             note = text.wrap(self.note, width - 24, lines=max(1, height // 16))
             look = text.literal(note, color=style.MUTED) | {"ha": "center", "va": "center"}
@@ -114,10 +114,12 @@ class AxesStyle:
 
 
 def margins(
-    title: str, keys: tuple[LegendEntry, ...], width: int, bare: bool, lowest: bool
+    title: str, subtitle: str, keys: tuple[LegendEntry, ...], width: int, bare: bool, lowest: bool
 ) -> Span:
     """The pixels needed above and below the plotting area."""
-    above = 7 + (_TITLE_LINE * (_title(title, width).count("\n") + 1) + 2 if title else -6)
+    above = 7 + (_title_height(title, width) or -6)
+    if subtitle:
+        above += _LEGEND_LINE * (_subtitle(subtitle, width).count("\n") + 1) + 6 * (not title)
     if keys:
         above += _legend(keys, width)[2] * _LEGEND_LINE + 3
     return max(above, 7), 40 if lowest and not bare else 7
@@ -147,6 +149,14 @@ def _title(title: str, width: int) -> str:
     return text.wrap(title, width - 2 * RIGHT, style.TITLE_SIZE, 2)
 
 
+def _title_height(title: str, width: int) -> int:
+    return _TITLE_LINE * (_title(title, width).count("\n") + 1) + 2 if title else 0
+
+
+def _subtitle(subtitle: str, width: int) -> str:
+    return text.wrap(subtitle, width - 2 * RIGHT, lines=3)
+
+
 @lru_cache(maxsize=256)
 def _legend(keys: tuple[LegendEntry, ...], width: int) -> tuple[list[str], int, int]:
     """The wrapped labels, the most columns that fit, and the lines that those take."""
@@ -162,6 +172,11 @@ def _legend(keys: tuple[LegendEntry, ...], width: int) -> tuple[list[str], int, 
     return labels, count, max("\n".join(column).count("\n") + 1 for column in columns)
 
 
+def marker_look(marker: str) -> dict[str, Any]:
+    ring = {"marker": "o", "markerfacecolor": style.PAPER, "markeredgewidth": 1.2, "markersize": 5}
+    return {"linestyle": "", "marker": marker, "markersize": 7} | (ring if marker == "ring" else {})
+
+
 def _handle(key: LegendEntry) -> Any:
     if key.mark == "band":
         return _handle(key._replace(mark="area", alpha=0.3)), _handle(key._replace(mark="-"))
@@ -169,7 +184,7 @@ def _handle(key: LegendEntry) -> Any:
         return Patch(facecolor=key.color, alpha=key.alpha, linewidth=0)
     look: dict[str, Any] = {"linestyle": key.mark}
     if key.mark not in ("-", "--", ":", "-."):
-        look = {"linestyle": "", "marker": key.mark, "markersize": 5}
+        look = marker_look(key.mark) | {"markersize": 5}
     return Line2D([], [], color=key.color, alpha=key.alpha, linewidth=1.8, **look)
 
 

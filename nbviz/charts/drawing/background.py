@@ -9,8 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import RendererAgg
 
 from nbviz.core.arrays import Pixels
-from nbviz.dashboard import ruler
-from nbviz.dashboard.axes_style import AxesStyle
+from nbviz.charts.drawing import ruler
+from nbviz.charts.drawing.axes_style import AxesStyle
 
 
 class CachedBackground:

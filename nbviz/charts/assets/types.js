@@ -1,0 +1,114 @@
+// What encoding.py sends. On the way, each Column is a letter for its type and then base64.
+
+/** @typedef {Float32Array | Float64Array} Column */
+/** @typedef {[number, number]} Span */
+/** @typedef {[number | null, number | null]} Pins */
+/** @typedef {[number, string][]} Ticks */
+/** @typedef {Record<string, Column>} Places The x of each point on other axes, by their labels. */
+
+/**
+ * @typedef {object} Summary A long series in buckets.
+ * @property {Column} x
+ * @property {Column} low
+ * @property {Column} high
+ * @property {Column} mean
+ * @property {Column} count
+ * @property {Column} gaps 1 for each bucket that holds a NaN or an infinity.
+ * @property {Column} [smooth]
+ * @property {Places} places
+ */
+
+/**
+ * @typedef {object} Mark The fields of the classes in marks.py.
+ * @property {"series"|"line"|"band"|"bars"|"points"|"rule"|"image"|"images"} kind
+ * @property {string} [color]
+ * @property {string} [label]
+ * @property {number} [alpha]
+ * @property {number} [width]
+ * @property {string} [dash]
+ * @property {boolean} [dots]
+ * @property {number} [order]
+ * @property {Column} [x] For bars, their left edges.
+ * @property {Column} [y]
+ * @property {Column} [low]
+ * @property {Column} [high]
+ * @property {Column} [rows]
+ * @property {Places} [places]
+ * @property {Summary} [summary]
+ * @property {number} [window]
+ * @property {number} [smoothing] The window that the reader chose, or else `window`.
+ * @property {boolean} [whole]
+ * @property {boolean} [smooths]
+ * @property {boolean} [plays]
+ * @property {boolean} [stairs]
+ * @property {boolean} [hover]
+ * @property {string} [marker]
+ * @property {number} [at]
+ * @property {boolean} [upright]
+ * @property {string} [source]
+ * @property {number} [density]
+ * @property {number[]} [steps]
+ * @property {string[]} [assets]
+ */
+
+/**
+ * @typedef {object} Chart
+ * @property {string} title
+ * @property {string} subtitle
+ * @property {string} title_color
+ * @property {string} note
+ * @property {boolean} bare
+ * @property {string} x_label
+ * @property {Pins} x_limits
+ * @property {Pins} y_limits
+ * @property {string} y_scale
+ * @property {Ticks | null} x_ticks
+ * @property {Ticks | null} y_ticks
+ * @property {boolean} whole_x
+ * @property {number} weight
+ * @property {Mark[]} marks
+ * @property {[string, string, string, number][]} legend Label, colour, mark and alpha.
+ * @property {number[]} held_x
+ * @property {number[]} held_y
+ */
+
+/** @typedef {{version: number, charts: Chart[]}} Panel */
+
+/**
+ * @typedef {object} State The whole of a view, but for its assets.
+ * @property {string} id
+ * @property {number} count Of the states sent before it.
+ * @property {boolean} live Whether more is coming.
+ * @property {{text: string, fraction: number | null} | null} status
+ * @property {number} columns
+ * @property {[number, number]} size Of a panel.
+ * @property {string} clip_note Why a clip may be missing.
+ * @property {Panel[]} panels
+ */
+
+/** @typedef {[string, string | null, string | null][]} StyledText Text, colour and background. */
+
+/**
+ * @typedef {object} Asset A picture or a clip, which is sent once.
+ * @property {string} [source]
+ * @property {StyledText[]} [texts]
+ * @property {number[]} [order] The text of each frame.
+ * @property {number} [fps]
+ * @property {number} [row] Of a clip's evaluation.
+ * @property {string} [caption]
+ */
+
+/** @typedef {{state: State, assets: Record<string, Asset>}} News */
+
+/**
+ * @typedef {object} Settings What the reader has chosen. No update changes it.
+ * @property {number} smoothing 0 leaves each series its own.
+ * @property {string} scale "" leaves each chart its own.
+ * @property {string} axis
+ * @property {number} last
+ * @property {Map<string, Span>} zoom By the label of the axis.
+ * @property {Set<string>} hidden
+ * @property {{row: number, step: string} | null} chosen The evaluation that was clicked.
+ */
+
+export {};

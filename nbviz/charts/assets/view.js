@@ -1,0 +1,183 @@
+// A scene in the page. It keeps what the reader has set, and draws only what has changed.
+
+import { isCurve } from "./chart.js";
+import { Controls, ProgressLine } from "./controls.js";
+import { arrange, html } from "./dom.js";
+import { decode } from "./numbers.js";
+import { PanelView, otherAxes } from "./panel.js";
+/** @import {Asset, News, Panel, Settings, State} from "./types.js" */
+/** @import {ChartView} from "./chart.js" */
+
+const SILENCE = 10; // Seconds.
+const NARROWEST = 290; // Of a panel, in pixels, unless the scene's own are narrower.
+const MOST_CLIP_LETTERS = 32e6;
+
+/** For a clip that was clicked where the scene has no panel to play it in. @returns {Panel} */
+function clipPanel() {
+  /** @type {any} */
+  const chart = { title: "Evaluation", subtitle: "", note: "", bare: true, held_x: [] };
+  return { version: -1, charts: [{ ...chart, marks: [{ kind: "image", plays: true }] }] };
+}
+
+export class View {
+  /** @param {string} style */
+  constructor(style) {
+    /** @type {Settings} */
+    this.settings = {
+      ...{ smoothing: 0, scale: "", axis: "", last: 0, chosen: null },
+      ...{ zoom: new Map(), hidden: new Set() },
+    };
+    /** @type {Map<string, Asset>} */
+    this.assets = new Map();
+    /** @type {State | null} */
+    this.state = null;
+    /** @type {{chart: ChartView, pixel: number} | null} */
+    this.cursor = null;
+    /** @type {PanelView[]} */
+    this.panels = [];
+    /** The label of the x axis that the controls are about. */
+    this.mainAxis = "";
+    /** The row of the evaluation whose clip is shown. */
+    this.playing = -1;
+    this.heard = this.frame = this.width = 0;
+    this.changed = false;
+    this.progress = new ProgressLine();
+    this.controls = new Controls(this);
+    this.controls.node.hidden = true;
+    this.grid = html("div", "panels");
+    const parts = [html("style", "", {}, style), this.progress.node, this.grid, this.controls.node];
+    this.node = html("div", "view", {}, ...parts);
+    new ResizeObserver(() => {
+      if (this.node.clientWidth !== this.width) this.change();
+    }).observe(this.node);
+  }
+
+  /** @param {Partial<News>} news */
+  receive({ state, assets = {} }) {
+    for (const [name, asset] of Object.entries(assets)) this.assets.set(name, asset);
+    if (state && state.count > (this.state?.count ?? -1)) {
+      const known = new Map(this.state?.panels.map((panel) => [panel.version, panel]));
+      state.panels = state.panels.map((panel) => known.get(panel.version) ?? panel);
+      [this.state, this.heard] = [state, performance.now()];
+      this.forget();
+      this.listen();
+    }
+    if (Object.keys(assets).length) this.change();
+    else this.schedule();
+  }
+
+  /** Drops the pictures that no slider has, and the oldest clips where there are too many. */
+  forget() {
+    const marks = this.state.panels.flatMap((panel) => panel.charts.flatMap((chart) => chart.marks));
+    const used = new Set(marks.flatMap((mark) => mark.assets ?? []));
+    let letters = 0;
+    for (const [name, asset] of [...this.assets].reverse()) {
+      const isClip = asset.row !== undefined;
+      if (isClip) letters += asset.source?.length ?? asset.texts.length * 1000;
+      const kept = isClip ? letters <= MOST_CLIP_LETTERS || asset.row === this.playing : used.has(name);
+      if (!kept) this.assets.delete(name);
+    }
+  }
+
+  /** Keeps the progress line honest when nothing more arrives. */
+  listen() {
+    clearTimeout(this.timer);
+    const seconds = (performance.now() - this.heard) / 1000;
+    this.progress.load(this.state, this.state.live && seconds >= SILENCE ? seconds : 0);
+    const waits = this.state.live && (seconds < SILENCE || this.node.isConnected);
+    if (waits) this.timer = setTimeout(() => this.listen(), 1000);
+  }
+
+  /** After the node has been put in the page, or moved. */
+  resume() {
+    for (const panel of this.panels) for (const row of panel.rows) row.media?.resume();
+    if (this.state) this.listen();
+  }
+
+  /** Changes what the reader has set, and draws everything again. */
+  /** @param {() => unknown} [set] */
+  change(set) {
+    set?.();
+    this.changed = true;
+    this.schedule();
+  }
+
+  schedule() {
+    this.frame ||= requestAnimationFrame(() => this.draw());
+  }
+
+  resetZoom() {
+    this.settings.zoom.clear();
+    [this.settings.last, this.controls.last.value] = [0, ""];
+  }
+
+  /** @param {string} axis */
+  isNarrowed(axis) {
+    return this.settings.zoom.has(axis) || (this.settings.last > 0 && axis === this.mainAxis);
+  }
+
+  hasClips() {
+    return this.playing >= 0;
+  }
+
+  /** @param {View["cursor"]} cursor */
+  point(cursor) {
+    if (cursor && !this.cursor) {
+      const ink = getComputedStyle(this.node).color.match(/[\d.]+/g).slice(0, 3).map(Number);
+      this.node.classList.toggle("nbc-dark", ink[0] + ink[1] + ink[2] > 384);
+    }
+    this.cursor = cursor;
+    for (const panel of this.panels) for (const chart of panel.charts) chart.drawCursor();
+  }
+
+  draw() {
+    cancelAnimationFrame(this.frame);
+    this.frame = 0;
+    if (!this.state) return;
+    const { settings, state } = this;
+    const charts = state.panels.flatMap((panel) => panel.charts);
+    const marks = charts.flatMap((chart) => chart.marks);
+    const screen = marks.some((mark) => mark.kind === "image" && mark.plays);
+    const panels = settings.chosen && !screen ? [...state.panels, clipPanel()] : state.panels;
+    const own = charts.filter(isCurve).map((chart) => chart.x_label);
+    const axes = own.length ? [...new Set([own[0], ...state.panels.flatMap(otherAxes)])] : [];
+    this.mainAxis = axes.includes(settings.axis) ? settings.axis : (axes[0] ?? "");
+    const rows = [...this.assets.values()].map((asset) => asset.row ?? -1);
+    this.playing = settings.chosen?.row ?? Math.max(-1, ...rows);
+    this.controls.load(axes, marks.some((mark) => mark.smooths));
+
+    const everything = this.layOut(panels.length) || this.changed || this.note !== state.clip_note;
+    [this.changed, this.note] = [false, state.clip_note];
+    const stale = this.panels.filter((view, index) => everything || view.panel !== panels[index]);
+    const heights = this.panels.map((view) => view.node.clientHeight);
+    for (const view of stale) {
+      const panel = panels[this.panels.indexOf(view)];
+      decode(panel);
+      view.load(panel);
+    }
+    // A legend that has grown makes its whole row taller.
+    const drawn = this.panels.filter(
+      (view, index) => stale.includes(view) || view.node.clientHeight !== heights[index],
+    );
+    for (const view of drawn) view.measure();
+    for (const view of drawn) view.draw();
+    if (this.cursor) this.point(this.cursor);
+  }
+
+  /** Fits the grid to the width. Says whether the panels' sizes may have changed. */
+  /** @param {number} count */
+  layOut(count) {
+    const [[width, height], before] = [this.state.size, this.grid.style.cssText];
+    const wanted = count > this.state.panels.length ? Math.max(this.state.columns, 2) : this.state.columns;
+    this.width = this.node.clientWidth;
+    const columns = Math.max(1, Math.min(wanted, Math.floor(this.width / Math.min(NARROWEST, width))));
+    const widest = Math.max(wanted * width * 1.2, 480);
+    this.grid.style.cssText = `--columns:${columns};--height:${height}px;max-width:${widest}px`;
+    const resized = count !== this.panels.length || before !== this.grid.style.cssText;
+    this.panels = Array.from({ length: count }, (_, index) => this.panels[index] ?? new PanelView(this));
+    const moved = this.grid.children.length !== count;
+    arrange(this.grid, this.panels.map((view) => view.node));
+    if (moved) this.resume();
+    return resized;
+  }
+}

@@ -1,0 +1,1 @@
+"""Drawing a scene with matplotlib: for figures, kept pictures, movies and windows."""

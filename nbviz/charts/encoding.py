@@ -1,0 +1,163 @@
+"""A scene as JSON for the browser. ``assets/types.js`` describes it."""
+
+from __future__ import annotations
+
+import itertools
+import json
+import zlib
+from binascii import b2a_base64
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nbviz.charts import marks
+from nbviz.charts.marks import Mark, Places
+from nbviz.charts.scene import Chart, Panel, Playable, Scene
+from nbviz.core.arrays import Floats
+from nbviz.display import ansi, images
+
+_SETTINGS = (
+    *("title", "subtitle", "title_color", "note", "bare", "x_label", "x_limits", "y_limits"),
+    *("y_scale", "x_ticks", "y_ticks", "whole_x", "weight", "legend", "held_x", "held_y"),
+)
+_SMALL_IMAGE = 160 * 210
+"""Up to this many pixels, a picture is sent without loss."""
+_LARGE_SIDE = 900
+
+_versions = itertools.count()
+_encoded: WeakKeyDictionary[Panel, str] = WeakKeyDictionary()
+
+
+class Asset(NamedTuple):
+    """A picture of a slider, or a clip. It is sent once, and is encoded only then."""
+
+    name: str
+    size: int
+    """About how many characters it takes."""
+    encode: Callable[[], str]
+
+
+def to_json(data: object) -> str:
+    """Safe inside a script element."""
+    text = json.dumps(data, separators=(",", ":"), default=lambda number: number.item())
+    return text.replace("<", "\\u003c")
+
+
+def panel_json(panel: Panel) -> str:
+    if (known := _encoded.get(panel)) is None:
+        charts = [_chart(chart) for chart in panel.charts]
+        known = _encoded[panel] = to_json({"version": next(_versions), "charts": charts})
+    return known
+
+
+def assets_of(scene: Scene) -> Iterator[Asset]:
+    """The most wanted first: pictures, the newest clip, and then clips spread over the run."""
+    for chart in (chart for panel in scene.panels for chart in panel.charts):
+        for mark in chart.marks.values():
+            if isinstance(mark, marks.Images):
+                for step, png in reversed(list(zip(mark.steps, mark.pictures, strict=True))):
+                    yield Asset(_name(step, png), len(png) * 4 // 3, partial(_picture, png))
+    rows = sorted(scene.clips)
+    # The ends, and then by how round a clip's number is: any start of that order is even.
+    for index in sorted(range(len(rows)), key=lambda i: (i != len(rows) - 1, i != 0, -(i & -i))):
+        playable = scene.clips[rows[index]]
+        size = len(playable.clip.video) * 4 // 3 + 2 * sum(map(len, playable.clip.texts))
+        yield Asset(f"clip {rows[index]}", size + 200, partial(_clip, rows[index], playable))
+
+
+def assets_json(assets: Sequence[Asset]) -> str:
+    return "{" + ",".join(f'"{asset.name}":{asset.encode()}' for asset in assets) + "}"
+
+
+def data_url(kind: str, data: bytes) -> str:
+    return f"data:{kind};base64,{b2a_base64(data, newline=False).decode()}"
+
+
+def _chart(chart: Chart) -> dict[str, Any]:
+    settings = {name: getattr(chart, name) for name in _SETTINGS}
+    return settings | {"marks": [_mark(mark) for mark in chart.marks.values()]}
+
+
+def _mark(mark: Mark) -> dict[str, Any]:
+    fields = {"kind": type(mark).__name__.lower(), **vars(mark)}
+    if isinstance(mark, marks.Image):
+        return fields | {"pixels": None, "source": _source(mark)}
+    if isinstance(mark, marks.Images):
+        return fields | {"pictures": None, "assets": list(map(_name, mark.steps, mark.pictures))}
+    if isinstance(mark, marks.Bars):
+        fields |= {"x": fields.pop("left"), "low": fields.pop("bottom"), "high": fields.pop("top")}
+    if isinstance(mark, marks.Series):
+        fields |= {"summary": _summary(mark), "summary_places": None}
+        fields["rows"] = _exact(mark.rows) if mark.plays else None
+    if "x" in fields:
+        fields |= {"x": _exact(fields["x"]), "places": _places(fields.get("places", {}))}
+    return fields | {name: _values(fields[name]) for name in ("y", "low", "high") if name in fields}
+
+
+def _summary(series: marks.Series) -> dict[str, Any] | None:
+    if (summary := series.summary) is None:
+        return None
+    gaps = np.zeros(len(summary.x))
+    if len(summary.gaps):
+        gaps[np.searchsorted(summary.x, summary.gaps).clip(max=len(gaps) - 1)] = 1
+    names = ("low", "high", "mean", *(["smooth"] if series.window > 1 else []))
+    return {name: _values(getattr(summary, name)) for name in names} | {
+        "x": _values(summary.x),
+        "count": _exact(summary.count),
+        "gaps": _exact(gaps if len(summary.gaps) else gaps[:0]),
+        "places": _places(series.summary_places),
+    }
+
+
+def _places(places: Places) -> dict[str, str]:
+    return {label: _exact(x) for label, x in places.items()}
+
+
+def _exact(column: NDArray[Any]) -> str:
+    """Whole numbers stay exact. Others keep seven digits at the least."""
+    return _packed(column, single=bool(np.abs(column).max(initial=0) <= 2**24))
+
+
+def _values(column: Floats) -> str:
+    """In single precision where that loses nothing that a chart or its cursor would show."""
+    low, high = np.fmin.reduce(column, initial=np.inf), np.fmax.reduce(column, initial=-np.inf)
+    size = max(-low, high)
+    return _packed(column, single=bool(1e-20 < size <= 2**24 and high - low > size / 100))
+
+
+def _packed(column: NDArray[Any], *, single: bool) -> str:
+    data = column.astype("<f4" if single else "<f8").tobytes()
+    return ("f" if single else "d") + b2a_base64(data, newline=False).decode()
+
+
+def _source(image: marks.Image) -> str | None:
+    if (pixels := image.pixels) is None:
+        return None
+    if image.density > 1 or pixels.shape[0] * pixels.shape[1] <= _SMALL_IMAGE:
+        return data_url("image/png", images.png(pixels))
+    picture = images.as_image(pixels)
+    if (factor := max(picture.size) // _LARGE_SIDE) > 1:
+        picture = picture.reduce(factor)
+    return data_url("image/jpeg", images.encode(picture, "JPEG", quality=88, subsampling=0))
+
+
+def _name(step: float, png: bytes) -> str:
+    return f"picture {step:.0f} {len(png)} {zlib.crc32(png[:64] + png[-64:]):x}"
+
+
+def _picture(png: bytes) -> str:
+    return to_json({"source": data_url("image/png", png)})
+
+
+def _clip(row: int, playable: Playable) -> str:
+    clip = playable.clip
+    about: dict[str, Any] = {"row": row, "caption": playable.caption, "fps": clip.fps}
+    if not clip.texts:
+        return to_json(about | {"source": data_url("video/mp4", clip.video)})
+    numbers = {text: number for number, text in enumerate(dict.fromkeys(clip.texts))}
+    texts = [list(ansi.spans(text)) for text in numbers]
+    return to_json(about | {"texts": texts, "order": [numbers[text] for text in clip.texts]})

@@ -1,0 +1,131 @@
+"""Scenes in a notebook: once as an output that stays, or one after another in the same view."""
+
+from __future__ import annotations
+
+import secrets
+from base64 import b64encode
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+from nbviz.charts import encoding, page
+from nbviz.charts.encoding import Asset
+from nbviz.charts.scene import Scene
+from nbviz.core.arrays import Pixels
+from nbviz.display import images
+from nbviz.display.viewer import Bundle, Status
+
+if TYPE_CHECKING:
+    from nbviz.charts.widget import SceneWidget
+
+KEPT_ASSETS = 4_000_000
+"""The most characters of clips and sliders' pictures that a saved view holds."""
+_ASSETS_A_MESSAGE = 2_000_000
+_SHARP = 2
+
+
+class LiveView:
+    """One view in the browser. ``set`` a scene, and then pass the view to ``Viewer.page``.
+
+    Each message carries the whole scene, since Jupyter may drop one. Only assets go once.
+    """
+
+    def __init__(self) -> None:
+        self._id = secrets.token_hex(8)
+        self._count = -1
+        self._state = "null"
+        self._assets: list[Asset] = []
+        self._sent: set[str] = set()
+        self._png: tuple[bytes, int] | None = None
+        self._widget: SceneWidget | None = None
+        self.final = False
+
+    def set(self, scene: Scene, status: Status | None = None, *, final: bool = False) -> LiveView:
+        """``final`` is for a scene that is to stay. A view of any other expects more news."""
+        self._count, self.final = self._count + 1, final
+        self._assets, note = list(encoding.assets_of(scene)), scene.clip_note
+        if final and len(kept := _within(self._assets, KEPT_ASSETS)) < len(self._assets):
+            note = f"A notebook keeps {KEPT_ASSETS / 1e6:g} MB of clips. Use nbviz.replay(run)."
+            self._assets = kept
+        (width, _), cells = scene.grid.cells(max(len(scene.panels), 1))
+        about = {
+            "id": self._id,
+            "count": self._count,
+            "live": not final,
+            "status": status and status._asdict(),
+            "columns": width // cells[0].width,
+            "size": cells[0][2:],
+            "clip_note": note,
+        }
+        panels = ",".join(map(encoding.panel_json, scene.panels))
+        self._state = f'{encoding.to_json(about)[:-1]},"panels":[{panels}]}}'
+        if self._widget is not None:
+            self._update_widget(self._widget)
+        return self
+
+    def set_picture(self, pixels: Pixels, scale: int) -> LiveView:
+        """What shows where scripts do not run, drawn at ``scale`` times the size to show."""
+        self._png = images.png(pixels), pixels.shape[1] // scale
+        return self
+
+    def bundle(self) -> Bundle:
+        """An output that needs no other."""
+        png, width = self._png or (None, 0)
+        markup = page.view(self._id, self._news(), png, width)
+        data = {"text/html": markup, "text/plain": "<nbviz picture>"}
+        if png is None:
+            return data, {}
+        return data | {"image/png": b64encode(png).decode()}, {"image/png": {"width": width}}
+
+    def place(self) -> str:
+        """HTML that takes in the view that the page has already."""
+        return page.view(self._id, None)
+
+    def update(self) -> str:
+        """HTML that shows nothing, and hands the view its news."""
+        return page.update(self._news())
+
+    def widget(self) -> Any:
+        """The one widget of this view. It follows each later ``set``, from any thread."""
+        if self._widget is None:
+            from nbviz.charts.widget import SceneWidget
+
+            self._widget = SceneWidget(state=self._state, assets=self._unsent())
+        return self._widget
+
+    def _update_widget(self, widget: SceneWidget) -> None:
+        with widget.hold_sync():
+            if (assets := self._unsent()) != "{}":
+                widget.assets = assets
+            widget.state = self._state
+
+    def _news(self) -> str:
+        return f'{{"state":{self._state},"assets":{self._unsent()}}}'
+
+    def _unsent(self) -> str:
+        """All of a final scene's assets, and else some that the browser lacks."""
+        chosen = self._assets
+        if not self.final:
+            lacking = [asset for asset in chosen if asset.name not in self._sent]
+            chosen = _within(lacking, _ASSETS_A_MESSAGE) or lacking[:1]
+            self._sent &= {asset.name for asset in self._assets}
+        self._sent |= {asset.name for asset in chosen}
+        return encoding.assets_json(chosen)
+
+
+def bundle(scene: Scene, pixels: Pixels | None = None) -> Bundle:
+    """For ``_repr_mimebundle_``. ``pixels`` are twice the size to show; by default the scene's."""
+    if pixels is None:
+        from nbviz.charts.drawing.panel_axes import to_figure
+        from nbviz.display import figures
+
+        pixels = figures.sharp_pixels(to_figure(scene))
+    return LiveView().set(scene, final=True).set_picture(pixels, _SHARP).bundle()
+
+
+def _within(assets: Iterable[Asset], budget: int) -> list[Asset]:
+    chosen = []
+    for asset in assets:
+        if asset.size <= budget:
+            chosen.append(asset)
+            budget -= asset.size
+    return chosen

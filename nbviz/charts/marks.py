@@ -1,0 +1,140 @@
+"""What a chart can show, as plain data."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nbviz.core.arrays import Floats, Pixels
+from nbviz.curves.trace import Thinned
+
+FAINT = 0.22
+FEW = 30
+"""Up to this many points, a line that asks for dots gets them."""
+
+Dash: TypeAlias = Literal["-", "--", ":", "-."]
+Places: TypeAlias = Mapping[str, Floats]
+"""The x of each point on other axes, by their labels. The browser offers them in a menu."""
+
+
+class LegendEntry(NamedTuple):
+    """``mark`` is "area", "band", a ``Dash``, or a marker of ``Points``."""
+
+    label: str
+    color: str
+    mark: str = "-"
+    alpha: float = 1.0
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Colored:
+    """``label`` is the legend's entry that hides the mark, and its name under the cursor."""
+
+    color: str
+    label: str = ""
+    alpha: float = 1.0
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Stroked(Colored):
+    width: float = 1.8
+    dash: Dash = "-"
+    dots: bool = False
+    order: float = 3
+    """Higher ones lie on top. Bands and bars are at 2."""
+
+
+@dataclass(frozen=True, eq=False)
+class Line(Stroked):
+    """Drawn as it is, broken at NaN. ``x`` rises."""
+
+    x: Floats
+    y: Floats
+    stairs: bool = False
+    hover: bool = True
+    places: Places = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
+class Series(Stroked):
+    """Logged values, faint under their running mean.
+
+    Attributes:
+        x: Of the newest points, rising.
+        y: Their values, with NaN for those that are not finite.
+        rows: The number of each in the whole series, from 0.
+        summary: The whole series in buckets, if it is long.
+        smooths: Whether the browser's smoothing control applies.
+        plays: Whether ``rows`` are evaluations, whose clips a click plays.
+    """
+
+    x: Floats
+    y: Floats
+    rows: NDArray[np.intp]
+    window: int = 1
+    summary: Thinned | None = None
+    whole: bool = True
+    """Whether ``x`` and ``y`` hold every point."""
+    smooths: bool = True
+    plays: bool = False
+    places: Places = field(default_factory=dict)
+    summary_places: Places = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
+class Band(Colored):
+    x: Floats
+    low: Floats
+    high: Floats
+    places: Places = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
+class Bars(Colored):
+    left: Floats
+    width: float
+    bottom: Floats
+    top: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Points(Colored):
+    """``marker`` is one of "o", "ring", "x", "v", "^", "s" and "*"."""
+
+    x: Floats
+    y: Floats
+    marker: str = "o"
+    places: Places = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
+class Rule(Colored):
+    """A dashed line across the chart at a y, or up it at an x."""
+
+    at: float
+    upright: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Image:
+    """RGB pixels. With ``plays``, the browser shows the evaluations' clips in their place."""
+
+    pixels: Pixels | None
+    plays: bool = False
+    density: int = 0
+    """For a drawing of a whole panel, its pixels for each of the page's. Else 0."""
+
+
+@dataclass(frozen=True, eq=False)
+class Images:
+    """PNG files over a training: the browser has a slider, and matplotlib draws the last."""
+
+    steps: Sequence[float]
+    pictures: Sequence[bytes]
+
+
+Mark: TypeAlias = Line | Series | Band | Bars | Points | Rule | Image | Images

@@ -1,0 +1,92 @@
+"""The dashboard's cells, each with the newest description of its subplot."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import partial
+
+from nbviz.charts import scene
+from nbviz.charts.grid import Box, Grid
+from nbviz.charts.scene import Panel
+from nbviz.core.context import AgentContext
+from nbviz.core.internal import internal
+from nbviz.dashboard.panel import ChartPanel
+from nbviz.dashboard.plot import BuiltIn, paint
+from nbviz.dashboard.subplot import Subplot
+from nbviz.display import style
+
+_MESSAGE_LENGTH = 300
+_FIRST_SECONDS = 8.0
+"""A young run's x axis leaves room for this long in a movie, since each jump costs a redraw."""
+
+
+@dataclass(eq=False)
+class Slot:
+    """``panel`` is ``None`` for a subplot that only matplotlib can draw."""
+
+    subplot: Subplot
+    page: int
+    painter: ChartPanel
+    panel: Panel | None = None
+
+    @property
+    def cell(self) -> Box:
+        return self.painter.cell
+
+    def show_failure(self) -> None:
+        words = (self.subplot.failure or "")[:_MESSAGE_LENGTH]
+        self.panel = scene.note(f"{self.subplot.name} failed", words, style.ALARM)
+
+
+class Slots:
+    """Gives each subplot the cells that its data needs, and has the stale ones described again."""
+
+    def __init__(self, context: AgentContext, subplots: list[Subplot], grid: Grid) -> None:
+        self._context, self._subplots, self.grid = context, subplots, grid
+        self.all: list[Slot] = []
+        self._final = False
+
+    def update(self, *, final: bool) -> None:
+        everything = self._arrange() or final != self._final
+        self._final = final
+        for subplot in self._subplots:
+            if subplot.in_marks and (subplot.stale or everything):
+                subplot.stale = False
+                try:
+                    self._describe(subplot)
+                except KeyboardInterrupt:
+                    subplot.stale = True  # Half described; the last picture is still to come.
+                    raise
+
+    def of(self, subplot: Subplot) -> list[Slot]:
+        return [slot for slot in self.all if slot.subplot is subplot]
+
+    def _describe(self, subplot: Subplot) -> None:
+        train = self._context.train and internal(self._context.train)
+        young = _FIRST_SECONDS / max(train.time - train.start[1], 0.25) if train else 0
+        for slot in self.of(subplot):
+            if subplot.failure is None and isinstance(subplot.plot, BuiltIn):
+                with subplot.guarded():
+                    painter = partial(paint, subplot.plot, context=self._context)
+                    slot.panel = slot.painter.describe(painter, final=self._final)
+                    slot.panel.ahead = max(2.0, young)
+        if subplot.failure is not None:
+            subplot.stale = False
+            for slot in self.of(subplot):
+                slot.show_failure()
+
+    def _arrange(self) -> bool:
+        """Add cells for data that has appeared. Says whether the layout changed."""
+        wanted = [
+            (subplot, n) for subplot in self._subplots for n in range(subplot.panels(self._context))
+        ]
+        old = {(slot.subplot, slot.page): slot for slot in self.all}
+        if wanted == list(old):
+            return False
+        slots = []
+        for (subplot, page), cell in zip(wanted, self.grid.cells(len(wanted))[1], strict=True):
+            blank = ChartPanel(page, cell, compact=subplot.optional)
+            slots.append(old.get((subplot, page)) or Slot(subplot, page, blank))
+            slots[-1].painter.cell = cell
+        self.all = slots
+        return True
