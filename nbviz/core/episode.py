@@ -63,6 +63,8 @@ class Clip:
     height: int = 0
     scale: int = 1
     """How many of the video's pixels, each way, show one of the env's."""
+    stride: int = 1
+    """Steps per frame. Frame i then shows step i * stride, and the last frame the last step."""
 
 
 @dataclass(eq=False, repr=False)
@@ -85,6 +87,8 @@ class EpisodeData:
     """What the observations were normalised with."""
     infos: dict[str, Floats] = field(default_factory=dict)
     """Numeric ``info`` entries of a filmed episode: n + 1 values each, NaN where absent."""
+    summaries: dict[str, float] = field(default_factory=dict)
+    """One number for each ``info`` key that the run follows, such as ``is_success``."""
     clip: Clip | None = None
     """The frames, where they were filmed as the episode was played."""
     why_no_frames: str | None = None

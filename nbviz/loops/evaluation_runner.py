@@ -29,6 +29,7 @@ from nbviz.loops.callback_list import CallbackList
 from nbviz.loops.evaluation_env import EvaluationEnv
 from nbviz.loops.vector_policy import OneOrBatch, VectorPolicy
 from nbviz.loops.vector_rollout import VectorRollout
+from nbviz.playback.filming import FilmOptions
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ class EvaluationRunner:
     """
 
     def __init__(self, policy: object, env: EnvSource | None, options: EvaluationOptions) -> None:
-        self.options, self._given_policy = options, policy
+        self.options, self.model = options, policy
         self.training_env = self.policy_env = own_env(policy)
         self.statistics: Normalization | None = None
         self.copies_watched_env = env is None
@@ -134,7 +135,7 @@ class EvaluationRunner:
         return len(now) == len(before) and all(map(_decided_alike, now, before))
 
     def _use(self, source: EnvSource, copied_from: object = None) -> None:
-        options, policy = self.options, self._given_policy
+        options, policy = self.options, self.model
         with inference():
             self.env = target = EvaluationEnv(source)
         played = target.singles[0] if target.singles else target.env
@@ -229,7 +230,7 @@ class EvaluationRunner:
                 seed=self.options.seed + number,
                 cap=cap,
                 episode_return=self.options.episode_return,
-                film=self.options.record,
+                film=FilmOptions() if self.options.record else None,
             )
 
     def _may_play_together(self, callbacks: CallbackList, count: int) -> bool:

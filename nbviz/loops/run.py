@@ -15,9 +15,10 @@ from nbviz.core.events import Callback
 from nbviz.core.history import History
 from nbviz.core.internal import Public, internal
 from nbviz.core.numbers import to_scalar
+from nbviz.core.signals import SIGNALS
 from nbviz.core.text import short
 from nbviz.display.viewers import choose_viewer
-from nbviz.loops import arguments
+from nbviz.loops import arguments, open_runs
 from nbviz.loops.callback_list import as_callbacks
 from nbviz.loops.evaluator import Evaluator
 from nbviz.loops.rollout import ReturnReader
@@ -55,6 +56,7 @@ class Run(Public[RunState]):
         resume: Continue the run in ``directory``; or the step to rewind it to first.
         overwrite: Replace the run in ``directory``.
         name: Shown in the progress line and in comparisons.
+        config: The settings to keep with the run: a mapping, a namespace or a dataclass.
         show: ``False`` shows nothing.
         output: An ``ipywidgets.Output`` to show in.
     """
@@ -69,6 +71,7 @@ class Run(Public[RunState]):
         resume: bool | int = False,
         overwrite: bool = False,
         name: str | None = None,
+        config: Any = None,
         show: bool = True,
         output: Any = None,
     ) -> None:
@@ -81,6 +84,7 @@ class Run(Public[RunState]):
             total_steps=checks.optional_count("total_steps", total_steps),
             name=name,
         )
+        self._internal.config.add(config)
 
     @property
     def history(self) -> History:
@@ -151,7 +155,19 @@ class Run(Public[RunState]):
         }
         if step is not None and (type(step) is not int or step < 0):
             step = checks.count("step", to_scalar("step", step), least=0)
+        self._internal.media.hint_at_images(named)
         self._internal.log(metrics, step)
+
+    def log_histogram(self, name: str, values: Any, *, step: int | None = None) -> None:
+        """Record the distribution of a list, array or tensor, or of several such as parameters."""
+        self._internal.log_media(name, values, step, image=False)
+
+    def log_image(self, name: str, image: Any, *, step: int | None = None) -> None:
+        """Record a picture: an array, a tensor, a Pillow image or a matplotlib figure.
+
+        Channels may come first or last. Bytes, and numbers from 0 to 1, are shown as they are.
+        """
+        self._internal.log_media(name, image, step, image=True)
 
     def iterations(self, n: int | None = None) -> Iterator[int]:
         """Yield 0, 1, … until ``n``, a stop or ``total_steps``, and send the iteration events."""
@@ -177,11 +193,29 @@ class Run(Public[RunState]):
         """Redraw and show what is stale now, whatever the time budget says."""
         self._internal.check_open()
         self._internal.dashboard.refresh()
+        SIGNALS.deliver()
+
+    def start(self) -> Self:
+        """Begin, as ``with`` does, for code that cannot be indented or that spans cells.
+
+        A run that is never finished ends when Python exits, or when a new run takes its folder.
+        """
+        self._internal.begin()
+        open_runs.keep_until_finished(self._internal)
+        return self
+
+    @SIGNALS.entrance
+    def finish(self) -> None:
+        """End, as leaving ``with`` does. It does nothing to a run that has ended."""
+        if not self._internal.has_begun:
+            self._internal.check_open()
+        self._internal.end(None)
 
     def __enter__(self) -> Self:
         self._internal.begin()
         return self
 
+    @SIGNALS.entrance
     def __exit__(
         self,
         kind: type[BaseException] | None,
