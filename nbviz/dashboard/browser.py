@@ -18,7 +18,7 @@ from nbviz.core.text import short
 from nbviz.display.viewer import Status, Viewer
 
 _FIRST_PICTURE, _PICTURE_SHARE = 45.0, 0.004
-"""The picture of a notebook that is saved in mid-run: seconds to the first, and its share of time."""
+"""The picture for a notebook saved in mid-run: seconds to the first, and its share of time."""
 _WAIT, _LATE_WAIT = 1.0, 300.0
 """Seconds that the end of a run waits for its last clips, and that a thread then goes on to."""
 
@@ -91,7 +91,9 @@ class BrowserView:
             return Scene(self._panels, self._grid)
         history, clips = internal(self._context.history), internal(self._context).clips
         if clips is None:  # Only episodes that were filmed as they were played.
-            firsts = {row: one.episodes[0] for row, one in enumerate(history.played) if one.episodes}
+            firsts = {
+                row: one.episodes[0] for row, one in enumerate(history.played) if one.episodes
+            }
             ready = {row: clip for row, one in firsts.items() if (clip := internal(one).clip)}
             note = ""
         else:

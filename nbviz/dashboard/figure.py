@@ -71,7 +71,9 @@ class DashboardFigure:
     def image(self, slot: Slot, *, sharp: Pixels | None = None) -> Panel:
         """A slot that only matplotlib can draw, for a scene. ``sharp`` is the kept picture."""
         if sharp is not None:
-            area = tuple(slice(p.start * figures.SHARP, p.stop * figures.SHARP) for p in slot.cell.area)
+            area = tuple(
+                slice(p.start * figures.SHARP, p.stop * figures.SHARP) for p in slot.cell.area
+            )
             return _as_panel(sharp[area], figures.SHARP)
         if slot not in self._images:
             self._render(slot)

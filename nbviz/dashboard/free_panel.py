@@ -8,10 +8,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.transforms import Bbox
 
+from nbviz.charts.grid import Box
 from nbviz.core.arrays import Pixels
 from nbviz.core.context import AgentContext
 from nbviz.core.events import PLAY_EVENTS, TRAIN_EVENTS
-from nbviz.charts.grid import Box
 from nbviz.dashboard.plot import Plot
 from nbviz.display import figures, style, text
 

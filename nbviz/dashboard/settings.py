@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from nbviz.charts.grid import Grid
 from nbviz.core.arrays import Pixels
 from nbviz.core.context import AgentContext
 from nbviz.core.events import Callback, PlotType
-from nbviz.charts.grid import Grid
 from nbviz.display.viewer import Viewer
 
 Listener = Callable[[PlotType], None]

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from nbviz.core import checks
 from nbviz.charts.grid import Grid
+from nbviz.core import checks
 from nbviz.dashboard.settings import Setting, Settings
 
 _SMALLEST, _LARGEST = 160, 2_000

@@ -14,10 +14,10 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import FixedLocator, LogLocator, MaxNLocator, NullLocator
 
-from nbviz.curves.limits import Span
 from nbviz.charts.grid import Box
 from nbviz.charts.marks import LegendEntry
 from nbviz.charts.scene import Ticks
+from nbviz.curves.limits import Span
 from nbviz.display import figures, style, text
 
 LEFT, RIGHT = 56, 16

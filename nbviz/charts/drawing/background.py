@@ -8,9 +8,9 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import RendererAgg
 
-from nbviz.core.arrays import Pixels
 from nbviz.charts.drawing import ruler
 from nbviz.charts.drawing.axes_style import AxesStyle
+from nbviz.core.arrays import Pixels
 
 
 class CachedBackground:

@@ -15,12 +15,12 @@ from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import Affine2D, ScaledTranslation
 from numpy.typing import NDArray
 
-from nbviz.core.arrays import Floats
-from nbviz.core.text import short
-from nbviz.curves.limits import Span
 from nbviz.charts.drawing import axes_style
 from nbviz.charts.drawing.chart_axes import ChartAxes
 from nbviz.charts.scene import Ticks
+from nbviz.core.arrays import Floats
+from nbviz.core.text import short
+from nbviz.curves.limits import Span
 from nbviz.dashboard.panel import ChartPanel
 from nbviz.display import style, text
 from nbviz.plot.values.grid_world import GridWorld, Mask
@@ -179,7 +179,12 @@ class Painter:
             name = self._text("y name", ha="left", va="center", rotation=90)
             options = text.literal(world.names[1], color=style.MUTED)
             place = ((4 - left) / width, 0.5)
-            name.set(text=world.names[1], position=place, transform=self._canvas.axes.transAxes, **options)
+            name.set(
+                text=world.names[1],
+                position=place,
+                transform=self._canvas.axes.transAxes,
+                **options,
+            )
             return (usable + _BAR_GAP) / width, 0.0, 1.0
         rows, columns = world.shape
         side = self._cell = min(usable / columns, (height - 4) / rows)
