@@ -107,7 +107,7 @@ def _summary(series: marks.Series) -> dict[str, Any] | None:
     names = ("low", "high", "mean", *(["smooth"] if series.window > 1 else []))
     return {name: _values(getattr(summary, name)) for name in names} | {
         "x": _values(summary.x),
-        "count": _exact(summary.count),
+        "count": _exact(summary.counts),
         "gaps": _exact(gaps if len(summary.gaps) else gaps[:0]),
         "places": _places(series.summary_places),
     }

@@ -132,5 +132,5 @@ def _in_view(x: Floats, y: Floats, view: Span, *, joined: bool) -> Floats:
     x, y = x[known], y[known]
     seen = y[(x >= view[0]) & (x <= view[1])]
     if joined and not len(seen) and len(x) and x[0] < view[0] and view[1] < x[-1]:
-        return np.interp(np.array(view), x, y)  # A line that only crosses the view.
+        seen = np.interp(np.array(view), x, y)  # A line that only crosses the view.
     return seen

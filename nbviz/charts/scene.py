@@ -156,6 +156,11 @@ class Chart:
     ) -> None:
         self.add(key, marks.Rule(float(at), upright, color=color, label=label))
 
+    def gaps(self, key: Hashable, x: ArrayLike) -> None:
+        """Mark, along the foot of the chart, where values were NaN or infinite."""
+        if len(places := _floats(x)):
+            self.series(key, places, np.full(len(places), np.nan), style.ALARM, label="NaN or ∞")
+
     def image(self, key: Hashable, pixels: Pixels | None, *, plays: bool = False) -> None:
         self.bare = True
         self.add(key, marks.Image(pixels, plays))
@@ -194,7 +199,7 @@ class Chart:
             summary = trace.thin(x, y)
         start = max(len(y) - self.exact_points, 0)
         rows = np.arange(start, len(y))
-        places = rows + 1.0 if x is None else x[start : len(y)]
+        places = _floats(rows + 1) if x is None else x[start : len(y)]
         values = finite_or_nan(y[start:])
         if not (places[1:] >= places[:-1]).all():
             order = np.argsort(places, kind="stable")

@@ -24,7 +24,7 @@ class Thinned(NamedTuple):
     gaps: Floats
     """The x of each point or bucket that holds a NaN or an infinity."""
     mean: Floats
-    count: Floats
+    counts: Floats
     """How many finite values each has."""
     rows: NDArray[np.intp]
     """The number of a point in the middle of each."""

@@ -70,7 +70,7 @@ class Dashboard:
         self._events = 0
         self._slots = Slots(context, self.subplots, self.settings.grid)
         self._browser = BrowserView(context, self.settings.grid)
-        self._shown = -1
+        self._shown = self._paused = -1
         """The count of updates when the viewer last got a picture."""
         self._updates = 0
         self._status_due = self._picture_due = 0.0
@@ -124,6 +124,25 @@ class Dashboard:
         self._status_due = 0.0
         self._refresh(unseen_too=True)
 
+    def pause(self) -> None:
+        """Between two cells of an open run: leave a view that is fit to be saved."""
+        self._route()
+        if self._paused != self._updates:
+            self._paused = self._updates
+            if self.viewer.keeps_pictures:
+                with self._viewing():
+                    self._browser.set_picture(self.pixels(), 1)
+        self.refresh()
+
+    def show_once(self, events: PlotType, status: Status) -> None:
+        """In place of ``begin`` and ``end``, for results that are all there."""
+        self._ended = True
+        self.notify(events)
+        self.viewer.open()
+        self._keep_picture()
+        self.viewer.status(status)
+        self.viewer.close()
+
     def show_now(self) -> None:
         """Redraw for a viewer, and not otherwise, whatever the time budget says."""
         self._refresh(unseen_too=False)
@@ -139,13 +158,13 @@ class Dashboard:
         with self._isolated():
             return figure.pixels()
 
-    def end(self, error: BaseException | None = None, *, status: Status | None = None) -> None:
-        """Draw what is stale, and leave a sharp picture. ``status`` replaces the progress line."""
+    def end(self, error: BaseException | None = None) -> None:
+        """Draw what is stale, and leave a sharp picture."""
         self._due, self._ended = math.inf, True
         ending = "stopped" if internal(self.context).stopped else "done"
         if error is not None:
             ending = "interrupted" if isinstance(error, KeyboardInterrupt) else "failed"
-        status, settings = status or progress(self.context, ending=ending), self.settings
+        status, settings = progress(self.context, ending=ending), self.settings
         if settings.clears_after_play if self._playing else settings.clears_after_train:
             status = Status("") if self._playing else status
             self._draw_unseen()

@@ -139,7 +139,7 @@ class DashboardFigure:
             self._empty.remove()
         old, self._views = self._views, {}
         for slot in slots:
-            self._views[slot] = old.pop(slot, None) or self._new(slot)
+            self._views[slot] = old.pop(slot) if slot in old else self._new(slot)
             self._views[slot].place(slot.cell)
         for view in old.values():
             view.remove()
@@ -149,7 +149,8 @@ class DashboardFigure:
         if not (slot.subplot.keeps_artists or slot.subplot.in_marks):
             return FreePanel(self.figure, slot.subplot.plot)
         view = PanelAxes(self.figure, slot.cell)
-        view.charts(1)  # Now, so that the figure's axes are in the order of the panels.
+        # Now, so that the figure's axes are in the order of the panels.
+        view.charts(len(slot.panel.charts) if slot.panel else 1)
         if not slot.subplot.in_marks:
             self._painters[slot] = ChartPanel(slot.page, slot.cell, view)
         return view

@@ -22,14 +22,11 @@ class ChartPanel:
     Attributes:
         page: Which of the subplot's panels this is, from 0.
         cell: Its place in a figure. The browser may give it another width.
-        compact: Whether it is part of the default dashboard.
         x_end: Set by ``_paint`` where it knows how far x will go.
     """
 
-    def __init__(
-        self, page: int, cell: Box, axes: PanelAxes | None = None, *, compact: bool = False
-    ) -> None:
-        self.page, self.cell, self.compact, self._axes = page, cell, compact, axes
+    def __init__(self, page: int, cell: Box, axes: PanelAxes | None = None) -> None:
+        self.page, self.cell, self._axes = page, cell, axes
         self.x_end: float | None = None
         self._charts: list[Chart] = []
         self._memories: list[dict[Any, Any]] = []

@@ -64,6 +64,10 @@ class BuiltIn(Plot):
         """How many panels the data needs now. The default dashboard leaves out a plot at 0."""
         return 1
 
+    def _adds_nothing(self, context: AgentContext) -> bool:
+        """Whether the default dashboard should leave it out, though it has data."""
+        return False
+
 
 def paint(plot: BuiltIn, panel: ChartPanel, context: AgentContext) -> str:
     """Returns the title for a panel that sets none."""
@@ -75,5 +79,5 @@ def uses_canvas(plot: BuiltIn) -> bool:
     return plot._uses_canvas  # noqa: SLF001
 
 
-def panels_needed(plot: BuiltIn, context: AgentContext) -> int:
-    return plot._panels(context)  # noqa: SLF001
+def panels_needed(plot: BuiltIn, context: AgentContext, *, optional: bool) -> int:
+    return 0 if optional and plot._adds_nothing(context) else plot._panels(context)  # noqa: SLF001

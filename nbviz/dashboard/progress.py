@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from nbviz.core.context import RECENT_EPISODES, AgentContext, PlayState, TrainState
+from nbviz.core.history import HistoryData
 from nbviz.core.internal import internal
 from nbviz.core.text import duration, short
 from nbviz.display.viewer import Status
@@ -41,12 +42,16 @@ def _training(
     if steps:
         parts.append(f"{short(steps / seconds, 2)} steps/s")
     parts.append(duration(data.time) if over or left is None else f"{duration(left)} left")
-    recent = history.episodes["episode_return"][-RECENT_EPISODES:]
+    return [*parts, *results(history)], fraction
+
+
+def results(history: HistoryData) -> list[str]:
+    parts, recent = [], history.episodes["episode_return"][-RECENT_EPISODES:]
     if len(recent := recent[np.isfinite(recent)]):
         parts.append(f"return {short(float(recent.mean()))}")
     if len(history.evaluations):
         parts.append(f"evaluation {short(history.evaluations.last('return_mean'))}")
-    return parts, fraction
+    return parts
 
 
 def _playing(play: PlayState) -> list[str]:

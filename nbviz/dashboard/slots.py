@@ -85,7 +85,7 @@ class Slots:
             return False
         slots = []
         for (subplot, page), cell in zip(wanted, self.grid.cells(len(wanted))[1], strict=True):
-            blank = ChartPanel(page, cell, compact=subplot.optional)
+            blank = ChartPanel(page, cell)
             slots.append(old.get((subplot, page)) or Slot(subplot, page, blank))
             slots[-1].painter.cell = cell
         self.all = slots

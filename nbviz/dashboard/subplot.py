@@ -40,7 +40,7 @@ class Subplot:
         wanted = 1
         if self.keeps_artists and isinstance(self.plot, BuiltIn) and self.failure is None:
             with self.guarded():
-                wanted = panels_needed(self.plot, context)
+                wanted = panels_needed(self.plot, context, optional=self.optional)
         return max(wanted, not self.optional)
 
     @contextmanager

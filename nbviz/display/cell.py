@@ -92,7 +92,7 @@ class CellViewer(NotebookViewer):
         capture.forget(self._on_clearing)
 
     def status(self, status: Status) -> None:
-        said = {"text/html": status.as_html(), "text/plain": status.text}, {}
+        said: Bundle = {"text/html": status.as_html(), "text/plain": status.text}, {}
         with self._lock:
             before, self._said = self._said, said if status.text else _NOTHING
             if self._cleared:

@@ -80,7 +80,7 @@ class CurvePlot(BuiltIn):
         episodes, axis = internal(context.history).episodes, self._axis(context)
         places = {other: table[name][rows] for other, name in _COLUMNS.items()}
         if table is episodes:
-            places["episodes"] = rows + 1.0
+            places["episodes"] = (rows + 1).astype(np.float64)
         elif len(episodes) and axis != "episodes":
             ended = np.searchsorted(episodes["step"], places["steps"], side="right")
             places["episodes"] = ended.astype(np.float64)

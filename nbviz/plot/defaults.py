@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+from nbviz.core.events import PlotType
 from nbviz.dashboard.plot import Plot
 from nbviz.plot.actions import Actions
 from nbviz.plot.episodes import Lengths, Returns
 from nbviz.plot.frame import Frame
 from nbviz.plot.histograms import Histograms
 from nbviz.plot.images import Images
-from nbviz.plot.metrics import Loss, Metrics
+from nbviz.plot.metrics import Loss, OtherMetrics
 
 
 def default_plots() -> list[Plot]:
     """Each appears once the run has data for it."""
-    return [Frame(), Returns(), Lengths(), Actions(), Loss(), Metrics(), Histograms(), Images()]
+    # Some tools log their returns as a metric.
+    returns = Returns(plot_type=Returns.plot_type | PlotType.TRAIN_METRICS)
+    return [Frame(), returns, Lengths(), Actions(), Loss(), OtherMetrics(), Histograms(), Images()]

@@ -16,12 +16,14 @@ from nbviz.core.history import HistoryData
 from nbviz.core.internal import internal
 from nbviz.display import style
 from nbviz.plot.curve import CurvePlot, Limits, XAxis, YScale
+from nbviz.readers.series import known_return
 
 if TYPE_CHECKING:
     from nbviz.charts.scene import Chart
     from nbviz.dashboard.panel import ChartPanel
 
 _BANDS = {"minmax": ", min to max", "std": ", ±1 deviation", None: ""}
+_COMPARED = 1_000
 _ACTING = {True: " (deterministic)", False: " (stochastic)", None: ""}
 
 
@@ -57,7 +59,11 @@ class _PerEpisode(CurvePlot):
 
     def _panels(self, context: AgentContext) -> int:
         history = internal(context.history)
-        return int(len(history.episodes) + len(history.evaluations) > 0)
+        return int(bool(len(history.episodes) or len(history.evaluations) or self._logged(history)))
+
+    def _logged(self, history: HistoryData) -> str | None:
+        """The metric that stands in for episodes, in another tool's log."""
+        return None
 
     def _paint(self, panel: ChartPanel, context: AgentContext) -> None:
         chart, episodes = panel.chart(), internal(context.history).episodes
@@ -66,6 +72,12 @@ class _PerEpisode(CurvePlot):
             chart.note = "No episode has ended yet."
             if context.train and internal(context.train).env is None:
                 chart.note += " Episodes come from run.watch(env) or run.log_episode()."
+        if name := self._logged(internal(context.history)):
+            table = internal(context.history).metrics[name]
+            chart.key(name, style.TRAINING)
+            locate = partial(self._places, table, context)
+            steps = self._x_values(table, context)
+            chart.series(name, steps, table["value"], style.TRAINING, locate=locate)
         if len(episodes):
             x = None if self._axis(context) == "episodes" else self._x_values(episodes, context)
             if context.is_play:
@@ -126,6 +138,9 @@ class Returns(_PerEpisode):
 
     _quantity, _column = "return", "episode_return"
 
+    def _logged(self, history: HistoryData) -> str | None:
+        return None if len(history.episodes) else known_return(history)
+
     def _extremes(self, chart: Chart, history: HistoryData) -> tuple[Floats, Floats]:
         return history.evaluations["return_min"], history.evaluations["return_max"]
 
@@ -134,6 +149,19 @@ class Lengths(_PerEpisode):
     """The lengths of episodes. It is drawn like :class:`Returns`, and has the same arguments."""
 
     _quantity, _column = "length", "length"
+
+    def _adds_nothing(self, context: AgentContext) -> bool:
+        """Where each step pays 1 or -1, as in CartPole and Acrobot; or where no length is known."""
+        history = internal(context.history)
+        for table, names in (
+            (history.episodes, ("episode_return", "length")),
+            (history.evaluations, ("return_mean", "length_mean")),
+        ):
+            every = len(table) // _COMPARED + 1
+            returns, lengths = (table[name][::every] for name in names)
+            if (np.abs(np.abs(returns) - lengths) > 1).any():
+                return False
+        return True
 
     def _extremes(self, chart: Chart, history: HistoryData) -> tuple[Floats, Floats]:
         known = chart.memory.setdefault("extremes", [])

@@ -9,7 +9,7 @@ from nbviz.core.context import AgentContext
 from nbviz.core.events import Need, PlotType
 from nbviz.core.internal import internal
 from nbviz.dashboard.plot import BuiltIn
-from nbviz.display import ansi
+from nbviz.display import ansi, video
 
 if TYPE_CHECKING:
     from nbviz.dashboard.panel import ChartPanel
@@ -46,7 +46,7 @@ class Frame(BuiltIn):
     def _paint(self, panel: ChartPanel, context: AgentContext) -> None:
         chart, frame, info = panel.chart(), _frame(context), internal(context).env_info
         name = (info.id if info else None) or "Frame"
-        chart.title = self._title or (name if context.is_play else f"{name}, last evaluation")
+        chart.title = self._title or (name if context.is_play else f"{name}, evaluation")
         chart.bare = True
         if frame is None:
             chart.note = _why_empty(context)
@@ -58,7 +58,12 @@ class Frame(BuiltIn):
 def _frame(context: AgentContext) -> Any:
     if context.is_play and context.play:
         return context.play.frame
-    return internal(context.evaluation).frame if context.evaluation else None
+    if (evaluation := context.evaluation) is None:
+        return None
+    frame = internal(evaluation).frame
+    if frame is None and evaluation.episodes and (clip := internal(evaluation.episodes[0]).clip):
+        return clip.texts[0] if clip.texts else video.first_frame(clip.video)  # A loaded run.
+    return frame
 
 
 def _why_empty(context: AgentContext) -> str:

@@ -15,7 +15,7 @@ from nbviz.dashboard.plot import BuiltIn
 from nbviz.display import style
 
 if TYPE_CHECKING:
-    from nbviz.dashboard.chart import Chart
+    from nbviz.charts.scene import Chart
     from nbviz.dashboard.panel import ChartPanel
 
 _MOST_PANELS = 4
@@ -49,9 +49,9 @@ class Histograms(BuiltIn):
         quantiles = np.array([record.quantiles for record in records]).T
         chart.key("median", style.TRAINING)
         for depth, (label, alpha) in enumerate(_BANDS):
-            chart.band(label, steps, quantiles[depth], quantiles[-1 - depth], style.TRAINING)
             chart.key(label, style.TRAINING, "area", alpha)
-        chart.line("median", steps, quantiles[len(_BANDS)], style.TRAINING)
+            chart.band(label, steps, quantiles[depth], quantiles[-1 - depth], style.TRAINING)
+        chart.line("median", steps, quantiles[len(_BANDS)], style.TRAINING, label="median")
         chart.gaps("gaps", steps[[record.not_finite > 0 for record in records]])
 
 

@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import io
 from typing import TYPE_CHECKING
-
-import numpy as np
 
 from nbviz.core.context import AgentContext
 from nbviz.core.events import PlotType
@@ -30,13 +27,8 @@ class Images(BuiltIn):
         return min(len(internal(context.history).media.images), _MOST_PANELS)
 
     def _paint(self, panel: ChartPanel, context: AgentContext) -> None:
-        import PIL.Image
-
-        from nbviz.dashboard.picture import Picture
-
         chart, samples = panel.chart(), internal(context.history).media.images
         name, sample = list(samples.items())[panel.page]
-        newest = sample.records[-1]
-        chart.title, chart.bare = f"{name}, step {newest.step:,}", True
-        picture = chart.artist("image", lambda: Picture(chart.axes))
-        picture.pixels = np.asarray(PIL.Image.open(io.BytesIO(newest.png)).convert("RGB"))
+        records = sorted(sample.records, key=lambda record: record.step)
+        chart.title = name
+        chart.images("images", [one.step for one in records], [one.png for one in records])

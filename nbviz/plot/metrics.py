@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+import re
+from collections import Counter
 from fnmatch import fnmatchcase
 from functools import partial
 from typing import TYPE_CHECKING
@@ -13,6 +15,7 @@ from nbviz.core.events import PlotType
 from nbviz.core.internal import internal
 from nbviz.display import style
 from nbviz.plot.curve import CurvePlot, Limits, XAxis, YScale
+from nbviz.readers.series import known_return
 
 if TYPE_CHECKING:
     from nbviz.dashboard.panel import ChartPanel
@@ -24,8 +27,8 @@ _MOST_PANELS = 4
 class Metrics(CurvePlot):
     """Values from ``run.log``, with ``val_x`` beside ``x``.
 
-    Each quantity gets a strip with its own scale, three to a panel, and the first twelve are
-    shown. The keyword arguments are those of :class:`Returns`.
+    Each quantity gets a strip with its own scale, three to a panel. Of more than twelve, each
+    family of names gets its turn. The keyword arguments are those of :class:`Returns`.
 
     Args:
         patterns: Names, or patterns with ``*`` and ``?``. With none, all that are not losses.
@@ -33,6 +36,7 @@ class Metrics(CurvePlot):
 
     plot_type = PlotType.TRAIN_METRICS
     _default_title = "Metrics"
+    _beside_returns = False
 
     def __init__(
         self,
@@ -68,23 +72,28 @@ class Metrics(CurvePlot):
         )
 
     def _groups(self, context: AgentContext) -> list[list[str]]:
-        logged = internal(context.history).metrics
-        return names.paired(name for name in logged if self._matches(name) and len(logged[name]))
+        history = internal(context.history)
+        logged = [name for name, table in history.metrics.items() if len(table)]
+        if self._beside_returns:
+            returns = known_return(history)
+            logged = [name for name in logged if name != returns]
+        return names.paired(filter(self._matches, logged))
 
     def _panels(self, context: AgentContext) -> int:
         return min(math.ceil(len(self._groups(context)) / _STRIPS), _MOST_PANELS)
 
     def _paint(self, panel: ChartPanel, context: AgentContext) -> None:
         everything = self._groups(context)
+        shown = _fair_share(everything, _STRIPS * _MOST_PANELS)
         strips = min(math.ceil(len(everything) / max(self._panels(context), 1)), _STRIPS)
-        groups = everything[panel.page * strips :][:strips]
+        groups = shown[panel.page * strips :][:strips]
         if not groups:
             panel.chart().note = self._explain(context)
             return
         charts = panel.charts(len(groups))
-        hidden = len(everything) - _STRIPS * _MOST_PANELS
-        if hidden > 0 and panel.page == _MOST_PANELS - 1:
-            charts[0].title = f"{self._title} ({hidden} more not shown)"
+        charts[0].title = f"{self._title}, part {panel.page + 1}" if panel.page else self._title
+        if (hidden := len(everything) - len(shown)) and panel.page == _MOST_PANELS - 1:
+            charts[0].title += f" ({hidden} more not shown)"
         for chart, group in zip(charts, groups, strict=True):
             self._set_axes(panel, chart, context)
             for name in group:
@@ -106,6 +115,31 @@ class Metrics(CurvePlot):
         if self._patterns:
             return f"No metric matches {', '.join(self._patterns)}.{known}"
         return self._why_empty() + known
+
+
+class OtherMetrics(Metrics):
+    """For the default dashboard: without the return that its Return panel shows."""
+
+    _beside_returns = True
+
+
+def _fair_share(groups: list[list[str]], most: int) -> list[list[str]]:
+    """Some of the groups, in their order. The first of each family comes before any second.
+
+    >>> _fair_share([["grad/a"], ["grad/b"], ["q1"], ["q2"], ["kl"]], 3)
+    [['grad/a'], ['q1'], ['kl']]
+    """
+    if len(groups) <= most:
+        return groups
+    seen: Counter[object] = Counter()
+    turns = []
+    for name, *_ in groups:
+        numberless = re.sub(r"\d+", "", name)
+        family = re.split(r"[/_.]", names.stem(numberless))[0], seen[numberless]
+        turns.append((seen[numberless], seen[family]))
+        seen.update([numberless, family])
+    chosen = sorted(range(len(groups)), key=turns.__getitem__)[:most]
+    return [groups[index] for index in sorted(chosen)]
 
 
 class Loss(Metrics):

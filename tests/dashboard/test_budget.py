@@ -27,5 +27,5 @@ def test_drawing_takes_under_four_percent_in_the_long_run(pattern, silence):
 
 
 @pytest.mark.parametrize("silence", [0, 0.05, 0.1, 0.15, 0.2])
-def test_quick_draws_come_three_to_four_times_a_second_even_around_model_updates(silence):
-    assert 3 < 300 / simulate([0.008] * 300, silence)[-1] < 4
+def test_quick_draws_come_four_times_a_second_even_around_model_updates(silence):
+    assert 4 <= 300 / simulate([0.004] * 300, silence)[-1] < 5

@@ -1,4 +1,9 @@
+import base64
+import re
+
+import nbformat
 import pytest
+from support.charts import ChartPage
 
 pytestmark = pytest.mark.browser
 
@@ -11,55 +16,145 @@ with nbviz.Run(name="$a$ <b>run</b> $b$") as run:
     while not pathlib.Path("{signal}").exists():
         if any(env.step(env.action_space.sample())[2:4]):
             env.reset()
+            AFTER_EPISODE
 """
 
+# The evaluation at step 100 n lasts n + 3 steps, and its frames are of the grey 40 n + 20.
+KNOWN = """
+import pathlib, time, gymnasium as gym, numpy as np, nbviz
 
-def wait_for_changes(page, selector, changes=3):
-    page.evaluate("window.seen = new Set()")
-    page.wait_for_function(
-        "([s, n]) => seen.add(document.querySelector(s)?.src).size > n + 1", arg=[selector, changes]
+class Greys(gym.Env):
+    metadata = {{"render_modes": ["rgb_array"], "render_fps": 10}}
+    observation_space, action_space = gym.spaces.Discrete(1), gym.spaces.Discrete(9)
+    render_mode = "rgb_array"
+    def reset(self, seed=None, options=None):
+        super().reset(seed=seed)
+        self.t = self.action = 0
+        return 0, {{}}
+    def step(self, action):
+        self.t, self.action = self.t + 1, action
+        return 0, 2.0, self.t >= action + 3, False, {{}}
+    def render(self):
+        return np.full((40, 60, 3), 40 * self.action + 20, np.uint8)
+
+evaluator = nbviz.Evaluator(lambda _: min(run.step // 100, 4), Greys, episodes=1, every_steps=100)
+run = nbviz.Run(evaluator=evaluator)
+with run:
+    for step in range(10, 401, 10):
+        run.advance(10)
+        run.log_episode(step / 40, 10)
+        run.log(loss=step * 3)
+    while not pathlib.Path("{signal}").exists():
+        time.sleep(0.05)
+        run.log(clock=time.time() % 100)
+"""
+
+GREY = """video => {
+    const pen = new OffscreenCanvas(1, 1).getContext("2d");
+    pen.drawImage(video, 0, 0, 1, 1);
+    return video.readyState > 1 && video.currentTime > 0.1 ? pen.getImageData(0, 0, 1, 1).data[0] : -1;
+}"""
+
+
+def training(signal, after_episode="pass"):
+    return TRAINING.format(signal=signal).replace("AFTER_EPISODE", after_episode)
+
+
+def plays(charts, grey):
+    charts.page.wait_for_function(
+        f"grey => [...document.querySelectorAll('.nbc-view video')].some("
+        f"video => Math.abs(({GREY})(video) - grey) < 8)",
+        arg=grey,
     )
 
 
-def test_the_picture_moves_keeps_prints_and_survives_reopening(lab, tmp_path):
-    signal = tmp_path / "enough"
-    lab.open(TRAINING.format(signal=signal))
+def hover_zoom_and_click(charts, between):
+    charts.hover("Loss", 250)
+    assert re.match(r"750 loss\s+step 250", charts.tip("Loss"))
+    assert charts.tip("Return").split()[0] == "6.25"  # The same cursor, in another panel.
+    charts.click("Return", 200)
+    plays(charts, 100)
+    assert "Step 200 · Episode 1 of 1 · return 10" in charts.panel("Frame").inner_text()
+    charts.drag("Loss", 95, 205)
+    between()
+    assert charts.limits("Return", "x") == pytest.approx([95, 205], abs=3)
+    assert charts.limits("Loss", "y") == pytest.approx([300 - 18, 600 + 18])
+    plays(charts, 100)
+
+
+def test_hover_zoom_and_click_work_while_a_cell_trains_and_with_no_kernel(lab, tmp_path):
+    signal, charts = tmp_path / "enough", ChartPage(lab.page)
+    lab.open(KNOWN.format(signal=signal))
     lab.start(0)
-    wait_for_changes(lab.page, ".jp-OutputArea img")
+    plays(charts, 180)
+    charts.wait_for_updates("Metrics")
+    lab.page.wait_for_timeout(1500)
+    hover_zoom_and_click(charts, lambda: charts.wait_for_updates("Metrics"))
     signal.touch()
     lab.wait()
-    final = lab.cell(0).locator("img").get_attribute("src")
-    assert final.startswith("data:image/png")
+    assert charts.limits("Return", "x") == pytest.approx([95, 205], abs=3)
 
     lab.reopen_without_kernel()
-    outputs = lab.cell(0).locator(".jp-OutputArea")
-    assert outputs.locator("img").get_attribute("src") == final
-    assert outputs.locator("img").evaluate("image => image.naturalWidth") > 1000
-    assert "printed in training" in outputs.inner_text()
-    assert "$a$ <b>run</b> $b$" in outputs.inner_text()
     assert lab.server.api("kernels") == []
+    plays(charts, 180)
+    hover_zoom_and_click(charts, lambda: None)
+    charts.plot("Loss").dblclick()
+    charts.wait_for_limits("Loss", [0, 410])
+
+    saved = nbformat.read(lab.path, 4)
+    [png] = [o.data["image/png"] for o in saved.cells[0].outputs if "image/png" in o.data]
+    assert base64.b64decode(png).startswith(b"\x89PNG")
+    saved.cells[0].source += "\n# Changed, so no longer trusted."
+    lab.open_notebook(saved)
+    assert lab.cell(0).locator("img").evaluate("image => image.naturalWidth") > 1000
+    assert lab.page.locator(".nbc-view").count() == 0
 
 
-def test_the_stop_button_leaves_the_last_picture_and_returns_the_run(lab):
+@pytest.mark.parametrize("place", ["cell", "with Output", "interact"])
+def test_the_view_outlives_clear_output_wherever_it_is(lab, tmp_path, place):
+    signal, charts = tmp_path / "enough", ChartPage(lab.page)
+    loop = training(signal, "time.sleep(0.1); clear_output(wait=True); print('cleared')")
+    code = {
+        "cell": "exec(loop)",
+        "with Output": "out = w.Output()\ndisplay(out)\nwith out: exec(loop)",
+        "interact": "@w.interact_manual\ndef go(): exec(loop)",
+    }[place]
+    imports = "import time, ipywidgets as w\nfrom IPython.display import clear_output, display"
+    lab.open(f"{imports}\nloop = {loop!r}\n{code}")
+    lab.start(0)
+    if place == "interact":
+        lab.cell(0).get_by_role("button", name="Run Interact").click()
+    charts.wait_for_updates("Return")
+    signal.touch()
+    outputs = lab.cell(0).locator(".jp-OutputArea").first
+    outputs.get_by_text("· done").wait_for()
+    charts.plot("Return").wait_for()
+    assert outputs.locator(".nbc-view").count() == 1
+    assert "$a$ <b>run</b> $b$" in outputs.inner_text()
+    assert "cleared" in outputs.inner_text()
+
+
+def test_the_stop_button_leaves_the_view_and_returns_the_run(lab):
     lab.open(
         "import nbviz\n"
         "agent = nbviz.agents.QLearning('FrozenLake-v1', seed=0)\n"
         "nbviz.train(agent, total_steps=10**9)"
     )
     lab.start(0)
-    wait_for_changes(lab.page, ".jp-OutputArea img", changes=1)
+    ChartPage(lab.page).wait_for_updates("Return")
     lab.command("notebook:interrupt-kernel")
     lab.wait()
     outputs = lab.cell(0).locator(".jp-OutputArea")
-    assert outputs.locator("img").get_attribute("src").startswith("data:image/png")
+    assert outputs.locator(".nbc-view").count() == 1
     assert "interrupted" in outputs.inner_text()
+    assert " left" not in outputs.inner_text().split("Return")[0]
     assert "<Run:" in outputs.inner_text()
 
 
 @pytest.mark.parametrize("clearing", ["pass", "out.clear_output()"])
 def test_a_button_trains_into_an_output_widget_again_and_again(lab, tmp_path, clearing):
     signal = tmp_path / "enough"
-    loop = TRAINING.format(signal=signal).replace('name="$a$ <b>run</b> $b$"', "output=out")
+    loop = training(signal).replace('name="$a$ <b>run</b> $b$"', "output=out")
     lab.open(
         "import ipywidgets as w\n"
         "out, button = w.Output(), w.Button(description='Go')\n"
@@ -71,8 +166,8 @@ def test_a_button_trains_into_an_output_widget_again_and_again(lab, tmp_path, cl
     for _ in range(2):
         signal.unlink(missing_ok=True)
         cell.get_by_role("button", name="Go").click()
-        wait_for_changes(lab.page, "img.widget-image")
+        ChartPage(lab.page).wait_for_updates("Return")
         signal.touch()
         cell.get_by_text("· done").wait_for()
         lab.page.wait_for_timeout(500)
-        assert cell.locator("img.widget-image").count() == 1
+        assert cell.locator(".nbc-view").count() == 1

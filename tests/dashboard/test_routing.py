@@ -196,7 +196,7 @@ def test_the_default_dashboard_adds_panels_as_data_appears():
 def test_the_default_dashboard_has_a_frame_only_where_something_renders(mode):
     with nbviz.Run(evaluator=evaluator(render_mode=mode)) as run:
         pass
-    assert ("Frame, last evaluation" in titles(run.figure)) == (mode is not None)
+    assert ("Frame, evaluation" in titles(run.figure)) == (mode is not None)
 
 
 def test_a_layout_sets_the_grid():

@@ -7,13 +7,13 @@ from support.stamp import Stamp, cycling
 
 import nbviz
 from nbviz import PlotType, plot
-from nbviz.dashboard.plot import Setting
+from nbviz.dashboard.settings import Observer
 
 
-class Look(Setting):
+class Look(Observer):
     """Notes what the figure shows after each played step."""
 
-    def _configure(self, dashboard):
+    def _listener_for(self, dashboard):
         self.seen = []
 
         def look(event):
@@ -21,7 +21,7 @@ class Look(Setting):
                 self.figure = dashboard.figure()
                 self.seen.append(list(map(bar_heights, self.figure.axes[0].collections)))
 
-        dashboard.listeners.append(look)
+        return look
 
 
 def look_at(policy, **options):

@@ -23,9 +23,9 @@ pytestmark = pytest.mark.filterwarnings("error:The subplot")
 def played(subplot, env, policy=lambda _: 0, **options):
     """The figure as a play left it."""
 
-    class Keep(nbviz.dashboard.plot.Setting):
-        def _configure(self, dashboard):
-            kept.append(dashboard)
+    class Keep(nbviz.dashboard.settings.Observer):
+        def _listener_for(self, view):
+            kept.append(view)
 
     kept = []
     nbviz.play(policy, env, callbacks=[subplot, Keep()], **options)
@@ -120,7 +120,20 @@ def test_a_loss_that_falls_by_orders_of_magnitude_gets_a_log_scale_of_a_readable
 
 def test_many_metrics_spill_into_more_panels_and_the_rest_are_counted():
     figure = logging([plot.Metrics()], {f"m{number}": 1 for number in range(14)})
-    assert titles(figure) == ["Metrics"] * 3 + ["Metrics (2 more not shown)"]
+    assert titles(figure) == [
+        "Metrics",
+        "Metrics, part 2",
+        "Metrics, part 3",
+        "Metrics, part 4 (2 more not shown)",
+    ]
+
+
+def test_a_family_of_metrics_does_not_crowd_out_the_others():
+    layers = {f"grad/layer{number}": 1 for number in range(20)}
+    weights = {f"weights/{letter}": 1 for letter in "abcdefghijklmnop"}
+    said = words(logging([plot.Metrics()], layers | weights | {"entropy": 1, "grad/total": 1}))
+    assert "entropy" in said
+    assert "grad/total" in said
 
 
 def need_a_font_for(letters):

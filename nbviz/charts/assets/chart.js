@@ -34,7 +34,9 @@ export class ChartView {
       onpointerdown: (/** @type {PointerEvent} */ event) => this.press(event),
       onpointermove: (/** @type {PointerEvent} */ event) => this.move(event),
       onpointerup: (/** @type {PointerEvent} */ event) => this.release(event),
-      onpointercancel: () => (this.dragged = null),
+      onpointercancel: () => {
+        this.dragged = null;
+      },
       onpointerleave: () => owner.point(null),
       ondblclick: () => owner.change(() => owner.resetZoom()),
     };
@@ -43,7 +45,12 @@ export class ChartView {
     this.dragged = null;
     /** @type {Area | null} */
     this.area = null;
+    /** @type {Span} */
+    this.view = [0, 1];
+    this.axis = "";
+    this.lowest = true;
     this.left = 0;
+    this.pressed = 0;
     this.shownLegend = "";
   }
 

@@ -110,7 +110,7 @@ export class MediaView {
   resume() {
     clearTimeout(this.timer);
     if (this.clip?.texts) this.showText(this.clip, 0);
-    else if (this.clip) this.video.play().catch(() => null);
+    else if (this.clip) this.video.play().catch(() => false);
   }
 
   stop() {

@@ -88,7 +88,8 @@ export function ticksOf(scale, limits, most, whole = false) {
 function powers(low, high, most, multiples) {
   if (high < low) return [];
   const [first, last] = [Math.floor(Math.log10(low)), Math.floor(Math.log10(high))];
-  const [places, every] = [[], Math.max(1, Math.ceil((last - first) / (most + 1)))];
+  const every = Math.max(1, Math.ceil((last - first) / (most + 1)));
+  const places = [];
   for (let power = last; power >= first; power -= every) {
     places.push(...multiples.map((multiple) => multiple * 10 ** power));
   }

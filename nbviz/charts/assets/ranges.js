@@ -85,7 +85,7 @@ function extent(lists) {
 export function xSpan(charts) {
   const lists = charts.flatMap((chart) => [
     chart.held_x,
-    ...chart.marks.flatMap((mark) => [
+    ...chart.marks.flatMap(/** @returns {Iterable<number>[]} */ (mark) => [
       mark.x ?? [],
       mark.summary?.x ?? [],
       mark.kind === "bars" ? mark.x.map((left) => left + mark.width) : [],
@@ -143,7 +143,7 @@ function padded([low, high]) {
 
 /** @param {Chart} chart @param {Span} view @param {string} chosen The reader's scale, if any. */
 export function yAxis(chart, view, chosen) {
-  /** @type {number[][]} */
+  /** @type {number[][][]} */
   const [early, later] = [[], [chart.held_y]];
   for (const mark of chart.marks) {
     if (mark.kind === "bars") later.push([...mark.low, ...mark.high].filter(Number.isFinite));

@@ -41,6 +41,7 @@ export class View {
     this.playing = -1;
     this.heard = this.frame = this.width = 0;
     this.changed = false;
+    this.note = "";
     this.progress = new ProgressLine();
     this.controls = new Controls(this);
     this.controls.node.hidden = true;

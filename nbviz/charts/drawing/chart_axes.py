@@ -40,7 +40,7 @@ class ChartAxes:
         self.axes = axes
         figures.style_axes(axes)
         axes.set_autoscale_on(False)
-        self._chart = Chart()
+        self._chart, self._title = Chart(), ""
         self._keys: tuple[LegendEntry, ...] = ()
         self._artists: dict[Hashable, Any] = {}
         self._declared: set[Hashable] = set()
@@ -67,6 +67,7 @@ class ChartAxes:
     def load(self, chart: Chart, x_limits: Span, *, tight: bool) -> None:
         """Set the artists and choose the limits. ``tight`` ones leave no room for data to come."""
         self._chart, self._x = chart, ranges.pinned(x_limits, chart.x_limits)
+        self._title = chart.title
         for key, mark in chart.marks.items():
             self._draw((key, getattr(mark, "color", None)), mark)
         self._y = self._y_axis(tight)
@@ -80,7 +81,7 @@ class ChartAxes:
     def margins(self, width: int, *, lowest: bool) -> tuple[int, int]:
         chart = self._chart
         hidden = chart.bare or bool(chart.note)
-        around = axes_style.margins(chart.title, chart.subtitle, self._keys, width, hidden, lowest)
+        around = axes_style.margins(self._title, chart.subtitle, self._keys, width, hidden, lowest)
         return int(around[0]), int(around[1])
 
     def fit(self, height: int, *, tight: bool) -> int:
@@ -98,7 +99,7 @@ class ChartAxes:
         wanted = AxesStyle(
             box=box,
             left=left,
-            title=chart.title,
+            title=self._title,
             subtitle=chart.subtitle,
             title_color=chart.title_color,
             keys=self._keys,
@@ -161,6 +162,7 @@ class ChartAxes:
             case marks.Image(pixels) if pixels is not None:
                 self.artist(key, lambda: Picture(self.axes)).pixels = pixels
             case marks.Images():
+                self._title += f", step {mark.steps[-1]:,.0f}"
                 self.artist(key, lambda: Picture(self.axes)).pixels = images.read(mark.pictures[-1])
 
     def _plain(self, key: Hashable, **look: Any) -> Any:
