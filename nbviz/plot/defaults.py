@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from nbviz.core.events import PlotType
 from nbviz.dashboard.plot import Plot
 from nbviz.plot.actions import Actions
 from nbviz.plot.episodes import Lengths, Returns
 from nbviz.plot.frame import Frame
 from nbviz.plot.histograms import Histograms
 from nbviz.plot.images import Images
-from nbviz.plot.metrics import Loss, Metrics
+from nbviz.plot.metrics import Loss, OtherMetrics
 from nbviz.plot.model import Model
 
 
@@ -16,11 +17,12 @@ def default_plots() -> list[Plot]:
     """Each appears once the run has data for it."""
     return [
         Frame(),
-        Returns(),
+        # Some tools log their returns as a metric.
+        Returns(plot_type=Returns.plot_type | PlotType.TRAIN_METRICS),
         Lengths(),
         Actions(),
         Loss(),
-        Metrics(),
+        OtherMetrics(),
         Model(),
         Histograms(),
         Images(),

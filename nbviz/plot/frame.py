@@ -9,14 +9,17 @@ from nbviz.core.context import AgentContext
 from nbviz.core.events import Need, PlotType
 from nbviz.core.internal import internal
 from nbviz.dashboard.plot import BuiltIn
-from nbviz.display import ansi
+from nbviz.display import ansi, video
 
 if TYPE_CHECKING:
     from nbviz.dashboard.panel import ChartPanel
 
 
 class Frame(BuiltIn):
-    """The env's picture or text at each step of a play; in training, as the last evaluation ended.
+    """The env's picture or text at each step of a play; in training, its evaluations.
+
+    A notebook loops an episode of the latest evaluation, or of the one that is clicked. A figure
+    shows how the last one ended.
 
     Args:
         title: Of the panel. By default the env's id.
@@ -41,23 +44,26 @@ class Frame(BuiltIn):
         return int(_frame(context) is not None)
 
     def _paint(self, panel: ChartPanel, context: AgentContext) -> None:
-        from nbviz.dashboard.picture import Picture
-
         chart, frame, info = panel.chart(), _frame(context), internal(context).env_info
         name = (info.id if info else None) or "Frame"
-        chart.title = self._title or (name if context.is_play else f"{name}, last evaluation")
+        chart.title = self._title or (name if context.is_play else f"{name}, evaluation")
         chart.bare = True
         if frame is None:
             chart.note = _why_empty(context)
         else:
-            picture = chart.artist("frame", lambda: Picture(chart.axes))
-            picture.pixels = ansi.to_pixels(frame) if isinstance(frame, str) else frame
+            pixels = ansi.to_pixels(frame) if isinstance(frame, str) else frame
+            chart.image("frame", pixels, plays=not context.is_play)
 
 
 def _frame(context: AgentContext) -> Any:
     if context.is_play and context.play:
         return context.play.frame
-    return internal(context.evaluation).frame if context.evaluation else None
+    if (evaluation := context.evaluation) is None:
+        return None
+    frame = internal(evaluation).frame
+    if frame is None and evaluation.episodes and (clip := internal(evaluation.episodes[0]).clip):
+        return clip.texts[0] if clip.texts else video.first_frame(clip.video)  # A loaded run.
+    return frame
 
 
 def _why_empty(context: AgentContext) -> str:
