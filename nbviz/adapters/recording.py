@@ -17,6 +17,8 @@ from nbviz.core.numbers import to_numpy
 
 MOST_INFOS = 16
 """How many numeric ``info`` entries are kept without being asked for."""
+_BY_AGENT = ("reward/", "turn/")
+"""Entries of a multi-agent env, which are all kept."""
 
 
 class Recorder:
@@ -150,7 +152,8 @@ class InfoLog:
         for name, value in _numbers(info):
             column = self._columns.get(name)
             if column is None:
-                if len(self._columns) >= MOST_INFOS and name not in self._wanted:
+                wanted = name in self._wanted or name.startswith(_BY_AGENT)
+                if len(self._columns) >= MOST_INFOS and not wanted:
                     continue
                 column = self._columns[name] = array("d")
             if len(column) <= self._rows:

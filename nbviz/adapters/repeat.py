@@ -25,7 +25,7 @@ class Diverged(Exception):
 
 
 def repeat(env: AnyEnv, episode: Episode, seed: int, *, observations: bool = True) -> Iterator[Any]:
-    """Yield the ``info`` of the reset and of each step, once that step has been checked.
+    """Yield the observation and ``info`` of the reset and of each step, once they are checked.
 
     Call this inside ``isolation.isolated``.
     """
@@ -33,7 +33,7 @@ def repeat(env: AnyEnv, episode: Episode, seed: int, *, observations: bool = Tru
     observation, info = env.reset(seed=seed)
     if observations:
         _check_observation(episode, 0, observation)
-    yield info
+    yield observation, info
     discrete = isinstance(env.action_space, spaces.Discrete)
     for step, (action, recorded) in enumerate(zip(episode.actions, episode.rewards, strict=True)):
         observation, reward, terminated, _, info = env.step(
@@ -46,7 +46,7 @@ def repeat(env: AnyEnv, episode: Episode, seed: int, *, observations: bool = Tru
         if bool(terminated) != (episode.terminated and step + 1 == len(episode)):
             now = "terminates" if terminated else "does not terminate"
             raise Diverged(f"it now {now} at step {step + 1:,}")
-        yield info
+        yield observation, info
 
 
 def _check_observation(episode: Episode, step: int, observation: object) -> None:

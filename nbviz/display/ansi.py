@@ -5,10 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from functools import cache
+from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from nbviz.core import checks
 from nbviz.core.arrays import Pixels
 from nbviz.display import style
 
@@ -19,6 +21,8 @@ _ESCAPE = re.compile(r"\x1b\[([0-9;?]*)([A-Za-z])")
 _COLORS = ("#3E424D", "#E75C58", "#00A250", "#DDB62B", "#208FFB", "#D160C4", "#60C6C8", "#C5C1B4")
 _CELL = (15, 29)
 _MOST_CELLS = (200, 100)
+_PROSE_COLUMNS = 80
+_WORD = re.compile(r"[a-z]{2} ")
 
 
 class StyledText(NamedTuple):
@@ -41,21 +45,34 @@ def spans(rendering: str) -> Iterator[StyledText]:
             chosen = _COLORS[index] if index < len(_COLORS) else None
             color = chosen if kind in (3, 9) else color if number else None
             background = chosen if kind in (4, 10) else background if number else None
-        yield StyledText(following, color, background)
+        yield StyledText(following, _readable(color, background), background)
+
+
+def _readable(color: str | None, background: str | None) -> str | None:
+    """Black and white depend on the terminal's theme, so they become the page's own colour."""
+    if color in (_COLORS[0], _COLORS[-1], background):
+        color = None
+    if background is not None and color is None:
+        return "#FFFFFF" if background == _COLORS[0] else "#000000"
+    return color
 
 
 def to_pixels(rendering: str) -> Pixels:
-    """The text as a terminal would show it, up to 200 columns and 100 lines."""
+    """The text as a terminal would show it, up to 100 lines. Long lines wrap."""
     from PIL import Image, ImageDraw
 
-    cells, row, column = [], 0, 0
-    for span in spans(rendering.strip("\n").expandtabs()):
-        for letter in span.text.replace("\r", ""):
-            if letter == "\n":
-                row, column = row + 1, 0
-            elif column < _MOST_CELLS[0] and row < _MOST_CELLS[1]:
-                cells.append((column * _CELL[0], row * _CELL[1], letter, span))
-                column += 1
+    letters = [
+        (letter, span)
+        for span in spans(rendering.strip("\n").expandtabs())
+        for letter in span.text.replace("\r", "")
+    ]
+    plain = "".join(letter for letter, _ in letters)
+    _warn_of_missing_glyphs(plain)
+    cells = [
+        (column * _CELL[0], row * _CELL[1], *letters[index])
+        for row, line in enumerate(islice(_lines(plain), _MOST_CELLS[1]))
+        for column, index in enumerate(line)
+    ]
     width = max((cell[0] for cell in cells), default=0) + _CELL[0]
     height = max((cell[1] for cell in cells), default=0) + _CELL[1]
     image = Image.new("RGB", (width, height), style.PAPER)
@@ -66,6 +83,35 @@ def to_pixels(rendering: str) -> Pixels:
         if letter != " ":
             pen.text((x, y), letter, span.color or style.INK, _font())
     return np.array(image)
+
+
+def _lines(text: str) -> Iterator[range]:
+    """The places in ``text`` of each line's letters. Prose breaks between words."""
+    start = 0
+    for line in text.split("\n"):
+        prose, end = len(_WORD.findall(line)) > len(line) / 20, start + len(line)
+        width = _PROSE_COLUMNS if prose else _MOST_CELLS[0]
+        while end - start > width:
+            cut = (prose and text.rfind(" ", start, start + width) + 1) or start + width
+            yield range(start, cut)
+            start = cut
+        yield range(start, end)
+        start = end + 1
+
+
+def _warn_of_missing_glyphs(text: str) -> None:
+    if missing := [letter for letter in set(text) - _glyphs() if letter.isprintable()]:
+        checks.warn(
+            f"The font of nbviz's movies and pictures has no glyph for {min(missing)!r}, so they "
+            "show a box. The player, in a cell or saved as .html, uses the browser's fonts."
+        )
+
+
+@cache
+def _glyphs() -> frozenset[str]:
+    from matplotlib.ft2font import FT2Font
+
+    return frozenset(map(chr, FT2Font(str(_font().path)).get_charmap()))
 
 
 @cache

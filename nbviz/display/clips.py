@@ -24,16 +24,18 @@ class ClipRecorder:
     """Records one episode. A failure ends the recording and nothing else.
 
     Args:
+        fps: Steps a second.
+        stride: How many steps lie between the frames that it is given.
         side: The most pixels along the video's longer side.
 
     Attributes:
         failure: A sentence that says why recording ended early, if it did.
     """
 
-    def __init__(self, fps: float, side: int | None = None) -> None:
+    def __init__(self, fps: float, side: int | None = None, stride: int = 1) -> None:
         self.failure: str | None = None
         self._side = side or 2**16
-        self._fps = video.playable(fps)
+        self._fps, self._stride = video.playable(fps / stride), stride
         self._file = io.BytesIO()
         self._writer: video.Mp4Writer | None = None
         self._texts: list[str] = []
@@ -44,15 +46,16 @@ class ClipRecorder:
         """Add the frame that ``render`` returns: text, or RGB bytes."""
         if self.failure is not None:
             return
+        step = self._frames * self._stride
         try:
             frame = render()
             if frame is None:
-                self.failure = f"The env's render() gave nothing at step {self._frames:,}."
+                self.failure = f"The env's render() gave nothing at step {step:,}."
             else:
                 self._add(frame)
         except Exception as error:
             cause = f"{type(error).__name__}: {error!s:.200}"
-            self.failure = f"Rendering failed at step {self._frames:,} ({cause})."
+            self.failure = f"Rendering failed at step {step:,} ({cause})."
             checks.warn_failed("Rendering the env", error)
 
     def finish(self) -> Clip | None:
@@ -60,11 +63,11 @@ class ClipRecorder:
         if not self._frames:
             return None
         if self._writer is None:
-            return Clip(len(self._texts), self._fps, texts=self._texts)
+            return Clip(len(self._texts), self._fps, texts=self._texts, stride=self._stride)
         self._writer.close()
         width, height = self._writer.size
         frames, data = self._writer.frames, self._file.getvalue()
-        return Clip(frames, self._fps, data, width=width, height=height, scale=self._scale)
+        return Clip(frames, self._fps, data, [], width, height, self._scale, self._stride)
 
     def _add(self, frame: Pixels | str) -> None:
         if isinstance(frame, str):
@@ -105,8 +108,7 @@ def size_of(clip: Clip) -> video.Size:
 
 def shrunk(clip: Clip, limit: int, side: int = _ROUGH_SIDE) -> Clip | None:
     """A smaller, rougher video within ``limit`` bytes. It may lack the clip's last frames."""
-    scale = min(1.0, side / max(clip.width, clip.height))
-    size = (max(round(clip.width * scale), 2), max(round(clip.height * scale), 2))
+    size = _within(clip, side)
     frames = clip.frames if video.first_frame(clip.video) is not None else 0
     while frames:
         file = io.BytesIO()
@@ -120,3 +122,33 @@ def shrunk(clip: Clip, limit: int, side: int = _ROUGH_SIDE) -> Clip | None:
             return Clip(writer.frames, clip.fps, data, width=writer.size[0], height=writer.size[1])
         frames = int(writer.frames * 0.9 * max(limit, 0) / len(data))
     return None
+
+
+def thinned(clip: Clip, limit: int, steps: int) -> Clip | None:
+    """A smaller, rougher video within ``limit`` bytes. It may skip frames, but runs to the end.
+
+    ``steps`` is the length of the clip's episode.
+    """
+    if video.first_frame(clip.video) is None:
+        return None
+    size, keep = _within(clip, _ROUGH_SIDE), 1
+    last = math.ceil(steps / clip.stride)
+    while keep <= clip.frames:
+        file, fps = io.BytesIO(), video.playable(clip.fps / keep)
+        writer = video.Mp4Writer(file, size, fps, quality=_ROUGH_QUALITY)
+        read = 0
+        for read, pixels in enumerate(video.read(clip.video), 1):
+            if (read - 1) % keep == 0 or read - 1 == last:
+                writer.add(video.resized(pixels, size))
+            if file.tell() > limit:
+                break
+        writer.close()
+        if len(data := file.getvalue()) <= limit:
+            return Clip(writer.frames, fps, data, [], *writer.size, stride=clip.stride * keep)
+        keep = math.ceil(keep * 1.2 * len(data) / max(limit, 1) * max(clip.frames / read, 1))
+    return None
+
+
+def _within(clip: Clip, side: int) -> video.Size:
+    scale = min(1.0, side / max(clip.width, clip.height))
+    return max(round(clip.width * scale), 2), max(round(clip.height * scale), 2)

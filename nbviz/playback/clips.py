@@ -8,6 +8,7 @@ from concurrent.futures import Future
 from functools import partial
 from weakref import ref
 
+import numpy as np
 from gymnasium.vector import VectorEnv
 
 from nbviz.adapters import envs, frames, replay_envs
@@ -23,6 +24,7 @@ from nbviz.playback import selection, sending, worker
 from nbviz.playback.cache import cache_of
 from nbviz.playback.data import EpisodeKey
 from nbviz.playback.filming import Film, FilmOptions
+from nbviz.playback.pictures import has_image
 
 WATCHED_EPISODE = 0
 """The same in each evaluation, so that any two clips start alike."""
@@ -48,6 +50,8 @@ class EvaluationClips(Callback):
         self._changed = threading.Condition()
         self._begun = False
         self._failures = 0
+        self._previous: Evaluation | None = None
+        self._spare: list[Future[Film]] = []
 
     def ready(self) -> Mapping[int, Clip]:
         with self._changed:
@@ -71,7 +75,7 @@ class EvaluationClips(Callback):
         except sending.NotSendable as error:
             self._fail(error)
         if resumed:
-            for row, stored in list(selection.stored_evaluations(history).items())[-_MOST_WAITING:]:
+            for row, stored in list(history.numbered_evaluations().items())[-_MOST_WAITING:]:
                 self._request(EpisodeKey(row, WATCHED_EPISODE), stored)
 
     def on_play_end(self, context: AgentContext) -> None:
@@ -82,13 +86,38 @@ class EvaluationClips(Callback):
             self._request(key, evaluation)
         else:
             self._take(key, evaluation)
+        before, self._previous = self._previous, evaluation
+        drop = selection.largest_drop(
+            np.asarray(internal(context.history).evaluations["return_mean"])
+        )
+        if before is not None and drop == (key.evaluation - 1, key.evaluation):
+            self._prepare_drop(key.evaluation, before, evaluation)
+
+    def _prepare_drop(self, row: int, before: Evaluation, after: Evaluation) -> None:
+        """Render in spare time what ``replay`` will show of the largest drop."""
+        if (env := self._cache.packed_env) is None:
+            return
+        while self._spare:
+            self._spare.pop().cancel()
+        numbers = selection.fallen(before, after, WATCHED_EPISODE)
+        wanted = [(EpisodeKey(row, number), after) for number in numbers]
+        wanted[1:1] = [(EpisodeKey(row - 1, number), before) for number in numbers[:1]]
+        for key, evaluation in reversed(wanted):
+            if key.episode != WATCHED_EPISODE:
+                job = worker.Job(env, partial(self._take, key, evaluation), _OPTIONS)
+                self._spare.append(future := worker.submit(job, worker.Priority.SPARE))
+                future.add_done_callback(partial(self._spare_done, key))
+
+    def _spare_done(self, key: EpisodeKey, future: Future[Film]) -> None:
+        if not future.cancelled() and future.exception() is None:
+            self._cache.put(key, future.result(), None, _OPTIONS)
 
     def _request(self, key: EpisodeKey, evaluation: Evaluation) -> None:
         if (env := self._cache.packed_env) is None or self._failures >= _MOST_FAILURES:
             return
         with self._changed:
             job = worker.Job(env, partial(self._take, key, evaluation), _OPTIONS)
-            future = self._waiting[key] = worker.submit(job)
+            future = self._waiting[key] = worker.submit(job, worker.Priority.WATCHED)
             future.add_done_callback(partial(self._done, key))
             for oldest in list(self._waiting.values())[:-_MOST_WAITING]:
                 oldest.cancel()
@@ -103,8 +132,8 @@ class EvaluationClips(Callback):
                 f"Episode {key.episode + 1} of {len(episodes):,} · "
                 f"return {short(episode.episode_return, 4)}"
             )
-        if (clip := internal(episode).clip) is not None:
-            self._keep(key, Film(clip, internal(episode).infos, None))
+        if internal(episode).clip is not None:
+            self._keep(key, Film.of(episode))
         elif (film := self._cache.get(key, None, _OPTIONS)) is not None:
             self._keep(key, film)
         elif episode.seed is None:
@@ -149,9 +178,10 @@ class EvaluationClips(Callback):
 
 
 def _pack(env: envs.AnyEnv, source: envs.EnvSource | None) -> bytes:
+    space = envs.spaces_of(env)[0]
     copier = source if isinstance(source, Copier) else None
     if isinstance(env, VectorEnv) and copier is None:
         raise sending.NotSendable("it has no single env to copy")
-    if not (frames.renders(env.render_mode) or envs.drawing_mode(env)):
+    if not (frames.renders(env.render_mode) or envs.drawing_mode(env) or has_image(space)):
         raise sending.NotSendable("it renders nothing")
     return sending.pack(env, copier)

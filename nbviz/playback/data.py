@@ -50,6 +50,12 @@ class EvaluationCurve:
     playable: list[bool]
     tags: dict[int, str]
     """Words such as "best", by evaluation."""
+    opens: dict[int, int] = field(default_factory=dict)
+    """The episode that a click opens, for the evaluations that have a special one."""
+    usual: int = 0
+    """The episode that it opens in the others."""
+    why_some: str | None = None
+    """The limit that kept evaluations from being embedded, as the end of a sentence."""
 
 
 @dataclass
@@ -57,7 +63,7 @@ class ReplayData:
     title: str
     env: EnvInfo
     embedded: dict[EpisodeKey, Episode]
-    """The episodes that a page holds, with their frames."""
+    """The episodes that a page holds, with their frames. The most important come first."""
     episodes_of: Callable[[int], list[Episode]]
     """All of an evaluation's episodes, which may lack frames."""
     render: Callable[[EpisodeKey, Progress], Episode]
@@ -69,10 +75,15 @@ class ReplayData:
     info: list[str] | None = None
     gamma: float | None = None
     notes: list[str] = field(default_factory=list)
+    listed: list[EpisodeKey] | None = None
+    """Those of ``Replay.episodes`` and of a movie, in order. By default all that are embedded."""
     prepare: Callable[[], None] = lambda: None
     """Call this from a cell, before ``render`` is called from a widget's handler."""
     make_way: Callable[[], bool] = lambda: True
     """Removes the play's live picture, and says whether the player is still to be shown."""
+
+    def listed_episodes(self) -> dict[EpisodeKey, Episode]:
+        return {key: self.embedded[key] for key in self.listed or self.embedded}
 
     def label(self, key: EpisodeKey) -> str:
         if self.curve is not None:

@@ -3,22 +3,35 @@
 from __future__ import annotations
 
 import copy
+import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from nbviz.adapters import frames, normalization
-from nbviz.adapters.envs import drawing_mode
+from nbviz.adapters.envs import AnyEnv, drawing_mode, spaces_of
 from nbviz.adapters.games import whole_games
-from nbviz.adapters.protocols import Env
+from nbviz.adapters.inspection import inspector_for
+from nbviz.adapters.protocols import Env, Policy
 from nbviz.adapters.recording import InfoLog
 from nbviz.adapters.repeat import Diverged, repeat
+from nbviz.adapters.saliency import Saliency
 from nbviz.core.arrays import Floats
 from nbviz.core.envinfo import EnvInfo
-from nbviz.core.episode import Clip, Episode
+from nbviz.core.episode import Clip, Episode, Views
 from nbviz.core.internal import internal
 from nbviz.display.clips import ClipRecorder
 from nbviz.playback.data import Progress
+from nbviz.playback.pictures import has_image, has_text
+from nbviz.playback.views import ViewRecorder
+
+_MOST_FRAMES = 3_000
+"""Of an episode whose length is known beforehand."""
+_LONG = 1_000
+_LONG_BYTES = 1_100_000
+"""What the clip of an episode of over ``_LONG`` steps may take. Five fit in a cell."""
+_SAMPLE_FRAMES = 25
+_LEAST_SIDE = 320
 
 
 @dataclass(frozen=True)
@@ -27,6 +40,13 @@ class FilmOptions:
     """Entries of ``info`` to keep, however many others there are."""
     fps: float | None = None
     """Steps a second; by default the env's own rate."""
+    stride: int | None = None
+    """Steps per frame. With none, a long stored episode gets a plan."""
+    side: int | None = None
+    observation: bool = False
+    saliency: bool = False
+    frame_stack: int = 1
+    """How many observations the policy was given at once, where there is no policy to ask."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,16 +55,25 @@ class Film:
 
     clip: Clip | None
     infos: dict[str, Floats]
+    views: Views
     why_no_frames: str | None
 
     @property
     def bytes(self) -> int:
-        size = len(self.clip.video) + sum(map(len, self.clip.texts)) if self.clip else 0
+        clips = filter(None, (self.clip, *self.views.clips.values()))
+        size = sum(len(clip.video) + sum(map(len, set(clip.texts))) for clip in clips)
+        size += self.views.inputs.rows.nbytes if self.views.inputs else 0
         return size + sum(column.nbytes for column in self.infos.values())
+
+    @classmethod
+    def of(cls, episode: Episode) -> Film:
+        data = internal(episode)
+        return cls(data.clip, data.infos, data.views, data.why_no_frames)
 
     def add_to(self, episode: Episode) -> None:
         data = internal(episode)
-        data.clip, data.infos, data.why_no_frames = self.clip, self.infos, self.why_no_frames
+        data.clip, data.infos, data.views = self.clip, self.infos, self.views
+        data.why_no_frames = self.why_no_frames
 
     def added_to(self, episode: Episode) -> Episode:
         self.add_to(filmed := copy.copy(episode))
@@ -54,9 +83,12 @@ class Film:
 class Filming:
     """Call ``add`` after the reset and after each step, and ``finish`` with the finished episode.
 
+    An env that renders nothing is filmed through its observations, if they hold an image.
+
     Args:
         env: A single env.
         render: Gives the frame now, where the caller has it already.
+        policy: The one that plays, if any does.
     """
 
     def __init__(
@@ -65,23 +97,48 @@ class Filming:
         options: FilmOptions | None = None,
         *,
         render: Callable[[], Any] | None = None,
+        policy: Policy | None = None,
     ) -> None:
         options = options or FilmOptions()
         self._render = render or (lambda: frames.render(env))
         self._infos = InfoLog(options.infos)
-        self._recorder = ClipRecorder(options.fps or env.metadata.get("render_fps") or EnvInfo.fps)
+        self._stride, self._step = options.stride or 1, -1
+        fps = options.fps or env.metadata.get("render_fps") or EnvInfo.fps
+        self._recorder = ClipRecorder(fps, options.side, self._stride)
+        self._views = ViewRecorder(
+            lambda: ClipRecorder(fps, options.side, self._stride),
+            inspector_for(policy, env, options.frame_stack),
+            shows_input=options.observation,
+            saliency=Saliency(policy, env) if options.saliency else None,
+        )
         if not frames.renders(env.render_mode):
-            self._recorder.failure = why_no_frames(env)
+            self._render = self._views.frame
+            if not has_image(spaces_of(env)[0]):
+                self._recorder.failure = why_no_frames(env)
 
-    def add(self, info: object) -> None:
+    def add(self, info: object, observation: object) -> None:
+        self._step += 1
         self._infos.add(info)
-        self._recorder.record(self._render)
+        self._views.add(observation)
+        if self._step % self._stride == 0:
+            self._record()
+
+    def explain(self, action: object) -> None:
+        """The action that was chosen on the newest observation."""
+        self._views.explain(action, pictures=self._step % self._stride == 0)
 
     def film(self, steps: int) -> Film:
-        return Film(self._recorder.finish(), self._infos.finish(steps + 1), self._recorder.failure)
+        if self._step % self._stride:  # The end is always shown.
+            self._record()
+        clip, infos = self._recorder.finish(), self._infos.finish(steps + 1)
+        return Film(clip, infos, self._views.finish(), self._recorder.failure)
 
     def finish(self, episode: Episode) -> None:
         self.film(len(episode)).add_to(episode)
+
+    def _record(self) -> None:
+        self._recorder.record(self._render)
+        self._views.record()
 
 
 def film_again(env: Env, episode: Episode, options: FilmOptions, progress: Progress) -> Film:
@@ -102,15 +159,50 @@ def film_again(env: Env, episode: Episode, options: FilmOptions, progress: Progr
 
 
 def _repeat(env: Env, episode: Episode, options: FilmOptions, progress: Progress) -> Film:
-    filming, saved = Filming(env, options), internal(episode).normalization
+    saved = internal(episode).normalization
     # An env without the normalising wrapper shows the same frames, but other observations.
     fitting = normalization.fits(normalization.read(env), saved)
+
+    def film(chosen: FilmOptions, steps: int, report: Progress) -> Film:
+        filming = Filming(env, chosen)
+        results = repeat(env, episode, episode.seed or 0, observations=fitting or not saved)
+        for step, (observation, info) in enumerate(results):
+            filming.add(info, observation)
+            report(step / (steps or 1))
+            if step == steps:
+                break
+        return filming.film(steps)
+
     with normalization.frozen(env, saved if fitting else ()):
-        infos = repeat(env, episode, episode.seed or 0, observations=fitting or not saved)
-        for step, info in enumerate(infos):
-            filming.add(info)
-            progress(step / (len(episode) or 1))
-    return filming.film(len(episode))
+        if options.stride is None and len(episode) > _LONG:
+            options = replace(options, stride=math.ceil(len(episode) / _MOST_FRAMES))
+            for _ in range(2):  # The encoder gives more bytes to a frame that is shown for longer.
+                steps = min((_SAMPLE_FRAMES - 1) * (options.stride or 1), len(episode))
+                sample = film(options, steps, lambda _: progress(0.0))
+                if options == (options := _planned(options, sample.clip, len(episode))):
+                    break
+        return film(options, len(episode), progress)
+
+
+def _planned(options: FilmOptions, sample: Clip | None, steps: int) -> FilmOptions:
+    """Smaller frames, and then fewer, if the whole clip would be too large at the sample's rate."""
+    if sample is None or not sample.video:
+        return options
+    excess = len(sample.video) / sample.frames * steps / sample.stride / _LONG_BYTES
+    if excess <= 1:
+        return options
+    own = max(sample.width, sample.height)
+    side = options.side or min(own, max(int(own / excess), _LEAST_SIDE))
+    # An encoder's output grows about as a frame's side does, not as its area.
+    stride = math.ceil(sample.stride * max(excess * min(side / own, 1), 1))
+    return replace(options, side=side, stride=stride)
+
+
+def is_worth_filming(env: AnyEnv) -> bool:
+    """Whether playing an episode again shows more than its traces, with no options given."""
+    space, made_by_nbviz = spaces_of(env)[0], type(env.unwrapped).__module__.startswith("nbviz.")
+    shows = has_image(space) or has_text(space) or made_by_nbviz  # Those put each agent in info.
+    return frames.renders(env.render_mode) or (env.render_mode is None and shows)
 
 
 def why_no_frames(env: Env) -> str:

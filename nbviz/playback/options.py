@@ -6,7 +6,31 @@ import dataclasses
 from collections.abc import Iterable, Mapping
 from numbers import Real
 
+from nbviz.core import checks
 from nbviz.core.envinfo import EnvInfo
+from nbviz.playback.filming import FilmOptions
+
+_VIEWS = ("observation", "saliency")
+_LEAST_SIZE = 16
+
+
+def film_options(
+    infos: list[str] | None,
+    views: Iterable[str] | str | None,
+    frame_skip: int | None,
+    frame_size: int | None,
+) -> FilmOptions:
+    several = isinstance(views, Iterable) and not isinstance(views, str)
+    names = [] if views is None else list(views) if several else [views]
+    for name in names:
+        checks.choice("Each of views", name, _VIEWS)
+    return FilmOptions(
+        infos=tuple(infos or ()),
+        stride=checks.optional_count("frame_skip", frame_skip),
+        side=checks.optional_count("frame_size", frame_size, least=_LEAST_SIZE),
+        observation="observation" in names,
+        saliency="saliency" in names,
+    )
 
 
 def named(env: EnvInfo, action_names: Iterable[object] | Mapping[int, object] | None) -> EnvInfo:

@@ -5,25 +5,26 @@ from __future__ import annotations
 import json
 import math
 from base64 import b64encode
+from dataclasses import replace
 from itertools import accumulate
-from typing import Any, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
 
-from nbviz.core.episode import Clip, Episode
+from nbviz.core.episode import Clip, Episode, Features
 from nbviz.core.internal import internal
 from nbviz.display import ansi, clips, video
+from nbviz.playback import columns
+from nbviz.playback.columns import Json
 from nbviz.playback.data import EpisodeKey, ReplayData
-
-Json: TypeAlias = dict[str, Any]
+from nbviz.playback.filming import Film
 
 _USUAL_GAMMA = 0.99
 _RESERVE = 400_000
 """Bytes of a budget that are left for the script, the poster and the notes."""
 _MOST_SHRUNK = 12
+_MOST_TRACED = 12
 _LEAST_CLIP = 20_000
-_ACTION_LETTERS = 120
 
 
 def pack(replay: ReplayData, budget: int, keys: list[EpisodeKey] | None = None) -> Json:
@@ -38,24 +39,36 @@ def pack(replay: ReplayData, budget: int, keys: list[EpisodeKey] | None = None) 
         "actionNames": None if names == list(map(str, numbers)) else names,
         "firstAction": env.first_action,
         "observationNames": env.observation_names and list(map(str, env.observation_names)),
-        "traced": replay.info or [],
+        "traced": _traced(replay),
         "curve": curve and {"playable": curve.playable, "tags": list(curve.tags.items())},
         "menus": {str(row): menu(replay, row) for row in dict.fromkeys(k.evaluation for k in keys)},
         "start": list(replay.start),
         "pinned": replay.pinned and list(replay.pinned),
     }
     if curve is not None:
+        data["curve"] |= {"opens": list(curve.opens.items()), "usual": curve.usual}
+        data["curve"]["whySome"] = curve.why_some
         for name in ("steps", "means", "lows", "highs"):
-            data["curve"][name] = _column(getattr(curve, name))
+            data["curve"][name] = columns.column(getattr(curve, name))
     keys = sorted(keys, key=lambda key: key not in (replay.start, replay.pinned))
     episodes = {key: replay.embedded[key] for key in keys}
     data["takes"], changes = pack_episodes(replay, episodes, budget, spent=_size(data))
+    if curve is not None and len(data["takes"]) < len(keys):
+        data["curve"]["whySome"] = f"to stay within {budget / 1e6:g} MB"
     if changes:
         advice = 'save("x.mp4") keeps every frame, and widget() loads one episode at a time.'
         data["notes"].append(
             f"To stay within {budget / 1e6:g} MB, {', and '.join(changes)}. {advice}"
         )
     return data
+
+
+def _traced(replay: ReplayData) -> list[str]:
+    """The entries of ``info`` that start with a trace: by default, each agent's reward."""
+    if replay.info is not None:
+        return replay.info
+    names = internal(replay.embedded[replay.start]).infos
+    return [name for name in names if name.startswith("reward/")][:_MOST_TRACED]
 
 
 def menu(replay: ReplayData, evaluation: int) -> list[list[float | str | None]]:
@@ -71,7 +84,7 @@ def pack_episodes(
 ) -> tuple[Json, list[str]]:
     """The episodes by key, and a phrase for each thing that the budget changed.
 
-    Traces may entry half of the room. Frames get the rest.
+    Traces may take half of the room. Frames get the rest.
     """
     room = max(budget - _RESERVE - spent, budget // 4)
     packed: dict[EpisodeKey, Json] = {}
@@ -87,9 +100,7 @@ def pack_episodes(
         elif len(packed) >= 2 and used + _size(entry) > room // 2:
             break
         packed[key], used = entry, used + _size(entry)
-    with_clips = [
-        (entry, clip) for key, entry in packed.items() if (clip := internal(episodes[key]).clip)
-    ]
+    with_clips = [slot for key, entry in packed.items() for slot in _slots(entry, episodes[key])]
     shrunk, dropped = _add_clips(with_clips, room - used, budget)
     counts = {
         "shrunk": (shrunk, "clip"),
@@ -104,40 +115,63 @@ def pack_episodes(
     return {str(key): entry for key, entry in packed.items()}, changes
 
 
-def _add_clips(with_clips: list[tuple[Json, Clip]], room: int, budget: int) -> tuple[int, int]:
+def cost(episode: Episode) -> int:
+    """Roughly the bytes that a rendered episode takes in a page."""
+    data = internal(episode)
+    tables = (data.observations, episode.rewards, *data.reasons.values())
+    return (4 * sum(np.size(table) for table in tables) + Film.of(episode).bytes) * 4 // 3 + 1_000
+
+
+class _Slot(NamedTuple):
+    """A clip, and the part of the JSON that is to hold it."""
+
+    entry: Json
+    clip: Clip
+    steps: int
+    notes: list[str]
+
+
+def _slots(entry: Json, episode: Episode) -> list[_Slot]:
+    data = internal(episode)
+    pairs = [(entry, data.clip), *zip(entry["views"], data.views.clips.values(), strict=True)]
+    return [_Slot(place, clip, len(episode), entry["notes"]) for place, clip in pairs if clip]
+
+
+def _add_clips(with_clips: list[_Slot], room: int, budget: int) -> tuple[int, int]:
     """The first few share the room, smallest first. A later one is dropped if it does not fit."""
-    sharing = sorted(with_clips[:_MOST_SHRUNK], key=lambda pair: _cost(pair[1]))
+    sharing = sorted(with_clips[:_MOST_SHRUNK], key=lambda slot: _cost(slot.clip))
     shrunk = dropped = 0
     within = f"to stay within {budget / 1e6:g} MB."
-    for place, (entry, whole) in enumerate([*sharing, *with_clips[_MOST_SHRUNK:]]):
+    for place, (entry, whole, steps, notes) in enumerate([*sharing, *with_clips[_MOST_SHRUNK:]]):
         remaining = len(sharing) - place
         limit = room // max(remaining, 1)
         clip: Clip | None = whole
         if _cost(whole) > limit:
-            clip = _smaller(whole, limit) if remaining > 0 and limit > _LEAST_CLIP else None
+            clip = _smaller(whole, limit, steps) if remaining > 0 and limit > _LEAST_CLIP else None
         if clip is None:
             dropped += 1
             entry["why"] = f"The frames are left out, {within}"
             continue
         if clip is not whole:
             shrunk += 1
-            if clip.frames < whole.frames:
-                entry["why"] = f"The frames from step {clip.frames:,} on are left out, {within}"
-            entry["notes"].append(f"This clip is shrunk, {within}")
+            if clip.texts:
+                step = clip.frames * clip.stride
+                entry["why"] = f"The frames from step {step:,} on are left out, {within}"
+            notes.append(f"This clip is shrunk, {within}")
         entry["clip"], room = _pack_clip(clip), room - _cost(clip)
     return shrunk, dropped
 
 
 def _cost(clip: Clip) -> int:
-    return _size(_pack_clip(clip)) if clip.texts else len(clip.video) * 4 // 3 + 100
+    return _size(_pack_clip(clip)) if clip.texts else len(clip.video) * 4 // 3 + 200
 
 
-def _smaller(clip: Clip, limit: int) -> Clip | None:
+def _smaller(clip: Clip, limit: int, steps: int) -> Clip | None:
     if not clip.texts:
-        return clips.shrunk(clip, (limit - 100) * 3 // 4)
-    while clip.texts and (cost := _cost(clip)) > limit:
-        texts = clip.texts[: int(len(clip.texts) * 0.9 * limit / cost)]
-        clip = Clip(len(texts), clip.fps, texts=texts)
+        return clips.thinned(clip, (limit - 200) * 3 // 4, steps)
+    while clip.texts and (size := _cost(clip)) > limit:
+        texts = clip.texts[: int(len(clip.texts) * 0.9 * limit / size)]
+        clip = replace(clip, frames=len(texts), texts=texts)
     return clip if clip.texts else None
 
 
@@ -147,7 +181,7 @@ def _pack_episode(replay: ReplayData, key: EpisodeKey, episode: Episode, steps: 
     factor = _USUAL_GAMMA if gamma is None else gamma
     # Only where there is a predicted value to set them against.
     returns = _discounted_returns(episode, factor) if "value" in stored.reasons else []
-    shown = infos if replay.info is None else [name for name in replay.info if name in infos]
+    views, clip = stored.views, stored.clip
     return {
         "label": replay.label(key),
         "length": steps,
@@ -155,19 +189,32 @@ def _pack_episode(replay: ReplayData, key: EpisodeKey, episode: Episode, steps: 
         "return": _number(episode.episode_return),
         "terminated": bool(episode.terminated),
         "seed": None if episode.seed is None else str(episode.seed),
-        "fps": video.playable((stored.clip or replay.env).fps),
-        "rewards": _column(episode.rewards[:steps]),
-        "actions": _actions(episode.actions[:steps]),
-        "observations": _column(stored.observations[: steps + 1]),
-        "reasons": {name: _column(rows[:steps]) for name, rows in stored.reasons.items()},
-        "followed": _column(returns[:steps]),
+        "fps": clip.fps * clip.stride if clip else video.playable(replay.env.fps),
+        "rewards": columns.column(episode.rewards[:steps]),
+        "actions": columns.actions(episode.actions[:steps]),
+        "observations": columns.column(stored.observations[: steps + 1]),
+        "reasons": {name: columns.column(rows[:steps]) for name, rows in stored.reasons.items()},
+        "followed": columns.column(returns[:steps]),
         "gamma": _number(factor),
         "gammaAssumed": gamma is None,
-        "infos": [[name, _column(infos[name][: steps + 1])] for name in shown],
+        "infos": columns.infos(infos, replay.info, steps),
+        "turns": columns.turns(infos, steps),
+        "views": [{"title": title, "clip": None, "why": None} for title in views.clips],
+        "inputs": None
+        if _repeats(views.inputs, episode)
+        else columns.features(views.inputs, steps + 1),
+        "saliency": columns.features(views.saliency, steps),
+        "method": views.method,
         "clip": None,
         "why": stored.why_no_frames,
         "notes": [],
     }
+
+
+def _repeats(inputs: Features | None, episode: Episode) -> bool:
+    """Whether the policy was given the very observations that are shown anyway."""
+    own = np.asarray(internal(episode).observations, np.float32)
+    return inputs is not None and np.array_equal(inputs.rows, own, equal_nan=True)
 
 
 def _discounted_returns(episode: Episode, gamma: float) -> list[float]:
@@ -176,48 +223,17 @@ def _discounted_returns(episode: Episode, gamma: float) -> list[float]:
     return list(accumulate(backwards, lambda later, reward: reward + gamma * later))[::-1]
 
 
-def _actions(actions: NDArray[Any]) -> Json:
-    if actions.dtype.kind in "biuf":
-        discrete = actions.ndim == 1 and actions.dtype.kind != "f"
-        return {"discrete": discrete, "values": _column(actions)}
-    return {"texts": [_action_text(action)[:_ACTION_LETTERS] for action in actions]}
-
-
-def _action_text(action: object) -> str:
-    if isinstance(action, dict):
-        return ", ".join(f"{name}: {_action_text(part)}" for name, part in action.items())
-    if isinstance(action, tuple | list):
-        return f"({', '.join(map(_action_text, action))})"
-    if isinstance(action, np.ndarray | np.generic):
-        return _action_text(action.tolist())
-    return f"{action:.4g}" if isinstance(action, float) else str(action)
-
-
 def _pack_clip(clip: Clip) -> Json:
+    timing = {"frames": clip.frames, "fps": clip.fps, "stride": clip.stride}
     if not clip.texts:
         shape = {"width": clip.width, "height": clip.height, "crisp": clip.scale > 1}
-        return {"frames": clip.frames, "video": b64encode(clip.video).decode(), **shape}
+        return {**timing, "video": b64encode(clip.video).decode(), **shape}
     places = {text: place for place, text in enumerate(dict.fromkeys(clip.texts))}
     return {
-        "frames": len(clip.texts),
+        **timing,
         "texts": [[span for span in ansi.spans(text.strip("\n")) if span.text] for text in places],
-        "order": _column([places[text] for text in clip.texts]),
+        "order": columns.column([places[text] for text in clip.texts]),
     }
-
-
-def _column(rows: ArrayLike) -> Json | None:
-    """Numbers as base64, in the smallest type that shows them truly. JSON has no NaN."""
-    values = np.asarray(rows)
-    if not values.size or values.dtype.kind not in "biuf":
-        return None
-    values = values.astype(np.float64).reshape(len(values), -1)
-    finite = np.isfinite(values)
-    largest = np.abs(values[finite]).max(initial=0)
-    kind = "f4" if largest < 1e6 else "f8"
-    if finite.all() and largest < 2**15 and (values == np.round(values)).all():
-        kind = "i1" if largest < 2**7 else "i2"
-    data = b64encode(values.astype(f"<{kind}").tobytes()).decode()
-    return {"type": kind, "width": values.shape[1], "data": data}
 
 
 def _number(value: float) -> float | str:

@@ -11,12 +11,15 @@ from importlib import resources
 
 from nbviz.display import video
 from nbviz.playback import packing
+from nbviz.playback.columns import Json
 from nbviz.playback.data import EpisodeKey, ReplayData
 
 PAGE_BUDGET = 24_000_000
 """The most bytes in a saved page."""
 _PARTS = ("dom", "take", "screen", "facts", "traces", "curve", "controls", "player")
 _FALLBACK_WIDTH = 600
+_TRUST_NOTEBOOK = "Trust this notebook to get the whole player."
+_TRUST_PAGE = "The whole player needs scripts. In JupyterLab, click “Trust HTML” above."
 _PADDING = re.compile(r"^\s*(//[^\n]*\n|/\*.*?\*/\n)?", re.MULTILINE | re.DOTALL)
 
 
@@ -36,7 +39,7 @@ def style() -> str:
     return asset("player.css") + asset("charts.css")
 
 
-def fragment(replay: ReplayData, budget: int) -> str:
+def fragment(replay: ReplayData, budget: int, trust: str = _TRUST_NOTEBOOK) -> str:
     """A plain video, and the script that puts the player in its place where scripts may run."""
     if not replay.embedded:
         return "<div>Nothing was played.</div>"
@@ -47,7 +50,7 @@ def fragment(replay: ReplayData, budget: int) -> str:
         [
             f'<div class="nbviz-replay tex2jax_ignore mathjax_ignore" data-nbviz="{release}">',
             f"<style>{style()}</style>",
-            f'<div class="nbviz-plain">{_plain(replay, replay.start, data)}</div>',
+            f'<div class="nbviz-plain">{_plain(replay, replay.start, data, trust)}</div>',
             f'<script type="application/json">{packing.to_json(data)}</script>',
             f'<script>(() => {{\n"use strict";\n{code}\nembed("{release}");\n}})()</script></div>',
         ]
@@ -61,11 +64,11 @@ def document(replay: ReplayData) -> str:
         '<meta name="color-scheme" content="light dark"><link rel="icon" href="data:,">'
         f"<title>{html.escape(replay.title)}</title></head>"
         '<body style="max-width:960px;margin:24px auto;padding:0 12px">'
-        f"{fragment(replay, PAGE_BUDGET)}</body></html>\n"
+        f"{fragment(replay, PAGE_BUDGET, _TRUST_PAGE)}</body></html>\n"
     )
 
 
-def _plain(replay: ReplayData, key: EpisodeKey, data: packing.Json) -> str:
+def _plain(replay: ReplayData, key: EpisodeKey, data: Json, trust: str) -> str:
     """What an untrusted notebook shows. The video moves here from ``data``, to be stored once."""
     episode, entry = replay.embedded[key], data["takes"][str(key)]
     clip, shown = entry["clip"] or {}, html.escape(entry["why"] or "")
@@ -77,10 +80,9 @@ def _plain(replay: ReplayData, key: EpisodeKey, data: packing.Json) -> str:
             poster = video.resized(poster, (width, height))
         shown = video.as_html(source, min(clip["width"], _FALLBACK_WIDTH), poster)
     elif clip:
-        shown = (
-            f"<pre>{html.escape(''.join(span.text for span in clip['texts'][0])[:20_000])}</pre>"
-        )
+        text = "".join(span.text for span in clip["texts"][0])[:20_000]
+        shown = f'<pre style="white-space:pre-wrap">{html.escape(text)}</pre>'
     ending = "terminated" if episode.terminated else "cut off"
     facts = f"{len(episode):,} steps, return {episode.episode_return:g}, {ending}"
     caption = html.escape(f"{replay.title} · {entry['label']} · {facts}.")
-    return f"{shown}<div>{caption} Trust this notebook to get the whole player.</div>"
+    return f"{shown}<div>{caption} {trust}</div>"

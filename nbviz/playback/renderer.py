@@ -24,7 +24,7 @@ from nbviz.core.internal import internal
 from nbviz.playback import sending, worker
 from nbviz.playback.cache import cache_of
 from nbviz.playback.data import EpisodeKey, Progress
-from nbviz.playback.filming import FilmOptions, film_again, why_no_frames
+from nbviz.playback.filming import FilmOptions, film_again, is_worth_filming, why_no_frames
 
 _ASK = "Pass env= to replay: an id, a factory or an env like the evaluation's, with a render mode."
 _RECORD = "To film episodes as they are played, pass record=True to the Evaluator or to train."
@@ -50,7 +50,7 @@ class EpisodeRenderer:
     def ready(self, key: EpisodeKey, episode: Episode) -> Episode | None:
         """The episode to show, if that needs no rendering."""
         data = internal(episode)
-        if data.clip is not None or episode.seed is None:
+        if episode.seed is None or (data.clip is not None and not self._options.observation):
             return episode if data.clip or data.why_no_frames else _without_frames(episode, _RECORD)
         film = self._cache.get(key, self._given, self._options)
         return film.added_to(episode) if film else None
@@ -99,7 +99,7 @@ class EpisodeRenderer:
         if self._packed is not None:
             job = worker.Job(self._packed, lambda: episode, self._options, progress)
             with suppress(Diverged, sending.NotSendable):
-                film = worker.submit(job, urgent=True).result()
+                film = worker.submit(job, worker.Priority.CLICKED).result()
                 self._cache.put(key, film, self._given, self._options)
                 return film.added_to(episode)
         with self.open():
@@ -128,10 +128,8 @@ class EpisodeRenderer:
                 env = self._copy(env)
             except ValueError:
                 return env
-        worth_playing = renders(env.render_mode) or (
-            self._options.infos and env.render_mode is None
-        )
-        return env if worth_playing else why_no_frames(env)
+        asked = env.render_mode is None and (self._options.infos or self._options.observation)
+        return env if asked or is_worth_filming(env) else why_no_frames(env)
 
     def _resolve(self, source: envs.EnvSource) -> envs.AnyEnv:
         resolved = resolve(source)

@@ -102,9 +102,14 @@ class Replay(Public[ReplayData]):
     def _repr_html_(self) -> str | None:
         return page.fragment(self._internal, CELL_BUDGET) if self._internal.make_way() else None
 
+    def _display_(self) -> object:
+        """For marimo, which would put the HTML in a frame that is too low for it."""
+        return self.widget() if self._internal.embedded else "Nothing was played."
+
     def __repr__(self) -> str:
         data, count = self._internal, len(self.episodes)
         if data.curve is not None:
+            count = len({key.evaluation for key in data.embedded})
             return f"<Replay: {count:,} of {plural(len(data.curve.steps), 'evaluation')}>"
         steps = plural(sum(map(len, self.episodes)), "step")
         return f"<Replay: {plural(count, 'episode')}, {steps}>"
@@ -114,5 +119,5 @@ def from_data(data: ReplayData) -> Replay:
     """For a training's replay, which the public constructor's arguments cannot describe."""
     data.warn_of_unknown_info()
     replay = Replay.__new__(Replay)
-    replay.episodes, replay._internal = list(data.embedded.values()), data  # noqa: SLF001
+    replay.episodes, replay._internal = list(data.listed_episodes().values()), data  # noqa: SLF001
     return replay

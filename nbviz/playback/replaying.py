@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Mapping
-from contextlib import ExitStack
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -14,14 +15,12 @@ from nbviz.core.envinfo import EnvInfo
 from nbviz.core.episode import Episode, Evaluation
 from nbviz.core.history import HasHistory, History, HistoryData
 from nbviz.core.internal import internal
-from nbviz.display.viewer import Status
-from nbviz.display.viewers import choose_viewer
 from nbviz.playback import selection
 from nbviz.playback.cache import cache_of
 from nbviz.playback.clips import WATCHED_EPISODE
-from nbviz.playback.data import EpisodeKey, EvaluationCurve, Progress, ReplayData, throttled
-from nbviz.playback.filming import FilmOptions
-from nbviz.playback.options import discount, info_names, named
+from nbviz.playback.data import EpisodeKey, EvaluationCurve, Progress, ReplayData
+from nbviz.playback.embedding import render_choice
+from nbviz.playback.options import discount, film_options, info_names, named
 from nbviz.playback.renderer import EpisodeRenderer
 from nbviz.playback.replay import Replay, from_data
 from nbviz.readers.loading import load
@@ -35,6 +34,11 @@ def replay(
     action_names: Iterable[str] | Mapping[int, str] | None = None,
     info: Iterable[str] | str | None = None,
     gamma: float | None = None,
+    views: Iterable[str] | str | None = None,
+    episodes: Any = None,
+    frame_skip: int | None = None,
+    frame_size: int | None = None,
+    max_seconds: float = 15.0,
 ) -> Replay:
     """The evaluation curve above a player: click a point to watch the agent as it was then.
 
@@ -44,47 +48,64 @@ def replay(
     Args:
         source: A run, its history or its folder.
         env: An id, a factory or an env to render on. By default the evaluation's own.
-        at: The training steps to show; each stands for the nearest evaluation. By default the
-            first, the best, the last, the one after the largest drop, and others between.
+        at: The training steps to show; each stands for the nearest evaluation. By default all
+            evaluations, as far as the size budget and ``max_seconds`` allow.
         action_names: One for each action of a discrete space, or a dict of some.
         info: The numeric entries of ``info`` to show, each with a trace.
         gamma: The discount of the return that predicted values are set against. By default the
             agent's own.
+        views: ``["observation"]`` shows what the policy was given, beside the frame.
+        episodes: ``"worst"`` or ``"best"`` for that episode of each evaluation; or rows of
+            ``history.evaluation_episodes``, for just those. By default one seed in all.
+        frame_skip: Render only one in so many steps. By default every step of up to 1,000.
+        frame_size: The most pixels along a frame's longer side.
+        max_seconds: How long to go on rendering. The first, best and last evaluations, the two
+            around the largest drop, and those that you name are rendered in any case.
     """
     history, wanted = internal(_history(source)), _steps(at)
     about = named(history.env_info or EnvInfo(), action_names)
-    traced, gamma = info_names(info), discount(gamma)
+    traced, gamma, kind = info_names(info), discount(gamma), selection.kind_of(episodes)
+    options = film_options(traced, views, frame_skip, frame_size)
+    seconds = checks.positive("max_seconds", max_seconds)
+    if options.saliency:
+        raise ValueError(
+            "Saliency needs the policy's weights, which an evaluation does not keep. Use "
+            'nbviz.play(policy, env, views=["saliency"]), after loading a checkpoint if need be.'
+        )
+    if options.observation:
+        options = replace(options, frame_stack=about.frame_stack)
     played = _by_row(history)
     curve = _curve(history, played)
-    rows = np.array(list(played))
-    if wanted is None:
-        marked = np.flatnonzero(np.isin(rows, list(curve.tags))).tolist()
-        chosen = rows[selection.fill_gaps(curve.steps[rows], marked)].tolist()
+    if episodes is None or kind is not None:
+        usual = WATCHED_EPISODE if cache_of(history).watched else None
+        choice = selection.choose(
+            played, curve.steps, curve.means, at=wanted, kind=kind, usual=usual
+        )
+    elif wanted is None:
+        choice = selection.from_rows(episodes, played)
     else:
-        chosen = sorted({int(rows[np.abs(curve.steps[rows] - step).argmin()]) for step in wanted})
-    for row in chosen:
-        curve.playable[row] = bool(played[row].episodes)
-    if not (chosen := [row for row in chosen if curve.playable[row]]):
-        raise ValueError("The episodes of these evaluations cannot be read. Pick others with at=.")
-    renderer = EpisodeRenderer(history, env, FilmOptions(tuple(traced or ())))
-    number = selection.typical_episode([played[row].returns for row in chosen])
-    if cache_of(history).watched:
-        number = WATCHED_EPISODE
-    stored = {EpisodeKey(row, number): played[row].episodes[number] for row in chosen}
-    rendered = _render_all(renderer, stored)
+        raise ValueError("Rows in episodes= name their own evaluations. Leave at= out.")
+    for row in choice.unreadable:
+        curve.playable[row] = False
 
     def episodes_of(row: int) -> list[Episode]:
         return played[row].episodes if row in played else []
 
-    def render(key: EpisodeKey, progress: Progress) -> Episode:
-        if key.episode >= len(episodes := episodes_of(key.evaluation)):
+    def stored(key: EpisodeKey) -> Episode:
+        if key.episode >= len(own := episodes_of(key.evaluation)):
             raise ValueError("This episode of this evaluation was not stored.")
-        return rendered.get(key) or renderer.render_apart(key, episodes[key.episode], progress)
+        return own[key.episode]
 
+    def render(key: EpisodeKey, progress: Progress) -> Episode:
+        return rendered.get(key) or renderer.render_apart(key, stored(key), progress)
+
+    renderer = EpisodeRenderer(history, env, options)
+    rendered, limit = render_choice(renderer, choice, stored, seconds)
+    curve.opens, curve.usual, curve.why_some = choice.opens, choice.usual, limit
     title = " · ".join(filter(None, [history.name, about.id])) or "Replay"
-    start = EpisodeKey(chosen[-1], number)
-    data = ReplayData(title, about, rendered, episodes_of, render, curve, start)
+    data = ReplayData(title, about, rendered, episodes_of, render, curve, choice.start)
     data.info, data.gamma, data.prepare = traced, gamma, renderer.prepare_worker
+    data.listed = [key for key in choice.listed if key in rendered]
     return from_data(data)
 
 
@@ -110,7 +131,7 @@ def _steps(at: Iterable[int] | int | None) -> list[int] | None:
 
 
 def _by_row(history: HistoryData) -> dict[int, Evaluation]:
-    if found := selection.stored_evaluations(history):
+    if found := history.numbered_evaluations():
         return found
     if len(history.evaluations):
         raise ValueError(
@@ -130,30 +151,3 @@ def _curve(history: HistoryData, played: dict[int, Evaluation]) -> EvaluationCur
     tags = {rows[i]: words for i, words in selection.notable_evaluations(means[rows]).items()}
     playable = [row in played for row in range(len(steps))]
     return EvaluationCurve(steps, means, lows, highs, playable, tags)
-
-
-def _render_all(
-    renderer: EpisodeRenderer, episodes: dict[EpisodeKey, Episode]
-) -> dict[EpisodeKey, Episode]:
-    """Render those that need it, under a progress bar that is removed afterwards."""
-    pending = [each for key, each in episodes.items() if renderer.ready(key, each) is None]
-    viewer, total = choose_viewer(bool(pending)), sum(map(len, pending)) or 1
-    rendered, done, count = {}, 0, 0
-
-    @throttled
-    def report(share: float) -> None:
-        words = f"Rendering episode {count + 1} / {len(pending)}"
-        viewer.status(Status(words, (done + share * len(pending[count])) / total))
-
-    with ExitStack() as stack:
-        viewer.open()
-        stack.callback(viewer.close)
-        stack.callback(viewer.status, Status(""))
-        stack.enter_context(renderer.open())
-        for key, episode in episodes.items():
-            rendered[key] = renderer.render(key, episode, report)
-            if episode in pending:
-                done, count = done + len(episode), count + 1
-    if failures := renderer.failures:
-        checks.warn(f"In {len(failures)} of {len(episodes)} episodes: {failures[0]}")
-    return rendered

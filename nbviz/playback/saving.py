@@ -46,10 +46,11 @@ def save(replay: ReplayData, path: Path) -> None:
 
 
 def _clips(replay: ReplayData) -> dict[EpisodeKey, Clip]:
-    by_key = {key: clip for key, one in replay.embedded.items() if (clip := internal(one).clip)}
+    listed = replay.listed_episodes()
+    by_key = {key: clip for key, one in listed.items() if (clip := internal(one).clip)}
     lacking = [
         internal(episode).why_no_frames or "It was not filmed."
-        for episode in replay.embedded.values()
+        for episode in listed.values()
         if internal(episode).clip is None or internal(episode).why_no_frames
     ]
     if not by_key:

@@ -1,29 +1,46 @@
-"""Which evaluations, and which of their episodes, a replay shows by default."""
+"""Which evaluations, and which of their episodes, a replay shows."""
 
 from __future__ import annotations
 
-from collections import defaultdict, deque
-from collections.abc import Sequence
-from itertools import pairwise
+import heapq
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import islice, pairwise
+from typing import Any
 
 import numpy as np
 
+from nbviz.core import checks
 from nbviz.core.arrays import Floats
 from nbviz.core.episode import Evaluation
-from nbviz.core.history import HistoryData
-from nbviz.core.internal import internal
+from nbviz.playback.data import EpisodeKey
 
-USUAL_COUNT = 6
+_MOST_EVALUATIONS = 200
+_EXTRA_STEPS = 600
+"""The most that go into further episodes of the largest drop."""
+_KINDS = ("worst", "best")
+_ROWS = 'episodes must be "worst", "best", or rows of history.evaluation_episodes'
 
 
-def stored_evaluations(history: HistoryData) -> dict[int, Evaluation]:
-    """The evaluations whose episodes were stored, by their row in the table."""
-    waiting: defaultdict[tuple[float, str], deque[Evaluation]] = defaultdict(deque)
-    for evaluation in history.played:
-        waiting[evaluation.step, repr(float(internal(evaluation).time))].append(evaluation)
-    table = history.evaluations
-    moments = zip(table["step"].tolist(), map(repr, table["time"].tolist()), strict=False)
-    return {row: waiting[when].popleft() for row, when in enumerate(moments) if waiting[when]}
+@dataclass
+class Choice:
+    """Episodes to embed.
+
+    Attributes:
+        needed: Rendered whatever that takes.
+        optional: Rendered in this order, while there is time and room.
+        opens: The episode that a click on an evaluation opens, where that is a special one.
+        usual: The one that a click opens elsewhere.
+        listed: Those that ``Replay.episodes`` holds, if they get embedded.
+    """
+
+    start: EpisodeKey
+    needed: list[EpisodeKey]
+    listed: list[EpisodeKey]
+    optional: list[EpisodeKey] = field(default_factory=list)
+    opens: dict[int, int] = field(default_factory=dict)
+    usual: int = 0
+    unreadable: list[int] = field(default_factory=list)
 
 
 def notable_evaluations(means: Floats) -> dict[int, str]:
@@ -36,32 +53,48 @@ def notable_evaluations(means: Floats) -> dict[int, str]:
     known = np.flatnonzero(~np.isnan(means))
     if len(known) > 1:
         found.append((int(known[means[known].argmax()]), "best"))
-        with np.errstate(invalid="ignore"):
-            changes = np.nan_to_num(np.diff(means[known]))
-        if changes.min() < 0:
-            found.append((int(known[changes.argmin() + 1]), "largest drop"))
+    if drop := largest_drop(means):
+        found.append((drop[1], "largest drop"))
     if len(means) > 1:
         found.append((len(means) - 1, "last"))
     return {at: ", ".join(word for place, word in found if place == at) for at, _ in sorted(found)}
 
 
-def fill_gaps(steps: Floats, chosen: Sequence[int]) -> list[int]:
-    """``chosen``, and others that divide the widest gaps between those.
+def largest_drop(means: Floats) -> tuple[int, int] | None:
+    """The evaluations before and after it."""
+    known = np.flatnonzero(~np.isnan(means))
+    with np.errstate(invalid="ignore", over="ignore"):
+        changes = np.nan_to_num(np.diff(means[known]))
+    if changes.min(initial=0) == 0:
+        return None
+    return int(known[changes.argmin()]), int(known[changes.argmin() + 1])
 
-    >>> fill_gaps(np.arange(11.0), [0, 10])
-    [0, 2, 4, 6, 8, 10]
+
+def fallen(before: Evaluation, after: Evaluation, usual: int) -> list[int]:
+    """The episode that fell most, and then others that fell, as far as they are quick to render."""
+    shared = min(len(before.episodes), len(after.episodes))
+    with np.errstate(invalid="ignore"):
+        falls = np.nan_to_num(before.returns[:shared] - after.returns[:shared])
+    order = sorted(np.flatnonzero(falls > 0).tolist(), key=lambda at: (-falls[at], at != usual))
+    quick = int((after.lengths[order[1:]].cumsum() <= _EXTRA_STEPS).sum())
+    return order[: 1 + quick]
+
+
+def between(steps: Floats, chosen: Iterable[int]) -> Iterator[int]:
+    """The other indices, each in the middle of the widest gap that is left.
+
+    >>> list(between(np.arange(9.0), [0, 8]))
+    [4, 2, 6, 1, 3, 5, 7]
     """
-    picked = sorted(chosen)
-    widths, parts = np.diff(steps[picked]), np.ones(len(picked) - 1)
-    free = np.diff(picked) - 1
-    for _ in range(min(USUAL_COUNT, len(steps)) - len(picked)):
-        parts[np.where(parts <= free, np.abs(widths) / parts, -1).argmax()] += 1
-    for gap, (left, right) in enumerate(pairwise(sorted(chosen))):
-        for part in range(1, int(parts[gap])):
-            target = steps[left] + widths[gap] * part / parts[gap]
-            others = [index for index in range(left + 1, right) if index not in picked]
-            picked.append(others[int(np.abs(steps[others] - target).argmin())])
-    return sorted(picked)
+    gaps = [(-abs(steps[b] - steps[a]), a, b) for a, b in pairwise(sorted(set(chosen)))]
+    heapq.heapify(gaps)
+    while gaps:
+        _, left, right = heapq.heappop(gaps)
+        if right - left > 1:
+            offsets = np.abs(steps[left + 1 : right] - (steps[left] + steps[right]) / 2)
+            yield (middle := left + 1 + int(offsets.argmin()))
+            for a, b in ((left, middle), (middle, right)):
+                heapq.heappush(gaps, (-abs(steps[b] - steps[a]), a, b))
 
 
 def typical_episode(returns: Sequence[Floats]) -> int:
@@ -76,3 +109,105 @@ def typical_episode(returns: Sequence[Floats]) -> int:
     with np.errstate(invalid="ignore"):
         gaps = np.array([np.abs(each[:shared] - each.mean()) for each in returns])
     return int(np.where(np.isfinite(gaps), gaps, 0).sum(axis=0).argmin())
+
+
+def choose(
+    played: Mapping[int, Evaluation],
+    steps: Floats,
+    means: Floats,
+    *,
+    at: list[int] | None,
+    kind: str | None,
+    usual: int | None,
+) -> Choice:
+    """One episode of each evaluation: the ``kind``, or else ``usual``, or else the typical one."""
+    rows = np.array(list(played))
+    drop = largest_drop(means[rows])
+    if at is None:
+        needed = [*notable_evaluations(means[rows]), *(drop or ())]
+        optional = list(islice(between(steps[rows], needed), _MOST_EVALUATIONS))
+    else:
+        needed, optional = [int(np.abs(steps[rows] - step).argmin()) for step in at], []
+    order = rows[list(dict.fromkeys([*needed, *optional]))].tolist()
+    returns = {row: own for row in order if len(own := played[row].returns)}
+    if not returns:
+        raise ValueError("The episodes of these evaluations cannot be read. Pick others with at=.")
+    if kind is not None:
+        sign = 1 if kind == "worst" else -1
+        opens = {
+            row: int(np.nan_to_num(sign * own, nan=-sign * np.inf).argmin())
+            for row, own in returns.items()
+        }
+    else:
+        opens, usual = {}, typical_episode(list(returns.values())) if usual is None else usual
+    keys = [EpisodeKey(row, opens.get(row, usual or 0)) for row in returns]
+    marked = set(rows[needed].tolist())
+    choice = Choice(max(keys), [key for key in keys if key.evaluation in marked], sorted(keys))
+    choice.optional, choice.opens = [key for key in keys if key.evaluation not in marked], opens
+    choice.usual = usual or 0
+    choice.unreadable = [row for row in order if row not in returns]
+    if not choice.needed:
+        choice.needed.append(choice.optional.pop(0))
+    choice.start = max(choice.needed)
+    if kind is None and drop is not None and rows[drop[1]] in returns:
+        _add_drop(choice, played, *rows[list(drop)].tolist())
+    return choice
+
+
+def _add_drop(choice: Choice, played: Mapping[int, Evaluation], before: int, after: int) -> None:
+    """The episode that fell most, on both sides of the drop, so that the two can be compared."""
+    usual = choice.usual
+    if not (numbers := fallen(played[before], played[after], usual)):
+        return
+    choice.opens[after], worst = numbers[0], EpisodeKey(after, numbers[0])
+    earlier = [EpisodeKey(before, numbers[0])] * (EpisodeKey(before, usual) in choice.listed)
+    choice.needed = list(dict.fromkeys([*choice.needed, worst, *earlier]))
+    choice.optional += [EpisodeKey(after, number) for number in numbers[1:] if number != usual]
+    choice.listed = [worst if key.evaluation == after else key for key in choice.listed]
+    choice.start = worst if choice.start.evaluation == after else choice.start
+
+
+def kind_of(episodes: object) -> str | None:
+    if isinstance(episodes, str) and episodes not in _KINDS:
+        raise ValueError(f"{_ROWS}, not {episodes!r}.")
+    return episodes if isinstance(episodes, str) else None
+
+
+def from_rows(rows: Any, played: Mapping[int, Evaluation]) -> Choice:
+    """``rows`` is a part of ``evaluation_episodes``, one row of it, or its row numbers."""
+    labels = getattr(rows, "columns", getattr(rows, "_fields", getattr(rows, "index", ())))
+    if isinstance(labels, Iterable) and {"evaluation", "episode"} <= set(labels):
+        numbers = zip(np.ravel(rows.evaluation), np.ravel(rows.episode), strict=True)
+        keys = [EpisodeKey(int(row), int(number)) for row, number in numbers]
+        totals = np.ravel(getattr(rows, "episode_return", ()))
+    elif hasattr(rows, "columns"):
+        raise ValueError(f"{_ROWS}. These lack the columns evaluation and episode.")
+    else:
+        keys, totals = _by_number(rows, played), np.empty(0)
+    if not keys:
+        raise ValueError("episodes holds no rows, so there is nothing to replay.")
+    for index, key in enumerate(keys):
+        stored = played[key.evaluation].episodes if key.evaluation in played else []
+        found = 0 <= key.episode < len(stored)
+        if found and len(totals):
+            found = np.allclose(stored[key.episode].episode_return, totals[index], equal_nan=True)
+        if not found:
+            raise ValueError(
+                f"This run has no such episode {key.episode} in evaluation {key.evaluation}. "
+                "Take the rows from its own history.evaluation_episodes."
+            )
+    keys = list(dict.fromkeys(keys))
+    return Choice(keys[0], keys, keys, opens=dict(reversed(keys)))
+
+
+def _by_number(numbers: Any, played: Mapping[int, Evaluation]) -> list[EpisodeKey]:
+    every = [EpisodeKey(row, n) for row, one in played.items() for n in range(len(one.episodes))]
+    given = np.ravel(list(numbers) if isinstance(numbers, Iterable) else numbers)
+    if given.dtype.kind == "b" and len(given) == len(every):
+        given = np.flatnonzero(given)
+    if len(given) and given.dtype.kind not in "iu":
+        raise TypeError(f"{_ROWS}, not {numbers!r:.60}.")
+    indices = [checks.count("Each row in episodes", number, least=0) for number in given.tolist()]
+    if max(indices, default=0) >= len(every):
+        raise ValueError(f"episodes names row {max(indices):,}, of only {len(every):,}.")
+    return [every[index] for index in indices]

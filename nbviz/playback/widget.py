@@ -8,10 +8,11 @@ from typing import Any
 import anywidget
 import traitlets
 
-from nbviz.core.internal import internal
 from nbviz.display.clips import CELL_BUDGET
 from nbviz.playback import packing, page
+from nbviz.playback.columns import Json
 from nbviz.playback.data import EpisodeKey, ReplayData, throttled
+from nbviz.playback.filming import Film
 
 
 class ReplayWidget(anywidget.AnyWidget):
@@ -38,8 +39,7 @@ class ReplayWidget(anywidget.AnyWidget):
         replay.prepare()
         first = [key for key in (replay.start, replay.pinned) if key is not None]
         # A busy kernel sends nothing, so small clips are all sent at the start.
-        clips = filter(None, (internal(each).clip for each in replay.embedded.values()))
-        size = sum(len(clip.video) for clip in clips)
+        size = sum(Film.of(each).bytes for each in replay.embedded.values())
         data = packing.pack(replay, CELL_BUDGET, None if size < CELL_BUDGET // 4 else first)
         super().__init__(_data=data, **replay.start._asdict())
         self.on_msg(self._answer)
@@ -58,11 +58,12 @@ class ReplayWidget(anywidget.AnyWidget):
             raise traitlets.TraitError(f"{name} must be from 0 to {count - 1}, not {value}.")
         return int(value)
 
-    def _answer(self, _: object, message: packing.Json, buffers: object) -> None:
+    def _answer(self, _: object, message: Json, buffers: object) -> None:
         """Send the episode that a view asks for, or the reason why not."""
         key = EpisodeKey(*map(int, message["want"]))
         report = throttled(lambda share: self.send({"key": str(key), "progress": share}))
-        answer: packing.Json = {"error": "Rendering was interrupted. Click again to retry."}
+        answer: Json = {"error": "Rendering was interrupted. Click again to retry."}
+        report(0.0)  # At once, so that the view knows that the kernel is there.
         try:
             with self._rendering:  # Some kernels run handlers on threads of their own.
                 episode = self._replay.render(key, report)

@@ -17,6 +17,7 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
+from enum import IntEnum
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -32,6 +33,12 @@ _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM
 
 class WorkerFailed(Exception):
     """The process could not be started, or ended in the middle of a job."""
+
+
+class Priority(IntEnum):
+    CLICKED = 0
+    WATCHED = 1
+    SPARE = 2
 
 
 class Job(NamedTuple):
@@ -100,16 +107,16 @@ class _Worker:
     """A queue, and the thread that hands its jobs to the process one at a time."""
 
     def __init__(self) -> None:
-        self._jobs: queue.PriorityQueue[tuple[bool, int, Job, Future[Film]]] = queue.PriorityQueue()
+        self._jobs: queue.PriorityQueue[tuple[int, int, Job, Future[Film]]] = queue.PriorityQueue()
         self._order = itertools.count(0, -1)
         self._lock = threading.Lock()
         self._serving = False
         self._process: _Process | None = None
 
-    def submit(self, job: Job, urgent: bool) -> Future[Film]:
+    def submit(self, job: Job, priority: Priority) -> Future[Film]:
         future: Future[Film] = Future()
         with self._lock:
-            self._jobs.put((not urgent, next(self._order), job, future))
+            self._jobs.put((priority, next(self._order), job, future))
             if not self._serving:
                 threading.Thread(target=self._serve, name="nbviz-worker", daemon=True).start()
                 self._serving = True
@@ -159,9 +166,9 @@ _workers: dict[int, _Worker] = {}
 """By process id, since a fork has none of its parent's threads."""
 
 
-def submit(job: Job, *, urgent: bool = False) -> Future[Film]:
-    """Urgent jobs go first, and then the newest.
+def submit(job: Job, priority: Priority) -> Future[Film]:
+    """Within one priority, the newest job goes first.
 
     The future may raise ``Diverged``, ``NotSendable`` or ``WorkerFailed``.
     """
-    return _workers.setdefault(os.getpid(), _Worker()).submit(job, urgent)
+    return _workers.setdefault(os.getpid(), _Worker()).submit(job, priority)

@@ -2,6 +2,7 @@
 
 import itertools
 
+import gymnasium as gym
 import numpy as np
 import pytest
 from support.lab import PATIENCE
@@ -139,7 +140,7 @@ def test_info_and_observations_are_traced_on_request(show):
     player = show(nbviz.play(cycling, Stamp(), seed=0, info="double"))
     player.seek(4)
     player.node.get_by_role("button", name="obs[1]").click()
-    assert (player.lane("double"), player.lane("obs[1]")) == ("8", "3")
+    assert (player.lane("double"), player.lane("obs[1]")) == ("10", "3")  # Step 4 leads to t = 5.
 
 
 def test_markup_in_names_info_and_text_frames_stays_text(show):
@@ -167,15 +168,30 @@ def test_an_env_with_no_frames_plays_its_traces(show):
 
 def test_a_click_on_the_curve_plays_that_evaluation(show, training):
     player = show(training)
-    for step, action in [(200, 2), (300, 0), (800, 1)]:
+    for step, action, length in [(200, 2, 21), (300, 0, 22), (800, 1, 21)]:
         player.click_across(".nbviz-area", step / 800 - 0.01)
-        player.reach(evaluation=step // 100, step=21)
+        player.reach(evaluation=step // 100, step=length)
         assert player.node.locator(".nbviz-label").inner_text() == f"After {step} steps"
-        assert player.stamp() == (21, 17 * action)
+        assert player.stamp() == (length, (length - 4) * action)
+
+
+def test_the_largest_drop_opens_the_episode_that_fell_most_beside_the_same_start(show, training):
+    player = show(training)
+    player.node.get_by_role("button", name="step 300:").click()
+    player.reach(evaluation=3, episode=2)
+    assert player.control("Episode").locator("option:disabled").count() == 0
+    player.control("Pin to compare").click()
+    player.node.get_by_role("button", name="step 200:").click()
+    player.reach(evaluation=2, episode=2)
+    assert "Both start from seed 2" in player.node.inner_text()
+    player.node.get_by_role("button", name="step 800:").click()
+    player.reach(evaluation=8, episode=1)
+    assert "Both start from seed 1" in player.node.inner_text()
 
 
 def test_a_click_on_an_evaluation_that_is_not_embedded_says_how_to_get_it(show, training):
     player = show(training)
+    assert "holds 4 of 9 evaluations" in player.node.locator(".nbviz-curve").inner_text()
     player.node.get_by_role("button", name="step 400:").click()
     player.reach(evaluation=3)
     assert "at=[400]" in player.node.locator(".nbviz-note").inner_text()
@@ -222,3 +238,61 @@ def test_it_fits_a_narrow_cell_follows_the_theme_and_labels_its_controls(show, t
     assert player.control("Loop").evaluate(look, "color") == "rgb(0, 0, 0)"
     player.page.emulate_media(color_scheme="dark")
     assert player.control("Loop").evaluate(look, "color") == "rgb(255, 255, 255)"
+
+
+def test_skipped_frames_say_which_step_they_show_and_the_traces_keep_every_step(show):
+    player = show(nbviz.play(cycling, Stamp(50), seed=0, frame_skip=8))
+    for step, shown in [(15, 8), (16, 16), (49, 48), (50, 50), (0, 0)]:
+        player.seek(step)
+        assert player.stamp()[0] == shown
+        assert player.node.locator(".nbviz-badge").inner_text().startswith(f"step {shown} ")
+    player.seek(13)
+    assert player.facts()[:2] == ["1", "16"]
+    player.control("Play").click()
+    player.reach(step=50)
+    assert player.stamp()[0] == 50
+
+
+def test_the_observation_and_its_text_follow_the_cursor(show):
+    class Seeing(Stamp):
+        def observe(self):
+            return {"eye": self.render().repeat(5, 0).repeat(5, 1), "mission": f"{self.t} {MARKUP}"}
+
+    env = Seeing(9)
+    env.observation_space = gym.spaces.Dict(
+        eye=gym.spaces.Box(0, 255, (10, 50, 3), np.uint8), mission=gym.spaces.Text(99)
+    )
+    player = show(nbviz.play(lambda _: 2, env, seed=0, views=["observation"]))
+    for step in (7, 0, 9):
+        player.seek(step)
+        assert player.stamp() == player.stamp(view="eye · 10×50×3") == (step, 2 * step)
+        assert player.node.locator(".nbviz-words").inner_text() == f"{step} {MARKUP}"
+
+
+@pytest.mark.parametrize(
+    ("action", "lanes"),
+    [
+        (lambda t: np.array([t % 3, 40 + t]), {"action[0]": "1", "action[1]": "44"}),
+        (lambda t: (t % 3, [t / 8, -1]), {"action[0]": "1", "action[1][0]": "0.5"}),
+        (lambda t: {"ab"[t % 2]: t}, {"a": "4", "b": "–"}),
+    ],
+    ids=["multi-discrete", "tuple", "dict"],
+)
+def test_each_part_of_an_action_gets_a_trace(show, action, lanes):
+    env = gym.wrappers.TransformAction(Stamp(6), lambda _: 0, gym.spaces.Space())
+    player = show(nbviz.play(lambda observation: action(int(observation[0])), env, seed=0))
+    player.seek(4)
+    assert {name: player.lane(name) for name in lanes} == lanes
+
+
+def test_long_text_wraps_and_black_text_follows_the_theme(show):
+    class Wordy(Stamp):
+        def render(self):
+            return "\x1b[30m" + "You are in a maze. " * 20 + "\x1b[0m\x1b[43m@"
+
+    player = show(nbviz.play(cycling, Wordy(2, "ansi"), seed=0), width=400)
+    player.page.emulate_media(color_scheme="dark")
+    screen = player.node.locator(".nbviz-screen")
+    assert screen.evaluate("node => node.scrollWidth == node.clientWidth")
+    colors = screen.locator("span").evaluate_all("all => all.map(s => getComputedStyle(s).color)")
+    assert colors == ["rgb(255, 255, 255)", "rgb(0, 0, 0)"]

@@ -137,3 +137,17 @@ def test_the_widget_links_both_ways_and_renders_what_is_clicked(lab):
     Seen(cell).seek(5)
     assert Seen(cell).stamp() == (5, 4)
     assert cell.locator("img.widget-image").count() == 0
+
+
+@pytest.mark.browser
+@pytest.mark.parametrize("ending", ["restart", "shutdown"])
+def test_a_widget_whose_kernel_is_gone_says_so_and_still_plays(lab, ending):
+    lab.open(IMPORTS + "nbviz.replay(trained(), at=0).widget()")
+    player = Seen(lab.run(0))
+    player.seek(3)
+    session = "jupyterapp.shell.currentWidget.sessionContext"
+    lab.page.evaluate(f"{session}.{'restartKernel' if ending == 'restart' else ending}()")
+    player.node.get_by_role("button", name="step 500:").click()
+    player.node.get_by_text("shut down or restarted").wait_for(timeout=30_000)
+    player.seek(7)
+    assert player.stamp() == (7, 0)

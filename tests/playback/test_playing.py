@@ -18,7 +18,7 @@ import nbviz
 from nbviz import plot
 from nbviz.core.internal import internal
 from nbviz.display import clips, video
-from nbviz.playback import packing, page
+from nbviz.playback import columns, page
 
 
 class Noise(Stamp):
@@ -119,7 +119,7 @@ def test_names_and_info_are_the_users_choice():
         replay = nbviz.play(cycling, Stamp(), action_names={1: "hop"}, info=["double", "lives"])
     data = page_data(replay)
     assert data["actionNames"] == ["0", "hop", "2"]
-    assert [name for name, _ in data["takes"]["0/0"]["infos"]] == ["double"]
+    assert [name for name, *_ in data["takes"]["0/0"]["infos"]] == ["double"]
 
 
 def test_actions_of_a_dict_space_are_put_in_words():
@@ -130,9 +130,7 @@ def test_actions_of_a_dict_space_are_put_in_words():
     env = Keyed(1)
     env.action_space = gym.spaces.Dict(move=gym.spaces.Discrete(3), aim=gym.spaces.Box(0, 1, (2,)))
     replay = nbviz.play(lambda _: {"move": 2, "aim": [0.5, 1 / 3]}, env, seed=0)
-    assert page_data(replay)["takes"]["0/0"]["actions"] == {
-        "texts": ["move: 2, aim: (0.5, 0.3333)"]
-    }
+    assert page_data(replay)["takes"]["0/0"]["actions"]["texts"] == ["move: 2, aim: (0.5, 0.3333)"]
 
 
 @pytest.mark.parametrize(
@@ -163,7 +161,7 @@ def test_a_cell_has_a_budget_of_8_mb_and_a_saved_movie_has_none(tmp_path):
 def test_numbers_survive_packing():
     for values in ([0, 1], [300, -2], [0.1, np.nan, -np.inf], [123_456_789, 0.5], [1e300]):
         with warnings.catch_warnings(action="error"):
-            column = packing._column(values)
+            column = columns.column(values)
         back = np.frombuffer(base64.b64decode(column["data"]), f"<{column['type']}")
         np.testing.assert_allclose(back, values, rtol=1e-7 if back.itemsize < 8 else 0)
 
@@ -221,3 +219,49 @@ def test_an_interrupt_inside_the_encoder_waits_until_the_frame_is_written():
         env.step(0)
     assert interrupts == 6
     assert [read_stamp(frame)[0] for frame in video.read(file.getvalue())] == [0, 1, 2, 3, 4]
+
+
+def test_an_episode_gives_what_was_recorded_as_arrays():
+    [episode] = nbviz.play(cycling, Stamp(3), seed=0).episodes
+    assert episode.observations.tolist() == [[0, 0], [1, 0], [2, 1], [3, 3]]
+    assert episode.infos["double"].tolist() == [2, 4, 6]
+    assert episode.q_values.tolist() == [[step, -1.5, 0.25] for step in range(3)]
+    assert (episode.values.tolist(), episode.probabilities) == ([0, 0.5, 1], None)
+    [unfilmed] = nbviz.Evaluator(lambda _: 0, Stamp(3), episodes=1).evaluate().episodes
+    assert unfilmed.infos is unfilmed.q_values is unfilmed.values is None
+
+
+def test_a_movie_begins_with_the_start_state_which_a_users_plot_is_spared(tmp_path):
+    class Latest(plot.Plot):
+        plot_type = nbviz.PlotType.PLAY_STEP
+
+        def draw(self, axes, context):
+            lengths.append(len(context.play.episode))
+
+    lengths, path = [], tmp_path / "x.mp4"
+    nbviz.play(cycling, Stamp(3), seed=0, callbacks=[plot.Frame(), Latest(), plot.Movie(path)])
+    assert (len(list(video.read(path))), min(lengths)) == (4, 1)
+
+
+def test_a_clip_that_is_too_large_for_a_page_skips_frames_and_keeps_its_end():
+    markup = page.fragment(internal(nbviz.play(cycling, Noise(100), seed=0)), 800_000)
+    clip = page_data(markup)["takes"]["0/0"]["clip"]
+    assert clip["stride"] > 1
+    assert clip["frames"] == -(-100 // clip["stride"]) + 1
+
+
+def test_a_movie_wraps_prose_and_warns_of_letters_that_its_font_lacks(tmp_path):
+    class Wordy(Stamp):
+        def render(self):
+            return "You are in a maze. " * 20 + "迷"
+
+    with pytest.warns(UserWarning, match="no glyph for '迷'"):
+        path = nbviz.play(cycling, Wordy(1, "ansi"), seed=0).save(tmp_path / "x.mp4")
+    height, width, _ = next(video.read(path)).shape
+    assert (width <= 80 * 15, height >= 5 * 29) == (True, True)
+
+
+def test_a_page_and_a_cell_each_name_their_own_trust_button(tmp_path):
+    replay = nbviz.play(cycling, Stamp(1))
+    assert "Trust this notebook" in replay._repr_html_()
+    assert "Trust HTML" in replay.save(tmp_path / "x.html").read_text(encoding="utf-8")

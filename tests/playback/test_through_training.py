@@ -24,7 +24,7 @@ def last_stamps(replay):
 
 
 def shown_steps(replay):
-    return sorted(100 * int(key.split("/")[0]) for key in page_data(replay)["takes"])
+    return sorted({100 * int(key.split("/")[0]) for key in page_data(replay)["takes"]})
 
 
 @pytest.fixture
@@ -34,23 +34,90 @@ def registered():
     del gym.registry["Stamp-v0"]
 
 
-def test_the_notable_evaluations_are_shown_by_default():
-    replay = nbviz.replay(trained([0, 1, 2, 1, 2, 0, 1, 1, 1, 1, 1, 1, 1, 1]))
+def test_every_evaluation_is_shown_by_default_and_the_drop_by_the_episode_that_fell_most():
+    actions = [0, 1, 2, 1, 2, 0, 1, 1]
+    replay = nbviz.replay(trained(actions))
     tags = dict(page_data(replay)["curve"]["tags"])
-    assert tags == {0: "first", 2: "best", 5: "largest drop", 13: "last"}
-    assert shown_steps(replay) == [0, 200, 500, 800, 1000, 1300]
-    # Seeds 0 to 2 last 20 to 22 steps, so seed 1 is the typical one.
-    assert last_stamps(replay) == [(21, 17 * action) for action in (0, 2, 0, 1, 1, 1)]
+    assert tags == {0: "first", 2: "best", 5: "largest drop", 7: "last"}
+    # Seeds 0 to 2 last 20 to 22 steps, so seed 1 is the typical one, and seed 2 falls most.
+    assert last_stamps(replay) == [
+        (22, 0) if i == 5 else (21, 17 * a) for i, a in enumerate(actions)
+    ]
+    assert {"4/2", "5/0", "5/1"} <= set(page_data(replay)["takes"])
+
+
+def test_when_time_runs_out_the_landmarks_stay_and_clips_that_are_made_cost_none():
+    run = trained([0, 1, 2, 1, 2, 0, 1, 1, 1, 1])
+    replay = nbviz.replay(run, max_seconds=1e-9)
+    assert set(shown_steps(replay)) == {0, 200, 400, 500, 900}
+    assert "max_seconds" in page_data(replay)["curve"]["whySome"]
+    nbviz.replay(run, at=700)
+    assert set(shown_steps(nbviz.replay(run, max_seconds=1e-9))) == {0, 200, 400, 500, 700, 900}
+
+
+def test_the_largest_drop_of_frozen_lake_opens_an_episode_that_used_to_win():
+    agent = nbviz.agents.QLearning("FrozenLake-v1", seed=3)
+    run = nbviz.train(agent, total_steps=8_000, show=False)
+    row = run.history.evaluations.return_mean.diff().idxmin()
+    [episode] = nbviz.replay(run, at=run.history.evaluations.step[row], frame_skip=50).episodes
+    table = run.history.evaluation_episodes.set_index(["evaluation", "seed"]).episode_return
+    assert (table[row - 1, episode.seed], episode.episode_return) == (1, 0)
 
 
 @given(st.lists(st.tuples(st.integers(0, 9), st.floats()), min_size=1, max_size=20))
-def test_the_handful_is_always_full_and_holds_the_landmarks(rows):
+def test_the_landmarks_and_those_between_them_are_each_evaluation_once(rows):
     gaps, means = np.array(rows, dtype=float).T
-    with np.errstate(over="ignore"):
-        marks = selection.notable_evaluations(means)
-    picked = selection.fill_gaps(gaps.cumsum(), list(marks))
-    assert len(set(picked)) == len(picked) == min(len(rows), 6)
-    assert {0, len(rows) - 1} <= set(marks) <= set(picked)
+    marks = selection.notable_evaluations(means)
+    assert sorted([*marks, *selection.between(gaps.cumsum(), marks)]) == list(range(len(rows)))
+
+
+def test_episodes_opens_the_worst_the_best_or_rows_of_the_table():
+    run = trained([0, 1, 2])
+    assert last_stamps(nbviz.replay(run, episodes="worst")) == [(20, 0), (20, 16), (20, 32)]
+    assert last_stamps(nbviz.replay(run, episodes="best", at=100)) == [(22, 18)]
+    table = run.history.evaluation_episodes
+    wanted = (table.step == 200) & (table.length != 21)
+    for rows in (table[wanted], table[wanted].index, wanted, [6, 8]):
+        replay = nbviz.replay(run, episodes=rows)
+        assert last_stamps(replay) == [(20, 32), (22, 36)]
+        assert set(page_data(replay)["takes"]) == {"2/0", "2/2"}
+    assert last_stamps(nbviz.replay(run, episodes=table.iloc[4])) == [(21, 17)]
+    for rows, message in [
+        ("typical", '"worst", "best", or rows'),
+        (table[table.step < 0], "no rows"),
+        (run.history.evaluations, "lack the columns"),
+        (trained([2]).history.evaluation_episodes, "its own history"),
+        ([9], "of only 9"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            nbviz.replay(run, episodes=rows)
+
+
+def long_run(env, steps):
+    evaluator = nbviz.Evaluator(lambda _: 0, env, episodes=1, max_steps=steps)
+    with nbviz.Run(evaluator=evaluator, show=False) as run:
+        return run
+
+
+def test_a_long_episode_renders_a_planned_number_of_frames_up_to_its_end():
+    run, before = long_run(Stamp(12_001), 20_000), Stamp.renders
+    clip = internal(nbviz.replay(run, frame_size=40).episodes[0]).clip
+    assert (clip.stride, clip.frames, clip.width) == (5, 2_402, 40)
+    assert Stamp.renders - before < 2_500
+    steps = [read_stamp(frame)[0] for frame in clips.pictures(clip)]
+    assert steps == [step % 1024 for step in (*range(0, 12_001, 5), 12_001)]
+
+
+def test_a_long_episode_of_busy_frames_is_planned_to_fit():
+    class Busy(Stamp):
+        def render(self):
+            return np.random.default_rng(self.t).integers(0, 255, (260, 260, 3), np.uint8)
+
+    replay = nbviz.replay(long_run(Busy(1_500), 2_000))
+    clip = page_data(replay)["takes"]["0/0"]["clip"]
+    assert 500_000 < len(internal(replay.episodes[0]).clip.video) < 1_500_000
+    assert (clip["frames"] - 1) * clip["stride"] >= 1_500
+    assert page_data(replay)["notes"] == []
 
 
 def test_at_picks_the_nearest_evaluations():
@@ -176,7 +243,7 @@ def test_a_folder_with_damaged_and_missing_evaluations_shows_the_rest(tmp_path):
     files = sorted((tmp_path / "evaluations").glob("*.npz"))
     files[0].unlink()
     files[1].write_bytes(b"damaged")
-    files[3].with_name(f"{files[3].stem}-1.mp4").write_bytes(b"damaged")
+    files[3].with_name(f"{files[3].stem}-2.mp4").write_bytes(b"damaged")
     with pytest.warns(UserWarning, match="evaluation"):
         replay = nbviz.replay(tmp_path)
     assert shown_steps(replay) == [200, 300]

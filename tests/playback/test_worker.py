@@ -151,7 +151,7 @@ def test_the_worker_skips_the_main_module_and_ends_when_its_parent_is_killed(tmp
             parent.kill()
     try:
         deadline = time.monotonic() + 30
-        with pytest.raises(psutil.NoSuchProcess):  # noqa: PT012
+        with pytest.raises(psutil.NoSuchProcess):
             while time.monotonic() < deadline:
                 if worker.status() == psutil.STATUS_ZOMBIE:
                     raise psutil.NoSuchProcess(worker.pid)

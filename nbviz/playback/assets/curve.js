@@ -7,6 +7,7 @@ class Curve {
   constructor(player, packed) {
     this.player = player;
     this.tags = new Map(packed.tags);
+    this.opens = new Map(packed.opens);
     this.playable = packed.playable;
     this.steps = unpack(packed.steps)[0];
     this.means = unpack(packed.means)[0];
@@ -42,7 +43,17 @@ class Curve {
     stage.addEventListener("pointerleave", () => this.point(undefined));
     stage.addEventListener("click", (event) => player.watch(this.under(event)));
     const attributes = { role: "group", "aria-label": "Evaluations by training step" };
-    this.node = el("div", "curve", attributes, legend, stage);
+    this.node = el("div", "curve", attributes, legend, stage, this.omission(packed.whySome));
+  }
+
+  /** @param {string | null} why */
+  omission(why) {
+    const stored = this.playable.filter(Boolean).length;
+    const held = this.indices.filter((index) => this.player.holds(index)).length;
+    if (this.player.kernel || held >= stored) return false;
+    const some = `This page holds ${number(held)} of ${counted(stored, "evaluation")}`;
+    const cure = "Pick others with at=, or use widget().";
+    return div("omission", `${some} (the large dots)${why ? `, ${why}` : ""}. ${cure}`);
   }
 
   draw() {
@@ -86,7 +97,7 @@ class Curve {
     this.dots.forEach((dot, at) => dot.classList.toggle("nbviz-pointed", at === index));
     this.tip.hidden = index === undefined;
     if (index === undefined) return;
-    const absent = this.player.canOpen(index) ? "" : " · not in this page";
+    const absent = this.player.canWatch(index) ? "" : " · not in this page";
     write(this.tip, this.describe(index) + absent);
     this.tip.style.left = percent(this.x(index));
     this.tip.style.top = percent(this.y(this.means[index]));

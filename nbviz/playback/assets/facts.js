@@ -7,8 +7,8 @@ const MOST_BARS = 10;
  * @param {Take} take
  * @param {Take["bars"][number]} bars
  */
-function barChart(take, { kind, title, columns }) {
-  const odds = kind === "probabilities";
+function barChart(take, { kind, title, columns, names }) {
+  const odds = kind === "probabilities" || kind === "saliency";
   const share = scale(...extent([0, odds ? 1 : 0], ...columns));
   const rows = Array.from({ length: Math.min(columns.length, MOST_BARS) }, () => {
     const [name, bar, value] = [span("name"), span("bar"), span("value")];
@@ -22,7 +22,7 @@ function barChart(take, { kind, title, columns }) {
   /** @param {number} step */
   function show(step) {
     const first = take.data.firstAction;
-    const chosen = take.choices?.[step] - first;
+    const chosen = names ? -1 : take.choices?.[step] - first;
     let shown = columns.map((_, index) => index);
     if (some) {
       /** @param {number} i */
@@ -34,7 +34,8 @@ function barChart(take, { kind, title, columns }) {
       const [index, value] = [shown[place], columns[shown[place]][step]];
       const known = Number.isFinite(value);
       const ends = [share(0), share(known ? value : 0)];
-      write(row.name, take.choices ? take.actionName(index + first) : String(index));
+      const action = take.choices ? take.actionName(index + first) : String(index);
+      write(row.name, names ? names[index] : action);
       write(row.value, odds && known ? `${(100 * value).toFixed(1)}%` : number(value));
       row.bar.style.left = percent(Math.min(...ends));
       row.bar.style.width = percent(Math.abs(ends[1] - ends[0]));
@@ -79,9 +80,22 @@ function readingList(take, group, player) {
   };
 }
 
+/**
+ * Text in the observation, such as a mission.
+ * @param {Footage} footage
+ * @returns {Part}
+ */
+function textLine(footage) {
+  const words = div("words");
+  const node = div("section", div("heading", footage.title), words);
+  return { node, show: (step) => words.replaceChildren(...textSpans(footage, step)) };
+}
+
 class Pane {
   /** @type {Take} */
   take;
+  /** @type {FrameView[]} */
+  views = [];
 
   /** @param {Player} player @param {string} tone */
   constructor(player, tone) {
@@ -89,14 +103,36 @@ class Pane {
     this.screen = new FrameView(() => player.toggle());
     this.caption = div("caption");
     this.facts = div("facts");
-    this.node = div(`pane ${tone}`, this.caption, this.screen.node, this.facts);
+    this.others = div("views");
+    const screens = div("screens", this.screen.node, this.others);
+    this.node = div(`pane ${tone}`, this.caption, screens, this.facts);
+  }
+
+  unload() {
+    for (const screen of [this.screen, ...this.views]) screen.unload();
+  }
+
+  /** @param {Take} take */
+  loadViews(take) {
+    for (const view of this.views.splice(take.views.length)) view.unload();
+    const figures = take.views.map((footage, index) => {
+      const view = (this.views[index] ??= new FrameView(() => this.player.toggle()));
+      view.load(footage);
+      const figure = div("view", view.node, div("subtitle", footage.title));
+      figure.dataset.view = footage.title;
+      figure.style.setProperty("--aspect", view.node.style.getPropertyValue("--aspect"));
+      return figure;
+    });
+    this.others.replaceChildren(...figures);
+    this.node.classList.toggle("nbviz-viewing", figures.length > 0);
   }
 
   /** @param {Take} take @param {string | undefined} tag */
   load(take, tag) {
     if (take === this.take) return;
     this.take = take;
-    this.screen.load(take);
+    this.screen.load(take.footage);
+    this.loadViews(take);
     const clip = take.clip;
     this.node.style.setProperty("--aspect", String(clip?.width ? clip.width / clip.height : 1.5));
     const summary = `${counted(take.wholeLength, "step")} · return ${number(take.return)}`;
@@ -115,9 +151,14 @@ class Pane {
       tile("Reward", "What this action earned", (step) => number(take.rewards[step])),
       tile("Return so far", "The rewards before this step", (step) => number(take.totals[step])),
     ];
+    /** @param {number} step */
+    const mover = (step) => take.turns.find((turn) => turn.toMove[step])?.agent ?? "–";
+    if (take.turns.length) tiles.push(tile("Turn", "The agent that is to move", mover));
+    const groups = ["Observation", "Given to the policy", "Info"];
     const sections = [
+      ...take.texts.map(textLine),
       ...take.bars.map((bars) => barChart(take, bars)),
-      ...["Observation", "Info"].map((group) => readingList(take, group, this.player)),
+      ...groups.map((group) => readingList(take, group, this.player)),
     ].filter((section) => section.node);
     const row = div("tiles", ...tiles.map((each) => each.node));
     row.classList.toggle("nbviz-wordy", take.actions.length > 2 || Boolean(take.actionTexts));
@@ -129,7 +170,7 @@ class Pane {
   show(cursor) {
     const step = Math.min(cursor, this.take.length);
     this.node.classList.toggle("nbviz-ended", step === this.take.wholeLength);
-    this.screen.show(step);
+    for (const screen of [this.screen, ...this.views]) screen.show(step);
     for (const part of this.parts) part.show(step);
   }
 }

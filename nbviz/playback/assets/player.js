@@ -2,6 +2,13 @@
 // An episode's address is [evaluation, episode]. Those of a play all belong to evaluation 0.
 
 const LOOP_REST = 400; // Milliseconds on the last frame, which would else never be seen.
+const PATIENCE = 4000; // Milliseconds without an answer, before the kernel is doubted.
+const KERNEL_GONE =
+  "The kernel was shut down or restarted, so no more episodes can be rendered. " +
+  "Run this cell again.";
+const KERNEL_SILENT =
+  "The kernel does not answer. If a cell is running, this waits until it ends. " +
+  "If the kernel is gone, run this cell again.";
 
 class Player {
   step = 0;
@@ -12,6 +19,10 @@ class Player {
   looping = false;
   notice = "";
   rested = 0;
+  /** @type {number | undefined} The episode that the user last picked. */
+  chosen;
+  /** @type {number | undefined} */
+  doubt;
 
   /**
    * Only a widget has a `kernel`.
@@ -27,6 +38,11 @@ class Player {
     this.packed = new Map(Object.entries(data.takes));
     /** @type {Map<string, Take>} */
     this.takes = new Map();
+    /** @type {Map<number, number[]>} The episodes that came with the page, by evaluation. */
+    this.held = new Map();
+    for (const [evaluation, episode] of [...this.packed.keys()].map((id) => id.split("/"))) {
+      this.held.set(+evaluation, [...(this.held.get(+evaluation) ?? []), +episode]);
+    }
     this.traced = new Set(data.traced.map((name) => `info ${name}`));
 
     this.controls = new Controls(this, data.title);
@@ -66,14 +82,31 @@ class Player {
   }
 
   /** @param {number} evaluation */
-  holds(evaluation, episode = this.wanted[1]) {
-    return this.packed.has(`${evaluation}/${episode}`);
+  holds(evaluation) {
+    return this.held.has(evaluation);
   }
 
-  /** @param {number} evaluation @param {number} [episode] */
+  /** @param {number} evaluation */
+  canWatch(evaluation) {
+    return this.holds(evaluation) || (Boolean(this.kernel) && this.curve.playable[evaluation]);
+  }
+
+  /** @param {number} evaluation @param {number} episode */
   canOpen(evaluation, episode) {
     const stored = this.curve?.playable[evaluation] ?? true;
-    return this.holds(evaluation, episode) || (Boolean(this.kernel) && stored);
+    return this.packed.has(`${evaluation}/${episode}`) || (Boolean(this.kernel) && stored);
+  }
+
+  /**
+   * The episode that a move to this evaluation opens. Beside a pinned one, it has the same start.
+   * @param {number} evaluation
+   */
+  episodeFor(evaluation) {
+    const held = this.held.get(evaluation) ?? [];
+    const liked = [this.pinned?.[1], this.curve.opens.get(evaluation), this.chosen];
+    const all = [...liked, this.data.curve.usual, ...held].filter((each) => each !== undefined);
+    const open = all.filter((episode) => this.canOpen(evaluation, episode));
+    return open.find((each) => this.pinned && this.canOpen(this.pinned[0], each)) ?? open[0];
   }
 
   /**
@@ -84,13 +117,18 @@ class Player {
   open(address, step, play = false) {
     this.pause();
     this.wanted = address;
-    if (this.pinned && this.curve) this.pinned = [this.pinned[0], address[1]]; // The same start.
+    if (this.pinned && this.curve && this.canOpen(this.pinned[0], address[1])) {
+      this.pinned = [this.pinned[0], address[1]]; // The same start.
+    }
     this.pending = { step, play };
     const missing = [address, this.pinned].find((each) => each && !this.take(each));
     this.wait(missing ? "Waiting for the kernel…" : "");
     this.awaited = missing?.join("/");
-    if (missing) this.kernel.request(missing);
-    else {
+    if (missing && this.kernel.isGone()) return this.giveUp(KERNEL_GONE);
+    if (missing) {
+      this.doubt = setTimeout(() => this.waitLonger(), PATIENCE);
+      this.kernel.request(missing);
+    } else {
       this.arrange();
       this.seek(step);
       if (play) this.play();
@@ -109,17 +147,36 @@ class Player {
       this.menus[key.split("/")[0]] ??= menu;
     }
     if (key !== this.awaited) return;
-    if (progress !== undefined) return this.wait("Rendering…", progress);
-    if (error) {
-      this.notice = error;
-      this.pinned = this.shown.pinned;
-      this.open(this.shown.wanted, this.step);
-      this.kernel.changed();
-    } else this.open(this.wanted, this.pending.step, this.pending.play);
+    if (progress !== undefined) {
+      this.wait("Rendering…", progress);
+      this.doubt = setTimeout(() => this.waitLonger(), 5 * PATIENCE);
+      return;
+    }
+    if (error) this.giveUp(error);
+    else this.open(this.wanted, this.pending.step, this.pending.play);
+  }
+
+  /**
+   * Go back to what was shown before.
+   * @param {string} why
+   */
+  giveUp(why) {
+    this.notice = why;
+    this.pinned = this.shown.pinned;
+    this.open(this.shown.wanted, this.step);
+    this.kernel.changed();
+  }
+
+  waitLonger() {
+    if (this.kernel.isGone()) return this.giveUp(KERNEL_GONE);
+    this.wait(KERNEL_SILENT);
+    const words = "Stop waiting";
+    this.waiting.append(button("button jump", words, () => this.giveUp(""), words));
   }
 
   /** @param {string} words @param {number} [share] */
   wait(words, share) {
+    clearTimeout(this.doubt);
     const bar = el("progress", "", share === undefined ? {} : { value: share });
     this.waiting.replaceChildren(...(words ? [words, bar] : []));
     this.waiting.hidden = !words;
@@ -166,8 +223,8 @@ class Player {
    */
   watch(index) {
     const { curve } = this;
-    const open = curve.indices.filter((each) => this.canOpen(each));
-    const nearest = this.canOpen(index) ? index : curve.nearest(curve.x(index), open);
+    const open = curve.indices.filter((each) => this.canWatch(each));
+    const nearest = this.canWatch(index) ? index : curve.nearest(curve.x(index), open);
     if (nearest !== index) {
       const step = curve.steps[index];
       const why = curve.playable[index]
@@ -175,11 +232,12 @@ class Player {
         : "has no stored episodes";
       this.notice = `The evaluation at step ${number(step)} ${why}. This is the nearest one.`;
     }
-    this.go([nearest, this.wanted[1]], true);
+    this.go([nearest, this.episodeFor(nearest)], true);
   }
 
   /** @param {number} episode */
   choose(episode) {
+    this.chosen = episode;
     this.go([this.wanted[0], episode], this.playing);
   }
 
@@ -188,12 +246,13 @@ class Player {
    * @param {number} direction
    */
   neighbour(direction) {
-    const axis = this.curve ? 0 : 1;
-    const count = (this.curve?.steps ?? this.menus[0]).length;
-    const address = [...this.wanted];
-    do address[axis] += direction;
-    while (address[axis] >= 0 && address[axis] < count && !this.canOpen(address[0], address[1]));
-    if (address[axis] >= 0 && address[axis] < count) this.go(address, this.playing);
+    const { curve, wanted } = this;
+    const count = (curve?.steps ?? this.menus[0]).length;
+    for (let at = wanted[curve ? 0 : 1] + direction; at >= 0 && at < count; at += direction) {
+      if (curve ? this.canWatch(at) : this.canOpen(0, at)) {
+        return this.go(curve ? [at, this.episodeFor(at)] : [0, at], this.playing);
+      }
+    }
   }
 
   /** @param {Address} address @param {boolean} play */
@@ -290,10 +349,10 @@ class Player {
     const before = this.step;
     const screens = this.active.map((pane) => pane.screen);
     const rollers = screens.filter((screen) => screen.canRoll(this.step));
-    const lead = rollers.sort((a, b) => b.take.frames - a.take.frames)[0];
+    const lead = rollers.sort((a, b) => b.footage.lastStep - a.footage.lastStep)[0];
     for (const screen of screens) if (screen !== lead && screen.rolling) screen.halt();
     if (lead) this.time = lead.roll(this.speed);
-    else this.time += (elapsed / 1000) * this.speed * screens[0].take.fps;
+    else this.time += (elapsed / 1000) * this.speed * this.active[0].take.fps;
     const step = Math.min(Math.floor(this.time), this.length);
     if (step !== before) this.show(step);
     this.rested = step < this.length ? 0 : this.rested + elapsed;
@@ -304,6 +363,7 @@ class Player {
 
   dispose() {
     this.pause();
-    for (const pane of this.panes) pane.screen.unload();
+    clearTimeout(this.doubt);
+    for (const pane of this.panes) pane.unload();
   }
 }

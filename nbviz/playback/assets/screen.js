@@ -1,8 +1,22 @@
 // An episode's frames: a video, text, or a sentence that says why there are none.
 
+/**
+ * A terminal's colours, mixed with the page's own so that they can be read in either theme.
+ * @param {Footage} footage
+ * @param {number} frame
+ */
+function textSpans({ clip, order }, frame) {
+  return (clip.texts[order[frame]] ?? []).map(([words, color, background]) => {
+    const node = span("", words);
+    const mixed = color && !background ? `color-mix(in srgb, ${color} 72%, currentColor)` : color;
+    Object.assign(node.style, { color: mixed ?? "", background: background ?? "" });
+    return node;
+  });
+}
+
 class FrameView {
-  /** @type {Take} */
-  take;
+  /** @type {Footage} */
+  footage;
   step = 0;
   sought = -1;
   rolling = false;
@@ -14,7 +28,8 @@ class FrameView {
     Object.assign(this.video, { muted: true, preload: "auto" });
     this.text = div("text");
     this.message = div("message");
-    this.node = el("div", "screen", { onclick }, this.video, this.text, this.message);
+    this.badge = div("badge");
+    this.node = el("div", "screen", { onclick }, this.video, this.text, this.message, this.badge);
     for (const event of ["loadeddata", "seeked"]) {
       this.video.addEventListener(event, () => this.catchUp());
     }
@@ -24,14 +39,15 @@ class FrameView {
     });
   }
 
-  /** @param {Take} take */
-  load(take) {
-    const clip = take.clip;
-    Object.assign(this, { take, step: 0, sought: -1, rolling: false, broken: false });
+  /** @param {Footage} footage */
+  load(footage) {
+    const clip = footage.clip;
+    Object.assign(this, { footage, step: 0, sought: -1, rolling: false, broken: false });
+    this.node.style.setProperty("--aspect", String(clip?.width ? clip.width / clip.height : 1.5));
     this.node.dataset.kind = clip?.texts ? "text" : clip ? "video" : "none";
     delete this.node.dataset.frame;
     this.video.classList.toggle("nbviz-crisp", Boolean(clip?.crisp));
-    this.video.setAttribute("aria-label", "What the env rendered");
+    this.video.setAttribute("aria-label", footage.title ?? "What the env rendered");
     if (clip?.video) this.video.src = `data:video/mp4;base64,${clip.video}`;
     else this.unload();
   }
@@ -46,7 +62,7 @@ class FrameView {
    * @param {number} step
    */
   canRoll(step) {
-    return Boolean(this.take.clip?.video) && !this.broken && step < this.take.frames - 1;
+    return Boolean(this.footage.clip?.video) && !this.broken && step < this.footage.lastStep;
   }
 
   /**
@@ -54,16 +70,18 @@ class FrameView {
    * @param {number} speed
    */
   roll(speed) {
-    const video = this.video;
+    const { video, footage } = this;
     if (video.playbackRate !== speed) video.playbackRate = speed;
     if (!this.rolling) {
-      if (video.readyState < 2 || video.seeking || this.sought !== this.step) return this.step;
+      const there = this.sought === footage.frameOf(this.step);
+      if (video.readyState < 2 || video.seeking || !there) return this.step;
       Object.assign(this, { rolling: true, sought: -1 });
       delete this.node.dataset.frame;
     }
     // A browser pauses a video that is out of sight, and may refuse to start one.
     if (video.paused && !video.ended) video.play().catch(() => {});
-    return clamp(Math.floor(video.currentTime * this.take.fps), this.step, this.take.frames - 1);
+    const step = Math.floor(video.currentTime * footage.clip.fps * footage.stride);
+    return clamp(step, this.step, footage.lastStep);
   }
 
   halt() {
@@ -73,19 +91,18 @@ class FrameView {
 
   /** @param {number} step */
   show(step) {
-    const take = this.take;
-    const filmed = step < take.frames && !this.broken;
+    const footage = this.footage;
+    const frame = footage.frameOf(step);
+    const filmed = frame < footage.frames && !this.broken;
     this.step = step;
     this.node.classList.toggle("nbviz-blank", !filmed);
-    const why = this.broken ? "This browser cannot play the video (H.264)." : take.why;
+    const why = this.broken ? "This browser cannot play the video (H.264)." : footage.why;
     write(this.message, filmed ? "" : (why ?? "This step was not filmed."));
-    if (filmed && take.clip.texts) {
-      const spans = take.clip.texts[take.order[step]].map(([words, color, background]) => {
-        const node = span("", words);
-        Object.assign(node.style, { color: color ?? "", background: background ?? "" });
-        return node;
-      });
-      this.text.replaceChildren(...spans);
+    const skips = filmed && footage.stride > 1;
+    const shown = `step ${number(footage.stepOf(frame))} · 1 frame in ${number(footage.stride)}`;
+    write(this.badge, skips ? shown : "");
+    if (filmed && footage.clip.texts) {
+      this.text.replaceChildren(...textSpans(footage, frame));
       this.node.dataset.frame = String(step);
     } else if (filmed) this.catchUp();
   }
@@ -94,13 +111,14 @@ class FrameView {
   catchUp() {
     const video = this.video;
     if (this.rolling || video.seeking || video.readyState < 1) return;
-    if (this.sought === this.step) {
+    const frame = this.footage.frameOf(this.step);
+    if (this.sought === frame) {
       this.node.dataset.frame = String(this.step);
-    } else if (this.step < this.take.frames) {
-      this.sought = this.step;
+    } else if (frame < this.footage.frames) {
+      this.sought = frame;
       delete this.node.dataset.frame;
       // The middle of the frame. At its very start, rounding often gives the one before.
-      video.currentTime = (this.step + 0.5) / this.take.fps;
+      video.currentTime = (frame + 0.5) / this.footage.clip.fps;
     }
   }
 }

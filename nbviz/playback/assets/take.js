@@ -22,6 +22,31 @@ function unpack(packed) {
 
 const REASONS = { q_values: "Q-values", probabilities: "Probabilities", scores: "Scores" };
 
+/** A clip, and which of its frames belongs to which step. */
+class Footage {
+  /** @param {PackedView} view @param {number} steps Of the whole episode. */
+  constructor({ title, clip, why }, steps) {
+    this.title = title;
+    this.clip = clip;
+    this.why = why;
+    this.steps = steps;
+    this.frames = clip?.frames ?? 0;
+    this.stride = clip?.stride ?? 1;
+    this.order = unpack(clip?.order)[0];
+    this.lastStep = this.stepOf(this.frames - 1);
+  }
+
+  /** @param {number} step */
+  frameOf(step) {
+    return (step < this.steps ? Math.floor : Math.ceil)(step / this.stride);
+  }
+
+  /** @param {number} frame */
+  stepOf(frame) {
+    return Math.min(frame * this.stride, this.steps);
+  }
+}
+
 class Take {
   /** @param {PackedEpisode} packed @param {PlayerData} data */
   constructor(packed, data) {
@@ -33,21 +58,25 @@ class Take {
     this.seed = packed.seed;
     this.fps = packed.fps;
     this.clip = clip;
-    this.why = packed.why;
     this.notes = packed.notes;
     this.data = data;
     this.return = Number(packed.return);
     this.ending = terminated ? "terminated" : "cut off";
-    this.frames = clip?.frames ?? 0;
-    this.order = unpack(clip?.order)[0];
+    this.footage = new Footage(packed, packed.wholeLength);
+    const views = packed.views.map((view) => new Footage(view, packed.wholeLength));
+    this.texts = views.filter((view) => view.clip?.texts);
+    this.views = views.filter((view) => !view.clip?.texts);
+    this.turns = packed.turns.map(([agent, column]) => ({ agent, toMove: unpack(column)[0] }));
 
     this.rewards = unpack(packed.rewards)[0] ?? [];
     this.totals = new Float64Array(length + 1);
     this.rewards.forEach((reward, step) => (this.totals[step + 1] = this.totals[step] + reward));
     this.actions = unpack(packed.actions.values);
     this.actionTexts = packed.actions.texts;
+    this.parts = packed.actions.parts?.map((part) => ({ ...part, values: unpack(part.values)[0] }));
     this.choices = packed.actions.discrete ? this.actions[0] : undefined;
 
+    /** @type {{kind: string, title: string, columns: Float64Array[], names?: string[]}[]} */
     this.bars = Object.entries(REASONS)
       .filter(([kind]) => packed.reasons[kind])
       .map(([kind, title]) => ({ kind, title, columns: unpack(packed.reasons[kind]) }));
@@ -59,6 +88,12 @@ class Take {
     const names = data.observationNames?.length === observations.length && data.observationNames;
     /** @param {number} index */
     const unnamed = (index) => (observations.length > 1 ? `obs[${index}]` : "observation");
+    if (packed.saliency) {
+      const columns = unpack(packed.saliency.values);
+      const labels = names && names.length === columns.length ? names : undefined;
+      const title = `Saliency · ${packed.method}`;
+      this.bars.push({ kind: "saliency", title, columns, names: labels ?? packed.saliency.names });
+    }
     /** The numbers that can be given a trace. */
     this.readings = [
       ...observations.map((values, index) => ({
@@ -67,10 +102,16 @@ class Take {
         name: names ? names[index] : unnamed(index),
         values,
       })),
-      ...packed.infos.map(([name, column]) => ({
+      ...unpack(packed.inputs?.values).map((values, index) => ({
+        id: `input ${index}`,
+        group: "Given to the policy",
+        name: packed.inputs.names[index],
+        values,
+      })),
+      ...packed.infos.map(([name, column, label]) => ({
         id: `info ${name}`,
         group: "Info",
-        name,
+        name: label,
         values: unpack(column)[0] ?? new Float64Array(),
       })),
     ];

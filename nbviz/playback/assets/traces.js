@@ -51,20 +51,22 @@ function linePlot(lines, length, floor = []) {
 }
 
 /**
- * A strip of colour for each episode's discrete actions.
- * @param {Take[]} takes
+ * A strip of colour for each episode's discrete actions, with gaps where there was none.
+ * @param {(Values | undefined)[]} rows
  * @param {number} length
+ * @param {number} first The action that gets the first colour.
  */
-function choicePlot(takes, length) {
+function choicePlot(rows, length, first) {
   const stride = Math.ceil(length / (2 * BOX)) || 1;
-  const height = BOX / takes.length;
+  const height = BOX / rows.length;
   const paths = Array(ACTION_COLORS).fill("");
-  takes.toReversed().forEach((take, row) => {
-    for (let start = 0, end = 0; start < take.length; start = end) {
-      while (end < take.length && take.choices[end] === take.choices[start]) end += stride;
-      const [left, right] = [start, Math.min(end, take.length)].map((s) => (BOX * s) / length);
-      const down = takes.length > 1 ? 0.88 * height : height;
-      paths[actionColor(take, take.choices[start])] +=
+  rows.toReversed().forEach((choices = [], row) => {
+    for (let start = 0, end = 0; start < choices.length; start = end) {
+      while (end < choices.length && Object.is(choices[end], choices[start])) end += stride;
+      if (Number.isNaN(choices[start])) continue;
+      const [left, right] = [start, Math.min(end, choices.length)].map((s) => (BOX * s) / length);
+      const down = rows.length > 1 ? 0.88 * height : height;
+      paths[actionColor(choices[start], first)] +=
         `M${left.toFixed(2)} ${row * (BOX - down)}H${right.toFixed(2)}v${down}H${left.toFixed(2)}z`;
     }
   });
@@ -72,9 +74,9 @@ function choicePlot(takes, length) {
   return div("plot", drawing(...strips));
 }
 
-/** @param {Take} take @param {number} action */
-function actionColor(take, action) {
-  return Math.abs(action - take.data.firstAction) % ACTION_COLORS;
+/** @param {number} action @param {number} first */
+function actionColor(action, first) {
+  return Math.abs(action - first) % ACTION_COLORS;
 }
 
 /** @param {string} classes @param {string} words */
@@ -108,11 +110,29 @@ function describeLanes(takes, length, traced) {
   const lanes = [];
   if (takes.every((take) => take.choices)) {
     const taken = [...new Set(takes.flatMap((take) => [...take.choices]))].sort((a, b) => a - b);
-    const keys = taken.map((a) => key(`color-${actionColor(first, a)}`, first.actionName(a)));
+    const lowest = first.data.firstAction;
+    const keys = taken.map((a) => key(`color-${actionColor(a, lowest)}`, first.actionName(a)));
     /** @param {Take} take @param {number} step */
     const read = (take, step) => take.actionAt(step);
     const legend = taken.length <= ACTION_COLORS ? keys : [];
-    lanes.push({ name: "action", plot: choicePlot(takes, length), read, legend, thin: true });
+    const plot = choicePlot(takes.map((take) => take.choices), length, lowest);
+    lanes.push({ name: "action", plot, read, legend, thin: true });
+  } else if (first.parts) {
+    /** @type {Set<number>} */
+    const colored = new Set();
+    for (const { name, discrete } of first.parts) {
+      /** @param {Take} take */
+      const pick = (take) => take.parts?.find((part) => part.name === name)?.values;
+      const own = { ...lane(name, pick, { held: true }), thin: true };
+      const [low, high] = extent(...takes.map((take) => pick(take) ?? []));
+      if (discrete && low >= 0 && high < ACTION_COLORS) {
+        own.plot = choicePlot(takes.map(pick), length, 0);
+        for (const take of takes) for (const action of pick(take) ?? []) colored.add(action);
+      }
+      lanes.push(own);
+    }
+    const used = [...colored].filter(Number.isFinite).sort();
+    if (lanes.length) lanes[0].legend = used.map((a) => key(`color-${a}`, String(a)));
   } else {
     first.actions.slice(0, MOST_ACTION_LINES).forEach((_, index, all) => {
       const name = all.length > 1 ? `action[${index}]` : "action";
@@ -143,7 +163,8 @@ function describeLanes(takes, length, traced) {
     /** @param {Take} take */
     const find = (take) => take.readings.find((reading) => reading.id === id);
     const reading = takes.map(find).find(Boolean);
-    if (reading) lanes.push(lane(reading.name, (take) => find(take)?.values));
+    const held = reading?.group === "Info";
+    if (reading) lanes.push(lane(reading.name, (take) => find(take)?.values, { held }));
   }
   return lanes;
 }

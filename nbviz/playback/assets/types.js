@@ -13,12 +13,25 @@
 /**
  * @typedef {object} PackedClip A video, or the frames of an env that renders text.
  * @property {number} frames
+ * @property {number} fps Frames a second.
+ * @property {number} stride Steps per frame. The last frame shows the last step.
  * @property {string} [video] An MP4 in base64.
  * @property {number} [width]
  * @property {number} [height]
  * @property {boolean} [crisp] Whether to enlarge it without smoothing.
  * @property {[words: string, color: string | null, background: string | null][][]} [texts]
- * @property {PackedTable} [order] For each step, its index in `texts`.
+ * @property {PackedTable} [order] For each frame, its index in `texts`.
+ */
+
+/** @typedef {{title?: string, clip: PackedClip | null, why: string | null}} PackedView */
+/** @typedef {{names: string[], values: PackedTable} | null} PackedFeatures */
+
+/**
+ * @typedef {object} PackedActions
+ * @property {boolean} [discrete]
+ * @property {PackedTable} [values]
+ * @property {string[]} [texts]
+ * @property {{name: string, discrete: boolean, values: PackedTable}[]} [parts]
  */
 
 /**
@@ -31,13 +44,18 @@
  * @property {string | null} seed
  * @property {number} fps
  * @property {PackedTable} rewards
- * @property {{discrete?: boolean, values?: PackedTable, texts?: string[]}} actions
+ * @property {PackedActions} actions
  * @property {PackedTable} observations
  * @property {Record<string, PackedTable>} reasons The policy's outputs, by kind.
  * @property {PackedTable} followed The discounted return from each step on.
  * @property {PackedNumber} gamma
  * @property {boolean} gammaAssumed
- * @property {[name: string, values: PackedTable][]} infos
+ * @property {[name: string, values: PackedTable, label: string][]} infos A row for each reward.
+ * @property {[agent: string, toMove: PackedTable][]} turns
+ * @property {PackedView[]} views
+ * @property {PackedFeatures} inputs What the policy was given, if not `observations`.
+ * @property {PackedFeatures} saliency
+ * @property {string} method How `saliency` was measured.
  * @property {PackedClip | null} clip
  * @property {string | null} why Why frames are missing.
  * @property {string[]} notes
@@ -47,6 +65,9 @@
  * @typedef {object} PackedCurve
  * @property {boolean[]} playable
  * @property {[evaluation: number, tag: string][]} tags
+ * @property {[evaluation: number, episode: number][]} opens What a click opens, if special.
+ * @property {number} usual What a click opens elsewhere.
+ * @property {string | null} whySome Why evaluations are left out.
  * @property {PackedTable} steps
  * @property {PackedTable} means
  * @property {PackedTable} lows
@@ -77,7 +98,13 @@
  * @property {string} [error]
  */
 
-/** @typedef {{request: (address: Address) => void, changed: () => void}} Kernel */
+/**
+ * @typedef {object} Kernel
+ * @property {(address: Address) => void} request
+ * @property {() => void} changed
+ * @property {() => boolean} isGone Whether it is known to have stopped or restarted.
+ */
+
 /** @typedef {{node: HTMLElement | null, show: (step: number) => void}} Part */
 /** @typedef {{values: Values, tone: string, look?: string, held?: boolean}} Line */
 /** @typedef {(take: Take) => Values | undefined} PickValues */
@@ -100,6 +127,7 @@
  * @property {<Name extends keyof Traits>(name: Name, value: Traits[Name]) => void} set
  * @property {() => void} save_changes
  * @property {(message: object) => void} send
+ * @property {{kernel?: {isDisposed: boolean, status: string} | null}} [widget_manager]
  * @property {(event: string, handle: (message: Answer) => void) => void} on
  * @property {(event: string, handle: (message: Answer) => void) => void} off
  */

@@ -8,11 +8,17 @@ const SYNC_INTERVAL = 60; // Milliseconds. A server drops messages that come too
 
 /** @param {{model: Model<Traits>, el: HTMLElement}} widget */
 function render({ model, el: host }) {
-  let [telling, due] = [false, false];
+  let [telling, due, closed] = [false, false, false];
   /** @type {number | undefined} */
   let timer;
 
+  function isGone() {
+    const kernel = model.widget_manager?.kernel;
+    return closed || kernel === null || Boolean(kernel?.isDisposed) || kernel?.status === "dead";
+  }
+
   function tell() {
+    if (isGone()) return;
     const values = [...player.wanted, player.awaited ? player.pending.step : player.step];
     telling = true;
     TRAITS.forEach((name, index) => model.set(name, values[index]));
@@ -27,6 +33,7 @@ function render({ model, el: host }) {
     const [evaluation, episode, step] = TRAITS.map((name) => model.get(name));
     due = false;
     if (String([evaluation, episode]) !== String(player.wanted)) {
+      if (episode !== player.wanted[1]) player.chosen = episode;
       player.open([evaluation, episode], step);
     } else if (step !== player.step || player.awaited) player.seek(step);
   }
@@ -35,7 +42,10 @@ function render({ model, el: host }) {
   const player = new Player(model.get("_data"), {
     request: (want) => model.send({ want }),
     changed: () => (timer === undefined ? tell() : (due = true)),
+    isGone,
   });
+  const close = () => (closed = true);
+  model.on("comm_live_update", close); // Jupyter sends this when the kernel restarts.
   /** @param {Answer} message */
   const receive = (message) => player.receive(message);
   for (const name of TRAITS) model.on(`change:${name}`, follow);
@@ -48,6 +58,7 @@ function render({ model, el: host }) {
     clearTimeout(timer);
     for (const name of TRAITS) model.off(`change:${name}`, follow);
     model.off("msg:custom", receive);
+    model.off("comm_live_update", close);
     player.dispose();
   };
 }

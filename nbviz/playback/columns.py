@@ -1,0 +1,104 @@
+"""An episode's numbers, as the columns that the script reads."""
+
+from __future__ import annotations
+
+from base64 import b64encode
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from nbviz.adapters.inspection import name_of, parts
+from nbviz.core.arrays import Floats
+from nbviz.core.episode import Features
+
+Json: TypeAlias = dict[str, Any]
+
+_ACTION_LETTERS = 120
+_MOST_PARTS = 12
+_TURN = "turn/"
+
+
+def column(rows: ArrayLike) -> Json | None:
+    """Numbers as base64, in the smallest type that shows them truly. JSON has no NaN."""
+    values = np.asarray(rows)
+    if not values.size or values.dtype.kind not in "biuf":
+        return None
+    values = values.astype(np.float64).reshape(len(values), -1)
+    finite = np.isfinite(values)
+    largest = np.abs(values[finite]).max(initial=0)
+    kind = "f4" if largest < 1e6 else "f8"
+    if finite.all() and largest < 2**15 and (values == np.round(values)).all():
+        kind = "i1" if largest < 2**7 else "i2"
+    data = b64encode(values.astype(f"<{kind}").tobytes()).decode()
+    return {"type": kind, "width": values.shape[1], "data": data}
+
+
+def features(table: Features | None, rows: int) -> Json | None:
+    return None if table is None else {"names": table.names, "values": column(table.rows[:rows])}
+
+
+def infos(recorded: Mapping[str, Floats], wanted: Sequence[str] | None, steps: int) -> list[Any]:
+    """Each step's values, which came with its reward. What only the reset gave is held."""
+    names = [name for name in recorded if not name.startswith(_TURN)] if wanted is None else wanted
+    found = []
+    for name in filter(recorded.__contains__, names):
+        values, label = recorded[name][1 : steps + 1], name
+        if np.isnan(recorded[name][1:]).all() and not np.isnan(recorded[name][0]):
+            values, label = np.full(steps, recorded[name][0]), f"{name} (at reset)"
+        found.append([name, column(values), label])
+    return found
+
+
+def turns(recorded: Mapping[str, Floats], steps: int) -> list[Any]:
+    """For each agent of a turn-based game, 1 in the states in which it is to move."""
+    return [
+        [name.removeprefix(_TURN), column(np.nan_to_num(values[: steps + 1]))]
+        for name, values in recorded.items()
+        if name.startswith(_TURN)
+    ]
+
+
+def actions(taken: NDArray[Any]) -> Json:
+    """``parts`` has a column for each number of an action that is made of several kinds."""
+    if taken.dtype.kind not in "biuf":
+        texts = [_action_text(action)[:_ACTION_LETTERS] for action in taken]
+        return {"texts": texts, "parts": _parts(taken)}
+    whole = taken.dtype.kind != "f"
+    packed = {"discrete": whole and taken.ndim == 1, "values": column(taken)}
+    return packed | {"parts": _parts(taken)} if whole and taken.ndim > 1 else packed
+
+
+def _parts(taken: NDArray[Any]) -> list[Json]:
+    """A part that an action lacks, as when an agent has left, is NaN."""
+    found: dict[str, tuple[Floats, bool]] = {}
+    for step, action in enumerate(taken):
+        for name, value, discrete in _numbers(action):
+            if name not in found and len(found) < _MOST_PARTS:
+                found[name] = np.full(len(taken), np.nan), discrete
+            if name in found:
+                found[name][0][step] = value
+    return [
+        {"name": name, "discrete": discrete, "values": column(values)}
+        for name, (values, discrete) in found.items()
+    ]
+
+
+def _numbers(action: object) -> Iterator[tuple[str, float, bool]]:
+    for path, part in parts(action):
+        name, values = name_of(path, "action"), np.asarray(part)
+        if values.dtype.kind in "biuf":
+            for index, value in enumerate(values.ravel()[:_MOST_PARTS].tolist()):
+                own = f"{name}[{index}]" if values.size > 1 else name
+                yield own, value, values.dtype.kind != "f"
+
+
+def _action_text(action: object) -> str:
+    if isinstance(action, dict):
+        return ", ".join(f"{name}: {_action_text(part)}" for name, part in action.items())
+    if isinstance(action, tuple | list):
+        return f"({', '.join(map(_action_text, action))})"
+    if isinstance(action, np.ndarray | np.generic):
+        return _action_text(action.tolist())
+    return f"{action:.4g}" if isinstance(action, float) else str(action)
