@@ -49,12 +49,20 @@ class HistoryData:
         self.env_check: EnvCheck | None = None
         self.cut_off_steps: list[int] = []
         """Those of the evaluations in which nbviz's default cap shortened an episode."""
+        self.not_finite_observation: int | None = None
+        """The first step at which one was seen in training."""
         self.name: str | None = None
         self.config: dict[str, Any] = {}
         self.x_label = "steps"
         """What the ``step`` columns count, as a plural: also "episodes", "epochs", "rows", ..."""
         self.x_doubt: str | None = None
         """What to tell a user who has not chosen the x, where a table leaves it in doubt."""
+        self.y_label: str | None = None
+        """What stands in for the return, where that is a table's only series and may be none."""
+        self.aliases: dict[str, str] = {}
+        """The metrics of a table that are its "return", "eval_return" and "length"."""
+        self.split_by: list[str] = []
+        """The columns that tell this run from the others in its table."""
         self.parts: list[HistoryData] = []
         """The runs of a table that holds several, such as one for each value of ``seed``."""
         self.status: RunStatus | None = None

@@ -75,6 +75,9 @@ class _Watcher(envs.Transparent):
 class Watched(_Watcher, gym.Wrapper[Any, Any, Any, Any]):  # type: ignore[override]
     """A single env. ``step`` is nbviz's hottest path: measure any change to it."""
 
+    _pause: int
+    """The length at which the episode is next cut off or its sample thinned."""
+
     def __init__(self, env: Env, run: Reporter, reader: ReturnReader | None) -> None:
         gym.Wrapper.__init__(self, env)
         _Watcher.__init__(self, run, reader)
@@ -115,11 +118,11 @@ class Watched(_Watcher, gym.Wrapper[Any, Any, Any, Any]):  # type: ignore[overri
         if self._keeps_observations:
             self._observations.append(small_values(observation))
         if terminated or truncated:
-            self._end(info)
+            self._end(observation, info)
         elif self._length < self._pause:
             self._run.advance(1)
         elif self._length >= self._cap:
-            self._end(info)
+            self._end(observation, info)
             return observation, reward, terminated, True, info
         else:
             self._actions.thin()
@@ -144,9 +147,10 @@ class Watched(_Watcher, gym.Wrapper[Any, Any, Any, Any]):  # type: ignore[overri
         self._return, self._length = 0.0, 0
         self._actions, self._observations = Sample(), Sample()
         self._cap = internal(self._run.context).limits.episode_steps or sys.maxsize
-        self._pause: int = min(MOST, self._cap)
+        self._pause = min(MOST, self._cap)
 
-    def _end(self, info: dict[str, Any]) -> None:
+    def _end(self, observation: object, info: dict[str, Any]) -> None:
+        self._run.not_finite.check_observation(observation)
         own = None if self._reader is None else partial(read_return, self._reader, info)
         counted = Ended(
             self._return, self._length, self._actions.even(), self._observations.whole()
@@ -201,6 +205,8 @@ class WatchedVector(_Watcher, VectorWrapper):  # type: ignore[override]
         ended = []
         for index in done.nonzero()[0].tolist():
             final = info["final_obs"][index] if same_step and "final_obs" in info else None
+            seen = observations if final is None else final
+            self._run.not_finite.check_observation(seen, len(live))
             game = counter.end(index, self._own_score(info, index), final, was_reset=same_step)
             ended += [] if game is None else [game]
         if self._mode is AutoresetMode.NEXT_STEP:
