@@ -163,7 +163,8 @@ def _swaps(change: Callable[[Path, Any], float], path: Path, own: Any, space: An
     starts = np.broadcast_to(getattr(space, "start", 0), own.shape)
     found = np.zeros(own.shape)
     for index in np.ndindex(own.shape):
-        values = np.linspace(0, counts[index] - 1, min(counts[index], _MOST_VALUES)).round()
+        count = int(counts[index])
+        values = np.linspace(0, count - 1, min(count, _MOST_VALUES)).round()
         changes = []
         for value in set(values + starts[index]) - {own[index]}:
             (other := own.copy())[index] = value

@@ -16,6 +16,7 @@ from nbviz.adapters.protocols import Env, Policy
 from nbviz.adapters.recording import InfoLog
 from nbviz.adapters.repeat import Diverged, repeat
 from nbviz.adapters.saliency import Saliency
+from nbviz.adapters.views import View
 from nbviz.core.arrays import Floats
 from nbviz.core.envinfo import EnvInfo
 from nbviz.core.episode import Clip, Episode, Views
@@ -200,8 +201,8 @@ def _planned(options: FilmOptions, sample: Clip | None, steps: int) -> FilmOptio
 
 def is_worth_filming(env: AnyEnv) -> bool:
     """Whether playing an episode again shows more than its traces, with no options given."""
-    space, made_by_nbviz = spaces_of(env)[0], type(env.unwrapped).__module__.startswith("nbviz.")
-    shows = has_image(space) or has_text(space) or made_by_nbviz  # Those put each agent in info.
+    space = spaces_of(env)[0]
+    shows = has_image(space) or has_text(space) or isinstance(env.unwrapped, View)
     return frames.renders(env.render_mode) or (env.render_mode is None and shows)
 
 

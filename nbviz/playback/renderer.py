@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import copy
-import json
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import cast
 
-import gymnasium as gym
 from gymnasium.vector import VectorEnv
 
 from nbviz.adapters import envs, replay_envs
@@ -17,6 +15,7 @@ from nbviz.adapters.isolation import isolated
 from nbviz.adapters.protocols import Env
 from nbviz.adapters.repeat import Diverged
 from nbviz.adapters.sources import Copier, resolve
+from nbviz.adapters.stored_envs import from_folder
 from nbviz.core.envinfo import EnvInfo
 from nbviz.core.episode import Episode
 from nbviz.core.history import HistoryData
@@ -113,7 +112,7 @@ class EpisodeRenderer:
         if source is None:
             if info.id is None and not renders(info.render_mode):
                 return f"This run's env gave no frames. {_ASK}"
-            source = _from_folder(info)
+            source = from_folder(info, _ASK)
         env = self._resolve(source)
         if isinstance(env, VectorEnv):
             env = self._copy(env)
@@ -147,28 +146,6 @@ def _in_use(env: Env, history: HistoryData) -> bool:
     """Whether stepping it could disturb a training, or add to a wrapper's files."""
     recording = any(type(layer).__name__ in envs.RECORDING for layer in envs.layers(env))
     return recording or not history.finished
-
-
-def _from_folder(info: EnvInfo) -> envs.EnvSource:
-    """A folder may be untrusted, so what it names must be registered, and import nothing."""
-    cause = None
-    if info.id is None or not info.plain:
-        cause = "an id and plain arguments do not describe it"
-    elif ":" in info.id or info.id not in gym.registry:
-        cause = f"{info.id!r:.80} is not in Gymnasium's registry (import its package first)"
-    elif ":" in json.dumps(info.kwargs, separators=(",", "=")):  # Some envs take another's id.
-        cause = "an argument holds a colon, as the name of a module to import does"
-    if cause:
-        raise ValueError(f"The run's env cannot be made from its folder: {cause}. {_ASK}")
-
-    def make() -> Env:
-        kwargs = {name: value for name, value in info.kwargs.items() if name != "render_mode"}
-        try:
-            return envs.make(str(info.id), max_episode_steps=info.max_episode_steps, **kwargs)
-        except Exception as error:
-            raise ValueError(f"Making the run's {info.id} failed ({error}). {_ASK}") from error
-
-    return make
 
 
 def _without_frames(episode: Episode, why: str) -> Episode:

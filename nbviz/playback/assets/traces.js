@@ -124,7 +124,7 @@ function describeLanes(takes, length, traced) {
       /** @param {Take} take */
       const pick = (take) => take.parts?.find((part) => part.name === name)?.values;
       const own = { ...lane(name, pick, { held: true }), thin: true };
-      const [low, high] = extent(...takes.map((take) => pick(take) ?? []));
+      const [low, high] = extent(...takes.map(pick).filter(Boolean));
       if (discrete && low >= 0 && high < ACTION_COLORS) {
         own.plot = choicePlot(takes.map(pick), length, 0);
         for (const take of takes) for (const action of pick(take) ?? []) colored.add(action);
