@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import copy
-import json
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import cast
 
-import gymnasium as gym
 from gymnasium.vector import VectorEnv
 
 from nbviz.adapters import envs, replay_envs
@@ -17,6 +15,7 @@ from nbviz.adapters.isolation import isolated
 from nbviz.adapters.protocols import Env
 from nbviz.adapters.repeat import Diverged
 from nbviz.adapters.sources import Copier, resolve
+from nbviz.adapters.stored_envs import from_folder
 from nbviz.core.envinfo import EnvInfo
 from nbviz.core.episode import Episode
 from nbviz.core.history import HistoryData
@@ -24,7 +23,7 @@ from nbviz.core.internal import internal
 from nbviz.playback import sending, worker
 from nbviz.playback.cache import cache_of
 from nbviz.playback.data import EpisodeKey, Progress
-from nbviz.playback.filming import FilmOptions, film_again, why_no_frames
+from nbviz.playback.filming import FilmOptions, film_again, is_worth_filming, why_no_frames
 
 _ASK = "Pass env= to replay: an id, a factory or an env like the evaluation's, with a render mode."
 _RECORD = "To film episodes as they are played, pass record=True to the Evaluator or to train."
@@ -50,7 +49,7 @@ class EpisodeRenderer:
     def ready(self, key: EpisodeKey, episode: Episode) -> Episode | None:
         """The episode to show, if that needs no rendering."""
         data = internal(episode)
-        if data.clip is not None or episode.seed is None:
+        if episode.seed is None or (data.clip is not None and not self._options.observation):
             return episode if data.clip or data.why_no_frames else _without_frames(episode, _RECORD)
         film = self._cache.get(key, self._given, self._options)
         return film.added_to(episode) if film else None
@@ -99,7 +98,7 @@ class EpisodeRenderer:
         if self._packed is not None:
             job = worker.Job(self._packed, lambda: episode, self._options, progress)
             with suppress(Diverged, sending.NotSendable):
-                film = worker.submit(job, urgent=True).result()
+                film = worker.submit(job, worker.Priority.CLICKED).result()
                 self._cache.put(key, film, self._given, self._options)
                 return film.added_to(episode)
         with self.open():
@@ -113,7 +112,7 @@ class EpisodeRenderer:
         if source is None:
             if info.id is None and not renders(info.render_mode):
                 return f"This run's env gave no frames. {_ASK}"
-            source = _from_folder(info)
+            source = from_folder(info, _ASK)
         env = self._resolve(source)
         if isinstance(env, VectorEnv):
             env = self._copy(env)
@@ -128,10 +127,8 @@ class EpisodeRenderer:
                 env = self._copy(env)
             except ValueError:
                 return env
-        worth_playing = renders(env.render_mode) or (
-            self._options.infos and env.render_mode is None
-        )
-        return env if worth_playing else why_no_frames(env)
+        asked = env.render_mode is None and (self._options.infos or self._options.observation)
+        return env if asked or is_worth_filming(env) else why_no_frames(env)
 
     def _resolve(self, source: envs.EnvSource) -> envs.AnyEnv:
         resolved = resolve(source)
@@ -149,28 +146,6 @@ def _in_use(env: Env, history: HistoryData) -> bool:
     """Whether stepping it could disturb a training, or add to a wrapper's files."""
     recording = any(type(layer).__name__ in envs.RECORDING for layer in envs.layers(env))
     return recording or not history.finished
-
-
-def _from_folder(info: EnvInfo) -> envs.EnvSource:
-    """A folder may be untrusted, so what it names must be registered, and import nothing."""
-    cause = None
-    if info.id is None or not info.plain:
-        cause = "an id and plain arguments do not describe it"
-    elif ":" in info.id or info.id not in gym.registry:
-        cause = f"{info.id!r:.80} is not in Gymnasium's registry (import its package first)"
-    elif ":" in json.dumps(info.kwargs, separators=(",", "=")):  # Some envs take another's id.
-        cause = "an argument holds a colon, as the name of a module to import does"
-    if cause:
-        raise ValueError(f"The run's env cannot be made from its folder: {cause}. {_ASK}")
-
-    def make() -> Env:
-        kwargs = {name: value for name, value in info.kwargs.items() if name != "render_mode"}
-        try:
-            return envs.make(str(info.id), max_episode_steps=info.max_episode_steps, **kwargs)
-        except Exception as error:
-            raise ValueError(f"Making the run's {info.id} failed ({error}). {_ASK}") from error
-
-    return make
 
 
 def _without_frames(episode: Episode, why: str) -> Episode:
