@@ -57,12 +57,17 @@ class ModulePolicy:
         scores, actions = self._decide(observations, size)
         return Decision(actions, scores=scores)
 
-    def _decide(self, given: object, size: int | None) -> tuple[Any, Any]:
+    def inputs(self, given: object, *, batched: bool) -> Any:
+        """Observations as the module takes them. Tensors among them keep their gradients."""
         like = self._weight.get()
-        inputs = _tensors(given, self.observation_space, like, batched=size is not None)
+        inputs = _tensors(given, self.observation_space, like, batched=batched)
         is_row = isinstance(inputs, torch.Tensor) and inputs.is_floating_point()
         if self._width is not None and not (is_row and inputs.shape[-1] == self._width):
             inputs = _row(inputs, self.observation_space, like, one_hot=self._one_hot)
+        return inputs
+
+    def _decide(self, given: object, size: int | None) -> tuple[Any, Any]:
+        inputs = self.inputs(given, batched=size is not None)
         rows, space = self._outputs(inputs, size or 1), self.action_space
         shape, width = (len(rows), *(space.shape or ())), rows.shape[1]
         if isinstance(space, spaces.Discrete) and width == space.n:

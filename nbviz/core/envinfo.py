@@ -27,6 +27,8 @@ class EnvInfo:
     action_range: list[float] | None = None
     """The lowest and highest bound of a bounded continuous space."""
     observation_names: list[str] | None = None
+    frame_stack: int = 1
+    """How many of the env's observations the policy's own library stacks for it."""
 
 
 @dataclass(frozen=True)

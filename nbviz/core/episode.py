@@ -67,6 +67,25 @@ class Clip:
     """Steps per frame. Frame i then shows step i * stride, and the last frame the last step."""
 
 
+class Features(NamedTuple):
+    """Named numbers: a column for each name, and a row for each frame."""
+
+    names: list[str]
+    rows: NDArray[np.float32]
+
+
+@dataclass(frozen=True, eq=False)
+class Views:
+    """What the player shows beside the env's frames."""
+
+    clips: dict[str, Clip] = field(default_factory=dict)
+    """By title. Text in the observation is here too."""
+    inputs: Features | None = None
+    saliency: Features | None = None
+    method: str = ""
+    """How ``saliency`` was measured."""
+
+
 @dataclass(eq=False, repr=False)
 class EpisodeData:
     """The first four are lists while the episode is being played, and arrays afterwards."""
@@ -91,6 +110,7 @@ class EpisodeData:
     """One number for each ``info`` key that the run follows, such as ``is_success``."""
     clip: Clip | None = None
     """The frames, where they were filmed as the episode was played."""
+    views: Views = field(default_factory=Views)
     why_no_frames: str | None = None
     """A sentence for the replay, where frames are missing and cannot be rendered later."""
 
@@ -125,6 +145,39 @@ class Episode(Public[EpisodeData]):
     def rewards(self) -> Floats:
         """The reward of each step."""
         return np.asarray(self._internal.rewards, dtype=np.float64)
+
+    @property
+    def observations(self) -> Floats | None:
+        """A flat row for the reset and for each step; ``None`` where one has over 32 numbers."""
+        rows = self._internal.observations
+        return np.array(rows, dtype=np.float64) if len(rows) else None
+
+    @property
+    def infos(self) -> dict[str, Floats] | None:
+        """Each number in ``info``, with a value for each step, as in ``rewards``; NaN if absent.
+
+        It is ``None`` unless the episode was played by ``play``, replayed or recorded.
+        """
+        return {name: column[1:].copy() for name, column in self._internal.infos.items()} or None
+
+    @property
+    def q_values(self) -> Floats | None:
+        """A row for each step and a column for each action; ``None`` if the policy gave none."""
+        return self._policy_output("q_values")
+
+    @property
+    def probabilities(self) -> Floats | None:
+        """A row for each step and a column for each action; ``None`` if the policy gave none."""
+        return self._policy_output("probabilities")
+
+    @property
+    def values(self) -> Floats | None:
+        """The value that the policy predicted at each step; ``None`` if it gave none."""
+        return self._policy_output("value")
+
+    def _policy_output(self, name: str) -> Floats | None:
+        rows = self._internal.reasons.get(name)
+        return None if rows is None else np.array(rows, dtype=np.float64)
 
     def __copy__(self) -> Episode:
         copied = Episode()

@@ -19,7 +19,7 @@ from nbviz.core.events import PLAY_EVENTS, TRAIN_EVENTS, Callback, Need, PlotTyp
 from nbviz.core.internal import internal
 from nbviz.dashboard.browser import BrowserView
 from nbviz.dashboard.budget import Budget
-from nbviz.dashboard.plot import Plot
+from nbviz.dashboard.plot import BuiltIn, Plot
 from nbviz.dashboard.progress import progress
 from nbviz.dashboard.settings import Listener, Observer, listeners_of, settings_of
 from nbviz.dashboard.slots import Slots
@@ -188,6 +188,14 @@ class Dashboard:
                     hook(*arguments)
 
         return guarded
+
+    def begin_episode(self) -> None:
+        """Show a play's start state. A user's own ``draw`` may count on a step, so it waits."""
+        for subplot in self.subplots:
+            if isinstance(subplot.plot, BuiltIn) and PlotType.PLAY_STEP in subplot.plot.plot_type:
+                subplot.stale = True
+        for listener in self._listeners:
+            listener(PlotType.PLAY_STEP)
 
     def end_episode(self, *, last: bool) -> None:
         """Of a play."""

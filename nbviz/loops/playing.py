@@ -18,6 +18,7 @@ from nbviz.adapters.games import whole_games
 from nbviz.adapters.isolation import inference, is_module, stateful
 from nbviz.adapters.policies import as_policy, check_policy, own_env
 from nbviz.adapters.registry import library_of
+from nbviz.adapters.saliency import check_saliency
 from nbviz.adapters.sources import Copier, resolve
 from nbviz.adapters.traits import traits_of
 from nbviz.core import checks
@@ -32,8 +33,7 @@ from nbviz.display.widgets import WidgetViewer
 from nbviz.loops import rollout
 from nbviz.loops.callback_list import CallbackList, as_callbacks
 from nbviz.loops.frame_rate import FrameClock
-from nbviz.playback.filming import FilmOptions
-from nbviz.playback.options import discount, info_names, named
+from nbviz.playback.options import discount, film_options, info_names, named
 from nbviz.playback.replay import Replay
 from nbviz.plot.defaults import default_plots
 
@@ -52,6 +52,9 @@ def play(
     action_names: Iterable[str] | Mapping[int, str] | None = None,
     info: Iterable[str] | str | None = None,
     gamma: float | None = None,
+    views: Iterable[str] | str | None = None,
+    frame_skip: int | None = None,
+    frame_size: int | None = None,
 ) -> Replay:
     """Play episodes, record them, and return their :class:`Replay`.
 
@@ -76,6 +79,9 @@ def play(
         info: The numeric entries of ``info`` to show, each with a trace.
         gamma: The discount of the return that predicted values are set against. By default the
             policy's own.
+        views: What to show beside the frame: ``"observation"``, ``"saliency"`` or both.
+        frame_skip: Keep the frame of only one in so many steps. Traces keep every step.
+        frame_size: The most pixels along a frame's longer side.
     """
     check_policy(policy)
     chosen = as_callbacks(callbacks)
@@ -84,6 +90,7 @@ def play(
     first = secrets.randbelow(2**31) if seed is None else checks.count("seed", seed, least=0)
     fps = None if fps is None else checks.positive("fps", fps)
     traced, gamma = info_names(info), discount(gamma)
+    film = replace(film_options(traced, views, frame_skip, frame_size), fps=fps)
     viewer, interrupted = choose_viewer(True, output), True
     with ExitStack() as cleanup:
         with inference():
@@ -96,6 +103,8 @@ def play(
         context.policy = adapted = as_policy(
             policy, played, given=resolved.given, deterministic=deterministic
         )
+        if film.saliency:
+            check_saliency(adapted, played)
         traits, game = traits_of(played), whole_games(played)
         statistics = normalization.to_use(played, own_env(policy))
         cleanup.enter_context(normalization.frozen(played, statistics))
@@ -131,7 +140,7 @@ def play(
                 adapted,
                 seed=start,
                 cap=cap.steps,
-                film=FilmOptions(tuple(traced or ()), fps),
+                film=film,
             )
         if cap.cut_off(state.episodes):
             checks.warn(rollout.CUT_OFF)
@@ -157,7 +166,10 @@ class _LivePlay:
 
     def notify(self, event: PlotType) -> None:
         dashboard, viewer = self._dashboard, self._dashboard.viewer
-        dashboard.notify(event)
+        if event is PlotType.PLAY_STEP and not len(self._play.episode):
+            dashboard.begin_episode()
+        else:
+            dashboard.notify(event)
         if event is PlotType.PLAY_EPISODE:
             dashboard.end_episode(last=len(self._play.episodes) >= internal(self._play).planned)
         elif not (viewer.shows_status and (self._fps_was_given or viewer.shows_pictures)):

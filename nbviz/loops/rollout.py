@@ -107,17 +107,21 @@ def play_episode(
     observation, info = checked_reset(env, seed)
     policies.reset(policy)
     recorder = Recorder(seed, observation, getattr(policy, "gamma", None))
-    filming = film and Filming(env, film, render=lambda: play.frame)
+    filming = film and Filming(env, film, render=lambda: play.frame, policy=policy)
     play.episode, play.decision = recorder.episode, None
     observe(play, observation)
     terminated = over = capped = False
     tally = InfoTally(rules or InfoRules({}))
     try:
         if filming:
-            filming.add(info)
+            filming.add(info, observation)
         callbacks.send("on_play_episode_begin")
         decision = play.decision = policies.decide(policy, observation, space)
+        if shown:
+            callbacks.listener.notify(PlotType.PLAY_STEP)
         while not over:
+            if filming:
+                filming.explain(decision.action)
             observation, reward, terminated, truncated, info = checked_step(
                 env.step(decision.action)
             )
@@ -128,7 +132,7 @@ def play_episode(
             truncated = bool(truncated) or capped
             observe(play, observation)
             if filming:
-                filming.add(info)
+                filming.add(info, observation)
             result = StepResult(observation, reward, terminated, truncated, info)
             callbacks.send("on_play_step_end", decision.action, result)
             over = terminated or truncated or (shown and internal(context).stopped)

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from nbviz.adapters import replay_envs, views
+from nbviz.adapters.inspection import frame_stack
 from nbviz.adapters.traits import Traits
 from nbviz.adapters.weights import weights_checksum
 from nbviz.core.context import AgentContext, TrainState
@@ -145,7 +147,8 @@ class EvaluationSchedule:
         if target is not None:
             context.policy, internal(context).env = self._runner.policy, target.env
             internal(context).env_info = target.info
-            replay_envs.remember(internal(history), target.replay_info, target.replay_source)
+            info = replace(target.replay_info, frame_stack=frame_stack(self._runner.policy))
+            replay_envs.remember(internal(history), info, target.replay_source)
 
     def _keep_verdict(self, check: EnvCheck) -> None:
         internal(self._context.history).env_check = check

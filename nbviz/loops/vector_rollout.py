@@ -138,7 +138,8 @@ class VectorRollout:
         )
         if self._film:
             track.filming = Filming(self._env, render=lambda: self._frame(track, index))
-            track.filming.add(sub_info(info, index))
+            first = item(arrays, index, self._env.single_observation_space)
+            track.filming.add(sub_info(info, index), first)
         return track
 
     def _note(
@@ -157,7 +158,7 @@ class VectorRollout:
             track.steps.append((decision, kept))
         if track.filming:
             track.frame = track.frame if was_reset else None  # The last state is gone already.
-            track.filming.add(result.info)
+            track.filming.add(result.info, result.observation)
         if result.terminated or result.truncated:
             episode = track.recorder.finish(result.terminated)
             if track.filming:

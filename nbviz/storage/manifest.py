@@ -36,6 +36,7 @@ _ENV_FIELDS: dict[str, tuple[type, ...]] = {
     "render_mode": (str, _NULL),
     "fps": _NUMBER,
     "action_names": (list, _NULL),
+    "frame_stack": (int,),
     "first_action": (int,),
     "action_range": (list, _NULL),
     "observation_names": (list, _NULL),

@@ -42,4 +42,4 @@ class Attempt:
 
     def _record_frame(self, info: object) -> None:
         self.frame = frames.render(self._env)
-        self._filming.add(info)
+        self._filming.add(info, self.observation)

@@ -85,7 +85,7 @@ def page_data(replay):
     return json.loads(re.search(r'<script type="application/json">(.*?)</script>', markup)[1])
 
 
-_READ_VIDEO = """(video, bits) => {
+READ_VIDEO = """(video, bits) => {
     const pen = new OffscreenCanvas(bits * 9, 18).getContext("2d");
     pen.drawImage(video, 0, 0, bits * 9, 18);
     const lit = (bit, y) => pen.getImageData(bit * 9 + 4, y, 1, 1).data[1] > 127;
@@ -115,10 +115,11 @@ class Seen:
         selector = "".join(f'[data-{name}="{value}"]' for name, value in state.items())
         self.node.and_(self.page.locator(selector)).wait_for()
 
-    def stamp(self, pane="current"):
+    def stamp(self, pane="current", view=None):
         """What the video's pixels say, once it has finished seeking."""
-        video = self.node.locator(f".nbviz-pane.nbviz-{pane} [data-frame] video")
-        return tuple(video.evaluate(_READ_VIDEO, BITS))
+        place = f'[data-view="{view}"]' if view else ".nbviz-screens >"
+        video = self.node.locator(f".nbviz-pane.nbviz-{pane} {place} [data-frame] video")
+        return tuple(video.evaluate(READ_VIDEO, BITS))
 
     def facts(self, pane="current"):
         return self.node.locator(f".nbviz-pane.nbviz-{pane} .nbviz-figure").all_inner_texts()

@@ -17,6 +17,7 @@ from stable_baselines3.common.vec_env import unwrap_vec_normalize
 from nbviz.adapters import batches
 from nbviz.core.episode import Decision
 from nbviz.core.numbers import to_numpy
+from nbviz.integrations.sb3.inspector import SB3Inspector
 from nbviz.integrations.sb3.observations import preprocessor_for, source_of_wrappers
 
 
@@ -32,6 +33,7 @@ class SB3Policy:
         self._normalize = unwrap_vec_normalize(venv)
         self._takes_masks = "action_masks" in inspect.signature(model.predict).parameters
         self._is_plain = _is_plain(model.policy)
+        self.inspector = SB3Inspector(model, venv)
         self.reset()
 
     @property
