@@ -14,6 +14,7 @@ from nbviz.loops.checkpoint_evaluation import evaluate_checkpoints
 from nbviz.loops.evaluator import Evaluator
 from nbviz.loops.playing import play
 from nbviz.loops.run import Run
+from nbviz.loops.showing import show
 from nbviz.playback.replay import Replay
 from nbviz.playback.replaying import replay
 from nbviz.readers.loading import load
@@ -47,6 +48,7 @@ __all__ = [
     "replay",
     "runs",
     "save",
+    "show",
     "teach",
     "train",
 ]
