@@ -96,7 +96,9 @@ class Mlp(nn.Module):
         return self._capped(output)
 
     def _capped(self, output: Vector) -> Vector:
-        return output if self._ceiling is None else self._ceiling - np.logaddexp(0, -output)
+        if self._ceiling is None:
+            return output
+        return np.asarray(self._ceiling - np.logaddexp(0, -output), np.float32)
 
     def _weights(self) -> Any:
         return self._parameters.values()
