@@ -39,6 +39,11 @@ class LiveView:
         self._widget: SceneWidget | None = None
         self.final = False
 
+    @property
+    def state(self) -> str:
+        """The last scene that was set, as JSON."""
+        return self._state
+
     def set(self, scene: Scene, status: Status | None = None, *, final: bool = False) -> LiveView:
         """``final`` is for a scene that is to stay. A view of any other expects more news."""
         self._count, self.final = self._count + 1, final

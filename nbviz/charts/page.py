@@ -9,7 +9,7 @@ from importlib import resources
 
 from nbviz.charts.encoding import data_url, to_json
 
-_PARTS = (
+MODULES = (
     *("dom", "numbers", "ranges", "marks", "reading"),
     *("chart", "media", "panel", "controls", "view"),
 )
@@ -19,16 +19,20 @@ _UNTYPESET = "tex2jax_ignore mathjax_ignore"
 
 
 @cache
-def asset(name: str) -> str:
+def asset(name: str, package: str = "nbviz.charts") -> str:
     """A script or a style, without indents and comment lines: each output holds a copy."""
-    text = resources.files(__package__).joinpath("assets", name).read_text(encoding="utf-8")
+    text = resources.files(package).joinpath("assets", name).read_text(encoding="utf-8")
     return _PADDING.sub("", text)
 
 
 @cache
+def joined(*modules: str, package: str = "nbviz.charts") -> str:
+    """The modules in one scope."""
+    return _LINKS.sub("", "".join(asset(f"{module}.js", package) for module in modules))
+
+
 def script(entry: str) -> str:
-    """The modules in one scope, ending with ``entry``."""
-    return _LINKS.sub("", "".join(asset(f"{part}.js") for part in (*_PARTS, entry)))
+    return joined(*MODULES, entry)
 
 
 def view(scene_id: str, news: str | None, png: bytes | None = None, width: int = 0) -> str:

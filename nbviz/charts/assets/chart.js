@@ -4,7 +4,7 @@ import { html, say, svg, themed } from "./dom.js";
 import { drawMarks, markers, swatch } from "./marks.js";
 import { exact, scaleOf, ticksOf } from "./numbers.js";
 import { drawn, offScale, yAxis } from "./ranges.js";
-import { evaluationAt, labelOf, readings } from "./reading.js";
+import { labelOf, readings } from "./reading.js";
 /** @import {Chart, Span, Ticks} from "./types.js" */
 /** @import {Area} from "./marks.js" */
 /** @import {View} from "./view.js" */
@@ -177,7 +177,7 @@ export class ChartView {
     }
     const transform = `translate(${this.left} ${TOP})`;
     this.overlay.replaceChildren(svg("g", "", { transform }, ...parts));
-    const playable = own && owner.hasClips() && evaluationAt(chart, at, area);
+    const playable = own && owner.target(chart, at, area);
     this.plot.classList.toggle("nbc-playable", Boolean(playable));
     this.tell(found, at, own, Boolean(playable));
   }
@@ -242,8 +242,8 @@ export class ChartView {
     const [from, to] = [this.dragged[0], this.valueAt(this.pixelOf(event))];
     this.dragged = null;
     if (Math.abs(event.clientX - this.pressed) <= 5) {
-      const chosen = owner.hasClips() && evaluationAt(this.chart, from, this.area);
-      if (chosen) owner.change(() => (owner.settings.chosen = chosen));
+      const chosen = owner.target(this.chart, from, this.area);
+      if (chosen) owner.choose(chosen);
     } else if (Math.abs(to - from) > Math.abs(to) * 1e-9) {
       owner.change(() => owner.settings.zoom.set(this.axis, [Math.min(from, to), Math.max(from, to)]));
     }

@@ -19,10 +19,10 @@ export function themed(color) {
 /**
  * @template {Element} E
  * @param {E} node @param {string} classes @param {Attributes} attributes
- * @param {(Node | string)[]} children
+ * @param {(Node | string)[]} children @param {string} prefix Of each class.
  */
-function fill(node, classes, attributes, children) {
-  for (const name of classes.split(" ")) if (name) node.classList.add(`nbc-${name}`);
+export function fill(node, classes, attributes, children, prefix = "nbc") {
+  for (const name of classes.split(" ")) if (name) node.classList.add(`${prefix}-${name}`);
   for (const [name, value] of Object.entries(attributes)) {
     if (typeof value === "function") node.addEventListener(name.slice(2), value);
     else node.setAttribute(name, String(value));
@@ -47,6 +47,17 @@ export function html(tag, classes = "", attributes = {}, ...children) {
 export function svg(tag, classes = "", attributes = {}, ...children) {
   const node = document.createElementNS("http://www.w3.org/2000/svg", tag);
   return fill(node, classes, attributes, children);
+}
+
+/** A terminal's colours, mixed with the page's own so that they can be read in either theme. */
+/** @param {import("./types.js").StyledText} text */
+export function styledSpans(text) {
+  return text.map(([words, color, background]) => {
+    const node = html("span", "", {}, words);
+    const mixed = color && !background ? `color-mix(in srgb, ${color} 72%, currentColor)` : color;
+    Object.assign(node.style, { color: mixed ?? "", background: background ?? "" });
+    return node;
+  });
 }
 
 /** Changes the text only if it differs, so that a selection in it survives updates. */

@@ -1,6 +1,6 @@
 // A panel's picture: a still, pictures under a slider, or the clips of the evaluations.
 
-import { arrange, html, say } from "./dom.js";
+import { arrange, html, say, styledSpans } from "./dom.js";
 import { exact } from "./numbers.js";
 /** @import {Asset, Mark} from "./types.js" */
 /** @import {View} from "./view.js" */
@@ -96,12 +96,7 @@ export class MediaView {
 
   /** @param {Asset} clip @param {number} frame */
   showText(clip, frame) {
-    const spans = clip.texts[clip.order[frame]].map(([words, color, background]) => {
-      const node = html("span", "", {}, words);
-      Object.assign(node.style, { color: color ?? "", background: background ?? "" });
-      return node;
-    });
-    this.text.replaceChildren(...spans);
+    this.text.replaceChildren(...styledSpans(clip.texts[clip.order[frame]]));
     const next = () => this.text.isConnected && this.showText(clip, (frame + 1) % clip.order.length);
     this.timer = setTimeout(next, 1000 / Math.min(clip.fps, 60));
   }

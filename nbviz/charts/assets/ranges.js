@@ -68,7 +68,7 @@ export function drawn(series, view) {
 }
 
 /** @param {Iterable<number>[]} lists @returns {Span | null} */
-function extent(lists) {
+export function extent(lists) {
   let [low, high] = [Infinity, -Infinity];
   for (const list of lists) {
     for (const value of list) {

@@ -88,9 +88,9 @@ export function readings(chart, at, area) {
 
 /** The evaluation that a click here would play. */
 /** @param {Chart} chart @param {number} at @param {Area} area */
-export function evaluationAt(chart, at, area) {
+export function evaluationAt(chart, at, area, reach = REACH) {
   const mark = chart.marks.find((one) => one.plays && one.kind === "series");
   const i = mark ? nearest(mark.x, at) : -1;
-  if (i < 0 || Math.abs(area.x(mark.x[i]) - area.x(at)) > REACH) return null;
+  if (i < 0 || Math.abs(area.x(mark.x[i]) - area.x(at)) > reach) return null;
   return { row: mark.rows[i], step: `${chart.x_label} ${exact(mark.x[i])}` };
 }

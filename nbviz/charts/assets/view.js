@@ -5,7 +5,9 @@ import { Controls, ProgressLine } from "./controls.js";
 import { arrange, html } from "./dom.js";
 import { decode } from "./numbers.js";
 import { PanelView, otherAxes } from "./panel.js";
-/** @import {Asset, News, Panel, Settings, State} from "./types.js" */
+import { evaluationAt } from "./reading.js";
+/** @import {Area} from "./marks.js" */
+/** @import {Asset, Chart, News, Panel, Settings, State} from "./types.js" */
 /** @import {ChartView} from "./chart.js" */
 
 const SILENCE = 10; // Seconds.
@@ -117,8 +119,20 @@ export class View {
     return this.settings.zoom.has(axis) || (this.settings.last > 0 && axis === this.mainAxis);
   }
 
-  hasClips() {
-    return this.playing >= 0;
+  /** The evaluation that a click would play. The player overrides this and the next two. */
+  /** @param {Chart} chart @param {number} at @param {Area} area */
+  target(chart, at, area) {
+    return this.playing >= 0 ? evaluationAt(chart, at, area) : null;
+  }
+
+  /** @param {Settings["chosen"]} evaluation */
+  choose(evaluation) {
+    this.change(() => (this.settings.chosen = evaluation));
+  }
+
+  playingRow() {
+    const rows = [...this.assets.values()].map((asset) => asset.row ?? -1);
+    return this.settings.chosen?.row ?? Math.max(-1, ...rows);
   }
 
   /** @param {View["cursor"]} cursor */
@@ -143,8 +157,7 @@ export class View {
     const own = charts.filter(isCurve).map((chart) => chart.x_label);
     const axes = own.length ? [...new Set([own[0], ...state.panels.flatMap(otherAxes)])] : [];
     this.mainAxis = axes.includes(settings.axis) ? settings.axis : (axes[0] ?? "");
-    const rows = [...this.assets.values()].map((asset) => asset.row ?? -1);
-    this.playing = settings.chosen?.row ?? Math.max(-1, ...rows);
+    this.playing = this.playingRow();
     this.controls.load(axes, marks.some((mark) => mark.smooths));
 
     const everything = this.layOut(panels.length) || this.changed || this.note !== state.clip_note;
