@@ -39,7 +39,8 @@ def wait_for(condition):
 
 
 def fields(episode):
-    return vars(episode) | {"_internal": vars(internal(episode))}
+    data = vars(internal(episode))
+    return vars(episode) | {"_internal": data | {"views": vars(data["views"])}}
 
 
 def test_a_folder_loads_as_the_history_that_was_in_memory(tmp_path):
@@ -64,7 +65,7 @@ def test_pandas_and_numpy_open_the_files_with_no_pickle(tmp_path):
         assert arrays["1/rewards"].sum() == internal(run.history).played[0].returns[1]
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore:A reward was NaN or infinite")
 @given(
     st.lists(
         st.tuples(

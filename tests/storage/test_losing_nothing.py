@@ -50,7 +50,9 @@ def test_diverged_weights_are_kept_apart_and_resume_takes_the_last_finite(bad, t
         UserWarning, match=r"\(q\) are NaN.*step 50, and were finite at 40"
     ) as caught:
         train(agent, tmp_path, Once(43, lambda: agent.q.fill(bad)), every)
-    assert sum("NaN" in str(warning.message) for warning in caught) == 1
+    loss, weights = (str(one.message) for one in caught if "NaN" in str(one.message))
+    assert "'td_loss' became" in loss
+    assert "weights" in weights
     assert [checkpoint.step for checkpoint in every.saved] == [40]
     assert save.restore(table(), tmp_path / "checkpoints/diverged") == 100
     with pytest.warns(UserWarning, match="back to step 40, and sets aside the 60 steps"):

@@ -157,8 +157,8 @@ def test_a_built_in_agent_resumes_with_its_table_and_its_schedule(tmp_path):
     assert metrics.query("name == 'epsilon'").value.is_monotonic_decreasing
 
 
-# Forks a trainer for each line that it reads, kills it after that many seconds, and reports how far
-# it had come. Forking spares each trainer the imports.
+# Forks a trainer for each line that it reads, kills it that many seconds after that many steps, and
+# reports how far it had come. Forking spares each trainer the imports.
 KILLER = """
 import multiprocessing, os, signal, sys, time
 import pandas
@@ -174,7 +174,7 @@ def after_step(run):
     time.sleep(0.001)
 
 for line in sys.stdin:
-    seconds, total = map(float, line.split())
+    steps, seconds, total = map(float, line.split())
     reached.value = 0
     if (pid := os.fork()) == 0:
         agent = Counter(after_step)
@@ -185,6 +185,8 @@ for line in sys.stdin:
         )
         os._exit(0)
     if seconds:
+        while reached.value < steps:
+            time.sleep(0.001)
         time.sleep(seconds)
         os.kill(pid, signal.SIGKILL)
     print(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]), reached.value, flush=True)
@@ -199,20 +201,22 @@ def test_a_training_that_is_killed_at_random_moments_resumes_as_one_curve(tmp_pa
     command, tests = [sys.executable, "-c", KILLER, folder], Path(__file__).parents[1]
     with subprocess.Popen(command, cwd=tests, **pipes) as killer:
 
-        def attempt(seconds, total):
-            print(seconds, total, file=killer.stdin, flush=True)
+        def attempt(steps, seconds, total):
+            print(steps, seconds, total, file=killer.stdin, flush=True)
             return map(int, killer.stdout.readline().split())
 
         total = 0
         for number in range(20):
-            code, reached = attempt(chance.uniform(0.001, 0.03 * (number + 1)), 10**9)
+            # However slow the machine, every fourth trainer gets past a checkpoint.
+            steps = total + 1 if number % 4 == 3 else 0
+            code, reached = attempt(steps, chance.uniform(0.001, 0.03 * (number + 1)), 10**9)
             assert code == -9
             if folder.exists():
                 metrics = nbviz.load(folder).metrics
                 assert metrics.value.tolist() == list(range(1, len(metrics) + 1))
                 assert len(metrics) >= reached - 20
                 total = len(metrics) // 20 * 20 + 40
-        assert next(attempt(0, total)) == 0
+        assert next(attempt(0, 0, total)) == 0
 
     history, steps = nbviz.load(folder), list(range(1, total + 1))
     assert history.metrics.step.tolist() == history.metrics.value.tolist() == steps
