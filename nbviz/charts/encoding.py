@@ -23,6 +23,7 @@ from nbviz.display import ansi, images
 _SETTINGS = (
     *("title", "subtitle", "title_color", "note", "bare", "x_label", "x_limits", "y_limits"),
     *("y_scale", "x_ticks", "y_ticks", "whole_x", "weight", "legend", "held_x", "held_y"),
+    *("y_label", "cropped"),
 )
 _SMALL_IMAGE = 160 * 210
 """Up to this many pixels, a picture is sent without loss."""
@@ -93,6 +94,8 @@ def _mark(mark: Mark) -> dict[str, Any]:
     if isinstance(mark, marks.Series):
         fields |= {"summary": _summary(mark), "summary_places": None}
         fields["rows"] = _exact(mark.rows) if mark.plays else None
+    if isinstance(mark, marks.Line) and mark.runs is not None:
+        fields["runs"] = _exact(mark.runs)
     if "x" in fields:
         fields |= {"x": _exact(fields["x"]), "places": _places(fields.get("places", {}))}
     return fields | {name: _values(fields[name]) for name in ("y", "low", "high") if name in fields}

@@ -27,9 +27,11 @@ class LiveView:
     """One view in the browser. ``set`` a scene, and then pass the view to ``Viewer.page``.
 
     Each message carries the whole scene, since Jupyter may drop one. Only assets go once.
+    ``pause`` is how many seconds are meant to pass between messages, and so are no silence.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, pause: float = 0.0) -> None:
+        self._pause = pause
         self._id = secrets.token_hex(8)
         self._count = -1
         self._state = "null"
@@ -60,6 +62,8 @@ class LiveView:
             "columns": width // cells[0].width,
             "size": cells[0][2:],
             "clip_note": note,
+            "heading": scene.heading and scene.heading._asdict(),
+            "pause": self._pause,
         }
         panels = ",".join(map(encoding.panel_json, scene.panels))
         self._state = f'{encoding.to_json(about)[:-1]},"panels":[{panels}]}}'

@@ -22,12 +22,16 @@ Places: TypeAlias = Mapping[str, Floats]
 
 
 class LegendEntry(NamedTuple):
-    """``mark`` is "area", "band", a ``Dash``, or a marker of ``Points``."""
+    """``mark`` is "area", "band", a ``Dash``, or a marker of ``Points``.
+
+    ``remark`` follows the label in brackets. It may change while the label's marks stay hidden.
+    """
 
     label: str
     color: str
     mark: str = "-"
     alpha: float = 1.0
+    remark: str = ""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -57,6 +61,8 @@ class Line(Stroked):
     stairs: bool = False
     hover: bool = True
     places: Places = field(default_factory=dict)
+    runs: Floats | None = None
+    """For the centre of several runs, how many lie behind each point. The cursor says so."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,6 +115,7 @@ class Points(Colored):
     y: Floats
     marker: str = "o"
     places: Places = field(default_factory=dict)
+    hover: bool = True
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,7 +10,7 @@ from importlib import resources
 from nbviz.charts.encoding import data_url, to_json
 
 MODULES = (
-    *("dom", "numbers", "ranges", "marks", "reading"),
+    *("dom", "numbers", "ranges", "marks", "reading", "legend"),
     *("chart", "media", "panel", "controls", "view"),
 )
 _PADDING = re.compile(r"^\s*(//[^\n]*\n|/\*.*?\*/\n)?", re.MULTILINE | re.DOTALL)

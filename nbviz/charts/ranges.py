@@ -99,11 +99,15 @@ def y_span(chart: Chart, view: Span, *, stay_log: bool = False) -> tuple[str, Sp
 def off_scale(chart: Chart, view: Span, limits: Span) -> tuple[Floats, Floats]:
     """The x of the values in view that lie below the limits, and of those above."""
     below, above = [np.empty(0)], [np.empty(0)]
+    low, high = sorted(limits)
+    if chart.cropped:
+        low = low if chart.y_limits[0] is None else -math.inf
+        high = high if chart.y_limits[1] is None else math.inf
     for mark in chart.marks.values():
         for x, y in _columns(mark, view):
             seen = (x >= view[0]) & (x <= view[1])
-            below.append(x[seen & (y < min(limits))])
-            above.append(x[seen & (y > max(limits))])
+            below.append(x[seen & (y < low)])
+            above.append(x[seen & (y > high)])
     return np.unique(np.concatenate(below)), np.unique(np.concatenate(above))
 
 

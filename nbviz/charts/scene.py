@@ -35,6 +35,7 @@ class Chart:
     Attributes:
         note: Shown in place of the axes, to say why there is nothing to see.
         bare: No axes, as for a picture.
+        cropped: What lies beyond ``y_limits`` is left out on purpose, and is not marked.
         y_scale: "linear", "log", "symlog", or "auto": log for positive values of very
             different sizes.
         weight: Its share of the panel's height, against the other charts'.
@@ -47,6 +48,8 @@ class Chart:
     note: str = ""
     bare: bool = False
     x_label: str = ""
+    y_label: str = ""
+    cropped: bool = False
     x_limits: Pins = (None, None)
     y_limits: Pins = (None, None)
     y_scale: str = "linear"
@@ -236,6 +239,14 @@ class Playable(NamedTuple):
     caption: str
 
 
+class Heading(NamedTuple):
+    """What stands above all panels. An entry of its legend hides that label's marks in each."""
+
+    title: str = ""
+    subtitle: str = ""
+    legend: tuple[LegendEntry, ...] = ()
+
+
 @dataclass(eq=False)
 class Scene:
     """
@@ -248,6 +259,7 @@ class Scene:
     grid: Grid = field(default_factory=Grid)
     clips: Mapping[int, Playable] = field(default_factory=dict)
     clip_note: str = ""
+    heading: Heading | None = None
 
 
 def note(title: str, words: str, color: str = style.INK) -> Panel:

@@ -1,10 +1,11 @@
 // One chart: its words, legend, axes and marks, and the pointer on it.
 
 import { html, say, svg, themed } from "./dom.js";
-import { drawMarks, markers, swatch } from "./marks.js";
+import { Legend } from "./legend.js";
+import { drawMarks, markers } from "./marks.js";
 import { exact, scaleOf, ticksOf } from "./numbers.js";
 import { drawn, offScale, yAxis } from "./ranges.js";
-import { labelOf, readings } from "./reading.js";
+import { readings } from "./reading.js";
 /** @import {Chart, Span, Ticks} from "./types.js" */
 /** @import {Area} from "./marks.js" */
 /** @import {View} from "./view.js" */
@@ -25,7 +26,7 @@ export class ChartView {
   /** @param {View} owner */
   constructor(owner) {
     this.owner = owner;
-    this.legend = html("div", "legend");
+    this.legend = new Legend(owner);
     this.picture = svg("svg", "picture", { role: "img" });
     this.overlay = svg("svg", "picture");
     this.tip = html("div", "tip", { hidden: "" });
@@ -51,7 +52,6 @@ export class ChartView {
     this.lowest = true;
     this.left = 0;
     this.pressed = 0;
-    this.shownLegend = "";
   }
 
   /**
@@ -66,24 +66,11 @@ export class ChartView {
     this.y = yAxis(this.chart, view, isCurve(chart) && !chart.y_ticks ? scale : "");
     this.off = offScale(this.chart, view, this.y.limits);
     this.plot.style.flex = `${chart.weight} 0 ${36 + (lowest ? FOOT : 0)}px`;
-    const entries = chart.legend.map(([label, color, mark, alpha]) => {
-      const hides = chart.marks.some((one) => one.label === label);
-      const words = labelOf(label, chart.marks);
-      return { label, words, color, mark, alpha, hides, off: hidden.has(label) };
-    });
+    const entries = [...chart.legend];
     if (this.off.below.length + this.off.above.length) {
-      const [words, mark] = ["off the scale", this.off.above.length ? "^" : "v"];
-      entries.push({ label: words, words, color: MUTED, mark, alpha: 1, hides: false, off: false });
+      entries.push(["off the scale", MUTED, this.off.above.length ? "^" : "v", 1, ""]);
     }
-    if (this.shownLegend === JSON.stringify(entries)) return;
-    this.shownLegend = JSON.stringify(entries);
-    const items = entries.map(({ label, words, color, mark, alpha, hides, off }) => {
-      const onclick = () => this.owner.change(() => hidden.delete(label) || hidden.add(label));
-      const button = { onclick, type: "button", "aria-pressed": String(!off) };
-      const parts = [swatch(color, mark, alpha), html("span", "", {}, words)];
-      return hides ? html("button", "key", button, ...parts) : html("span", "key", {}, ...parts);
-    });
-    this.legend.replaceChildren(...items);
+    this.legend.load(entries, chart.marks);
   }
 
   /** Returns the margin that the labels of the y axis need. */
@@ -92,7 +79,8 @@ export class ChartView {
     this.height = Math.max(this.plot.clientHeight - TOP - (this.lowest ? FOOT : 6), 10);
     const most = Math.max(2, Math.min(Math.floor(this.height / 28), 6));
     this.yTicks = this.chart.y_ticks ?? ticksOf(this.y.scale, this.y.limits, most);
-    return Math.max(42, ...this.yTicks.map(([, label]) => label.length * LETTER + 10));
+    const name = this.chart.y_label ? 16 : 0;
+    return Math.max(42, ...this.yTicks.map(([, label]) => label.length * LETTER + 10 + name));
   }
 
   /** @param {number} left */
@@ -113,6 +101,8 @@ export class ChartView {
       parts.push(...lines.map((text, n) => svg("text", "x", { x: x(at), y: height + 16 + 13 * n }, text)));
     }
     if (this.lowest) parts.push(svg("text", "x", { x: width / 2, y: height + 31 }, chart.x_label));
+    const upright = { x: -height / 2, y: 11 - left, transform: "rotate(-90)" };
+    if (chart.y_label) parts.push(svg("text", "x", upright, chart.y_label));
     const edges = [
       markers("v", MUTED, this.off.below.map((at) => [x(at), height - 4])),
       markers("^", MUTED, this.off.above.map((at) => [x(at), 4])),
@@ -190,11 +180,11 @@ export class ChartView {
   tell(found, at, own, playable) {
     this.tip.hidden = !found.length;
     if (!found.length) return;
-    const rows = found.slice(0, own ? MOST_READINGS : 3).map(({ label, color, value, detail, x }) => {
+    const rows = found.slice(0, own ? MOST_READINGS : 3).map(({ label, color, value, detail, x, runs }) => {
       const dot = html("i", "dot", { style: `background:${themed(color)}` });
       if (!own) return html("div", "", {}, dot, html("b", "", {}, value));
       const place = x === undefined ? "" : `${this.axis || "x"} ${exact(x)}`;
-      const more = html("div", "detail", {}, [place, detail].filter(Boolean).join(" · "));
+      const more = html("div", "detail", {}, [place, detail, runs].filter(Boolean).join(" · "));
       return html("div", "", {}, dot, html("b", "", {}, value), ` ${label}`, more);
     });
     if (own && found.length > MOST_READINGS) {

@@ -2,7 +2,7 @@
 
 /** @import {Column, Panel, Span, Ticks} from "./types.js" */
 
-const COLUMNS = ["x", "y", "low", "high", "rows", "mean", "count", "gaps", "smooth"];
+const COLUMNS = ["x", "y", "low", "high", "rows", "mean", "count", "gaps", "smooth", "runs"];
 /** @type {[number, string][]} */
 const SUFFIXES = [[1e12, "T"], [1e9, "G"], [1e6, "M"], [1e3, "k"]];
 

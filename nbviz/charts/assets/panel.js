@@ -85,7 +85,7 @@ export class PanelView {
       }
       this.charts.push((row.chart ??= new ChartView(owner)));
       row.chart.load(chart, this.viewOf(chart, axis, span), axis, index === charts.length - 1);
-      return [...words, row.chart.legend, row.chart.plot];
+      return [...words, row.chart.legend.node, row.chart.plot];
     });
     arrange(this.node, nodes);
   }

@@ -188,7 +188,8 @@ export function yAxis(chart, view, chosen) {
 export function offScale(chart, view, limits) {
   /** @type {Set<number>[]} */
   const [below, above] = [new Set(), new Set()];
-  const [low, high] = [Math.min(...limits), Math.max(...limits)];
+  const low = chart.cropped && chart.y_limits[0] !== null ? -Infinity : Math.min(...limits);
+  const high = chart.cropped && chart.y_limits[1] !== null ? Infinity : Math.max(...limits);
   for (const [x, y] of chart.marks.flatMap((mark) => columnsOf(mark, view))) {
     x.forEach((at, i) => {
       if (at < view[0] || at > view[1]) return;

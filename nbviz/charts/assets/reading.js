@@ -11,6 +11,7 @@ import { drawn, isExactFrom, meanOf } from "./ranges.js";
  * @property {string} color
  * @property {string} value
  * @property {string} [detail]
+ * @property {string} [runs]
  * @property {number} [x] Of the point that was read, which the cursor may be beside.
  * @property {number} [y]
  */
@@ -65,7 +66,8 @@ function read(mark, chart, at, area) {
   if (mark.kind === "series") return readSeries(mark, at, area);
   if (Number.isNaN(y ? y[i] : low[i] + high[i])) return null;
   if (mark.kind === "band") return { x: x[i], value: `${exact(low[i])} to ${exact(high[i])}` };
-  return { x: x[i], y: y[i], value: exact(y[i]) };
+  const runs = mark.runs ? `${exact(mark.runs[i])} run${mark.runs[i] === 1 ? "" : "s"}` : "";
+  return { x: x[i], y: y[i], value: exact(y[i]), runs };
 }
 
 /** A reading for each label. A band becomes the detail of the line that it lies around. */

@@ -33,6 +33,7 @@
  * @property {Column} [low]
  * @property {Column} [high]
  * @property {Column} [rows]
+ * @property {Column} [runs]
  * @property {Places} [places]
  * @property {Summary} [summary]
  * @property {number} [window]
@@ -59,6 +60,8 @@
  * @property {string} note
  * @property {boolean} bare
  * @property {string} x_label
+ * @property {string} y_label
+ * @property {boolean} cropped
  * @property {Pins} x_limits
  * @property {Pins} y_limits
  * @property {string} y_scale
@@ -67,11 +70,13 @@
  * @property {boolean} whole_x
  * @property {number} weight
  * @property {Mark[]} marks
- * @property {[string, string, string, number][]} legend Label, colour, mark and alpha.
+ * @property {LegendEntry[]} legend
  * @property {number[]} held_x
  * @property {number[]} held_y
  */
 
+/** @typedef {[string, string, string, number, string]} LegendEntry Label, colour, mark, alpha, remark. */
+/** @typedef {{title: string, subtitle: string, legend: LegendEntry[]}} Heading */
 /** @typedef {{version: number, charts: Chart[]}} Panel */
 
 /**
@@ -83,6 +88,8 @@
  * @property {number} columns
  * @property {[number, number]} size Of a panel.
  * @property {string} clip_note Why a clip may be missing.
+ * @property {Heading | null} heading
+ * @property {number} pause Seconds that are meant to pass between states.
  * @property {Panel[]} panels
  */
 

@@ -3,6 +3,7 @@
 import { isCurve } from "./chart.js";
 import { Controls, ProgressLine } from "./controls.js";
 import { arrange, html } from "./dom.js";
+import { HeadingView } from "./legend.js";
 import { decode } from "./numbers.js";
 import { PanelView, otherAxes } from "./panel.js";
 import { evaluationAt } from "./reading.js";
@@ -48,8 +49,9 @@ export class View {
     this.controls = new Controls(this);
     this.controls.node.hidden = true;
     this.grid = html("div", "panels");
-    const parts = [html("style", "", {}, style), this.progress.node, this.grid, this.controls.node];
-    this.node = html("div", "view", {}, ...parts);
+    this.heading = new HeadingView(this);
+    const parts = [this.progress.node, this.heading.node, this.grid, this.controls.node];
+    this.node = html("div", "view", {}, html("style", "", {}, style), ...parts);
     new ResizeObserver(() => {
       if (this.node.clientWidth !== this.width) this.change();
     }).observe(this.node);
@@ -86,8 +88,9 @@ export class View {
   listen() {
     clearTimeout(this.timer);
     const seconds = (performance.now() - this.heard) / 1000;
-    this.progress.load(this.state, this.state.live && seconds >= SILENCE ? seconds : 0);
-    const waits = this.state.live && (seconds < SILENCE || this.node.isConnected);
+    const silent = seconds >= SILENCE + this.state.pause;
+    this.progress.load(this.state, this.state.live && silent ? seconds : 0);
+    const waits = this.state.live && (!silent || this.node.isConnected);
     if (waits) this.timer = setTimeout(() => this.listen(), 1000);
   }
 
@@ -158,6 +161,7 @@ export class View {
     const axes = own.length ? [...new Set([own[0], ...state.panels.flatMap(otherAxes)])] : [];
     this.mainAxis = axes.includes(settings.axis) ? settings.axis : (axes[0] ?? "");
     this.playing = this.playingRow();
+    this.heading.load(state.heading, marks);
     this.controls.load(axes, marks.some((mark) => mark.smooths));
 
     const everything = this.layOut(panels.length) || this.changed || this.note !== state.clip_note;

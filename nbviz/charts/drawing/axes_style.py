@@ -20,7 +20,7 @@ from nbviz.charts.scene import Ticks
 from nbviz.curves.limits import Span
 from nbviz.display import figures, style, text
 
-LEFT, RIGHT = 56, 16
+LEFT, RIGHT, Y_LABEL = 56, 16, 18
 _TITLE_LINE, _LEGEND_LINE, _HANDLE = 19, 17, 32
 _X_TICK_ROOM, _Y_TICK_ROOM = 62, 30
 
@@ -37,6 +37,7 @@ class AxesStyle:
     bare: bool
     lowest: bool
     x_label: str
+    y_label: str
     x_limits: Span
     y_limits: Span
     y_scale: str
@@ -46,7 +47,7 @@ class AxesStyle:
 
     WORDS = (
         *("box", "left", "title", "subtitle", "title_color"),
-        *("keys", "note", "bare", "lowest", "x_label"),
+        *("keys", "note", "bare", "lowest", "x_label", "y_label"),
     )
     """The fields that set the text around the axes, and with it their place."""
 
@@ -79,7 +80,9 @@ class AxesStyle:
         axes.tick_params(axis="x", labelbottom=self.lowest)
         axes.set_xlabel(self.x_label * self.lowest, **text.literal(self.x_label, color=style.MUTED))
         axes.xaxis.set_label_coords(0.5, -20 / height)
-        axes.yaxis.set_label_coords(0, 0.5)  # Spares matplotlib a search for a place.
+        y_label = text.wrap(self.y_label, height + 30, lines=1)
+        axes.set_ylabel(y_label, **text.literal(y_label, color=style.MUTED))
+        axes.yaxis.set_label_coords((Y_LABEL - left) / width, 0.5)
 
         edge = (RIGHT - left) / width
         title = _title(self.title, box.width)
@@ -90,15 +93,16 @@ class AxesStyle:
             "ha": "left",
             "va": "top",
         }
-        axes.set_title(title, loc="center", pad=0, **place, **look)
+        centred = {"x": 0.5, "ha": "center"} if y_label and text.width(title) < width * 0.8 else {}
+        axes.set_title(title, loc="center", pad=0, **(place | centred), **look)
         if legend := axes.get_legend():
             legend.remove()
         if self.keys:
-            labels, columns, _ = _legend(self.keys, box.width)
+            labels, columns, _ = legend_layout(self.keys, box.width)
             spacing = {"handlelength": 1.2, "handletextpad": 0.4, "columnspacing": 0.9}
             padding = {"borderpad": 0, "borderaxespad": 0, "labelspacing": 0.15}
             where = {"loc": "lower left", "bbox_to_anchor": (edge, 1 + 6 / height)}
-            handles = [_handle(key) for key in self.keys]
+            handles = [legend_handle(key) for key in self.keys]
             figures.add_legend(axes, handles, labels, ncols=columns, **spacing, **padding, **where)
         for old in [shown for shown in axes.texts if shown.get_gid() == "note"]:
             old.remove()
@@ -121,20 +125,20 @@ def margins(
     if subtitle:
         above += _LEGEND_LINE * (_subtitle(subtitle, width).count("\n") + 1) + 6 * (not title)
     if keys:
-        above += _legend(keys, width)[2] * _LEGEND_LINE + 3
+        above += legend_layout(keys, width)[2] * _LEGEND_LINE + 3
     return max(above, 7), 40 if lowest and not bare else 7
 
 
 @lru_cache(maxsize=256)
-def left_margin(ticks: Ticks | None, span: Span, scale: str, height: int) -> int:
-    """The pixels needed beside a y axis of this height."""
+def left_margin(ticks: Ticks | None, span: Span, scale: str, height: int, name: int = 0) -> int:
+    """The pixels needed beside a y axis of this height, whose label takes ``name`` of them."""
     if ticks is not None:
-        return int(max([LEFT, *(text.width(label) + 12 for _, label in ticks)]))
+        return int(max([LEFT, *(text.width(label) + 12 + name for _, label in ticks)]))
     if scale != "linear":  # Powers of ten are short.
-        return LEFT
+        return LEFT + name
     places = _even_ticks(_count(height / _Y_TICK_ROOM), whole=False).tick_values(*span)
     labels = [figures.tick_label(place, span) for place in places]
-    return int(max(LEFT, *(text.width(label) + 8 for label in labels)))
+    return int(max(LEFT, *(text.width(label) + 8 + name for label in labels)))
 
 
 def _count(room: float) -> int:
@@ -158,16 +162,23 @@ def _subtitle(subtitle: str, width: int) -> str:
 
 
 @lru_cache(maxsize=256)
-def _legend(keys: tuple[LegendEntry, ...], width: int) -> tuple[list[str], int, int]:
+def legend_layout(
+    keys: tuple[LegendEntry, ...], width: int, handle: int = _HANDLE
+) -> tuple[list[str], int, int]:
     """The wrapped labels, the most columns that fit, and the lines that those take."""
     room = width - RIGHT - 4
-    labels = [text.wrap(key.label, room - _HANDLE, lines=3) for key in keys]
+    remarks = [f" ({key.remark})" * bool(key.remark) for key in keys]
+    labels = [
+        text.wrap(key.label, max(room - handle - text.width(remark) * bool(remark), 60), lines=3)
+        + remark
+        for key, remark in zip(keys, remarks, strict=True)
+    ]
     for rows in range(1, len(keys) + 1):
         count = math.ceil(len(keys) / rows)
         size, extra = divmod(len(keys), count)  # matplotlib fills the first columns the fullest.
         starts = [column * size + min(column, extra) for column in range(count + 1)]
         columns = [labels[start:end] for start, end in pairwise(starts)]
-        if sum(max(map(text.width, column)) + _HANDLE for column in columns) - 10 <= room:
+        if sum(max(map(text.width, column)) + handle for column in columns) - 10 <= room:
             break
     return labels, count, max("\n".join(column).count("\n") + 1 for column in columns)
 
@@ -177,9 +188,10 @@ def marker_look(marker: str) -> dict[str, Any]:
     return {"linestyle": "", "marker": marker, "markersize": 7} | (ring if marker == "ring" else {})
 
 
-def _handle(key: LegendEntry) -> Any:
+def legend_handle(key: LegendEntry) -> Any:
     if key.mark == "band":
-        return _handle(key._replace(mark="area", alpha=0.3)), _handle(key._replace(mark="-"))
+        area, line = key._replace(mark="area", alpha=0.3), key._replace(mark="-")
+        return legend_handle(area), legend_handle(line)
     if key.mark == "area":
         return Patch(facecolor=key.color, alpha=key.alpha, linewidth=0)
     look: dict[str, Any] = {"linestyle": key.mark}

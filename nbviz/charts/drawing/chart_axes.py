@@ -87,7 +87,8 @@ class ChartAxes:
     def fit(self, height: int, *, tight: bool) -> int:
         """The margin for the y axis's labels, which shrinks only at the end."""
         (y_scale, y_limits), ticks = self._y, self._chart.y_ticks
-        needed = axes_style.left_margin(ticks, y_limits, y_scale, height)
+        name = axes_style.Y_LABEL * bool(self._chart.y_label)
+        needed = axes_style.left_margin(ticks, y_limits, y_scale, height, name)
         live = ticks is None and not tight
         return max(needed, self._style.left) if self._style and live else needed
 
@@ -107,6 +108,7 @@ class ChartAxes:
             bare=chart.bare,
             lowest=lowest,
             x_label=chart.x_label,
+            y_label=chart.y_label,
             x_limits=self._x,
             y_limits=y_limits,
             y_scale=y_scale,

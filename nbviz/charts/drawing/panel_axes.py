@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import pairwise
 from typing import Any
 
 from matplotlib.axes import Axes
@@ -10,6 +11,7 @@ from matplotlib.figure import Figure
 from nbviz.charts import ranges
 from nbviz.charts.drawing.axes_style import LEFT, RIGHT
 from nbviz.charts.drawing.chart_axes import ChartAxes
+from nbviz.charts.drawing.heading import HeadingText
 from nbviz.charts.grid import Box
 from nbviz.charts.scene import Panel, Scene
 from nbviz.core.arrays import Pixels
@@ -18,10 +20,17 @@ from nbviz.display import figures
 
 
 def to_figure(scene: Scene) -> Figure:
-    size, cells = scene.grid.cells(len(scene.panels))
-    figure = figures.new_figure(*size)
+    (width, height), cells = scene.grid.cells(len(scene.panels))
+    heading = scene.heading and HeadingText(scene.heading, width)
+    above = heading.height if heading else 0
+    figure = figures.new_figure(width, above + height)
     for panel, cell in zip(scene.panels, cells, strict=True):
-        PanelAxes(figure, cell).draw(panel, tight=True)
+        PanelAxes(figure, cell._replace(top=above + cell.top)).draw(panel, tight=True)
+    for before, axes in reversed(list(pairwise(figure.axes))):  # A row names its y axis once.
+        if before.get_ylabel() == axes.get_ylabel() and before.bbox.x1 < axes.bbox.x0:
+            axes.set_ylabel("")
+    if heading:
+        heading.draw(figure)
     return figure
 
 
