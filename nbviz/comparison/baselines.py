@@ -65,6 +65,4 @@ def _baseline(group: Group, notes: LogWarnings) -> Baseline | None:
 
 
 def _curve(summary: Summary) -> BaselineCurve:
-    return BaselineCurve._make(
-        broken(summary, part) for part in (summary.grid, *summary.spread[:3])
-    )
+    return BaselineCurve._make(broken(summary, *summary.spread[:3]))

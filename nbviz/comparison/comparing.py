@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from nbviz.adapters.envs import EnvSource
+from nbviz.comparison import showing
 from nbviz.comparison.aggregate import Aggregate
 from nbviz.comparison.data import ComparisonData, compare_once
 from nbviz.comparison.groups import Grouping, Groups
 from nbviz.comparison.options import Limits, Options
 from nbviz.comparison.saving import picture_path, save_figure
 from nbviz.comparison.scores import Normalization, task_scores
-from nbviz.comparison.showing import picture_bundle
 from nbviz.core.internal import Public
 from nbviz.core.text import plural
 
@@ -103,7 +103,8 @@ class Comparison(Public[ComparisonData]):
 
     @property
     def figure(self) -> Figure:
-        """A matplotlib figure. Changes to it show in the cell and in ``save``."""
+        """A matplotlib figure. Changes to it show in ``save``, and in a cell as a plain picture."""
+        self._internal.figure_taken = True
         return self._internal.figure
 
     @property
@@ -150,7 +151,7 @@ class Comparison(Public[ComparisonData]):
 
         The file is replaced in one step, so that a viewer never sees half of it.
         """
-        return save_figure(self.figure, picture_path(path))
+        return save_figure(self._internal.figure, picture_path(path))
 
     def widget(self, env: EnvSource | None = None) -> Explorer[Comparison]:
         """An ipywidgets explorer: choose groups, metric, smoothing and axis, and replay a run.
@@ -173,4 +174,7 @@ class Comparison(Public[ComparisonData]):
         if on_display := self._internal.on_display:
             on_display()
             self._internal.on_display = None
-        return picture_bundle(self.figure)
+        return showing.for_jupyter(self._internal)
+
+    def _display_(self) -> object:
+        return showing.for_marimo(self._internal)

@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from nbviz.charts.scene import Scene
 from nbviz.comparison.groups import Group, Grouping
 from nbviz.comparison.options import Options
+from nbviz.comparison.scene import describe
 from nbviz.comparison.summaries import Summary, summarize
 from nbviz.core import checks
 from nbviz.core.arrays import Pixels
@@ -46,12 +48,19 @@ class ComparisonData:
             styles.setdefault(summary.label, len(styles))
         self.on_display: Callable[[], None] | None = None
         """Called once, when a cell first shows the comparison."""
+        self.figure_taken = False
+        """Whether the user has had the figure, and so may have changed it."""
+
+    @cached_property
+    def scene(self) -> Scene:
+        return describe(self.drawn, self.options, self.styles)
 
     @cached_property
     def figure(self) -> Figure:
-        from nbviz.comparison.figure import draw  # ``import nbviz`` loads no matplotlib.
+        # ``import nbviz`` loads no matplotlib.
+        from nbviz.charts.drawing.panel_axes import to_figure
 
-        return draw(self.drawn, self.options, self.styles)
+        return to_figure(self.scene)
 
     @property
     def table(self) -> pd.DataFrame:

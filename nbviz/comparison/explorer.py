@@ -11,15 +11,15 @@ from typing import Any, Generic, TypeVar
 import ipywidgets as widgets
 
 from nbviz.adapters.envs import EnvSource
+from nbviz.charts.live import LiveView
 from nbviz.comparison.data import ComparisonData
 from nbviz.comparison.groups import Group
 from nbviz.comparison.layout import CENTER_NAMES, METHOD_NAMES
 from nbviz.comparison.options import AXES, Options
-from nbviz.comparison.page import WIDTH
+from nbviz.comparison.scene import WIDTH
 from nbviz.comparison.summaries import Summarizer
 from nbviz.comparison.tables import as_html, printable
 from nbviz.core.internal import internal
-from nbviz.display import images
 from nbviz.playback.replaying import replay
 from nbviz.readers.series import series_names
 
@@ -44,7 +44,7 @@ class Explorer(widgets.VBox, Generic[T]):  # type: ignore[misc]
     def __init__(
         self, data: ComparisonData, env: EnvSource | None, as_public: Callable[[ComparisonData], T]
     ) -> None:
-        super().__init__(layout={"max_width": f"{WIDTH + 8}px"})
+        super().__init__(layout={"max_width": f"{WIDTH * 1.2:.0f}px"})
         self._whole, self._env, self._as_public = data, env, as_public
         self._labels = list(dict.fromkeys(summary.label for summary in data.summaries))
         self._summarizer = Summarizer()
@@ -58,7 +58,7 @@ class Explorer(widgets.VBox, Generic[T]):  # type: ignore[misc]
             layout={"flex": "0 1 260px"},
         )
         self._controls = _controls(data)
-        self._picture = widgets.Image(format="png", width=WIDTH, layout={"max_width": "100%"})
+        self._view = LiveView()
         self._table, self._notes = widgets.HTML(layout={"display": "block"}), widgets.HTML()
         columns = "repeat(auto-fill, minmax(250px, 1fr))"
         grid = widgets.GridBox(
@@ -66,11 +66,11 @@ class Explorer(widgets.VBox, Generic[T]):  # type: ignore[misc]
             layout={"grid_template_columns": columns, "flex": "1 1 250px"},
         )
         top = widgets.HBox([self._groups, grid], layout={"flex_flow": "row wrap"})
-        picture = widgets.Box([self._picture], layout={"display": "block"})
-        self.children = [top, picture, self._table, self._notes, *self._replay_controls()]
         for control in (self._groups, *self._controls.values()):
             control.observe(self._redraw, "value")
         self._redraw()
+        charts = self._view.widget()
+        self.children = [top, charts, self._table, self._notes, *self._replay_controls()]
 
     def _redraw(self, _change: object = None) -> None:
         with self._lock:
@@ -88,7 +88,7 @@ class Explorer(widgets.VBox, Generic[T]):  # type: ignore[misc]
             shown = ComparisonData(groups, options, self._whole.styles, self._summarizer)
             self.comparison = self._as_public(shown)
             self._controls["window"].disabled = options.smooth is None
-            self._picture.value = images.png(shown.pixels()[0])
+            self._view.set(shown.scene, final=True)
             self._table.value = as_html(shown.table) if groups else ""
             self._notes.value = _plain_html(shown.problems() or "")
 

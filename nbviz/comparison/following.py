@@ -16,6 +16,7 @@ from nbviz.comparison.data import ComparisonData
 from nbviz.comparison.groups import Group, Grouping, Groups
 from nbviz.comparison.options import Options
 from nbviz.comparison.saving import picture_path, save_figure
+from nbviz.comparison.showing import LiveComparison
 from nbviz.comparison.sources import Member
 from nbviz.comparison.summaries import Summarizer
 from nbviz.core import checks
@@ -158,7 +159,6 @@ class Follower:
         self._summarizer = Summarizer()
         self._styles: dict[str, int] = {}
         self._comparison: ComparisonData | None = None
-        self._shown: ComparisonData | None = None
         self._started = self._changed = time.monotonic()
 
     def poll(self) -> ComparisonData:
@@ -173,25 +173,26 @@ class Follower:
         self, viewer: Viewer, pace: Pace, stop: threading.Event | None = None
     ) -> ComparisonData:
         """It closes the open ``viewer``. With ``stop``, finished runs are no reason to end."""
+        shown = LiveComparison(viewer, pace.every)
         try:
             try:
-                ending = self._loop(viewer, pace, stop)
+                ending = self._loop(shown, pace, stop)
             except KeyboardInterrupt:
                 if self._comparison is None:
                     raise
                 ending = "interrupted"
             comparison = self._comparison or self.poll()
-            self._publish(comparison, viewer, last=True)
-            viewer.status(self._status(comparison.groups, ending))
+            self._deliver(comparison, last=True)
+            shown.show(comparison, self._status(comparison.groups, ending), final=True)
         except Exception as error:
             if stop is not None:  # A thread's traceback would land in some other cell.
-                viewer.status(Status(f"Following has stopped. {error}"))
+                shown.fail(Status(f"Following has stopped. {error}"))
             raise
         finally:
             viewer.close()
         return comparison
 
-    def _loop(self, viewer: Viewer, pace: Pace, stop: threading.Event | None) -> str:
+    def _loop(self, shown: LiveComparison, pace: Pace, stop: threading.Event | None) -> str:
         """Returns why it ended."""
         last_running, idle, deadline = None, pace.idle, self._started + pace.limit
         while True:
@@ -199,7 +200,7 @@ class Follower:
             comparison = self.poll()
             busy = time.monotonic() - began
             finished = _all_finished(comparison.groups)
-            self._publish(comparison, viewer)
+            self._deliver(comparison)
             if not finished:
                 last_running = time.monotonic()
             if idle is not None:
@@ -217,15 +218,12 @@ class Follower:
                 return ending if began >= end or (finished and idle is None) else "timed out"
             if stopping:
                 return "stopped"
-            viewer.status(self._status(comparison.groups))
+            shown.show(comparison, self._status(comparison.groups))
             # Logs that are slow to read are read less often: the trainings may need the CPU.
             pause = min(max(pace.every, 2 * busy), min(end, deadline) - time.monotonic())
             (time.sleep if stop is None else stop.wait)(max(pause, 0))
 
-    def _publish(self, comparison: ComparisonData, viewer: Viewer, *, last: bool = False) -> None:
-        if viewer.shows_pictures and comparison is not self._shown:
-            viewer.still(*comparison.pixels())
-            self._shown = comparison
+    def _deliver(self, comparison: ComparisonData, *, last: bool = False) -> None:
         for destination in self._destinations:
             destination.offer(comparison, last=last)
 

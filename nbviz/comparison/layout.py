@@ -1,4 +1,4 @@
-"""What each panel of a comparison holds, and its words. Both the figure and the charts use it."""
+"""What each panel of a comparison holds, and its words."""
 
 from __future__ import annotations
 
@@ -8,13 +8,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from nbviz.charts.ranges import pinned
 from nbviz.comparison.options import Options
 from nbviz.comparison.summaries import Summary
 from nbviz.comparison.tables import printable
 from nbviz.core.arrays import Floats
 from nbviz.core.text import plural
 from nbviz.curves.bands import Spread
-from nbviz.curves.limits import Span, padded
+from nbviz.curves.limits import Span
 
 CENTER_NAMES = {"mean": "mean", "median": "median", "iqm": "interquartile mean"}
 METHOD_NAMES = {"mean": "moving mean", "median": "moving median", "ema": "exponential average"}
@@ -24,8 +25,6 @@ BAND_NAMES = {
     "minmax": "min to max",
     "split": "means of the runs above and below",
 }
-FEW_POINTS = 15
-"""Up to this many points, each gets a dot."""
 _TITLES = {"return": "Return", "length": "Length", "eval_return": "Evaluation return"}
 _SLIGHT = 0.02
 """Runs whose ends are within this share of the x axis count as equally long."""
@@ -55,19 +54,6 @@ class Cell:
         """Why nothing is shown."""
         causes = [problem for summary in self.summaries for problem in summary.problems]
         return printable(f"Nothing to draw. {causes[0]}" if causes else "No group is chosen.")
-
-    def y_span(self) -> Span:
-        """The user's limits, and otherwise those that fit what is in view."""
-        target, seen = self.options.target, [np.empty(0)]
-        for summary in self.shown:
-            inside = (summary.grid >= self.span[0]) & (summary.grid <= self.span[1])
-            for line in (*summary.spread[:3], *(summary.values if self.options.each_run else ())):
-                edges = np.interp(self.span, summary.grid, line, left=np.nan, right=np.nan)
-                seen += [line[inside], edges]
-        values = np.concatenate([*seen, [] if target is None else [target]])
-        values = values[np.isfinite(values)]
-        fitted = padded(float(values.min()), float(values.max())) if len(values) else (0.0, 1.0)
-        return _pinned(fitted, self.options.ylim)
 
 
 def cells(summaries: Sequence[Summary], options: Options) -> list[Cell]:
@@ -134,6 +120,10 @@ def method_line(summaries: Sequence[Summary], options: Options) -> str:
     return "; ".join(parts)
 
 
+def name_of(summary: Summary) -> str:
+    return printable(summary.legend)
+
+
 def legend_labels(summaries: Sequence[Summary]) -> dict[str, tuple[str, str]]:
     """For each group's label, its name and what is to be said of its runs."""
     by_label: dict[str, list[Summary]] = {}
@@ -152,7 +142,7 @@ def legend_labels(summaries: Sequence[Summary]) -> dict[str, tuple[str, str]]:
             words.append(f"{cut_short:,} cut short" if max(counts) > 1 else "cut short")
         if (envs := max(part.envs for part in parts)) > 1:
             words.append(f"{envs:,} different envs")
-        labels[label] = printable(parts[0].legend), ", ".join(words)
+        labels[label] = name_of(parts[0]), ", ".join(words)
     return labels
 
 
@@ -162,11 +152,12 @@ def early_ends(summary: Summary) -> NDArray[np.intp]:
     return np.flatnonzero((present[:, :-1] & ~present[:, 1:]).any(axis=0))
 
 
-def broken(summary: Summary, values: Floats) -> Floats:
-    """With a NaN put in between runs that do not overlap, where nothing is known."""
-    present = ~np.isnan(summary.values)
+def broken(summary: Summary, *columns: NDArray[np.float64 | np.int64]) -> list[Floats]:
+    """The grid, and these columns of it with a NaN between runs that do not overlap."""
+    present, x = ~np.isnan(summary.values), summary.grid
     breaks = np.flatnonzero(~(present[:, 1:] & present[:, :-1]).any(axis=0)) + 1
-    return np.insert(values, breaks, np.nan)
+    gapped = (np.insert(column.astype(np.float64), breaks, np.nan) for column in columns)
+    return [np.insert(x, breaks, (x[breaks - 1] + x[breaks]) / 2), *gapped]
 
 
 def runs_between(summary: Summary) -> NDArray[np.int64]:
@@ -184,18 +175,7 @@ def _x_span(shown: Sequence[Summary], options: Options) -> Span:
     first = min((summary.grid[0] for summary in shown), default=0.0)
     last = max((summary.grid[-1] for summary in shown), default=1.0)
     start = 0.0 if 0 <= first <= last / 4 or first == last > 0 else first
-    return _pinned((start, last + (last - start or 1.0) * 0.015), options.xlim)
-
-
-def _pinned(fitted: Span, limits: object) -> Span:
-    """A free end gives way if the data lies beyond the other."""
-    low, high = limits if isinstance(limits, tuple) else (None, None)
-    size = fitted[1] - fitted[0]
-    if low is None:
-        low = fitted[0] if high is None or fitted[0] < high else high - size
-    if high is None:
-        high = fitted[1] if low < fitted[1] else low + size
-    return float(low), float(high)
+    return pinned((start, last + (last - start or 1.0) * 0.015), options.xlim or (None, None))
 
 
 def _x_label(summaries: Sequence[Summary], options: Options) -> str:

@@ -1,18 +1,91 @@
-"""How a figure goes into a cell."""
+"""How a comparison goes into a cell: once, or again and again while it is followed."""
 
 from __future__ import annotations
 
+import sys
 from base64 import b64encode
-from typing import TYPE_CHECKING, Any
+from time import perf_counter
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+import numpy as np
+
+from nbviz.charts import live
+from nbviz.charts.live import LiveView
+from nbviz.comparison.data import ComparisonData
+from nbviz.core.arrays import Pixels
+from nbviz.display import images
+from nbviz.display.viewer import Bundle, Status, Viewer
+
+_PICTURE_EVERY, _PICTURE_SHARE = 10.0, 0.02
+"""The picture kept behind a live view: the least seconds between two, and its share of time."""
 
 
-def picture_bundle(figure: Figure) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The data and the metadata of ``_repr_mimebundle_``."""
-    from nbviz.display import figures, images
+def for_jupyter(data: ComparisonData) -> Bundle:
+    pixels, scale = data.pixels()
+    return picture_bundle(pixels, scale) if _was_edited(data) else live.bundle(data.scene, pixels)
 
-    pixels = figures.sharp_pixels(figure)
-    width = {"width": pixels.shape[1] // figures.SHARP}
+
+def for_marimo(data: ComparisonData) -> object:
+    if _was_edited(data):
+        return marimo_picture(*data.pixels())
+    return sys.modules["marimo"].ui.anywidget(LiveView().set(data.scene, final=True).widget())
+
+
+def picture_bundle(pixels: Pixels, scale: int) -> Bundle:
+    width = {"width": pixels.shape[1] // scale}
     return {"image/png": b64encode(images.png(pixels)).decode()}, {"image/png": width}
+
+
+def marimo_picture(pixels: Pixels, scale: int) -> object:
+    fitted = {"max-width": "100%"}
+    return sys.modules["marimo"].image(
+        images.png(pixels), width=pixels.shape[1] // scale, style=fitted
+    )
+
+
+def _was_edited(data: ComparisonData) -> bool:
+    """The browser draws the scene, which knows nothing of what a user did to the figure."""
+    if not data.figure_taken:
+        return False
+    from nbviz.charts.drawing.panel_axes import to_figure
+    from nbviz.display.figures import sharp_pixels
+
+    return not np.array_equal(data.pixels()[0], sharp_pixels(to_figure(data.scene)))
+
+
+class LiveComparison:
+    """One comparison after another in one place. ``pause`` is the seconds between two."""
+
+    def __init__(self, viewer: Viewer, pause: float) -> None:
+        self._viewer, self._view = viewer, LiveView(pause)
+        self._last: ComparisonData | None = None
+        self._pictured: ComparisonData | None = None
+        self._picture_due = 0.0
+
+    def show(self, data: ComparisonData, status: Status, *, final: bool = False) -> None:
+        viewer, self._last = self._viewer, data
+        if not viewer.shows_html:
+            if viewer.shows_pictures and data is not self._pictured:
+                viewer.still(*data.pixels())
+                self._pictured = data
+            viewer.status(status)
+            return
+        # A live view has the line itself, so that it can tell when the line is old.
+        whole = self._renew_picture(data, final)
+        viewer.page(self._view.set(data.scene, None if final else status, final=final), whole=whole)
+        viewer.status(status if final else Status(""))
+
+    def fail(self, status: Status) -> None:
+        if self._last is None:
+            self._viewer.status(status)
+        else:
+            self.show(self._last, status, final=True)
+
+    def _renew_picture(self, data: ComparisonData, final: bool) -> bool:
+        start = perf_counter()
+        due = final or start >= self._picture_due
+        if not (self._viewer.keeps_pictures and due) or data is self._pictured:
+            return False
+        self._view.set_picture(*data.pixels())
+        self._pictured, now = data, perf_counter()
+        self._picture_due = now + max((now - start) / _PICTURE_SHARE, _PICTURE_EVERY)
+        return True

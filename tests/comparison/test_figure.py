@@ -63,8 +63,8 @@ def test_the_same_holds_after_another_run_has_dropped_out():
 
 def test_each_run_lengths_and_frames(three):
     figure = compare({"a": three}, each_run=True, lengths=True, frame_skip=4, band=None).figure
-    own = figure.axes[0].collections[0].get_segments()
-    assert [line[:, 1].tolist() for line in own] == [[1, 2, 3], [3, 4, 5], [5, 6, 10]]
+    own = [line.get_ydata().tolist() for line in figure.axes[0].lines]
+    assert own == [[1, 2, 3], [3, 4, 5], [5, 6, 10], [3, 4, 6]]
     assert curves(figure.axes[1]) == [[[40, 10], [80, 10], [120, 10]]]
     assert figure.axes[1].get_xlabel() == "frames (4 a step)"
 

@@ -1,0 +1,166 @@
+"""A comparison as a scene: a line and a band for each group, and where its runs end."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from nbviz.charts.grid import Grid
+from nbviz.charts.marks import Dash, LegendEntry, Line, Points
+from nbviz.charts.scene import Chart, Heading, Panel, Scene
+from nbviz.comparison import layout
+from nbviz.comparison.layout import Cell, broken, early_ends
+from nbviz.comparison.options import Options
+from nbviz.comparison.summaries import Summary
+from nbviz.comparison.tables import printable
+from nbviz.core.text import short
+from nbviz.display import style
+
+WIDTH = 880
+"""Of a figure, in pixels, unless it has more than three columns."""
+_MAIN, _LENGTHS, _COUNTS = 330, 150, 56
+_CAPTION, _FOOT = 36, 48
+_DASHES: tuple[Dash, ...] = ("-", "--", ":", "-.")
+_FEW_POINTS, _LISTED = 15, 32
+
+
+def describe(summaries: Sequence[Summary], options: Options, styles: dict[str, int]) -> Scene:
+    """``styles`` numbers the labels, so that a group keeps its colour as others come and go."""
+    cells, metrics = layout.cells(summaries, options), options.metrics
+    main = [summary for cell in cells if cell.metric in metrics for summary in cell.summaries]
+    in_panels = any(summary.panel for summary in summaries)
+    in_grid = in_panels or len(metrics) > 1
+    about = ", ".join(layout.metric_title(metric, main) for metric in metrics)
+    method = layout.method_line(main, options)
+    if options.title is not None:
+        title, method = printable(options.title), f"{about}: {method}" if method else about
+    else:  # In a grid, each panel says what it shows.
+        title, method = "" if in_grid else about, method.capitalize()
+    heading = Heading(title, method, _legend(main, options, styles))
+    panels, grid = _grid(cells, styles, in_panels) if in_grid else _stack(cells, styles)
+    return Scene(panels, grid, heading=heading)
+
+
+def pen(number: int) -> tuple[str, Dash]:
+    """The colour and the dashes of the group with this number."""
+    round_, place = divmod(number, len(style.PALETTE))
+    return style.PALETTE[place], _DASHES[round_ % len(_DASHES)]
+
+
+def _stack(cells: Sequence[Cell], styles: dict[str, int]) -> tuple[list[Panel], Grid]:
+    """One large chart, above the lengths and the count of runs where those are wanted."""
+    first, *others = cells
+    charts = [replace(_chart(first, styles, 2), weight=_MAIN)]
+    if first.shown:
+        charts += [replace(_chart(c, styles, 2), title=c.title, weight=_LENGTHS) for c in others]
+        charts += [_counts(first, styles)] if first.lacks_runs else []
+    height = sum(chart.weight for chart in charts) + _CAPTION * (len(charts) - 1) + _FOOT
+    return [Panel(charts)], Grid(1, panel_size=(WIDTH, round(height)))
+
+
+def _grid(
+    cells: Sequence[Cell], styles: dict[str, int], in_panels: bool
+) -> tuple[list[Panel], Grid]:
+    charts = [
+        replace(_chart(cell, styles, 1.6), title=cell.title, y_label=cell.y_label * in_panels)
+        for cell in cells
+    ]
+    columns = layout.columns_for(cells)
+    width = max(WIDTH // columns, 260)
+    size = width, min(round(width * 0.63), 260) + 72
+    return [Panel([chart]) for chart in charts], Grid(columns, panel_size=size)
+
+
+def _axes(cell: Cell) -> Chart:
+    whole = cell.options.x in ("steps", "episodes")
+    return Chart(x_label=cell.x_label, x_limits=cell.span, whole_x=whole)
+
+
+def _chart(cell: Cell, styles: dict[str, int], thickness: float) -> Chart:
+    options, shown, chart = cell.options, cell.shown, _axes(cell)
+    if not shown:
+        return replace(chart, note=cell.note)
+    if isinstance(options.ylim, tuple):
+        chart.y_limits, chart.cropped = options.ylim, True
+    for summary in shown:
+        number = styles[summary.label]
+        _add_spread(chart, summary, number, 0.2 if len(shown) <= 4 else 0.1)
+        if options.each_run and len(summary.scores) > 1:
+            _add_runs(chart, summary, number)
+        _add_center(chart, summary, number, thickness)
+    if options.target is not None:
+        chart.rule("target", options.target, style.MUTED, label=_target_name(options.target))
+    return chart
+
+
+def _add_spread(chart: Chart, summary: Summary, number: int, alpha: float) -> None:
+    x, low, high = broken(summary, summary.spread.low, summary.spread.high)
+    if not np.isnan(low).all():
+        color, label = pen(number)[0], layout.name_of(summary)
+        chart.band((number, "band"), x, low, high, color, label=label, alpha=alpha)
+
+
+def _add_runs(chart: Chart, summary: Summary, number: int) -> None:
+    faint = Line(np.empty(0), np.empty(0), hover=False, color=pen(number)[0], alpha=0.4, width=0.6)
+    label = layout.name_of(summary)
+    for place, run in enumerate(summary.values):
+        known = ~np.isnan(run)
+        chart.add((number, place), replace(faint, x=summary.grid[known], y=run[known], label=label))
+
+
+def _add_center(chart: Chart, summary: Summary, number: int, thickness: float) -> None:
+    """Thinner where some of the runs are absent."""
+    (color, dash), label, total = pen(number), layout.name_of(summary), len(summary.scores)
+    x, center, runs = broken(summary, summary.spread.center, summary.spread.runs)
+    line = Line(x, center, runs=runs if total > 1 else None, color=color, label=label, dash=dash)
+    line = replace(line, order=4, width=thickness, dots=len(x) <= _FEW_POINTS)
+    if not (complete := runs == total).all():
+        chart.add((number, "some"), replace(line, width=0.9, dots=False))
+        line = replace(line, y=np.where(complete, center, np.nan), hover=False, runs=None)
+    chart.add((number, "all"), line)
+    if len(ends := early_ends(summary)):
+        places = summary.grid[ends], summary.spread.center[ends]
+        chart.add((number, "ends"), Points(*places, "ring", hover=False, color=color, label=label))
+
+
+def _counts(cell: Cell, styles: dict[str, int]) -> Chart:
+    shown = cell.shown
+    most = max(len(summary.scores) for summary in shown)
+    ticks = range(most + 1) if most <= 3 else (0, math.ceil(most / 2), most)
+    chart = replace(_axes(cell), title="Runs in the band", weight=_COUNTS)
+    chart.y_limits, chart.y_ticks = (0, most * 1.15), tuple((n, f"{n:,}") for n in ticks)
+    chart.cropped = True
+    for place, summary in enumerate(shown):
+        # Groups with the same count lie side by side, so that none hides another.
+        shift = (place - (len(shown) - 1) / 2) * most * min(0.03, 0.16 / len(shown))
+        (color, dash), label = pen(styles[summary.label]), layout.name_of(summary)
+        counts = layout.runs_between(summary).astype(np.float64) - shift
+        line = Line(summary.grid, counts, True, False, color=color, label=label, dash=dash)
+        chart.add(place, replace(line, width=1.2))
+    return chart
+
+
+def _legend(
+    summaries: Sequence[Summary], options: Options, styles: dict[str, int]
+) -> tuple[LegendEntry, ...]:
+    labels = layout.legend_labels(summaries)
+    entries = [
+        LegendEntry(name, *pen(styles[label]), remark=runs)
+        for label, (name, runs) in list(labels.items())[:_LISTED]
+    ]
+    if len(labels) > _LISTED:
+        entries.append(LegendEntry(f"and {len(labels) - _LISTED:,} more", style.MUTED, alpha=0))
+    if options.band and any(np.isfinite(summary.spread.low).any() for summary in summaries):
+        entries.append(LegendEntry(layout.BAND_NAMES[options.band], style.MUTED, "area", 0.25))
+    if any(len(early_ends(summary)) for summary in summaries):
+        entries.append(LegendEntry("a run ends", style.MUTED, "ring"))
+    if options.target is not None:
+        entries.append(LegendEntry(_target_name(options.target), style.MUTED, "--"))
+    return tuple(entries)
+
+
+def _target_name(target: float) -> str:
+    return f"target {short(target, 6)}"
