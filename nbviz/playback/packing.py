@@ -14,7 +14,7 @@ import numpy as np
 from nbviz.core.episode import Clip, Episode, Features
 from nbviz.core.internal import internal
 from nbviz.display import ansi, clips, video
-from nbviz.playback import columns
+from nbviz.playback import columns, curve
 from nbviz.playback.columns import Json
 from nbviz.playback.data import EpisodeKey, ReplayData
 from nbviz.playback.filming import Film
@@ -28,8 +28,11 @@ _LEAST_CLIP = 20_000
 
 
 def pack(replay: ReplayData, budget: int, keys: list[EpisodeKey] | None = None) -> Json:
-    """Everything that a page needs. What does not fit in ``budget`` bytes is named in a note."""
-    env, curve = replay.env, replay.curve
+    """Everything that a page needs. What does not fit in ``budget`` bytes is named in a note.
+
+    A widget names the ``keys`` to begin with, and can send any other episode later.
+    """
+    env, has_kernel = replay.env, keys is not None
     keys = list(replay.embedded) if keys is None else keys
     names = [str(name) for name in env.action_names or ()]
     numbers = range(env.first_action, env.first_action + len(names))
@@ -40,21 +43,19 @@ def pack(replay: ReplayData, budget: int, keys: list[EpisodeKey] | None = None) 
         "firstAction": env.first_action,
         "observationNames": env.observation_names and list(map(str, env.observation_names)),
         "traced": _traced(replay),
-        "curve": curve and {"playable": curve.playable, "tags": list(curve.tags.items())},
+        "curve": replay.curve and curve.pack(replay.curve),
         "menus": {str(row): menu(replay, row) for row in dict.fromkeys(k.evaluation for k in keys)},
         "start": list(replay.start),
         "pinned": replay.pinned and list(replay.pinned),
     }
-    if curve is not None:
-        data["curve"] |= {"opens": list(curve.opens.items()), "usual": curve.usual}
-        data["curve"]["whySome"] = curve.why_some
-        for name in ("steps", "means", "lows", "highs"):
-            data["curve"][name] = columns.column(getattr(curve, name))
     keys = sorted(keys, key=lambda key: key not in (replay.start, replay.pinned))
     episodes = {key: replay.embedded[key] for key in keys}
-    data["takes"], changes = pack_episodes(replay, episodes, budget, spent=_size(data))
-    if curve is not None and len(data["takes"]) < len(keys):
-        data["curve"]["whySome"] = f"to stay within {budget / 1e6:g} MB"
+    data["episodes"], changes = pack_episodes(replay, episodes, budget, spent=_size(data))
+    if replay.curve is not None and not has_kernel:
+        held = [key for key in keys if str(key) in data["episodes"]]
+        data["curve"] = curve.pack(replay.curve, {key.evaluation for key in held})
+        if len(held) < len(keys):
+            data["curve"]["whySome"] = f"to stay within {budget / 1e6:g} MB"
     if changes:
         advice = 'save("x.mp4") keeps every frame, and widget() loads one episode at a time.'
         data["notes"].append(

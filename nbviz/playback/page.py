@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import html
-import re
 import zlib
 from base64 import b64decode
-from functools import cache
-from importlib import resources
 
+from nbviz.charts import page as charts_page
 from nbviz.display import video
 from nbviz.playback import packing
 from nbviz.playback.columns import Json
@@ -16,43 +14,48 @@ from nbviz.playback.data import EpisodeKey, ReplayData
 
 PAGE_BUDGET = 24_000_000
 """The most bytes in a saved page."""
-_PARTS = ("dom", "take", "screen", "facts", "traces", "curve", "controls", "player")
+_PACKAGE = "nbviz.playback"
+_MODULES = (
+    *("elements", "numbers", "episode", "store", "screen", "facts", "traces"),
+    *("panes", "loader", "clock", "controls", "player"),
+)
+_SHARED = ("dom", "numbers", "ranges")
+"""The charts' modules that those use."""
 _FALLBACK_WIDTH = 600
 _TRUST_NOTEBOOK = "Trust this notebook to get the whole player."
 _TRUST_PAGE = "The whole player needs scripts. In JupyterLab, click “Trust HTML” above."
-_PADDING = re.compile(r"^\s*(//[^\n]*\n|/\*.*?\*/\n)?", re.MULTILINE | re.DOTALL)
 
 
-@cache
-def asset(name: str) -> str:
-    """A script or a style, without indents and comment lines: each output holds a copy."""
-    text = resources.files(__package__).joinpath("assets", name).read_text(encoding="utf-8")
-    return _PADDING.sub("", text)
+def script(entry: str, function: str, *, curve: bool = True) -> str:
+    """An expression for a function of the module ``entry``. A play needs no code for a curve.
+
+    The player's modules have a scope inside the charts', so that their names cannot collide.
+    """
+    shared = charts_page.joined(*(charts_page.MODULES if curve else _SHARED))
+    own = charts_page.joined(*_MODULES, *["curve"] * curve, entry, package=_PACKAGE)
+    return f'(() => {{\n"use strict";\n{shared}\n{{\n{own}\nreturn {function};\n}}\n}})()'
 
 
-def script(entry: str) -> str:
-    """The parts in one scope, ending with ``entry``: the one that starts a player."""
-    return "\n".join(asset(f"{part}.js") for part in (*_PARTS, entry))
-
-
-def style() -> str:
-    return asset("player.css") + asset("charts.css")
+def style(*, curve: bool = True) -> str:
+    own = (charts_page.asset(name, _PACKAGE) for name in ("player.css", "traces.css"))
+    return "".join(own) + charts_page.asset("charts.css") * curve
 
 
 def fragment(replay: ReplayData, budget: int, trust: str = _TRUST_NOTEBOOK) -> str:
     """A plain video, and the script that puts the player in its place where scripts may run."""
     if not replay.embedded:
         return "<div>Nothing was played.</div>"
-    data, code = packing.pack(replay, budget), script("embed")
+    curve = replay.curve is not None
+    data, code = packing.pack(replay, budget), script("embed", "embed", curve=curve)
     # Outputs of another release may be in the same notebook, and each needs its own script.
     release = f"{zlib.crc32(code.encode()):x}"
     return "".join(
         [
             f'<div class="nbviz-replay tex2jax_ignore mathjax_ignore" data-nbviz="{release}">',
-            f"<style>{style()}</style>",
+            f"<style>{style(curve=curve)}</style>",
             f'<div class="nbviz-plain">{_plain(replay, replay.start, data, trust)}</div>',
             f'<script type="application/json">{packing.to_json(data)}</script>',
-            f'<script>(() => {{\n"use strict";\n{code}\nembed("{release}");\n}})()</script></div>',
+            f'<script>{code}("{release}")</script></div>',
         ]
     )
 
@@ -70,7 +73,7 @@ def document(replay: ReplayData) -> str:
 
 def _plain(replay: ReplayData, key: EpisodeKey, data: Json, trust: str) -> str:
     """What an untrusted notebook shows. The video moves here from ``data``, to be stored once."""
-    episode, entry = replay.embedded[key], data["takes"][str(key)]
+    episode, entry = replay.embedded[key], data["episodes"][str(key)]
     clip, shown = entry["clip"] or {}, html.escape(entry["why"] or "")
     if "video" in clip:
         source = b64decode(clip.pop("video"))

@@ -24,7 +24,7 @@ class ReplayWidget(anywidget.AnyWidget):
         evaluation: The row of ``history.evaluations``; always 0 for a play.
     """
 
-    _esm = page.script("widget")
+    _esm = f"export default {{ render: {page.script('widget', 'render')} }};"
     _css = page.style()
     _data = traitlets.Dict().tag(sync=True)
 
@@ -40,7 +40,8 @@ class ReplayWidget(anywidget.AnyWidget):
         first = [key for key in (replay.start, replay.pinned) if key is not None]
         # A busy kernel sends nothing, so small clips are all sent at the start.
         size = sum(Film.of(each).bytes for each in replay.embedded.values())
-        data = packing.pack(replay, CELL_BUDGET, None if size < CELL_BUDGET // 4 else first)
+        keys = list(replay.embedded) if size < CELL_BUDGET // 4 else first
+        data = packing.pack(replay, CELL_BUDGET, keys)
         super().__init__(_data=data, **replay.start._asdict())
         self.on_msg(self._answer)
 
@@ -68,7 +69,7 @@ class ReplayWidget(anywidget.AnyWidget):
             with self._rendering:  # Some kernels run handlers on threads of their own.
                 episode = self._replay.render(key, report)
             packed, _ = packing.pack_episodes(self._replay, {key: episode}, CELL_BUDGET)
-            answer = {"take": packed[str(key)], "menu": packing.menu(self._replay, key.evaluation)}
+            answer = {"episode": packed[str(key)], "menu": packing.menu(self._replay, key.evaluation)}
         except Exception as error:  # A handler's traceback would be seen by nobody.
             answer = {"error": str(error) or repr(error)}
         finally:

@@ -85,9 +85,9 @@ def test_a_render_that_fails_keeps_the_episode_and_the_frames_before_it():
             return 1 / 0 if self.t == 3 else super().render()
 
     with pytest.warns(UserWarning, match="Rendering the env failed"):
-        take = page_data(nbviz.play(cycling, Fragile(6), seed=0))["takes"]["0/0"]
-    assert (take["length"], take["clip"]["frames"]) == (6, 3)
-    assert "step 3 (ZeroDivisionError" in take["why"]
+        episode = page_data(nbviz.play(cycling, Fragile(6), seed=0))["episodes"]["0/0"]
+    assert (episode["length"], episode["clip"]["frames"]) == (6, 3)
+    assert "step 3 (ZeroDivisionError" in episode["why"]
 
 
 @pytest.mark.parametrize("shape", [(1, 1, 3), (301, 403, 3), (7, 5), (2, 999, 4)])
@@ -119,7 +119,7 @@ def test_names_and_info_are_the_users_choice():
         replay = nbviz.play(cycling, Stamp(), action_names={1: "hop"}, info=["double", "lives"])
     data = page_data(replay)
     assert data["actionNames"] == ["0", "hop", "2"]
-    assert [name for name, *_ in data["takes"]["0/0"]["infos"]] == ["double"]
+    assert [name for name, *_ in data["episodes"]["0/0"]["infos"]] == ["double"]
 
 
 def test_actions_of_a_dict_space_are_put_in_words():
@@ -130,7 +130,7 @@ def test_actions_of_a_dict_space_are_put_in_words():
     env = Keyed(1)
     env.action_space = gym.spaces.Dict(move=gym.spaces.Discrete(3), aim=gym.spaces.Box(0, 1, (2,)))
     replay = nbviz.play(lambda _: {"move": 2, "aim": [0.5, 1 / 3]}, env, seed=0)
-    assert page_data(replay)["takes"]["0/0"]["actions"]["texts"] == ["move: 2, aim: (0.5, 0.3333)"]
+    assert page_data(replay)["episodes"]["0/0"]["actions"]["texts"] == ["move: 2, aim: (0.5, 0.3333)"]
 
 
 @pytest.mark.parametrize(
@@ -245,7 +245,7 @@ def test_a_movie_begins_with_the_start_state_which_a_users_plot_is_spared(tmp_pa
 
 def test_a_clip_that_is_too_large_for_a_page_skips_frames_and_keeps_its_end():
     markup = page.fragment(internal(nbviz.play(cycling, Noise(100), seed=0)), 800_000)
-    clip = page_data(markup)["takes"]["0/0"]["clip"]
+    clip = page_data(markup)["episodes"]["0/0"]["clip"]
     assert clip["stride"] > 1
     assert clip["frames"] == -(-100 // clip["stride"]) + 1
 

@@ -24,7 +24,7 @@ def last_stamps(replay):
 
 
 def shown_steps(replay):
-    return sorted({100 * int(key.split("/")[0]) for key in page_data(replay)["takes"]})
+    return sorted({100 * int(key.split("/")[0]) for key in page_data(replay)["episodes"]})
 
 
 @pytest.fixture
@@ -43,7 +43,7 @@ def test_every_evaluation_is_shown_by_default_and_the_drop_by_the_episode_that_f
     assert last_stamps(replay) == [
         (22, 0) if i == 5 else (21, 17 * a) for i, a in enumerate(actions)
     ]
-    assert {"4/2", "5/0", "5/1"} <= set(page_data(replay)["takes"])
+    assert {"4/2", "5/0", "5/1"} <= set(page_data(replay)["episodes"])
 
 
 def test_when_time_runs_out_the_landmarks_stay_and_clips_that_are_made_cost_none():
@@ -80,7 +80,7 @@ def test_episodes_opens_the_worst_the_best_or_rows_of_the_table():
     for rows in (table[wanted], table[wanted].index, wanted, [6, 8]):
         replay = nbviz.replay(run, episodes=rows)
         assert last_stamps(replay) == [(20, 32), (22, 36)]
-        assert set(page_data(replay)["takes"]) == {"2/0", "2/2"}
+        assert set(page_data(replay)["episodes"]) == {"2/0", "2/2"}
     assert last_stamps(nbviz.replay(run, episodes=table.iloc[4])) == [(21, 17)]
     for rows, message in [
         ("typical", '"worst", "best", or rows'),
@@ -114,7 +114,7 @@ def test_a_long_episode_of_busy_frames_is_planned_to_fit():
             return np.random.default_rng(self.t).integers(0, 255, (260, 260, 3), np.uint8)
 
     replay = nbviz.replay(long_run(Busy(1_500), 2_000))
-    clip = page_data(replay)["takes"]["0/0"]["clip"]
+    clip = page_data(replay)["episodes"]["0/0"]["clip"]
     assert 500_000 < len(internal(replay.episodes[0]).clip.video) < 1_500_000
     assert (clip["frames"] - 1) * clip["stride"] >= 1_500
     assert page_data(replay)["notes"] == []
@@ -172,8 +172,8 @@ class Drifting(Stamp):
 def test_an_episode_that_does_not_repeat_is_never_shown(part):
     with pytest.warns(UserWarning, match=r"did not repeat.*record=True"):
         data = page_data(nbviz.replay(trained([0, 1], Drifting(part))))
-    assert [take["clip"] for take in data["takes"].values()] == [None, None]
-    assert all("record=True" in take["why"] and take["rewards"] for take in data["takes"].values())
+    assert [episode["clip"] for episode in data["episodes"].values()] == [None, None]
+    assert all("record=True" in episode["why"] and episode["rewards"] for episode in data["episodes"].values())
 
 
 def test_a_recorded_run_replays_from_its_folder_with_no_env(tmp_path):
@@ -211,8 +211,8 @@ def test_an_env_that_renders_nothing_gets_its_traces():
     class Blind(Stamp):
         metadata = {}  # noqa: RUF012
 
-    take = page_data(nbviz.replay(trained([1], Blind(render_mode=None))))["takes"]["0/1"]
-    assert (take["length"], take["why"]) == (21, "This env renders nothing.")
+    episode = page_data(nbviz.replay(trained([1], Blind(render_mode=None))))["episodes"]["0/1"]
+    assert (episode["length"], episode["why"]) == (21, "This env renders nothing.")
 
 
 @pytest.mark.parametrize(

@@ -97,7 +97,7 @@ def test_normalised_features_are_shown_as_the_model_gets_them():
     replay = nbviz.play(PPO("MlpPolicy", venv, seed=0), seed=0, max_steps=3, views="observation")
     assert views_of(replay).inputs.rows[:, 0] == pytest.approx([-0.5, 0, 0.5, 1])
     plain = nbviz.play(cycling, Stamp(3), views="observation")
-    assert page_data(plain)["takes"]["0/0"]["inputs"] is None
+    assert page_data(plain)["episodes"]["0/0"]["inputs"] is None
 
 
 def test_minigrids_mission_is_always_shown():

@@ -1,5 +1,10 @@
 // The buttons, the scrubber and the keys.
 
+import { say } from "../../charts/assets/dom.js";
+import { button, div, el, icon, span } from "./elements.js";
+import { bounds, number } from "./numbers.js";
+/** @import {Player} from "./player.js" */
+
 const SPEEDS = [0.1, 0.25, 0.5, 1, 2, 4, 8];
 const KEY_HELP = [
   ["Space", "play or pause"],
@@ -13,7 +18,7 @@ const KEY_HELP = [
   ["Esc", "leave the player"],
 ];
 
-class Controls {
+export class Controls {
   /** @param {Player} player @param {string} title */
   constructor(player, title) {
     this.player = player;
@@ -60,16 +65,16 @@ class Controls {
   update() {
     const player = this.player;
     const [evaluation, episode] = player.wanted;
-    const menu = player.menus[evaluation];
+    const menu = player.store.menus[evaluation];
     if (menu && menu !== this.listed) {
       const returns = menu.map(([, total]) => Number(total));
-      const [worst, best] = extent(returns).map((total) => returns.indexOf(total));
+      const [worst, best] = bounds(returns).map((total) => returns.indexOf(total));
       const options = menu.map(([label], index) => {
         const ranks = { [worst]: " (worst)", [best]: " (best)" };
         const rank = worst === best || label ? "" : ranks[index];
         const words = `${label ?? `Episode ${index + 1}`} · return ${number(returns[index])}`;
         const option = el("option", "", { value: index }, words + (rank ?? ""));
-        option.disabled = !player.canOpen(evaluation, index);
+        option.disabled = !player.store.canOpen(evaluation, index);
         return option;
       });
       this.menu.replaceChildren();
@@ -79,14 +84,14 @@ class Controls {
       this.listed = menu;
     }
     this.menu.value = String(episode);
-    this.pin.hidden = (player.curve?.steps ?? menu).length < 2;
+    this.pin.hidden = (player.store.steps ?? menu).length < 2;
     this.pin.setAttribute("aria-pressed", String(Boolean(player.pinned)));
-    this.loop.setAttribute("aria-pressed", String(player.looping));
-    this.speed.value = String(player.speed);
-    const label = player.playing ? "Pause" : "Play";
+    this.loop.setAttribute("aria-pressed", String(player.clock.looping));
+    this.speed.value = String(player.clock.speed);
+    const label = player.clock.playing ? "Pause" : "Play";
     if (this.play.title !== label) {
       this.play.title = this.play.ariaLabel = label;
-      this.play.replaceChildren(icon(player.playing ? "pause" : "play"));
+      this.play.replaceChildren(icon(player.clock.playing ? "pause" : "play"));
     }
   }
 
@@ -94,7 +99,7 @@ class Controls {
   show(step, length) {
     Object.assign(this.scrubber, { max: length, value: step });
     this.scrubber.style.setProperty("--done", String(step / (length || 1)));
-    write(this.counter, `${number(step)} / ${number(length)}`);
+    say(this.counter, `${number(step)} / ${number(length)}`);
   }
 
   /**
@@ -108,12 +113,13 @@ class Controls {
     if (event.key === "Escape") target.blur();
     if (event.ctrlKey || event.metaKey || event.altKey || notebooks) return;
     event.stopPropagation();
+    if (target.matches('input[type="number"]')) return;
     const tag = target.tagName;
     const menus = [" ", "ArrowUp", "ArrowDown"].includes(event.key);
     if ((tag === "SELECT" && menus) || (tag === "BUTTON" && event.key === " ")) return;
     const stride = event.shiftKey ? 10 : 1;
     /** @param {number} by */
-    const faster = (by) => player.setSpeed(SPEEDS[SPEEDS.indexOf(player.speed) + by]);
+    const faster = (by) => player.setSpeed(SPEEDS[SPEEDS.indexOf(player.clock.speed) + by]);
     const act = {
       " ": () => player.toggle(),
       arrowleft: () => player.scrub(player.step - stride),
@@ -127,7 +133,7 @@ class Controls {
       "=": () => faster(1),
       l: () => player.toggleLoop(),
       p: () => this.pin.hidden || player.togglePin(),
-      d: () => player.difference < 0 || player.scrub(player.difference),
+      d: () => player.panes.difference < 0 || player.scrub(player.panes.difference),
     }[event.key.toLowerCase()];
     if (act) {
       event.preventDefault();

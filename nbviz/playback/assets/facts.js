@@ -1,15 +1,22 @@
 // One episode at the cursor: its frame, beside the action, the policy's reasons and the readings.
 
+import { say } from "../../charts/assets/dom.js";
+import { button, div, el, span } from "./elements.js";
+import { bounds, counted, number, percent, scale } from "./numbers.js";
+import { FrameView, textSpans } from "./screen.js";
+/** @import {Episode, Frames} from "./episode.js" */
+/** @import {Player} from "./player.js" */
+
 const MOST_BARS = 10;
 
 /**
  * Bars on one scale for the whole episode, so that they can be compared from step to step.
- * @param {Take} take
- * @param {Take["bars"][number]} bars
+ * @param {Episode} episode
+ * @param {Episode["bars"][number]} bars
  */
-function barChart(take, { kind, title, columns, names }) {
+function barChart(episode, { kind, title, columns, names }) {
   const odds = kind === "probabilities" || kind === "saliency";
-  const share = scale(...extent([0, odds ? 1 : 0], ...columns));
+  const share = scale(...bounds([0, odds ? 1 : 0], ...columns));
   const rows = Array.from({ length: Math.min(columns.length, MOST_BARS) }, () => {
     const [name, bar, value] = [span("name"), span("bar"), span("value")];
     return { name, bar, value, node: div("option", name, span("track", bar), value) };
@@ -21,8 +28,8 @@ function barChart(take, { kind, title, columns, names }) {
 
   /** @param {number} step */
   function show(step) {
-    const first = take.data.firstAction;
-    const chosen = names ? -1 : take.choices?.[step] - first;
+    const first = episode.data.firstAction;
+    const chosen = names ? -1 : episode.choices?.[step] - first;
     let shown = columns.map((_, index) => index);
     if (some) {
       /** @param {number} i */
@@ -34,9 +41,9 @@ function barChart(take, { kind, title, columns, names }) {
       const [index, value] = [shown[place], columns[shown[place]][step]];
       const known = Number.isFinite(value);
       const ends = [share(0), share(known ? value : 0)];
-      const action = take.choices ? take.actionName(index + first) : String(index);
-      write(row.name, names ? names[index] : action);
-      write(row.value, odds && known ? `${(100 * value).toFixed(1)}%` : number(value));
+      const action = episode.choices ? episode.actionName(index + first) : String(index);
+      say(row.name, names ? names[index] : action);
+      say(row.value, odds && known ? `${(100 * value).toFixed(1)}%` : number(value));
       row.bar.style.left = percent(Math.min(...ends));
       row.bar.style.width = percent(Math.abs(ends[1] - ends[0]));
       row.node.setAttribute("aria-current", String(index === chosen));
@@ -55,12 +62,12 @@ function tile(name, hint, read) {
   const value = div("figure");
   value.dataset.fact = name;
   const node = el("div", "tile", { title: hint }, div("heading", name), value);
-  return { node, show: (step) => write(value, read(step)) };
+  return { node, show: (step) => say(value, read(step)) };
 }
 
-/** @param {Take} take @param {string} group @param {Player} player @returns {Part} */
-function readingList(take, group, player) {
-  const readings = take.readings.filter((reading) => reading.group === group);
+/** @param {Episode} episode @param {string} group @param {Player} player @returns {Part} */
+function readingList(episode, group, player) {
+  const readings = episode.readings.filter((reading) => reading.group === group);
   const values = readings.map(() => span("value"));
   const chips = readings.map(({ id, name }, index) => {
     const toggle = () => player.toggleTrace(id);
@@ -73,7 +80,7 @@ function readingList(take, group, player) {
     node: chips.length ? div("section", heading, div("readings", ...chips)) : null,
     show(step) {
       readings.forEach((reading, index) => {
-        write(values[index], number(reading.values[step]));
+        say(values[index], number(reading.values[step]));
         chips[index].setAttribute("aria-pressed", String(player.traced.has(reading.id)));
       });
     },
@@ -82,18 +89,18 @@ function readingList(take, group, player) {
 
 /**
  * Text in the observation, such as a mission.
- * @param {Footage} footage
+ * @param {Frames} frames
  * @returns {Part}
  */
-function textLine(footage) {
+function textLine(frames) {
   const words = div("words");
-  const node = div("section", div("heading", footage.title), words);
-  return { node, show: (step) => words.replaceChildren(...textSpans(footage, step)) };
+  const node = div("section", div("heading", frames.title), words);
+  return { node, show: (step) => words.replaceChildren(...textSpans(frames, step)) };
 }
 
-class Pane {
-  /** @type {Take} */
-  take;
+export class Pane {
+  /** @type {Episode} */
+  episode;
   /** @type {FrameView[]} */
   views = [];
 
@@ -112,14 +119,14 @@ class Pane {
     for (const screen of [this.screen, ...this.views]) screen.unload();
   }
 
-  /** @param {Take} take */
-  loadViews(take) {
-    for (const view of this.views.splice(take.views.length)) view.unload();
-    const figures = take.views.map((footage, index) => {
+  /** @param {Episode} episode */
+  loadViews(episode) {
+    for (const view of this.views.splice(episode.views.length)) view.unload();
+    const figures = episode.views.map((frames, index) => {
       const view = (this.views[index] ??= new FrameView(() => this.player.toggle()));
-      view.load(footage);
-      const figure = div("view", view.node, div("subtitle", footage.title));
-      figure.dataset.view = footage.title;
+      view.load(frames);
+      const figure = div("view", view.node, div("subtitle", frames.title));
+      figure.dataset.view = frames.title;
       figure.style.setProperty("--aspect", view.node.style.getPropertyValue("--aspect"));
       return figure;
     });
@@ -127,49 +134,49 @@ class Pane {
     this.node.classList.toggle("nbviz-viewing", figures.length > 0);
   }
 
-  /** @param {Take} take @param {string | undefined} tag */
-  load(take, tag) {
-    if (take === this.take) return;
-    this.take = take;
-    this.screen.load(take.footage);
-    this.loadViews(take);
-    const clip = take.clip;
+  /** @param {Episode} episode @param {string | undefined} tag */
+  load(episode, tag) {
+    if (episode === this.episode) return;
+    this.episode = episode;
+    this.screen.load(episode.frames);
+    this.loadViews(episode);
+    const clip = episode.clip;
     this.node.style.setProperty("--aspect", String(clip?.width ? clip.width / clip.height : 1.5));
-    const summary = `${counted(take.wholeLength, "step")} · return ${number(take.return)}`;
-    this.ending = span("ending", take.ending);
-    this.ending.title = take.terminated
+    const summary = `${counted(episode.wholeLength, "step")} · return ${number(episode.return)}`;
+    this.ending = span("ending", episode.ending);
+    this.ending.title = episode.terminated
       ? "The env reached an end state."
       : "A step limit or a stop ended the episode, not the env.";
     this.caption.replaceChildren(
-      span("label", take.label),
+      span("label", episode.label),
       ...(tag ? [span("tag", tag)] : []),
-      span("summary", summary, take.seed !== null && span("seed", ` · seed ${take.seed}`)),
+      span("summary", summary, episode.seed && span("seed", ` · seed ${episode.seed}`)),
       this.ending,
     );
     const tiles = [
-      tile("Action", "Chosen in this state", (step) => take.actionAt(step)),
-      tile("Reward", "What this action earned", (step) => number(take.rewards[step])),
-      tile("Return so far", "The rewards before this step", (step) => number(take.totals[step])),
+      tile("Action", "Chosen in this state", (step) => episode.actionAt(step)),
+      tile("Reward", "What this action earned", (step) => number(episode.rewards[step])),
+      tile("Return so far", "The rewards before this step", (step) => number(episode.totals[step])),
     ];
     /** @param {number} step */
-    const mover = (step) => take.turns.find((turn) => turn.toMove[step])?.agent ?? "–";
-    if (take.turns.length) tiles.push(tile("Turn", "The agent that is to move", mover));
+    const mover = (step) => episode.turns.find((turn) => turn.toMove[step])?.agent ?? "–";
+    if (episode.turns.length) tiles.push(tile("Turn", "The agent that is to move", mover));
     const groups = ["Observation", "Given to the policy", "Info"];
     const sections = [
-      ...take.texts.map(textLine),
-      ...take.bars.map((bars) => barChart(take, bars)),
-      ...groups.map((group) => readingList(take, group, this.player)),
+      ...episode.texts.map(textLine),
+      ...episode.bars.map((bars) => barChart(episode, bars)),
+      ...groups.map((group) => readingList(episode, group, this.player)),
     ].filter((section) => section.node);
     const row = div("tiles", ...tiles.map((each) => each.node));
-    row.classList.toggle("nbviz-wordy", take.actions.length > 2 || Boolean(take.actionTexts));
+    row.classList.toggle("nbviz-wordy", episode.actions.length > 2 || Boolean(episode.actionTexts));
     this.facts.replaceChildren(row, ...sections.map((section) => section.node));
     this.parts = [...tiles, ...sections];
   }
 
   /** @param {number} cursor */
   show(cursor) {
-    const step = Math.min(cursor, this.take.length);
-    this.node.classList.toggle("nbviz-ended", step === this.take.wholeLength);
+    const step = Math.min(cursor, this.episode.length);
+    this.node.classList.toggle("nbviz-ended", step === this.episode.wholeLength);
     for (const screen of [this.screen, ...this.views]) screen.show(step);
     for (const part of this.parts) part.show(step);
   }

@@ -1,22 +1,18 @@
 // An episode's frames: a video, text, or a sentence that says why there are none.
 
-/**
- * A terminal's colours, mixed with the page's own so that they can be read in either theme.
- * @param {Footage} footage
- * @param {number} frame
- */
-function textSpans({ clip, order }, frame) {
-  return (clip.texts[order[frame]] ?? []).map(([words, color, background]) => {
-    const node = span("", words);
-    const mixed = color && !background ? `color-mix(in srgb, ${color} 72%, currentColor)` : color;
-    Object.assign(node.style, { color: mixed ?? "", background: background ?? "" });
-    return node;
-  });
+import { say, styledSpans } from "../../charts/assets/dom.js";
+import { div, el } from "./elements.js";
+import { clamp, number } from "./numbers.js";
+/** @import {Frames} from "./episode.js" */
+
+/** @param {Frames} frames @param {number} frame */
+export function textSpans({ clip, order }, frame) {
+  return styledSpans(clip.texts[order[frame]] ?? []);
 }
 
-class FrameView {
-  /** @type {Footage} */
-  footage;
+export class FrameView {
+  /** @type {Frames} */
+  frames;
   step = 0;
   sought = -1;
   rolling = false;
@@ -39,15 +35,15 @@ class FrameView {
     });
   }
 
-  /** @param {Footage} footage */
-  load(footage) {
-    const clip = footage.clip;
-    Object.assign(this, { footage, step: 0, sought: -1, rolling: false, broken: false });
+  /** @param {Frames} frames */
+  load(frames) {
+    const clip = frames.clip;
+    Object.assign(this, { frames, step: 0, sought: -1, rolling: false, broken: false });
     this.node.style.setProperty("--aspect", String(clip?.width ? clip.width / clip.height : 1.5));
     this.node.dataset.kind = clip?.texts ? "text" : clip ? "video" : "none";
     delete this.node.dataset.frame;
     this.video.classList.toggle("nbviz-crisp", Boolean(clip?.crisp));
-    this.video.setAttribute("aria-label", footage.title ?? "What the env rendered");
+    this.video.setAttribute("aria-label", frames.title ?? "What the env rendered");
     if (clip?.video) this.video.src = `data:video/mp4;base64,${clip.video}`;
     else this.unload();
   }
@@ -62,7 +58,7 @@ class FrameView {
    * @param {number} step
    */
   canRoll(step) {
-    return Boolean(this.footage.clip?.video) && !this.broken && step < this.footage.lastStep;
+    return Boolean(this.frames.clip?.video) && !this.broken && step < this.frames.lastStep;
   }
 
   /**
@@ -70,18 +66,18 @@ class FrameView {
    * @param {number} speed
    */
   roll(speed) {
-    const { video, footage } = this;
+    const { video, frames } = this;
     if (video.playbackRate !== speed) video.playbackRate = speed;
     if (!this.rolling) {
-      const there = this.sought === footage.frameOf(this.step);
+      const there = this.sought === frames.frameOf(this.step);
       if (video.readyState < 2 || video.seeking || !there) return this.step;
       Object.assign(this, { rolling: true, sought: -1 });
       delete this.node.dataset.frame;
     }
     // A browser pauses a video that is out of sight, and may refuse to start one.
     if (video.paused && !video.ended) video.play().catch(() => {});
-    const step = Math.floor(video.currentTime * footage.clip.fps * footage.stride);
-    return clamp(step, this.step, footage.lastStep);
+    const step = Math.floor(video.currentTime * frames.clip.fps * frames.stride);
+    return clamp(step, this.step, frames.lastStep);
   }
 
   halt() {
@@ -91,18 +87,18 @@ class FrameView {
 
   /** @param {number} step */
   show(step) {
-    const footage = this.footage;
-    const frame = footage.frameOf(step);
-    const filmed = frame < footage.frames && !this.broken;
+    const frames = this.frames;
+    const frame = frames.frameOf(step);
+    const filmed = frame < frames.count && !this.broken;
     this.step = step;
     this.node.classList.toggle("nbviz-blank", !filmed);
-    const why = this.broken ? "This browser cannot play the video (H.264)." : footage.why;
-    write(this.message, filmed ? "" : (why ?? "This step was not filmed."));
-    const skips = filmed && footage.stride > 1;
-    const shown = `step ${number(footage.stepOf(frame))} · 1 frame in ${number(footage.stride)}`;
-    write(this.badge, skips ? shown : "");
-    if (filmed && footage.clip.texts) {
-      this.text.replaceChildren(...textSpans(footage, frame));
+    const why = this.broken ? "This browser cannot play the video (H.264)." : frames.why;
+    say(this.message, filmed ? "" : (why ?? "This step was not filmed."));
+    const skips = filmed && frames.stride > 1;
+    const shown = `step ${number(frames.stepOf(frame))} · 1 frame in ${number(frames.stride)}`;
+    say(this.badge, skips ? shown : "");
+    if (filmed && frames.clip.texts) {
+      this.text.replaceChildren(...textSpans(frames, frame));
       this.node.dataset.frame = String(step);
     } else if (filmed) this.catchUp();
   }
@@ -111,14 +107,14 @@ class FrameView {
   catchUp() {
     const video = this.video;
     if (this.rolling || video.seeking || video.readyState < 1) return;
-    const frame = this.footage.frameOf(this.step);
+    const frame = this.frames.frameOf(this.step);
     if (this.sought === frame) {
       this.node.dataset.frame = String(this.step);
-    } else if (frame < this.footage.frames) {
+    } else if (frame < this.frames.count) {
       this.sought = frame;
       delete this.node.dataset.frame;
       // The middle of the frame. At its very start, rounding often gives the one before.
-      video.currentTime = (frame + 0.5) / this.footage.clip.fps;
+      video.currentTime = (frame + 0.5) / this.frames.clip.fps;
     }
   }
 }

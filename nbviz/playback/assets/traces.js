@@ -1,6 +1,12 @@
 // The lanes under the scrubber: each shows one quantity over the episode, on the shared cursor.
 
-const TONES = ["current", "pinned"];
+import { say } from "../../charts/assets/dom.js";
+import { BOX, div, drawing, el, shape, span } from "./elements.js";
+import { bounds, clamp, number, percent, scale } from "./numbers.js";
+/** @import {Episode} from "./episode.js" */
+/** @import {Player} from "./player.js" */
+
+export const TONES = ["current", "pinned"];
 const ACTION_COLORS = 8;
 const MOST_ACTION_LINES = 8;
 
@@ -19,7 +25,7 @@ function linePath(values, length, y, held) {
   for (let start = 0; start < values.length; start += stride) {
     const bucket = values.slice(start, start + stride).filter(Number.isFinite);
     if (bucket.length) {
-      const ends = stride > 1 ? extent(bucket) : [bucket[0]];
+      const ends = stride > 1 ? bounds(bucket) : [bucket[0]];
       if (bucket[0] > bucket.at(-1)) ends.reverse();
       for (const value of ends) {
         path += `${joined ? "L" : "M"}${x(start)} ${(BOX * (1 - y(value))).toFixed(1)}`;
@@ -39,15 +45,15 @@ function linePath(values, length, y, held) {
  * @param {number[]} floor
  */
 function linePlot(lines, length, floor = []) {
-  const [low, high] = extent(floor, ...lines.map((line) => line.values));
+  const [low, high] = bounds(floor, ...lines.map((line) => line.values));
   const y = scale(low, high);
   const zero = low < 0 && high > 0 && `M0 ${BOX * (1 - y(0))}H${BOX}`;
   const paths = lines.map(({ values, tone, look, held }) =>
     shape("path", `line ${tone} ${look ?? ""}`, { d: linePath(values, length, y, held) }),
   );
-  const bounds = low < high ? [span("bound high", number(high)), span("bound", number(low))] : [];
+  const ends = low < high ? [span("bound high", number(high)), span("bound", number(low))] : [];
   const picture = drawing(zero && shape("path", "rule", { d: zero }), ...paths.reverse());
-  return div("plot", picture, ...bounds);
+  return div("plot", picture, ...ends);
 }
 
 /**
@@ -86,14 +92,14 @@ function key(classes, words) {
 
 /**
  * The lanes that these episodes have data for.
- * @param {Take[]} takes
+ * @param {Episode[]} episodes
  * @param {number} length
  * @param {Set<string>} traced
  */
-function describeLanes(takes, length, traced) {
+function describeLanes(episodes, length, traced) {
   /** @param {PickValues} pick @param {Partial<Line>} [extra] */
   const lines = (pick, extra) =>
-    takes.map((take, i) => ({ values: pick(take) ?? [], tone: TONES[i], ...extra }));
+    episodes.map((episode, i) => ({ values: pick(episode) ?? [], tone: TONES[i], ...extra }));
   /**
    * @param {string} name
    * @param {PickValues} pick
@@ -103,31 +109,31 @@ function describeLanes(takes, length, traced) {
   const lane = (name, pick, { held, floor } = {}) => ({
     name,
     plot: linePlot(lines(pick, { held }), length, floor),
-    read: (take, step) => number(pick(take)?.[step]),
+    read: (episode, step) => number(pick(episode)?.[step]),
   });
-  const [first] = takes;
+  const [first] = episodes;
   /** @type {Lane[]} */
   const lanes = [];
-  if (takes.every((take) => take.choices)) {
-    const taken = [...new Set(takes.flatMap((take) => [...take.choices]))].sort((a, b) => a - b);
+  if (episodes.every((episode) => episode.choices)) {
+    const taken = [...new Set(episodes.flatMap((episode) => [...episode.choices]))].sort((a, b) => a - b);
     const lowest = first.data.firstAction;
     const keys = taken.map((a) => key(`color-${actionColor(a, lowest)}`, first.actionName(a)));
-    /** @param {Take} take @param {number} step */
-    const read = (take, step) => take.actionAt(step);
+    /** @param {Episode} episode @param {number} step */
+    const read = (episode, step) => episode.actionAt(step);
     const legend = taken.length <= ACTION_COLORS ? keys : [];
-    const plot = choicePlot(takes.map((take) => take.choices), length, lowest);
+    const plot = choicePlot(episodes.map((episode) => episode.choices), length, lowest);
     lanes.push({ name: "action", plot, read, legend, thin: true });
   } else if (first.parts) {
     /** @type {Set<number>} */
     const colored = new Set();
     for (const { name, discrete } of first.parts) {
-      /** @param {Take} take */
-      const pick = (take) => take.parts?.find((part) => part.name === name)?.values;
+      /** @param {Episode} episode */
+      const pick = (episode) => episode.parts?.find((part) => part.name === name)?.values;
       const own = { ...lane(name, pick, { held: true }), thin: true };
-      const [low, high] = extent(...takes.map(pick).filter(Boolean));
+      const [low, high] = bounds(...episodes.map(pick).filter(Boolean));
       if (discrete && low >= 0 && high < ACTION_COLORS) {
-        own.plot = choicePlot(takes.map(pick), length, 0);
-        for (const take of takes) for (const action of pick(take) ?? []) colored.add(action);
+        own.plot = choicePlot(episodes.map(pick), length, 0);
+        for (const episode of episodes) for (const action of pick(episode) ?? []) colored.add(action);
       }
       lanes.push(own);
     }
@@ -136,23 +142,23 @@ function describeLanes(takes, length, traced) {
   } else {
     first.actions.slice(0, MOST_ACTION_LINES).forEach((_, index, all) => {
       const name = all.length > 1 ? `action[${index}]` : "action";
-      /** @param {Take} take */
-      const pick = (take) => take.actions[index];
+      /** @param {Episode} episode */
+      const pick = (episode) => episode.actions[index];
       lanes.push({ ...lane(name, pick, { held: true }), thin: all.length > 2 });
     });
   }
-  lanes.push(lane("reward", (take) => take.rewards, { held: true, floor: [0] }));
-  lanes.push(lane("return so far", (take) => take.totals));
-  const predicting = takes.find((take) => take.predicted);
+  lanes.push(lane("reward", (episode) => episode.rewards, { held: true, floor: [0] }));
+  lanes.push(lane("return so far", (episode) => episode.totals));
+  const predicting = episodes.find((episode) => episode.predicted);
   if (predicting) {
-    const followed = lines((take) => take.followed, { look: "dashed" });
+    const followed = lines((episode) => episode.followed, { look: "dashed" });
     // The prediction counts on rewards that a cut-off episode never got.
-    const cut = takes.some((take) => !take.terminated) ? " until the cut-off" : "";
+    const cut = episodes.some((episode) => !episode.terminated) ? " until the cut-off" : "";
     lanes.push({
       name: "value",
       tall: true,
-      plot: linePlot([...lines((take) => take.predicted), ...followed], length),
-      read: (take, step) => `${number(take.predicted?.[step])} / ${number(take.followed?.[step])}`,
+      plot: linePlot([...lines((episode) => episode.predicted), ...followed], length),
+      read: (episode, step) => `${number(episode.predicted?.[step])} / ${number(episode.followed?.[step])}`,
       legend: [
         key("solid", "predicted value"),
         key("dashed", `discounted return that followed${cut}, ${predicting.discount}`),
@@ -160,16 +166,16 @@ function describeLanes(takes, length, traced) {
     });
   }
   for (const id of traced) {
-    /** @param {Take} take */
-    const find = (take) => take.readings.find((reading) => reading.id === id);
-    const reading = takes.map(find).find(Boolean);
+    /** @param {Episode} episode */
+    const find = (episode) => episode.readings.find((reading) => reading.id === id);
+    const reading = episodes.map(find).find(Boolean);
     const held = reading?.group === "Info";
-    if (reading) lanes.push(lane(reading.name, (take) => find(take)?.values, { held }));
+    if (reading) lanes.push(lane(reading.name, (episode) => find(episode)?.values, { held }));
   }
   return lanes;
 }
 
-class Traces {
+export class Traces {
   /** @param {Player} player */
   constructor(player) {
     this.player = player;
@@ -179,7 +185,10 @@ class Traces {
     this.fork = div("fork");
     this.overlay = div("overlay", this.fork, this.ghost, this.cursor);
     /** @param {PointerEvent} event */
-    const stepAt = (event) => Math.round(across(event, this.overlay) * player.length);
+    const stepAt = (event) => {
+      const { left, width } = this.overlay.getBoundingClientRect();
+      return Math.round(clamp((event.clientX - left) / width, 0, 1) * player.length);
+    };
     this.overlay.addEventListener("pointerdown", (event) => {
       if (event.button !== 0) return;
       this.overlay.setPointerCapture(event.pointerId);
@@ -191,15 +200,15 @@ class Traces {
     });
   }
 
-  /** @param {Take[]} takes @param {number} length @param {number} difference */
-  load(takes, length, difference) {
-    this.takes = takes;
+  /** @param {Episode[]} episodes @param {number} length @param {number} difference */
+  load(episodes, length, difference) {
+    this.episodes = episodes;
     this.length = length;
-    this.lanes = describeLanes(takes, length, this.player.traced);
+    this.lanes = describeLanes(episodes, length, this.player.traced);
     const rows = this.lanes.map((lane) => {
-      lane.values = takes.map((_, index) => div(`value ${TONES[index]}`));
+      lane.values = episodes.map((_, index) => div(`value ${TONES[index]}`));
       const name = el("div", "name", { title: lane.name }, lane.name);
-      const size = lane.tall ? "tall" : lane.thin && takes.length < 2 ? "thin" : "";
+      const size = lane.tall ? "tall" : lane.thin && episodes.length < 2 ? "thin" : "";
       const values = div("values", ...lane.values.toReversed());
       const row = div(`lane ${size}`, name, lane.plot, values);
       row.dataset.lane = lane.name;
@@ -215,8 +224,8 @@ class Traces {
   show(step) {
     this.cursor.style.left = percent(step / (this.length || 1));
     for (const lane of this.lanes) {
-      this.takes.forEach((take, index) => {
-        write(lane.values[index], lane.read(take, Math.min(step, take.length)));
+      this.episodes.forEach((episode, index) => {
+        say(lane.values[index], lane.read(episode, Math.min(step, episode.length)));
       });
     }
   }

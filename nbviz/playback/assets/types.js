@@ -1,14 +1,13 @@
 // The types that the other files' JSDoc names. Only the type checker reads this file.
 // The Packed types, Menu and PlayerData describe the JSON that packing.py writes.
 
-/** @typedef {Record<string, string | number | ((event: Event) => unknown)>} Attributes */
-/** @typedef {Node | string | false} Child A child that is false, empty or missing is left out. */
+/** @typedef {Node | string} Child A child that is empty or missing is left out. */
 /** @typedef {Float64Array | number[]} Values */
 /** @typedef {(value: number) => number} Scale */
 /** @typedef {number[]} Address An episode's [evaluation, episode]. */
 /** @typedef {number | string} PackedNumber NaN and the infinities are strings. */
 /** @typedef {[label: string | null, total: PackedNumber][]} Menu */
-/** @typedef {{type: keyof typeof ARRAYS, width: number, data: string} | null} PackedTable */
+/** @typedef {{type: "i1" | "i2" | "f4" | "f8", width: number, data: string} | null} PackedTable */
 
 /**
  * @typedef {object} PackedClip A video, or the frames of an env that renders text.
@@ -70,8 +69,7 @@
  * @property {string | null} whySome Why evaluations are left out.
  * @property {PackedTable} steps
  * @property {PackedTable} means
- * @property {PackedTable} lows
- * @property {PackedTable} highs
+ * @property {import("../../charts/assets/types.js").State} scene
  */
 
 /**
@@ -84,7 +82,7 @@
  * @property {string[]} traced The entries of `info` that start with a trace.
  * @property {PackedCurve | null} curve
  * @property {Record<string, Menu>} menus By evaluation.
- * @property {Record<string, PackedEpisode>} takes By "evaluation/episode".
+ * @property {Record<string, PackedEpisode>} episodes By "evaluation/episode".
  * @property {Address} start
  * @property {Address | null} pinned
  */
@@ -93,7 +91,7 @@
  * @typedef {object} Answer A message from the kernel about the episode `key`.
  * @property {string} key
  * @property {number} [progress]
- * @property {PackedEpisode} [take]
+ * @property {PackedEpisode} [episode]
  * @property {Menu} [menu]
  * @property {string} [error]
  */
@@ -107,13 +105,13 @@
 
 /** @typedef {{node: HTMLElement | null, show: (step: number) => void}} Part */
 /** @typedef {{values: Values, tone: string, look?: string, held?: boolean}} Line */
-/** @typedef {(take: Take) => Values | undefined} PickValues */
+/** @typedef {(episode: import("./episode.js").Episode) => Values | undefined} PickValues */
 
 /**
  * @typedef {object} Lane One row of the traces.
  * @property {string} name
  * @property {HTMLElement} plot
- * @property {(take: Take, step: number) => string} read
+ * @property {(episode: import("./episode.js").Episode, step: number) => string} read
  * @property {HTMLElement[]} [legend]
  * @property {HTMLElement[]} [values]
  * @property {boolean} [thin]

@@ -1,5 +1,7 @@
 // The player as an anywidget: its cursor and episode are traits, and the kernel sends episodes.
 
+import { Player } from "./player.js";
+
 /** @typedef {{evaluation: number, episode: number, step: number, _data: PlayerData}} Traits */
 
 /** @type {("evaluation" | "episode" | "step")[]} */
@@ -7,7 +9,7 @@ const TRAITS = ["evaluation", "episode", "step"];
 const SYNC_INTERVAL = 60; // Milliseconds. A server drops messages that come too fast.
 
 /** @param {{model: Model<Traits>, el: HTMLElement}} widget */
-function render({ model, el: host }) {
+export function render({ model, el: host }) {
   let [telling, due, closed] = [false, false, false];
   /** @type {number | undefined} */
   let timer;
@@ -19,7 +21,7 @@ function render({ model, el: host }) {
 
   function tell() {
     if (isGone()) return;
-    const values = [...player.wanted, player.awaited ? player.pending.step : player.step];
+    const values = [...player.wanted, player.loader.awaited ? player.pending.step : player.step];
     telling = true;
     TRAITS.forEach((name, index) => model.set(name, values[index]));
     telling = due = false;
@@ -33,9 +35,9 @@ function render({ model, el: host }) {
     const [evaluation, episode, step] = TRAITS.map((name) => model.get(name));
     due = false;
     if (String([evaluation, episode]) !== String(player.wanted)) {
-      if (episode !== player.wanted[1]) player.chosen = episode;
+      if (episode !== player.wanted[1]) player.store.chosen = episode;
       player.open([evaluation, episode], step);
-    } else if (step !== player.step || player.awaited) player.seek(step);
+    } else if (step !== player.step || player.loader.awaited) player.seek(step);
   }
 
   /** @type {Player} */
@@ -62,5 +64,3 @@ function render({ model, el: host }) {
     player.dispose();
   };
 }
-
-export default { render };

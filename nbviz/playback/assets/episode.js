@@ -1,13 +1,15 @@
 // One episode, unpacked from what packing.py wrote. Step i is the state in which action i was
 // chosen, so the last step has a frame and an observation, but no action and no reward.
 
+import { number } from "./numbers.js";
+
 const ARRAYS = { i1: Int8Array, i2: Int16Array, f4: Float32Array, f8: Float64Array };
 
 /**
  * A table of numbers, as one array for each of its columns.
  * @param {PackedTable} packed
  */
-function unpack(packed) {
+export function unpack(packed) {
   if (!packed) return [];
   const text = atob(packed.data);
   const bytes = new Uint8Array(text.length);
@@ -23,17 +25,17 @@ function unpack(packed) {
 const REASONS = { q_values: "Q-values", probabilities: "Probabilities", scores: "Scores" };
 
 /** A clip, and which of its frames belongs to which step. */
-class Footage {
+export class Frames {
   /** @param {PackedView} view @param {number} steps Of the whole episode. */
   constructor({ title, clip, why }, steps) {
     this.title = title;
     this.clip = clip;
     this.why = why;
     this.steps = steps;
-    this.frames = clip?.frames ?? 0;
+    this.count = clip?.frames ?? 0;
     this.stride = clip?.stride ?? 1;
     this.order = unpack(clip?.order)[0];
-    this.lastStep = this.stepOf(this.frames - 1);
+    this.lastStep = this.stepOf(this.count - 1);
   }
 
   /** @param {number} step */
@@ -47,7 +49,7 @@ class Footage {
   }
 }
 
-class Take {
+export class Episode {
   /** @param {PackedEpisode} packed @param {PlayerData} data */
   constructor(packed, data) {
     const { length, terminated, clip } = packed;
@@ -62,8 +64,8 @@ class Take {
     this.data = data;
     this.return = Number(packed.return);
     this.ending = terminated ? "terminated" : "cut off";
-    this.footage = new Footage(packed, packed.wholeLength);
-    const views = packed.views.map((view) => new Footage(view, packed.wholeLength));
+    this.frames = new Frames(packed, packed.wholeLength);
+    const views = packed.views.map((view) => new Frames(view, packed.wholeLength));
     this.texts = views.filter((view) => view.clip?.texts);
     this.views = views.filter((view) => !view.clip?.texts);
     this.turns = packed.turns.map(([agent, column]) => ({ agent, toMove: unpack(column)[0] }));
@@ -132,7 +134,7 @@ class Take {
 
   /**
    * The first step at which two episodes' actions differ, or -1.
-   * @param {Take} other
+   * @param {Episode} other
    */
   firstDifference(other) {
     const [ours, theirs] = [this, other].map((t) => (t.actionTexts ? [t.actionTexts] : t.actions));

@@ -1,0 +1,52 @@
+"""The evaluation curve above the player, as a scene."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Collection
+
+import numpy as np
+
+from nbviz.charts.grid import Grid
+from nbviz.charts.live import LiveView
+from nbviz.charts.scene import Chart, Panel, Scene
+from nbviz.display import style
+from nbviz.playback import columns
+from nbviz.playback.columns import Json
+from nbviz.playback.data import EvaluationCurve
+
+_SIZE = (960, 170)
+_MARKERS = {"best": ("*", style.GREEN), "largest drop": ("v", style.ALARM)}
+
+
+def pack(curve: EvaluationCurve, held: Collection[int] | None = None) -> Json:
+    """``held`` are the evaluations that the page has, where no kernel can send the others."""
+    scene = Scene([Panel([_chart(curve, held)])], Grid(panel_size=_SIZE))
+    return {
+        "scene": json.loads(LiveView().set(scene, final=True).state),
+        "steps": columns.column(curve.steps),
+        "means": columns.column(curve.means),
+        "playable": curve.playable,
+        "tags": list(curve.tags.items()),
+        "opens": list(curve.opens.items()),
+        "usual": curve.usual,
+        "whySome": curve.why_some,
+    }
+
+
+def _chart(curve: EvaluationCurve, held: Collection[int] | None) -> Chart:
+    steps, means, color = curve.steps, curve.means, style.EVALUATION
+    chart = Chart(x_label="step", whole_x=True, exact_points=len(steps))
+    label, order = "evaluation return: mean, worst to best", np.argsort(steps, kind="stable")
+    chart.key(label, color, "band")
+    chart.band("range", steps[order], curve.lows[order], curve.highs[order], color)
+    rows = np.flatnonzero(curve.playable) if held is None else sorted(held)
+    dots = "o" if len(rows) == len(steps) else ""
+    chart.series("mean", steps, means, color, marker=dots, smooths=False, plays=True)
+    if not dots:
+        chart.points("playable", steps[rows], means[rows], color, "o", label="can be played")
+    for word, (marker, own) in _MARKERS.items():
+        if tagged := [row for row, words in curve.tags.items() if word in words]:
+            chart.key(word, own, marker)
+            chart.points(word, steps[tagged], means[tagged], own, marker)
+    return chart
