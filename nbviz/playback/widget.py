@@ -69,7 +69,10 @@ class ReplayWidget(anywidget.AnyWidget):
             with self._rendering:  # Some kernels run handlers on threads of their own.
                 episode = self._replay.render(key, report)
             packed, _ = packing.pack_episodes(self._replay, {key: episode}, CELL_BUDGET)
-            answer = {"episode": packed[str(key)], "menu": packing.menu(self._replay, key.evaluation)}
+            answer = {
+                "episode": packed[str(key)],
+                "menu": packing.menu(self._replay, key.evaluation),
+            }
         except Exception as error:  # A handler's traceback would be seen by nobody.
             answer = {"error": str(error) or repr(error)}
         finally:

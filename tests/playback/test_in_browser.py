@@ -1,6 +1,8 @@
 """Saved pages in Chromium, with no kernel and no network."""
 
 import itertools
+import json
+import re
 
 import gymnasium as gym
 import numpy as np
@@ -169,22 +171,43 @@ def test_an_env_with_no_frames_plays_its_traces(show):
 def test_a_click_on_the_curve_plays_that_evaluation(show, training):
     player = show(training)
     for step, action, length in [(200, 2, 21), (300, 0, 22), (800, 1, 21)]:
-        player.click_across(".nbviz-area", step / 800 - 0.01)
+        player.click_curve(step - 30)
         player.reach(evaluation=step // 100, step=length)
         assert player.node.locator(".nbviz-label").inner_text() == f"After {step} steps"
         assert player.stamp() == (length, (length - 4) * action)
 
 
+def test_the_curve_reads_values_and_zooms_as_the_dashboard_does(show, training):
+    player = show(training)
+    mouse, plot = player.page.mouse, player.node.locator(".nbc-plot")
+    mouse.move(*player.on_curve(200))
+    # Action 2 from step 4 on, for 20, 21 and 22 steps, pays 377, 403 and 423.
+    assert re.match(r"401 .*step 200 · 377 to 423", plot.locator(".nbc-tip").inner_text(), re.S)
+    mouse.down()
+    mouse.move(*player.on_curve(350))
+    mouse.up()
+    player.click_curve(300)
+    player.reach(evaluation=3)
+    assert json.loads(f"[{plot.get_attribute('data-x')}]") == pytest.approx([200, 350], abs=3)
+    mouse.dblclick(*player.on_curve(230))
+    player.on_curve(0)
+    assert plot.get_attribute("data-x").startswith("0,")
+    assert player.node.get_attribute("data-evaluation") == "3"
+    player.control("Last").press_sequentially("250")
+    player.on_curve(0)
+    assert plot.get_attribute("data-x").startswith("550,")
+
+
 def test_the_largest_drop_opens_the_episode_that_fell_most_beside_the_same_start(show, training):
     player = show(training)
-    player.node.get_by_role("button", name="step 300:").click()
+    player.control("largest drop").click()
     player.reach(evaluation=3, episode=2)
     assert player.control("Episode").locator("option:disabled").count() == 0
     player.control("Pin to compare").click()
-    player.node.get_by_role("button", name="step 200:").click()
+    player.click_curve(200)
     player.reach(evaluation=2, episode=2)
     assert "Both start from seed 2" in player.node.inner_text()
-    player.node.get_by_role("button", name="step 800:").click()
+    player.click_curve(800)
     player.reach(evaluation=8, episode=1)
     assert "Both start from seed 1" in player.node.inner_text()
 
@@ -192,7 +215,7 @@ def test_the_largest_drop_opens_the_episode_that_fell_most_beside_the_same_start
 def test_a_click_on_an_evaluation_that_is_not_embedded_says_how_to_get_it(show, training):
     player = show(training)
     assert "holds 4 of 9 evaluations" in player.node.locator(".nbviz-curve").inner_text()
-    player.node.get_by_role("button", name="step 400:").click()
+    player.click_curve(400)
     player.reach(evaluation=3)
     assert "at=[400]" in player.node.locator(".nbviz-note").inner_text()
 
@@ -200,7 +223,7 @@ def test_a_click_on_an_evaluation_that_is_not_embedded_says_how_to_get_it(show, 
 def test_two_evaluations_share_a_cursor_and_mark_their_first_difference(show, training):
     player = show(training)
     player.control("Pin to compare").click()
-    player.node.get_by_role("button", name="step 200:").click()
+    player.click_curve(200)
     player.reach(evaluation=2, step=21)
     assert (player.stamp("pinned"), player.stamp()) == ((21, 17), (21, 34))
     player.control("First differing action: step 4").click()
@@ -229,9 +252,9 @@ def test_players_on_one_page_leave_each_other_alone(show, long_play):
 def test_it_fits_a_narrow_cell_follows_the_theme_and_labels_its_controls(show, training):
     player = show(training, width=340)
     player.control("Pin to compare").click()
-    player.node.get_by_role("button", name="step 200:").click()
+    player.click_curve(200)
     assert player.page.evaluate("document.documentElement.scrollWidth") == 340
-    unnamed = "all => all.filter(c => !(c.ariaLabel || c.tagName == 'BUTTON' && c.innerText))"
+    unnamed = "all => all.filter(c => !(c.ariaLabel || c.type == 'button' && c.textContent))"
     assert player.node.locator("button, select, input").evaluate_all(unnamed) == []
     look = "(node, name) => getComputedStyle(node)[name]"
     assert player.node.locator("video").first.evaluate(look, "imageRendering") == "pixelated"

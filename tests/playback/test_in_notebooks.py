@@ -122,7 +122,7 @@ def test_the_widget_links_both_ways_and_renders_what_is_clicked(lab):
     player.reach(episode=2, step=7)
     assert player.stamp() == (7, 0)
 
-    player.node.get_by_role("button", name="step 500:").click()
+    player.click_curve(500)
     player.reach(evaluation=5, step=22)
     assert player.stamp() == (22, 18)
     expect(step).to_have_value("22", timeout=60_000)
@@ -147,7 +147,7 @@ def test_a_widget_whose_kernel_is_gone_says_so_and_still_plays(lab, ending):
     player.seek(3)
     session = "jupyterapp.shell.currentWidget.sessionContext"
     lab.page.evaluate(f"{session}.{'restartKernel' if ending == 'restart' else ending}()")
-    player.node.get_by_role("button", name="step 500:").click()
+    player.click_curve(500)
     player.node.get_by_text("shut down or restarted").wait_for(timeout=30_000)
     player.seek(7)
     assert player.stamp() == (7, 0)

@@ -130,7 +130,9 @@ def test_actions_of_a_dict_space_are_put_in_words():
     env = Keyed(1)
     env.action_space = gym.spaces.Dict(move=gym.spaces.Discrete(3), aim=gym.spaces.Box(0, 1, (2,)))
     replay = nbviz.play(lambda _: {"move": 2, "aim": [0.5, 1 / 3]}, env, seed=0)
-    assert page_data(replay)["episodes"]["0/0"]["actions"]["texts"] == ["move: 2, aim: (0.5, 0.3333)"]
+    assert page_data(replay)["episodes"]["0/0"]["actions"]["texts"] == [
+        "move: 2, aim: (0.5, 0.3333)"
+    ]
 
 
 @pytest.mark.parametrize(

@@ -173,7 +173,10 @@ def test_an_episode_that_does_not_repeat_is_never_shown(part):
     with pytest.warns(UserWarning, match=r"did not repeat.*record=True"):
         data = page_data(nbviz.replay(trained([0, 1], Drifting(part))))
     assert [episode["clip"] for episode in data["episodes"].values()] == [None, None]
-    assert all("record=True" in episode["why"] and episode["rewards"] for episode in data["episodes"].values())
+    assert all(
+        "record=True" in episode["why"] and episode["rewards"]
+        for episode in data["episodes"].values()
+    )
 
 
 def test_a_recorded_run_replays_from_its_folder_with_no_env(tmp_path):

@@ -93,6 +93,13 @@ READ_VIDEO = """(video, bits) => {
     return [4, 13].map(y => all.reduce((sum, bit) => sum + lit(bit, y) * 2 ** bit, 0));
 }"""
 
+_ON_CURVE = """async (plot, step) => {
+    await new Promise(go => requestAnimationFrame(() => requestAnimationFrame(go)));
+    const [low, high] = plot.dataset.x.split(",").map(Number);
+    const {left, top, width, height} = plot.querySelector(".nbc-axis").getBoundingClientRect();
+    return [left + 1 + (step - low) / (high - low) * width, top + height / 2];
+}"""
+
 
 class Seen:
     """One player in a browser, as a viewer meets it."""
@@ -126,6 +133,15 @@ class Seen:
 
     def lane(self, name):
         return self.node.locator(f'[data-lane="{name}"] .nbviz-values').inner_text()
+
+    def on_curve(self, step):
+        """The place of a training step in the page, found from the curve's drawn axis."""
+        plot = self.node.locator(".nbc-plot[data-x]")
+        plot.scroll_into_view_if_needed()
+        return plot.evaluate(_ON_CURVE, step)
+
+    def click_curve(self, step):
+        self.page.mouse.click(*self.on_curve(step))
 
     def click_across(self, selector, share):
         target = self.node.locator(selector)
