@@ -78,6 +78,12 @@ _EVAL_LENGTHS = (
     "evaluation/episode_len_mean",
     "eval/episode_length",
 )
+_KNOWN = {
+    "return": _RETURNS,
+    "length": _LENGTHS,
+    "eval_return": _EVAL_RETURNS,
+    "eval_length": _EVAL_LENGTHS,
+}
 
 
 class MissingSeriesError(LogError):
@@ -115,6 +121,12 @@ def series_names(history: History) -> list[str]:
 def known_return(history: HistoryData) -> str | None:
     """The metric that a known tool logs its training return under, if the history has one."""
     return next((name for name in ("return", *_RETURNS) if name in history.metrics), None)
+
+
+def logged_as(history: HistoryData, curve: str) -> str | None:
+    """The metric that holds ``"return"`` or ``"length"``, or either with ``eval_`` in front."""
+    spellings = (one for name in (curve, *_KNOWN[curve]) for one in (name, TUNE_PREFIX + name))
+    return next((name for name in spellings if name in history.metrics), history.aliases.get(curve))
 
 
 def _find(history: HistoryData, metric: str) -> tuple[Table, str] | None:

@@ -41,7 +41,9 @@ def script(writer):
     """A policy gradient that logs as CleanRL's scripts do."""
     torch.manual_seed(0)
     writer.add_text("hyperparameters", "|param|value|\n|-|-|\n|lr|0.01|\n|env_id|CartPole-v1|")
-    network, env = torch.nn.Linear(4, 2), gym.make("CartPole-v1")
+    network = torch.nn.Linear(4, 2)
+    # Where each step pays 1, the Length panel would repeat the Return panel, and is left out.
+    env = gym.wrappers.TransformReward(gym.make("CartPole-v1"), lambda reward: 2 * reward)
     env, optimiser = (
         gym.wrappers.RecordEpisodeStatistics(env),
         torch.optim.SGD(network.parameters(), 0.01),

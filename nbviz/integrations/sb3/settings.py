@@ -21,10 +21,12 @@ def settings_of(model: BaseAlgorithm) -> Config:
         if kind.__module__.startswith(("stable_baselines3.", "sb3_contrib.")):
             break
     aliases = {kind: alias for alias, kind in reversed(model.policy_aliases.items())}
+    normalizer = model.get_vec_normalize_env()
     return {
         "algorithm": type(model).__name__,
         **env_settings(model.env),
         "n_envs": model.n_envs,
+        **{name: getattr(normalizer, name) for name in ("norm_obs", "norm_reward") if normalizer},
         "policy": aliases.get(model.policy_class, model.policy_class),
         **{name: _as_given(own[name]) for name in names if name in own and name not in _LEFT_OUT},
     }
