@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nbviz.diagnosis.evidence import Evidence, level_series
+from nbviz.diagnosis import charts
+from nbviz.diagnosis.evidence import Evidence
 from nbviz.diagnosis.finding import Finding, Unchecked, number
 from nbviz.diagnosis.returns import Curve, Level
 
@@ -44,8 +45,10 @@ def check(evidence: Evidence) -> Finding | str:
                 f"{fall.best_step:,.0f}. Since step {fall.step:,.0f} it has averaged "
                 f"{number(fall.since)}."
             )
-            sketch = evidence.returns_sketch(level_series("best", fall.best), at=fall.step)
-            return Finding(fall.step, measured, _ADVICE, sketch)
+            chart = evidence.returns_chart()
+            charts.add_level(chart, "best", fall.best)
+            charts.add_moment(chart, "fallen", fall.step)
+            return Finding(fall.step, measured, _ADVICE, chart)
     name, found = next(iter(spans.items()))
     best = max(level.mean for _, level in found)
     return (

@@ -8,11 +8,13 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
+from nbviz.charts.scene import Chart
 from nbviz.core.arrays import Floats
 from nbviz.core.episode import Episode
 from nbviz.core.internal import internal
+from nbviz.diagnosis import charts
 from nbviz.diagnosis.evidence import Evidence, observations_of
-from nbviz.diagnosis.finding import Finding, Series, Sketch, Unchecked, number
+from nbviz.diagnosis.finding import Finding, Unchecked, number
 from nbviz.diagnosis.returns import Level
 from nbviz.display import style
 
@@ -67,9 +69,8 @@ def _discrete(evidence: Evidence, actions: NDArray[Any]) -> Finding | str:
     if shares[name] < _NEARLY_ALL:
         return measured
     heights = 100 * np.array(list(shares.values()))
-    bars = Series("", np.arange(len(shares), dtype=np.float64), heights, style.EVALUATION, "bars")
-    sketch = Sketch("Share of the steps, in %", "action", [bars], names=list(shares))
-    return Finding(evidence.last.step, measured, _ONE_THING, sketch)
+    chart = charts.bars("Share of the steps, in %", "action", [*shares], heights, style.EVALUATION)
+    return Finding(evidence.last.step, measured, _ONE_THING, chart)
 
 
 def _continuous(evidence: Evidence, actions: Floats) -> Finding | str:
@@ -101,17 +102,14 @@ def _bounds(evidence: Evidence, size: int) -> tuple[Floats, Floats]:
     return np.full(size, low), np.full(size, high)
 
 
-def _trace(evidence: Evidence, low: Floats, high: Floats) -> Sketch:
+def _trace(evidence: Evidence, low: Floats, high: Floats) -> Chart:
     episode = evidence.last.episodes[0]
-    columns = episode.actions.reshape(len(episode), -1).T[:_DRAWN]
-    steps = np.arange(len(episode), dtype=np.float64)
-    series = [
-        Series(f"action[{index}]", steps, column, style.PALETTE[index])
-        for index, column in enumerate(columns)
-    ]
-    if np.isfinite(bounds := np.array([low.min(), high.max()])).all():
-        series.append(Series("bounds", steps[:0], bounds, style.MUTED, "level"))
-    return Sketch("Episode 0 of the last evaluation", "step of the episode", series)
+    chart = charts.over_episode("Episode 1 of the last evaluation")
+    for index, column in enumerate(episode.actions.reshape(len(episode), -1).T[:_DRAWN]):
+        charts.add_line(chart, f"action[{index}]", column, style.PALETTE[index])
+    if np.isfinite(bounds := [low.min(), high.max()]).all():
+        charts.add_level(chart, "bounds", *bounds)
+    return chart
 
 
 def _states(episodes: list[Episode]) -> int:

@@ -69,6 +69,10 @@ class Diagnosis:
     def _repr_html_(self) -> str:
         return report.as_html(self._name, self._outcomes)
 
+    def _mime_(self) -> tuple[str, str]:
+        """For marimo, which would put HTML with scripts in a frame that is too low for it."""
+        return "text/html", report.as_html(self._name, self._outcomes, scripts=False)
+
 
 def diagnose(
     source: HasHistory | History | str | os.PathLike[str], *, env: envs.EnvSource | None = None

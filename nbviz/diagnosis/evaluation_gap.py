@@ -47,7 +47,7 @@ def check(evidence: Evidence) -> Finding | str:
     if not (far and training.above(played, _ERRORS)):
         return measured
     reason, advice = _reason(evidence)
-    return Finding(steps[-1], f"{measured} {reason}".strip(), advice, evidence.returns_sketch())
+    return Finding(steps[-1], f"{measured} {reason}".strip(), advice, evidence.returns_chart())
 
 
 def _before(curve: Curve, step: float) -> Level:

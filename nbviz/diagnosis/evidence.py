@@ -15,13 +15,14 @@ from nbviz.adapters.protocols import Env
 from nbviz.adapters.sources import Copier, resolve
 from nbviz.adapters.stored_envs import from_folder
 from nbviz.adapters.traits import DEFAULT_STEP_CAP, traits_of
+from nbviz.charts.scene import Chart
 from nbviz.core.arrays import Floats
 from nbviz.core.context import TrainData
 from nbviz.core.episode import Episode, Evaluation
 from nbviz.core.history import History
 from nbviz.core.internal import internal
-from nbviz.diagnosis import trials
-from nbviz.diagnosis.finding import Series, Sketch, Unchecked
+from nbviz.diagnosis import charts, trials
+from nbviz.diagnosis.finding import Unchecked
 from nbviz.diagnosis.returns import Curve, Level
 from nbviz.diagnosis.trials import Trial
 from nbviz.display import style
@@ -127,12 +128,6 @@ class Evidence:
         return spec.reward_threshold if spec else None
 
     @property
-    def training_layers(self) -> list[str]:
-        """The class names of the training env and its wrappers, while this process has it."""
-        env = self._train.env if self._train else None
-        return [] if env is None else [type(layer).__name__ for layer in all_layers(env)]
-
-    @property
     def is_improving(self) -> bool:
         """Whether the training return still rises in the second half."""
         curve = self.training
@@ -150,13 +145,13 @@ class Evidence:
             return False
         return Level.of(returns).above(level or Level.of(self.played[0].returns), 2)
 
-    def returns_sketch(self, *more: Series, at: float | None = None) -> Sketch:
-        curves = (
-            ("training", self.training, style.TRAINING),
-            ("evaluation", self.evaluations, style.EVALUATION),
-        )
-        drawn = [curve.series(label, color) for label, curve, color in curves if curve]
-        return Sketch("Return", "step", [*drawn, *more], at=at)
+    def returns_chart(self) -> Chart:
+        chart = charts.over_training("Return")
+        if self.training:
+            self.training.draw(chart, "training", style.TRAINING)
+        if self.evaluations:
+            self.evaluations.draw(chart, "evaluation", style.EVALUATION)
+        return chart
 
     @cached_property
     def _env(self) -> Env | str:
@@ -217,10 +212,6 @@ def _curve(history: History, metric: str) -> Curve | None:
         return None
     known = np.isfinite(values) & np.isfinite(steps)
     return Curve(steps[known], values[known]) if known.any() else None
-
-
-def level_series(label: str, value: float) -> Series:
-    return Series(label, np.empty(0), np.array([value]), style.MUTED, "level")
 
 
 def stacked(rows: list[Floats]) -> Floats:

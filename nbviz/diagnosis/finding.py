@@ -2,47 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-from nbviz.core.arrays import Floats
+from nbviz.charts.scene import Chart
 from nbviz.core.text import short
-from nbviz.display import style
 
 
 class Unchecked(Exception):
     """The run lacks what a check needs. The message says what, and how to get it."""
 
 
-class Series(NamedTuple):
-    label: str
-    x: Floats
-    y: Floats
-    color: str = style.TRAINING
-    mark: Literal["line", "bars", "level"] = "line"
-    """A level is a dashed line across the chart at each ``y``."""
-
-
-class Sketch(NamedTuple):
-    """A finding's chart, as data.
-
-    Attributes:
-        names: The labels of x = 0, 1, 2 and so on.
-        at: An x to mark.
-    """
-
-    title: str
-    x_label: str
-    series: Sequence[Series]
-    names: Sequence[str] = ()
-    at: float | None = None
-
-
 class Finding(NamedTuple):
     step: float
     measured: str
     advice: str
-    sketch: Sketch
+    chart: Chart
 
 
 class Outcome(NamedTuple):

@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from nbviz.core.arrays import Floats
-from nbviz.diagnosis import trials
-from nbviz.diagnosis.evidence import Evidence, level_series
+from nbviz.diagnosis import charts, trials
+from nbviz.diagnosis.evidence import Evidence
 from nbviz.diagnosis.finding import Finding, Unchecked, number
 from nbviz.diagnosis.returns import Level, rounding
 from nbviz.diagnosis.trials import FEWEST_EPISODES
@@ -131,5 +131,6 @@ def _inverted(evidence: Evidence) -> Finding | None:
 
 
 def _finding(evidence: Evidence, step: float, measured: str, advice: str, random: Level) -> Finding:
-    sketch = evidence.returns_sketch(level_series("random actions", random.mean))
-    return Finding(step, measured, advice, sketch)
+    chart = evidence.returns_chart()
+    charts.add_level(chart, "random actions", random.mean)
+    return Finding(step, measured, advice, chart)

@@ -36,7 +36,7 @@ def check(evidence: Evidence) -> Finding | str:
             raise Unchecked(f"{same}, and that may be the best one. Pass env= to diagnose.")
     also = f" Random actions get {number(random.mean)}." if random else ""
     measured = f"{same}, so nothing tells the agent which actions are better.{also}"
-    return Finding(evidence.last_step, measured, _MISSING, evidence.returns_sketch())
+    return Finding(evidence.last_step, measured, _MISSING, evidence.returns_chart())
 
 
 def _returns(evidence: Evidence) -> tuple[Floats, str]:

@@ -6,11 +6,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from nbviz.charts.scene import Chart
 from nbviz.core import names
 from nbviz.core.arrays import Floats
 from nbviz.core.text import plural
+from nbviz.diagnosis import charts
 from nbviz.diagnosis.evidence import Evidence, observations_of
-from nbviz.diagnosis.finding import Finding, Sketch, Unchecked
+from nbviz.diagnosis.finding import Finding, Unchecked
 from nbviz.diagnosis.returns import Curve
 from nbviz.display import style
 from nbviz.loops.not_finite import bad_observation
@@ -55,33 +57,35 @@ def _returns(evidence: Evidence) -> Iterator[Finding]:
             f"A reward was {_word(returns[bad[0]])} in the training episode that ended at step "
             f"{step:,.0f}{within}. {len(bad):,} of {len(returns):,} returns are not finite.",
             _IN_THE_ENV,
-            evidence.returns_sketch(at=step),
+            _marked(evidence.returns_chart(), step),
         )
     if _is_logged(evidence, means := evaluations["return_mean"]) and len(bad := _bad(means)):
         step = evaluations["step"][bad[0]]
         measured = f"A reward was {_word(means[bad[0]])} in the evaluation at step {step:,.0f}."
-        yield Finding(step, measured, _IN_THE_ENV, evidence.returns_sketch(at=step))
+        yield Finding(step, measured, _IN_THE_ENV, _marked(evidence.returns_chart(), step))
 
 
 def _observations(evidence: Evidence) -> Iterator[Finding]:
     if (step := evidence.history.not_finite_observation) is not None:
-        yield Finding(step, bad_observation(step), _IN_THE_ENV, evidence.returns_sketch(at=step))
+        yield Finding(
+            step, bad_observation(step), _IN_THE_ENV, _marked(evidence.returns_chart(), step)
+        )
     if not any(_has_bad(observations_of(one.episodes)) for one in evidence.played):
         return
     if (env := evidence.known_env) and not env.observation_space.is_np_flattenable:
         return  # NaN is what is recorded for an observation of another size.
     for evaluation in evidence.history.played:
-        for index, episode in enumerate(evaluation.episodes):
+        for index, episode in enumerate(evaluation.episodes, 1):
             if _has_bad(rows := observations_of([episode])):
                 at, feature = np.argwhere(~np.isfinite(rows))[0]
-                drawn = _finite(np.arange(len(rows), dtype=np.float64), rows[:, feature])
-                series = drawn.series(f"feature {feature}", style.EVALUATION)
+                chart = charts.over_episode(f"Episode {index}")
+                charts.add_line(chart, f"feature {feature}", rows[:, feature], style.EVALUATION)
                 yield Finding(
                     evaluation.step,
                     f"Feature {feature} of the observation was {_word(rows[at, feature])} at step "
                     f"{at:,} of episode {index} of the evaluation at step {evaluation.step:,}.",
                     _IN_THE_ENV,
-                    Sketch(f"Episode {index}", "step of the episode", [series], at=float(at)),
+                    _marked(chart, at),
                 )
                 return
 
@@ -94,14 +98,20 @@ def _losses(evidence: Evidence) -> Iterator[Finding]:
         # Many loops log NaN, the mean of no losses, until their first update.
         start = int(np.argmax(np.isfinite(values)))
         if len(bad := _bad(values[start:]) + start):
-            step = steps[bad[0]]
+            step, chart = steps[bad[0]], charts.over_training(name)
+            _finite(steps, values).draw(chart, "finite values", style.TRAINING)
             yield Finding(
                 step,
                 f"{name} was first {_word(values[bad[0]])} at step {step:,.0f}. From there on, "
                 f"{len(bad):,} of its {len(values) - bad[0]:,} values are not finite.",
                 _IN_THE_UPDATE,
-                Sketch(name, "step", [_finite(steps, values).series("", style.TRAINING)], at=step),
+                _marked(chart, step),
             )
+
+
+def _marked(chart: Chart, at: float) -> Chart:
+    charts.add_moment(chart, "first NaN or ∞", at)
+    return chart
 
 
 def _is_logged(evidence: Evidence, values: Floats) -> bool:

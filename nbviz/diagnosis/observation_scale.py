@@ -10,9 +10,11 @@ from gymnasium import spaces
 from numpy.typing import NDArray
 
 from nbviz.adapters.observations import SMALL
+from nbviz.charts.scene import Chart
 from nbviz.core.arrays import Floats
+from nbviz.diagnosis import charts
 from nbviz.diagnosis.evidence import NO_EPISODES, Evidence, observations_of, stacked
-from nbviz.diagnosis.finding import Finding, Series, Sketch, Unchecked, number
+from nbviz.diagnosis.finding import Finding, Unchecked, number
 from nbviz.diagnosis.trials import MOST_FEATURES, Trial
 from nbviz.display import style
 
@@ -51,24 +53,22 @@ def check(evidence: Evidence) -> Finding | str:
         return f"Looked at {len(features.rows):,} observations of size {len(sizes)}.{size}{space}"
     step = evidence.played[0].step if evidence.played else 0
     measured = " ".join(remark.measured for remark in found)
-    return Finding(step, measured, found[0].advice, _sketch(features, sizes, found[0]))
+    return Finding(step, measured, found[0].advice, _chart(features, sizes, found[0]))
 
 
-def _sketch(features: _Features, sizes: Floats, remark: _Remark) -> Sketch:
+def _chart(features: _Features, sizes: Floats, remark: _Remark) -> Chart:
     """Of many features, the stillest or the largest."""
     heights = features.rows.std(axis=0) if remark.is_of_spread else sizes
     order = np.argsort(heights if remark.is_of_spread else -heights, kind="stable")
     chosen = np.sort(order[:_DRAWN])
-    places = np.arange(len(chosen), dtype=np.float64)
     title = "Standard deviation" if remark.is_of_spread else "Typical size (root mean square)"
     labels = [features.names[index].removeprefix("feature ") for index in chosen]
-    bars = Series("", places, heights[chosen], style.TRAINING, "bars")
-    return Sketch(title, "feature", [bars], names=labels)
+    return charts.bars(title, "feature", labels, heights[chosen], style.TRAINING)
 
 
 def _huge(evidence: Evidence, features: _Features, sizes: Floats) -> Iterator[_Remark]:
     huge = np.flatnonzero((sizes > _HUGE) & features.is_amount)
-    if len(huge) and not any("VecNormalize" in name for name in evidence.training_layers):
+    if len(huge) and not evidence.history.config.get("norm_obs"):  # As under VecNormalize.
         worst = huge[sizes[huge].argmax()]
         yield _Remark(
             f"{len(huge)} of {len(sizes)} features are huge: {features.names[worst]} is typically "

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-import base64
 import textwrap
 from collections.abc import Sequence
 from html import escape
 
+from nbviz.charts import live
+from nbviz.charts.scene import Chart
 from nbviz.core.text import plural
+from nbviz.diagnosis import charts
 from nbviz.diagnosis.finding import Finding, Outcome
 from nbviz.display import style
 
 _LIMITS = "These checks find only gross faults. A run can pass them all and still be broken."
 _WIDTH = 100
+_NO_CONTROLS = "<style>.nbviz-diagnosis .nbc-controls{display:none}</style>"
 
 
 def as_text(name: str | None, outcomes: Sequence[Outcome]) -> str:
@@ -25,30 +28,35 @@ def as_text(name: str | None, outcomes: Sequence[Outcome]) -> str:
     return "\n".join([*lines, "", _LIMITS])
 
 
-def as_html(name: str | None, outcomes: Sequence[Outcome]) -> str:
-    """Styles are inline and few, so that it takes the notebook's theme, and needs no trust."""
-    parts = [f"<p><strong>{escape(_headline(name, outcomes))}</strong></p>"]
-    parts += [_card(place, *found) for place, found in enumerate(_findings(outcomes), 1)]
+def as_html(name: str | None, outcomes: Sequence[Outcome], *, scripts: bool = True) -> str:
+    """It takes the notebook's theme. Where scripts do not run, each chart is a picture."""
+    parts = [_NO_CONTROLS, f"<p><strong>{escape(_headline(name, outcomes))}</strong></p>"]
+    for place, (kind, finding) in enumerate(_findings(outcomes), 1):
+        parts.append(_card(place, kind, finding, _chart(finding.chart, scripts)))
     for heading, rest in _others(outcomes):
         items = "".join(f"<li><code>{one.kind}</code>: {escape(one.note)}</li>" for one in rest)
         parts.append(f'<p style="margin:.8em 0 .2em">{heading}:</p><ul>{items}</ul>')
     parts.append(f"<p><em>{_LIMITS}</em></p>")
-    ignored = "tex2jax_ignore mathjax_ignore"
-    return f'<div class="{ignored}" style="max-width:60em">{"".join(parts)}</div>'
+    classes = "nbviz-diagnosis tex2jax_ignore mathjax_ignore"
+    return f'<div class="{classes}" style="max-width:60em">{"".join(parts)}</div>'
 
 
-def _card(place: int, kind: str, finding: Finding) -> str:
-    from nbviz.diagnosis import charts
+def _chart(chart: Chart, scripts: bool) -> str:
+    data, _ = live.bundle(charts.scene_of(chart))
+    if scripts:
+        return str(data["text/html"])
+    source = f"data:image/png;base64,{data['image/png']}"
+    return f'<img src="{source}" style="width:100%" alt="Chart: {escape(chart.title)}">'
 
-    picture = base64.b64encode(charts.png(finding.sketch)).decode()
+
+def _card(place: int, kind: str, finding: Finding, chart: str) -> str:
     frame = f"border-left:3px solid {style.ALARM};padding-left:1em;margin:1em 0"
     return (
         f'<div style="display:flex;flex-wrap:wrap;align-items:flex-start;gap:1em;{frame}">'
         f'<div style="flex:1 1 20em"><p><strong>{place}. <code>{kind}</code></strong></p>'
         f"<p>{escape(finding.measured)}</p>"
         f"<p><strong>Try:</strong> {escape(finding.advice)}</p></div>"
-        f'<img src="data:image/png;base64,{picture}" width="{charts.WIDTH}" '
-        f'style="max-width:100%" alt="Chart: {escape(finding.sketch.title)}"></div>'
+        f'<div style="flex:0 1 {charts.WIDTH}px;min-width:0">{chart}</div></div>'
     )
 
 

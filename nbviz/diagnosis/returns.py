@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nbviz.charts.scene import Chart
 from nbviz.core.arrays import Floats
-from nbviz.diagnosis.finding import Series
+from nbviz.diagnosis import charts
 
 _BLOCKS = 12
 _DRAWN = 200
@@ -59,9 +60,10 @@ class Curve(NamedTuple):
         parts = zip(np.split(self.steps, cuts), np.split(self.values, cuts), strict=True)
         return [(float(steps[-1]), Level.of(values)) for steps, values in parts if len(steps)]
 
-    def series(self, label: str, color: str) -> Series:
-        if len(self.steps) <= _DRAWN:
-            return Series(label, self.steps, self.values, color)
-        steps = np.array([part[-1] for part in np.array_split(self.steps, _DRAWN)])
-        means = np.array([part.mean() for part in np.array_split(self.values, _DRAWN)])
-        return Series(f"{label}, averaged", steps, means, color)
+    def draw(self, chart: Chart, label: str, color: str) -> None:
+        steps, values = self
+        if len(steps) > _DRAWN:
+            steps = np.array([part[-1] for part in np.array_split(steps, _DRAWN)])
+            values = np.array([part.mean() for part in np.array_split(values, _DRAWN)])
+            label += ", averaged"
+        charts.add_line(chart, label, values, color, steps)

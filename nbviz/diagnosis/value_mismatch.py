@@ -10,8 +10,9 @@ from nbviz.adapters.traits import traits_of
 from nbviz.core.arrays import Floats
 from nbviz.core.episode import Episode
 from nbviz.core.internal import internal
+from nbviz.diagnosis import charts
 from nbviz.diagnosis.evidence import Evidence
-from nbviz.diagnosis.finding import Finding, Series, Sketch, Unchecked, number
+from nbviz.diagnosis.finding import Finding, Unchecked, number
 from nbviz.display import style
 
 _MOST_GUESSED = 0.5
@@ -64,13 +65,10 @@ def check(evidence: Evidence) -> Finding | str:
         return measured
     errors = [np.abs(one.values - one.returns).mean() if len(one.values) else -1 for one in each]
     shown = each[worst := int(np.argmax(errors))]
-    steps = np.arange(len(shown.values), dtype=np.float64)
-    series = [
-        Series("predicted", steps, shown.values, style.PURPLE),
-        Series("followed", steps, shown.returns, style.EVALUATION),
-    ]
-    sketch = Sketch(f"Episode {worst} of the last evaluation", "step of the episode", series)
-    return Finding(evidence.last.step, measured, advice, sketch)
+    chart = charts.over_episode(f"Episode {worst + 1} of the last evaluation")
+    charts.add_line(chart, "predicted", shown.values, style.PURPLE)
+    charts.add_line(chart, "followed", shown.returns, style.EVALUATION)
+    return Finding(evidence.last.step, measured, advice, chart)
 
 
 def _advice(evidence: Evidence, values: Floats, returns: Floats) -> str | None:
