@@ -48,7 +48,7 @@ def _of_evaluation(evidence: Evidence, random: Level) -> Finding | str:
     paired = len(gains) >= FEWEST_EPISODES and Level.of(gains).above(Level(0, 0, 1), _ERRORS)
     if paired or _beats(policy, random):
         return _inverted(evidence) or measured
-    advice = _WORSE if random.above(policy, _ERRORS) else _THE_SAME
+    advice = _advice(evidence, policy, random)
     if training := _gain_in_training(evidence, random):
         measured += f" Training ends at {number(training.mean)}."
         advice = _ONLY_IN_EVALUATION if training.mean > random.mean else advice
@@ -88,8 +88,14 @@ def _of_curves(evidence: Evidence, random: Level) -> Finding | str:
     latest = evidence.evaluations
     if _beats(end, random) or (latest and _beats(Level(latest.values[-1], 0, 1), random)):
         return measured
-    advice = _WORSE if random.above(end, _ERRORS) else _THE_SAME
-    return _finding(evidence, evidence.last_step, measured, advice, random)
+    return _finding(evidence, evidence.last_step, measured, _advice(evidence, end, random), random)
+
+
+def _advice(evidence: Evidence, policy: Level, random: Level) -> str:
+    """An untrained policy is often worse than random too, so the return must also have fallen."""
+    curves = filter(None, (evidence.training, evidence.evaluations))
+    fell = any(curve.part(0, 0.1, 2).above(curve.part(0.8, 1, 2), 2) for curve in curves)
+    return _WORSE if fell and random.above(policy, _ERRORS) else _THE_SAME
 
 
 def _beats(level: Level, reference: Level) -> bool:

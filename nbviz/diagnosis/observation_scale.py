@@ -20,6 +20,7 @@ from nbviz.display import style
 
 _HUGE = 100.0
 """A root mean square. A network's usual first weights suit inputs of about 1."""
+_MANY = 0.1
 _FEWEST_ROWS, _ROWS_TO_BE_STILL = 10, 100
 _OFTEN, _FAR = 0.02, 0.05
 """Outside the space: in this share of the steps, by this share of its width."""
@@ -68,7 +69,10 @@ def _chart(features: _Features, sizes: Floats, remark: _Remark) -> Chart:
 
 def _huge(evidence: Evidence, features: _Features, sizes: Floats) -> Iterator[_Remark]:
     huge = np.flatnonzero((sizes > _HUGE) & features.is_amount)
-    if len(huge) and not evidence.history.config.get("norm_obs"):  # As under VecNormalize.
+    if evidence.history.config.get("norm_obs"):  # The policy sees them through VecNormalize.
+        return
+    # Sound envs have the odd large one, such as a contact force among Humanoid's 348.
+    if len(huge) and (len(huge) >= _MANY * len(sizes) or not evidence.has_learned):
         worst = huge[sizes[huge].argmax()]
         yield _Remark(
             f"{len(huge)} of {len(sizes)} features are huge: {features.names[worst]} is typically "
@@ -115,8 +119,10 @@ def _features(evidence: Evidence) -> _Features:
     tried = [np.array(trial.observations) for trial in evidence.known_random if _is_even(trial)]
     rows = stacked([*filter(np.size, [observations_of(evidence.episodes), *tried])])
     if len(rows := rows[np.isfinite(rows).all(axis=1)]) < _FEWEST_ROWS:
-        lacking = f"It needs finite observations of up to {MOST_FEATURES:,} numbers."
-        raise Unchecked(lacking if evidence.known_random else f"{NO_EPISODES} An env= will do too.")
+        most = MOST_FEATURES if evidence.known_random else SMALL
+        lacking = f"It needs {_FEWEST_ROWS} finite observations of up to {most:,} numbers."
+        lacking = lacking if evidence.played or evidence.known_random else NO_EPISODES
+        raise Unchecked(lacking if evidence.known_env else f"{lacking} An env= will do too.")
     size, env, info = rows.shape[1], evidence.known_env, evidence.history.env_info
     names = info.observation_names if info else None
     names = names if names and len(names) == size else [f"feature {i}" for i in range(size)]

@@ -22,12 +22,13 @@ from nbviz.core.episode import Episode, Normalization
 from nbviz.core.internal import internal
 from nbviz.core.numbers import to_scalar
 
-MOST_FEATURES = 1_024
+MOST_FEATURES = 200_000
 FEWEST_EPISODES = 5
 _ENOUGH = ((1_000, 0), (50, 3_000), (0, 20_000))
 """Pairs of episodes and steps. No further round of the seeds begins once a pair is reached."""
 _SECONDS = 15.0
-_MOST_ROWS = 2_000
+_MOST_ROWS, _MOST_NUMBERS = 2_000, 4_000_000
+"""Of the observations that are kept."""
 
 
 @dataclass
@@ -57,8 +58,8 @@ def play_at_random(
                 return trials[: len(trials) // len(seeds) * len(seeds)] or trials
             # Not the env's seed: an env that draws from a space would draw these very actions.
             space.seed(1_000_003 + len(trials))
-            rows = _MOST_ROWS // len(seeds) if len(trials) < len(seeds) else 0
-            trials.append(_play(env, seed, lambda _: space.sample(), cap, statistics, rows))
+            share = 1 / len(seeds) if len(trials) < len(seeds) else 0
+            trials.append(_play(env, seed, lambda _: space.sample(), cap, statistics, share))
             steps += len(trials[-1].rewards)
     return trials
 
@@ -73,9 +74,15 @@ def play_again(env: Env, episode: Episode) -> Trial:
 
 
 def _play(
-    env: Env, seed: int, act: Callable[[int], Any], cap: int, statistics: Normalization, rows: int
+    env: Env,
+    seed: int,
+    act: Callable[[int], Any],
+    cap: int,
+    statistics: Normalization,
+    share: float,
 ) -> Trial:
-    trial, games = Trial(seed), whole_games(env)
+    """It keeps its first observations, up to this ``share`` of the room for them."""
+    trial, games, rows = Trial(seed), whole_games(env), _MOST_ROWS * share
     fitting = normalization.fits(normalization.read(env), statistics)
     with normalization.frozen(env, statistics if fitting else ()), _base_rewards(env) as inner:
         seed_globals(seed)
@@ -87,6 +94,7 @@ def _play(
             trial.base_rewards.append(sum(inner))
             if step < rows and (features := _features(observation)) is not None:
                 trial.observations.append(features)
+                rows = min(rows, _MOST_NUMBERS * share / features.size)
             if any(ends):
                 break
     return trial
@@ -114,8 +122,7 @@ def _base_rewards(env: Env) -> Iterator[list[float]]:
 
 
 def _features(observation: object) -> Floats | None:
-    parts = list(leaves(observation))
-    numeric = all(part.dtype.kind in "biuf" for part in parts)
-    if not numeric or not 0 < sum(part.size for part in parts) <= MOST_FEATURES:
+    parts = [part for part in leaves(observation) if part.dtype.kind in "biuf"]
+    if not 0 < sum(part.size for part in parts) <= MOST_FEATURES:
         return None
     return np.concatenate(parts, axis=None, dtype=np.float64)

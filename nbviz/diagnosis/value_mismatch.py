@@ -49,8 +49,9 @@ def check(evidence: Evidence) -> Finding | str:
     if any(internal(episode).gamma is None for episode in episodes):
         raise Unchecked("The policy states no discount. Give it a gamma attribute.")
     env = evidence.known_env
-    if env is not None and (traits := traits_of(env)).monitored and traits.reward_wrappers:
-        raise Unchecked(f"Its values are in the units of {traits.reward_wrappers[0]}.")
+    if env is not None and (traits := traits_of(env)).shielded:
+        wrapper = next(iter(traits.reward_wrappers), "a wrapper outside its monitor")
+        raise Unchecked(f"Its values may be in other units than its returns: those of {wrapper}.")
     each = [_pairs(episode) for episode in episodes]
     values, returns, _ = (np.concatenate(column) for column in zip(*each, strict=True))
     if len(values) < _FEWEST_STEPS:

@@ -7,6 +7,9 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from gymnasium import spaces, wrappers
+from stable_baselines3 import PPO
+from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
+from support.charts import ChartPage
 
 import nbviz
 from nbviz import Decision, Evaluator, Run, agents, diagnose
@@ -159,6 +162,52 @@ def test_large_state_numbers_and_unused_features_of_a_good_policy_are_no_finding
     assert kinds(played(balance, padded)) == []
 
 
+def test_the_odd_large_feature_among_many_counts_only_where_nothing_is_learned():
+    def make():
+        space, rest = spaces.Box(-np.inf, np.inf, (40,)), np.r_[np.zeros(35), 500]
+        return wrappers.TransformObservation(cartpole(), lambda seen: np.r_[seen, rest], space)
+
+    assert kinds(played(balance, make)) == []
+    assert "feature 39 is typically 500" in found(played(lambda _: 0, make)).message.iloc[-1]
+
+
+@pytest.mark.parametrize("normalised", [False, True])
+def test_a_folder_knows_that_vecnormalize_scales_huge_features(normalised, tmp_path):
+    def make():
+        space = spaces.Box(-np.inf, np.inf, (4,))
+        return wrappers.TransformObservation(cartpole(), lambda seen: seen * 1_000, space)
+
+    env = VecNormalize(DummyVecEnv([make]), norm_obs=normalised)
+    model = PPO("MlpPolicy", env, n_steps=64, n_epochs=1, seed=0, device="cpu")
+    nbviz.train(model, total_steps=64, eval_every_steps=64, directory=tmp_path, show=False)
+    assert ("observation_scale" in kinds(tmp_path)) is not normalised
+
+
+@pytest.mark.parametrize(
+    ("dtype", "moves", "words"),
+    [(np.uint8, True, None), (np.float32, True, "are huge"), (np.uint8, False, "never changed")],
+)
+def test_images_are_checked_too(dtype, moves, words):
+    def draw(place):
+        image = np.full((84, 84), 200, dtype)
+        image[place * moves] = 0
+        return {"image": image, "mission": "go right"}
+
+    def make():
+        parts = {"image": spaces.Box(0, 255, (84, 84), dtype), "mission": spaces.Text(8)}
+        corridor = wrappers.TimeLimit(Corridor(), 30)
+        return wrappers.TransformObservation(corridor, draw, spaces.Dict(parts))
+
+    message = found(played(lambda _: 0, make)).message.get("observation_scale")
+    assert message is None if words is None else words in message
+
+
+def test_only_a_return_that_fell_suggests_a_wrong_sign():
+    assert "sign" not in found(logged([9, 10] * 20), env="CartPole-v1").message.iloc[0]
+    falling = logged(np.linspace(22, 8, 40))
+    assert "sign" in found(falling, env="CartPole-v1").message["no_better_than_random"]
+
+
 @pytest.mark.parametrize("offset", [0, -500])
 def test_a_collapse_is_a_fall_that_stays(offset):
     rise, noise = np.linspace(20, 400, 150), np.random.default_rng(0).normal(offset, 30, 300)
@@ -185,6 +234,20 @@ def test_values_are_set_against_returns_with_the_cut_off_allowed_for(value, expe
     diagnosis = diagnose(played(policy))
     assert (list(diagnosis.findings.kind) == ["value_mismatch"]) is expected
     assert expected or "of 100 on average, and 100 followed" in " ".join(repr(diagnosis).split())
+
+
+def test_values_in_the_units_of_a_wrapper_outside_the_monitor_are_not_compared():
+    class Hundredfold(gym.Wrapper):
+        def step(self, action):
+            observation, reward, *rest = self.env.step(action)
+            return observation, reward * 100, *rest
+
+    def policy(observation):
+        return Decision(balance(observation), value=10_000)
+
+    policy.gamma = 0.99
+    run = played(policy, lambda: Hundredfold(wrappers.RecordEpisodeStatistics(cartpole())))
+    assert kinds(run) == []
 
 
 def test_a_gap_comes_with_its_likely_reason():
@@ -230,10 +293,24 @@ def test_another_tools_log_says_what_it_lacks_and_takes_an_env(tmp_path):
     assert kinds(tmp_path, env="CartPole-v1") == ["no_better_than_random"]
 
 
-def test_the_page_has_a_chart_for_each_finding_and_keeps_text_as_text():
-    page = diagnose(played(lambda _: 1, name="<script>$x$"))._repr_html_()
-    assert page.count("<img ") == 2
-    assert "<script>" not in page
+def test_without_scripts_the_report_has_a_picture_for_each_finding():
+    _, markup = diagnose(played(lambda _: 1, name="<script>$x$"))._mime_()
+    assert markup.count("<img ") == 2
+    assert "<script" not in markup
+
+
+@pytest.mark.browser
+def test_the_reports_charts_take_the_pages_colour_and_read_values(page):
+    run = played(lambda _: 1, name="<i>$x$")
+    page.set_content(f'<body style="color:rgb(200,0,0)">{diagnose(run)._repr_html_()}</body>')
+    assert "Diagnosis of <i>$x$: 2 findings" in page.inner_text("body")
+    titles = page.locator(".nbc-title:visible")
+    assert titles.all_inner_texts() == ["Return", "Share of the steps, in %"]
+    assert titles.first.evaluate("node => getComputedStyle(node).color") == "rgb(200, 0, 0)"
+    assert not page.locator(".nbc-controls:visible").count()
+    charts = ChartPage(page)
+    charts.hover("Share", 1)
+    assert charts.tip("Share") == "100"
 
 
 def test_an_empty_run_checks_nothing_and_an_agent_is_refused():
