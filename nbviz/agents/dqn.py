@@ -40,8 +40,8 @@ class DQN:
             overestimates. ``False`` takes the frozen copy's maximum.
         lookahead: How many real rewards a target adds up before it trusts the network. The paper
             has 1, and a few more learn more steadily.
-        max_value: The most that a state can be worth, if that is known: 0 where no reward is
-            positive. The network then cannot guess higher.
+        max_value: The most that a state can be worth, if that is known: -1 where every step costs
+            1. The network then cannot guess higher.
         buffer_size: How many steps are remembered.
         rollout_steps: Steps played in each iteration.
         updates: Gradient updates in each iteration.

@@ -3,6 +3,7 @@
 import gymnasium as gym
 import numpy as np
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -96,6 +97,26 @@ def test_dqn_holds_random_actions_and_keeps_their_share_at_epsilon():
     assert (actions != decide(agent).action).mean() == pytest.approx(0.49, abs=0.04)
     starts = np.flatnonzero(np.diff(actions)) + 1
     assert (np.diff(starts)[actions[starts[:-1]] != decide(agent).action] % 4 == 0).all()
+
+
+@pytest.mark.parametrize(("ceiling", "worth"), [(-1, -2), (-3, -3)])
+def test_dqn_finds_a_value_below_max_value_and_never_passes_it(ceiling, worth):
+    env = Lever(gym.spaces.Discrete(2), lambda _: -1.0)
+    options = {"rollout_steps": 32, "learning_rate": 0.03, "hidden": 8, "gamma": 0.5}
+    agent = agents.DQN(env, seed=0, max_value=ceiling, **options)
+    learn(agent, 640)
+    assert decide(agent).value == pytest.approx(worth, abs=0.1)
+    # Far outside what it has seen, and in all three forms of the network.
+    states = np.linspace(-50, 50, 21, dtype=np.float32)[:, None]
+    trained = agent.network(torch.from_numpy(states)).numpy(force=True)
+    assert trained.max() <= ceiling
+    assert agent.network.many(states) == pytest.approx(trained, rel=1e-4)
+    assert np.array([agent.act(one).q_values for one in states]) == pytest.approx(trained, rel=1e-4)
+
+
+def test_dqn_refuses_a_max_value_that_is_no_finite_number():
+    with pytest.raises(ValueError, match="max_value must be a finite number"):
+        agents.DQN("CartPole-v1", max_value=np.inf)
 
 
 def test_a_resumed_run_carries_its_schedules_on(tmp_path):
