@@ -49,8 +49,8 @@ class HistoryData:
         self.env_check: EnvCheck | None = None
         self.cut_off_steps: list[int] = []
         """Those of the evaluations in which nbviz's default cap shortened an episode."""
-        self.not_finite_observation: int | None = None
-        """The first step at which one was seen in training."""
+        self.not_finite: dict[str, int] = {}
+        """The first training step seen to give a NaN or infinite "reward", or "observation"."""
         self.name: str | None = None
         self.config: dict[str, Any] = {}
         self.x_label = "steps"

@@ -15,7 +15,7 @@ from nbviz.diagnosis.evidence import Evidence, observations_of
 from nbviz.diagnosis.finding import Finding, Unchecked
 from nbviz.diagnosis.returns import Curve
 from nbviz.display import style
-from nbviz.loops.not_finite import bad_observation
+from nbviz.loops.not_finite import first_seen
 
 _IN_THE_ENV = (
     "Look in the env for a division by zero, a log or root of a negative number, or a NaN action. "
@@ -28,7 +28,12 @@ _IN_THE_UPDATE = (
 
 def check(evidence: Evidence) -> Finding | str:
     history = evidence.history
-    found = [*_returns(evidence), *_observations(evidence), *_losses(evidence)]
+    found = [
+        *_first_seen(evidence),
+        *_returns(evidence),
+        *_observations(evidence),
+        *_losses(evidence),
+    ]
     if not found:
         losses = sum(map(names.is_loss, history.metrics))
         counts = {
@@ -40,10 +45,16 @@ def check(evidence: Evidence) -> Finding | str:
             raise Unchecked("The run has no episodes, evaluations or losses.")
         return f"None in {', '.join(plural(n, noun) for noun, n in counts.items() if n)}."
     first = min(found, key=lambda finding: finding.step)
-    # The env's NaN shows only at its episode's end, by when it may have reached a loss.
+    # The env's NaN may show only at its episode's end, by when it may have reached a loss.
     if first.advice != _IN_THE_ENV and found[0].advice == _IN_THE_ENV:
         return first._replace(measured=f"{first.measured} {found[0].measured}")
     return first
+
+
+def _first_seen(evidence: Evidence) -> Iterator[Finding]:
+    for what, step in evidence.history.not_finite.items():
+        chart = _marked(evidence.returns_chart(), step)
+        yield Finding(step, first_seen(what, step), _IN_THE_ENV, chart)
 
 
 def _returns(evidence: Evidence) -> Iterator[Finding]:
@@ -66,10 +77,6 @@ def _returns(evidence: Evidence) -> Iterator[Finding]:
 
 
 def _observations(evidence: Evidence) -> Iterator[Finding]:
-    if (step := evidence.history.not_finite_observation) is not None:
-        yield Finding(
-            step, bad_observation(step), _IN_THE_ENV, _marked(evidence.returns_chart(), step)
-        )
     if not any(_has_bad(observations_of(one.episodes)) for one in evidence.played):
         return
     if (env := evidence.known_env) and not env.observation_space.is_np_flattenable:

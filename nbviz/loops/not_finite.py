@@ -1,7 +1,4 @@
-"""The one thing that a live run says by itself: a reward, observation or loss is not finite.
-
-Nothing here runs at each step. A reward that is not finite stays in its episode's return.
-"""
+"""The one thing that a live run says by itself: a reward, observation or loss is not finite."""
 
 from __future__ import annotations
 
@@ -35,14 +32,26 @@ class NotFiniteAlarm:
                 f"{self._train.step:,}: its return is {value}."
             )
 
-    def check_observation(self, observation: object, envs: int = 1) -> None:
-        """At the end of an episode. A state that is NaN tends to stay so until then."""
-        if (step := self._train.step) < self._next_look:
-            return
-        self._next_look = step + _EVERY * envs
-        if self._history.not_finite_observation is None and not _is_finite(observation):
-            self._history.not_finite_observation = step + envs
-            self._warn(bad_observation(step + envs))
+    def check_rewards(self, rewards: object, steps: int = 1) -> None:
+        """Of ``steps`` steps that are about to be reported."""
+        self._check("reward", rewards, steps)
+
+    def check_observation(self, observation: object, steps: int = 1) -> None:
+        """At the end of an episode, where a look at each step would cost too much.
+
+        A state that is NaN tends to stay so until then.
+        """
+        if self._train.step >= self._next_look:
+            self._next_look = self._train.step + _EVERY * steps
+            self._check("observation", observation, steps)
+
+    def check_batch(self, observations: object, rewards: object, steps: int) -> None:
+        """At each step of a vector env. Only numpy's arrays: a tensor may be on a GPU."""
+        if type(rewards) is np.ndarray:
+            self._check("reward", rewards, steps)
+        for part in observations.values() if isinstance(observations, dict) else [observations]:
+            if type(part) is np.ndarray:
+                self._check("observation", part, steps)
 
     def check_metrics(self, metrics: Mapping[str, float], step: int) -> None:
         """Many loops log NaN, the mean of no losses, until their first update. That may pass."""
@@ -58,6 +67,11 @@ class NotFiniteAlarm:
             if names.is_loss(name) and len(table) and np.isnan(table["value"]).all():
                 self._warn(f"The loss {name!r} has been NaN since step {table['step'][0]:,.0f}.")
 
+    def _check(self, what: str, values: object, steps: int) -> None:
+        if not (what in self._history.not_finite or _is_finite(values)):
+            self._history.not_finite[what] = step = self._train.step + steps
+            self._warn(first_seen(what, step))
+
     def _warn(self, what: str) -> None:
         if not self._warned:
             self._warned = True
@@ -67,18 +81,18 @@ class NotFiniteAlarm:
             )
 
 
-def bad_observation(step: int) -> str:
-    return f"An observation was NaN or infinite at step {step:,}, as a training episode ended."
+def first_seen(what: str, step: int) -> str:
+    return f"The env gave a NaN or infinite {what}, first seen at step {step:,} of the training."
 
 
 def _word(value: float) -> str:
     return "NaN" if math.isnan(value) else "infinite"
 
 
-def _is_finite(observation: object) -> bool:
+def _is_finite(values: object) -> bool:
+    if type(values) is np.ndarray:  # At each step, and counting takes half the time of all().
+        return values.dtype.kind != "f" or int(np.count_nonzero(np.isfinite(values))) == values.size
     try:
-        return all(
-            leaf.dtype.kind != "f" or np.isfinite(leaf).all() for leaf in leaves(observation)
-        )
+        return all(map(_is_finite, map(np.asarray, leaves(values))))
     except (TypeError, ValueError, RuntimeError):  # It is no array, and so holds no NaN to find.
         return True

@@ -113,6 +113,8 @@ class Watched(_Watcher, gym.Wrapper[Any, Any, Any, Any]):  # type: ignore[overri
             observation, reward, terminated, truncated, info = envs.checked_step(result)
             self._return += to_scalar("The reward", reward)
         self._length += 1
+        if self._return - self._return:  # Only for NaN or infinity.
+            self._run.not_finite.check_rewards(reward)
         if info and (type(info) is not dict or not self._ignores(info)):
             self._infos.add(info)
         if checker:
@@ -211,11 +213,12 @@ class WatchedVector(_Watcher, VectorWrapper):  # type: ignore[override]
         counter.count(live, rewards)
         counter.infos.add(info, live, done if same_step else None)
         counter.trace(live, actions, observations)
-        ended = []
+        steps, ended = int(np.count_nonzero(live)), []
+        self._run.not_finite.check_batch(observations, rewards, steps)
         for index in done.nonzero()[0].tolist():
             final = info["final_obs"][index] if same_step and "final_obs" in info else None
             seen = observations if final is None else final
-            self._run.not_finite.check_observation(seen, len(live))
+            self._run.not_finite.check_observation(seen, steps)
             game = counter.end(index, self._own_score(info, index), final, was_reset=same_step)
             ended += [] if game is None else [game]
         if self._mode is AutoresetMode.NEXT_STEP:
@@ -225,7 +228,7 @@ class WatchedVector(_Watcher, VectorWrapper):  # type: ignore[override]
             ended += counter.restart(done, observations)
         else:
             self._live = live & ~done
-        self._run.report(int(np.count_nonzero(live)), ended)
+        self._run.report(steps, ended)
         return result
 
     def close(self, **kwargs: Any) -> None:

@@ -61,7 +61,7 @@ class Manifest:
     dry_run: bool = False
     env_check: EnvCheck | None = None
     cut_off_steps: list[int] = field(default_factory=list)
-    not_finite_observation: int | None = None
+    not_finite: dict[str, int] = field(default_factory=dict)
 
     def last_steps(self) -> Floats:
         """For each segment, the step after which its rows have left the history."""
@@ -79,7 +79,7 @@ class Manifest:
             "dry_run": self.dry_run,
             "env_check": self.env_check and dataclasses.asdict(self.env_check),
             "cut_off_steps": self.cut_off_steps,
-            "not_finite_observation": self.not_finite_observation,
+            "not_finite": self.not_finite,
         }
         text = json.dumps(content, indent=2, default=lambda number: number.item())
         files.replace(folder / RUN_FILE, f"{text}\n".encode(), durable=True)
@@ -105,7 +105,7 @@ class Manifest:
                     content.get("dry_run") is True,
                     _env_check(content.get("env_check")),
                     _steps(content.get("cut_off_steps", [])),
-                    _optional_step(content, "not_finite_observation"),
+                    _not_finite(content),
                 )
         except OSError as error:
             raise unreadable(path, error) from None
@@ -184,8 +184,9 @@ def _env_check(check: object) -> EnvCheck | None:
     )
 
 
-def _optional_step(content: dict[str, object], key: str) -> Any:
-    return _typed(content, key, int, _NULL) if key in content else None
+def _not_finite(content: dict[str, object]) -> dict[str, int]:
+    firsts = _typed(content, "not_finite", dict) if "not_finite" in content else {}
+    return {what: _typed(firsts, what, int) for what in ("reward", "observation") if what in firsts}
 
 
 def _steps(steps: object) -> list[int]:

@@ -52,8 +52,8 @@ class StoredRun:
         self.manifest.rewinds.append(step)
         if step is not None:
             self.manifest.cut_off_steps = [s for s in self.manifest.cut_off_steps if s <= step]
-            if (self.manifest.not_finite_observation or 0) > step:
-                self.manifest.not_finite_observation = None
+            firsts = self.manifest.not_finite.items()
+            self.manifest.not_finite = {what: first for what, first in firsts if first <= step}
         self._status = None
 
     def next_evaluation_id(self) -> int:
@@ -67,7 +67,7 @@ class StoredRun:
         data.env_check = data.env_check or self.manifest.env_check
         data.config = read_settings(self._folder, self._notes)[0]
         data.cut_off_steps = list(self.manifest.cut_off_steps)
-        data.not_finite_observation = self.manifest.not_finite_observation
+        data.not_finite = dict(self.manifest.not_finite)
         _extend(data.episodes, self._kept_rows(EPISODES))
         self._fill_metrics(data)
         data.media = Media(partial(media.restore, self._folder, self.manifest.last_steps()))

@@ -104,7 +104,7 @@ class Writer:
             env=self._history.env_info,
             env_check=self._history.env_check,
             cut_off_steps=list(self._history.cut_off_steps),
-            not_finite_observation=self._history.not_finite_observation,
+            not_finite=dict(self._history.not_finite),
         )
         if manifest != self._stored_manifest:
             manifest.write(self._folder)

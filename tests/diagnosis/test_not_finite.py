@@ -42,8 +42,21 @@ def test_a_watched_env_warns_once_and_the_folder_knows_the_step(part, word, vect
                 env.reset()
     assert len(said) == 1
     for source in (run, tmp_path):
-        assert first(source).step == 30
+        # A single env's observation is looked at as its episode ends. A reset is no step.
+        assert first(source).step == (25 if vector or word == "reward" else 30)
         assert word in first(source).message
+
+
+def test_a_rewind_to_before_the_nan_forgets_it(tmp_path):
+    with pytest.warns(UserWarning, match="reward"), Run(directory=tmp_path, show=False) as run:
+        env = run.watch(Spoils(1))
+        env.reset(seed=0)
+        for _ in range(26):
+            env.step(0)
+    for step, found in ((25, True), (24, False)):
+        with pytest.warns(UserWarning, match="goes back"):
+            Run(directory=tmp_path, resume=step, show=False).start().finish()
+        assert ("not_finite" in diagnose(tmp_path).findings.kind.tolist()) is found
 
 
 @pytest.mark.parametrize("bad", [math.nan, -math.inf])
@@ -69,5 +82,5 @@ def test_a_loss_may_be_nan_until_the_first_update_but_not_for_good():
 def test_an_evaluations_observation_is_found_with_its_episode():
     with Run(evaluator=Evaluator(lambda _: 0, Spoils(0), episodes=3), show=False) as run:
         pass
-    assert "at step 5 of episode 2" in first(run).message
+    assert "at step 5 of episode 3" in first(run).message
     assert "<img " in diagnose(run)._repr_html_()
