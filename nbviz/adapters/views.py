@@ -35,6 +35,10 @@ class View(gym.Env[Any, Any]):
         """Numbers to log beside an evaluation's return, over the episodes just played."""
         return {}
 
+    def observation_wrappers(self) -> tuple[str, ...]:
+        """The names of the library's own wrappers that change what the policy sees."""
+        return ()
+
     @property
     def innermost(self) -> Any:
         *_, base = layers(self.env)
@@ -154,6 +158,12 @@ def view_of(thing: object) -> View | None:
 
 def means_of(env: object, episodes: int) -> dict[str, float]:
     return env.means(episodes) if isinstance(env, View) else {}
+
+
+def changers_in(env: object) -> tuple[str, ...]:
+    """Other libraries' wrappers of observations, anywhere in this env."""
+    found = (layer for layer in layers(env) if isinstance(layer, View))
+    return tuple(name for view in found for name in view.observation_wrappers())
 
 
 def needs_view(thing: object) -> bool:
