@@ -13,6 +13,7 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from nbviz.adapters import views
 from nbviz.adapters.protocols import Env
 from nbviz.adapters.registry import library_of, packages_of
+from nbviz.core import checks
 
 AnyEnv: TypeAlias = "gym.Env[Any, Any] | VectorEnv[Any, Any, Any]"
 
@@ -139,6 +140,13 @@ def layers(env: object) -> Iterator[Any]:
 def autoreset_mode(env: AnyEnv) -> AutoresetMode:
     # The attribute comes first, because Gymnasium 1.3 shares ``metadata`` between instances.
     mode = getattr(env.unwrapped, "autoreset_mode", None) or env.metadata.get("autoreset_mode")
+    if mode is None:
+        checks.warn(
+            f"{type(env.unwrapped).__name__} states no autoreset mode, so the step after an "
+            "episode's end is taken for a reset, and is not counted. If it resets within the last "
+            'step, as gymnax does, first set env.metadata = {"autoreset_mode": "SameStep"}; '
+            'otherwise "NextStep".'
+        )
     return AutoresetMode(mode or AutoresetMode.NEXT_STEP)
 
 

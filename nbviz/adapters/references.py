@@ -126,7 +126,9 @@ class _Search:
             return self._layer
         if issubclass(kind, (*self._generators, FrameType)):
             return None
-        if _is_users(home := str(kind.__module__)):
+        if (home := getattr(kind, "__module__", None)) is None:  # A SWIG pointer, as in Box2D.
+            return None
+        if _is_users(home := str(home)):
             return _users_object
         return None if home.partition(".")[0] in _CLOSED else _library_object
 

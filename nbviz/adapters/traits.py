@@ -12,7 +12,7 @@ import gymnasium as gym
 from gymnasium import wrappers
 from gymnasium.vector import VectorObservationWrapper, VectorRewardWrapper
 
-from nbviz.adapters import envs
+from nbviz.adapters import envs, views
 from nbviz.adapters.env_adapters import adapter_for
 from nbviz.adapters.protocols import Env, Score
 from nbviz.adapters.registry import library_of
@@ -131,7 +131,7 @@ def _of_single(env: Env) -> Traits:
         split=next(iter(split), None),
         reward_wrappers=_names(stack, _changes_rewards),
         life_wrappers=_names(stack, _ends_at_lives),
-        observation_wrappers=_names(stack, changes_observations),
+        observation_wrappers=_names(stack, changes_observations) + views.changers_in(env),
         step_limit=_step_limit(base, stack),
     )
 

@@ -31,6 +31,8 @@ def to_scalar(name: str, value: Any) -> float:
         array = np.array([to_scalar(name, item) for item in value])
     else:
         array = value.compressed() if isinstance(value, np.ma.MaskedArray) else np.asarray(value)
+    if array.dtype.kind == "V" and array.dtype.name == "bfloat16":  # JAX's.
+        array = array.astype(np.float32)
     if array.dtype.kind not in "biuf":
         if array.ndim == 0 and array.dtype == object and hasattr(value, "__float__"):
             return float(value)

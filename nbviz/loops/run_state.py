@@ -86,6 +86,7 @@ class RunState:
             self._data.clips = clips = EvaluationClips(self._history)
             callbacks = [*callbacks, clips]
         self.dashboard = Dashboard(context, callbacks, viewer, default_plots)
+        self.folder_options = folder
         self.config = config = RunConfig(self._history)
         self._writer = (
             RunWriter(context, self.train, folder.path, folder, config) if folder.path else None

@@ -237,3 +237,10 @@ def test_a_vector_env_may_render_lists_of_frames(record):
     assert run.figure.axes[0].images
     [episode] = nbviz.replay(run).episodes
     assert internal(episode).clip.frames == len(episode) + 1
+
+
+def test_a_vector_env_that_states_no_autoreset_mode_is_pointed_out():
+    env = Tensors(2)
+    env.metadata = {}
+    with nbviz.Run(show=False) as run, pytest.warns(UserWarning, match="states no autoreset mode"):
+        run.watch(env)
