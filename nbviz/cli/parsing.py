@@ -96,7 +96,7 @@ def options_of(given: argparse.Namespace) -> Options:
 
 def grouping_of(given: argparse.Namespace, *, following: bool = False) -> Grouping:
     if not given.runs and not given.group:
-        raise ValueError("Name at least one run, such as runs/*. See --help.")
+        raise ValueError("Name at least one run, or a folder of runs. See --help.")
     runs = _without_strays(given.runs, following)
     if not given.group:
         return Grouping(runs, given.by, given.panels, given.keep_failed)

@@ -7,6 +7,7 @@ import argparse
 from nbviz.cli import parsing
 from nbviz.comparison.data import compare_once
 from nbviz.comparison.following import EVERY_SECONDS, Follower, Pace, destinations_for
+from nbviz.comparison.showing import LiveComparison
 from nbviz.comparison.tables import printable
 from nbviz.core.problems import LogError
 from nbviz.curves.bands import BANDS
@@ -80,7 +81,7 @@ def run(given: argparse.Namespace) -> int:
         follower, viewer = Follower(grouping, options, destinations), TerminalViewer()
         pace = Pace(every, given.timeout, given.idle_timeout)
         viewer.open()
-        comparison = follower.run(viewer, pace)
+        comparison = follower.run(LiveComparison(viewer, every), pace)
         if not any(summary.scores for summary in comparison.summaries):
             raise LogError(f"There was nothing to draw. {comparison.problems()}")
         comparison.warn()

@@ -3,14 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from nbviz.charts.marks import LegendEntry
+from nbviz.charts.scene import Heading
 from nbviz.comparison import statistics
-from nbviz.comparison.page import EDGE, WIDTH, Page, label_axes, line_style, ticks
+from nbviz.comparison.layout import METHOD_NAMES
+from nbviz.comparison.page import Page, label_axes, ticks
+from nbviz.comparison.scene import WIDTH, pen
 from nbviz.comparison.scores import TaskScores
 from nbviz.comparison.tables import printable
 from nbviz.core.arrays import Floats
@@ -23,13 +28,15 @@ _ROW, _HEAD, _FOOT, _BETWEEN, _RIGHT = 26, 24, 46, 30, 24
 _LOWER = 200
 _NAME = 190
 _MOST_PAIRS = 10
+_MOST_INSIDE = 6
+"""With more groups, the legend stands above the figure, and not among the profiles."""
 _THRESHOLDS = 200
 
 
 def draw(scores: TaskScores) -> Figure:
     names = {label: printable(scores.legends[label]) for label in scores.scores}
     rows = [text.wrap(name, _NAME, lines=2) for name in names.values()]
-    left = max(EDGE + max(map(text.width, rows)) + 10, 66)
+    left = max(max(map(text.width, rows)) + 26, 66)
     pairs = list(scores.improvements)
     if len(pairs) > _MOST_PAIRS:
         pairs = pairs[: len(names) - 1]  # The best group against each of the others.
@@ -39,7 +46,9 @@ def draw(scores: TaskScores) -> Figure:
     row = _ROW + 8 * any("\n" in words for words in rows + pair_rows)
     upper, lower = row * len(rows) + 8, max(_LOWER, row * len(pairs))
     title = printable(scores.options.title or "")
-    page = Page(title, _method(scores), [], 2 * (_HEAD + _FOOT) + upper + lower + 8)
+    keys = tuple(LegendEntry(name, *pen(scores.styles[label])) for label, name in names.items())
+    heading = Heading(title, _method(scores), keys if len(keys) > _MOST_INSIDE else ())
+    page = Page(heading, 2 * (_HEAD + _FOOT) + upper + lower + 8)
 
     pooled = np.concatenate([task for tasks in scores.scores.values() for task in tasks])
     what = scores.y_label
@@ -47,7 +56,7 @@ def draw(scores: TaskScores) -> Figure:
     # The gap is to a score of 1, which means nothing for returns in an env's own units.
     count = 4 if scores.ranges or (pooled.min() >= 0 and pooled.max() <= 1) else 3
     width = (WIDTH - left - _RIGHT - _BETWEEN * (count - 1)) / count
-    colors = [line_style(scores.styles[label])["color"] for label in names]
+    colors = [pen(scores.styles[label])[0] for label in names]
     for place in range(count):
         axes = page.axes(left + place * (width + _BETWEEN), _HEAD, width, upper)
         parts = np.array([[part[place] for part in one] for one in scores.aggregates.values()])
@@ -59,18 +68,18 @@ def draw(scores: TaskScores) -> Figure:
     end = WIDTH * 0.52 if pairs else WIDTH - _RIGHT
     axes = page.axes(left, top, end - left, lower)
     _draw_profiles(axes, scores, pooled, rows)
-    label_axes(axes, title="Performance profile", x=f"{what} τ", y="share of runs above τ")
+    label_axes(axes, title="Performance profile", x=f"{what} τ", y="fraction of runs above τ")
     if pairs:
         start = end + 34 + max(map(text.width, pair_rows))
         axes = page.axes(start, top, WIDTH - _RIGHT - start, lower)
-        colors = [line_style(scores.styles[one])["color"] for one, _ in pairs]
+        colors = [pen(scores.styles[one])[0] for one, _ in pairs]
         parts = np.array([scores.improvements[pair] for pair in pairs], dtype=np.float64)
         _draw_intervals(axes, parts, colors, pair_rows, thickness=min(0.6, 16 * len(pairs) / lower))
         axes.axvline(0.5, color=style.MUTED, linewidth=1, linestyle="--", zorder=1.8)
         axes.set_xlim(-0.02, 1.02)
         axes.set_xticks([0, 0.25, 0.5, 0.75, 1])
-        label_axes(axes, title="Probability of improvement", x="for one run of each, on one task")
-    return page.figure
+        label_axes(axes, title="Probability of improvement", x="P(X > Y), mean over tasks")
+    return page.finish()
 
 
 def _method(scores: TaskScores) -> str:
@@ -80,14 +89,18 @@ def _method(scores: TaskScores) -> str:
     steps = " to ".join(dict.fromkeys(map(short, scores.steps)))
     words = f"{plural(tasks, 'task')} with {runs} each" if tasks > 1 else f"{runs} a group"
     words += f", scored after {steps} {printable(scores.unit)}"
+    if (method := scores.options.smooth) and scores.windows[-1] > 1:
+        points = " to ".join(dict.fromkeys(f"{size:,}" for size in scores.windows))
+        words += f" by the {METHOD_NAMES[method]} of {points} points"
     if len(scores.ranges) == 1:
         low, high = next(iter(scores.ranges))
-        words += f", and normalised so that {low:,.10g} is 0 and {high:,.10g} is 1"
+        if (low, high) != (0, 1):
+            words += f". Normalised from [{low:.10g}, {high:.10g}] to [0, 1]".replace("-", "−")
     elif tasks > 1:
         words += " and normalised by task" if scores.ranges else " and not normalised"
     if counts == [1]:
         return f"{words}. One run gives no interval."
-    return f"{words}.\nBars and bands: 95% stratified bootstrap intervals."
+    return f"{words}.\nBars and bands: 95% stratified bootstrap confidence intervals."
 
 
 def _draw_intervals(
@@ -128,12 +141,13 @@ def _draw_profiles(axes: Axes, scores: TaskScores, pooled: Floats, names: Sequen
     handles = []
     for label, tasks in scores.scores.items():
         share = statistics.profile(tasks, thresholds, scores.options.seed)
-        look = line_style(scores.styles[label])
-        fill = {"color": look["color"], "alpha": 0.18, "linewidth": 0}
+        color, dash = pen(scores.styles[label])
+        look: dict[str, Any] = {"color": color, "linestyle": dash}
+        fill: dict[str, Any] = {"color": color, "alpha": 0.18, "linewidth": 0}
         axes.fill_between(thresholds, share.low, share.high, step="post", **fill)
         axes.plot(thresholds, share.value, drawstyle="steps-post", linewidth=1.6, zorder=3, **look)
         handles.append(Line2D([], [], linewidth=2, **look))
     axes.set(xlim=(low, high), ylim=(0, 1.03), yticks=[0, 0.25, 0.5, 0.75, 1])
     axes.xaxis.set_major_locator(ticks(6))
-    if len(handles) <= 6:  # Else the colours of the intervals above must do.
+    if len(handles) <= _MOST_INSIDE:
         figures.add_legend(axes, handles, names, loc="best", labelspacing=0.25)

@@ -8,8 +8,9 @@ from collections.abc import Callable
 
 from nbviz.comparison.comparing import Comparison
 from nbviz.comparison.data import ComparisonData
+from nbviz.comparison.showing import LiveComparison
 from nbviz.display.cell import in_notebook, running_cell
-from nbviz.display.viewer import Viewer
+from nbviz.display.marimo_cell import in_marimo
 
 _by_cell: dict[str, list[tuple[str | None, threading.Event]]] = {}
 """For a notebook cell's id, what stops each follower that it began, and which run of it did."""
@@ -18,14 +19,16 @@ _by_cell: dict[str, list[tuple[str | None, threading.Event]]] = {}
 class Following:
     """What ``follow(..., block=False)`` returns."""
 
-    def __init__(self, work: Callable[[threading.Event], ComparisonData], viewer: Viewer) -> None:
-        self._stop, self._viewer = threading.Event(), viewer
+    def __init__(
+        self, work: Callable[[threading.Event], ComparisonData], shown: LiveComparison
+    ) -> None:
+        self._stop, self._shown = _Stop(), shown
         self._outcome: ComparisonData | Exception = RuntimeError("Following ended with no result.")
         self._warned = False
         _replace_those_of_this_cell(self._stop)
-        self._thread = threading.Thread(
-            target=self._run, args=(work,), name="nbviz-follow", daemon=True
-        )
+        # In marimo, only a thread of its own kind can reach the page.
+        thread = sys.modules["marimo"].Thread if in_marimo() else threading.Thread
+        self._thread = thread(target=self._run, args=(work,), name="nbviz-follow", daemon=True)
         self._thread.start()
 
     def stop(self) -> Comparison:
@@ -47,14 +50,23 @@ class Following:
 
     def _ipython_display_(self) -> None:
         """As a cell's last value it adds nothing: the comparison is there already."""
-        if not self._viewer.shows_pictures:
+        if not self._shown.viewer.shows_pictures:
             print(self)
+
+    def _display_(self) -> object:
+        return self._shown.for_marimo(otherwise=repr(self))
 
     def _run(self, work: Callable[[threading.Event], ComparisonData]) -> None:
         try:
             self._outcome = work(self._stop)
         except Exception as error:
             self._outcome = error
+
+
+class _Stop(threading.Event):
+    def is_set(self) -> bool:
+        """marimo tells its threads when their cell has been run again."""
+        return super().is_set() or getattr(threading.current_thread(), "should_exit", False)
 
 
 def _replace_those_of_this_cell(stop: threading.Event) -> None:

@@ -21,7 +21,7 @@ from nbviz.comparison.sources import Member
 from nbviz.comparison.summaries import Summarizer
 from nbviz.core import checks
 from nbviz.core.text import duration, plural
-from nbviz.display.viewer import Status, Viewer
+from nbviz.display.viewer import Status
 from nbviz.display.viewers import choose_viewer
 from nbviz.readers.experiments import experiment_ended
 
@@ -86,11 +86,11 @@ def follow(
     grouping, viewer = Grouping(groups, by, panels, keep_failed), choose_viewer(show, output)
     follower = Follower(grouping, chosen, destinations_for(chosen, path, visdom))
     pace = Pace(every_seconds, timeout, idle_timeout)
+    shown = LiveComparison(viewer, pace.every)
+    viewer.open()  # Here, since a thread's first output lands in whichever cell is running.
     if not block:
-        viewer.open()  # Here, since a thread's first output lands in whichever cell is running.
-        return Following(lambda stop: follower.run(viewer, pace, stop), viewer)
-    viewer.open()
-    comparison = follower.run(viewer, pace)
+        return Following(lambda stop: follower.run(shown, pace, stop), shown)
+    comparison = follower.run(shown, pace)
     comparison.on_display = viewer.remove_picture  # Else the cell would show it twice.
     comparison.warn()
     return Comparison(comparison)
@@ -170,10 +170,9 @@ class Follower:
         return self._comparison
 
     def run(
-        self, viewer: Viewer, pace: Pace, stop: threading.Event | None = None
+        self, shown: LiveComparison, pace: Pace, stop: threading.Event | None = None
     ) -> ComparisonData:
-        """It closes the open ``viewer``. With ``stop``, finished runs are no reason to end."""
-        shown = LiveComparison(viewer, pace.every)
+        """It closes the open viewer. With ``stop``, finished runs are no reason to end."""
         try:
             try:
                 ending = self._loop(shown, pace, stop)
@@ -189,7 +188,7 @@ class Follower:
                 shown.fail(Status(f"Following has stopped. {error}"))
             raise
         finally:
-            viewer.close()
+            shown.viewer.close()
         return comparison
 
     def _loop(self, shown: LiveComparison, pace: Pace, stop: threading.Event | None) -> str:

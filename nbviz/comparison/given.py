@@ -13,6 +13,7 @@ import numpy as np
 
 from nbviz.comparison.settings import ALGORITHM_KEYS, ENV_KEYS, Settings
 from nbviz.core import checks
+from nbviz.core.arrays import Floats
 from nbviz.core.history import History
 from nbviz.core.internal import internal
 from nbviz.readers.tables import from_frame
@@ -58,6 +59,8 @@ def from_data(given: Any, role: str, keys: Collection[str]) -> list[ListedRun | 
         if isinstance(given, pandas.DataFrame):
             if given.empty:
                 raise ValueError(f"{role} is an empty table. If it was filtered, no row passed.")
+            given = _unless_wide(given)
+        if isinstance(given, pandas.DataFrame):
             return [*(_listed(given) if _lists_runs(given) else _from_table(given, role, keys))]
     if hasattr(given, "detach"):
         given = given.detach().cpu().double()
@@ -77,7 +80,21 @@ def _with_index(values: pd.Series[Any]) -> pd.DataFrame:
     return values.rename("return").rename_axis(names).reset_index()
 
 
-def _from_array(values: Any, role: str) -> list[GivenRun]:
+def _unless_wide(table: pd.DataFrame) -> pd.DataFrame | Floats:
+    """A pivot has a column for each run. A table with no labels at all is an array."""
+    import pandas as pd
+
+    if any(dtype.kind not in "fiub" for dtype in table.dtypes):
+        return table
+    if table.columns.name in ("seed", *_RUN_COLUMNS) and table.index.name is not None:
+        return table.melt(value_name="return", ignore_index=False).dropna().reset_index()
+    if all(isinstance(axis, pd.RangeIndex) and axis.name is None for axis in table.axes):
+        values = table.to_numpy(np.float64, na_value=np.nan)
+        return values[:, 0] if values.shape[1] == 1 else values
+    return table
+
+
+def _from_array(values: Floats, role: str) -> list[GivenRun]:
     if values.ndim not in (1, 2) or not values.size:
         raise ValueError(
             f"{role} is an array of shape {values.shape}, and must hold one run's points, or a row "
@@ -103,7 +120,10 @@ def _lists_runs(table: pd.DataFrame) -> bool:
     if list(table.columns).count("path") != 1:
         return False
     are_paths = all(isinstance(path, str | os.PathLike) for path in table["path"])
-    return are_paths and ("final" in table or "status" in table or table["path"].is_unique)
+    if not are_paths or "final" in table or "status" in table:
+        return are_paths
+    rows = table.astype(str).drop_duplicates()
+    return not rows.duplicated([name for name in ("path", "name", "seed") if name in rows]).any()
 
 
 def _listed(table: pd.DataFrame) -> list[ListedRun]:

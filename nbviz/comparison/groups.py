@@ -8,11 +8,12 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from math import isfinite
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
 from nbviz.comparison.given import ListedRun
-from nbviz.comparison.patterns import expanded
+from nbviz.comparison.patterns import KEY, expanded
 from nbviz.comparison.settings import Settings
 from nbviz.comparison.sources import Checked, Member, RunCache, Source, as_sources
 from nbviz.readers.finding import natural_key, reader_for_name
@@ -201,7 +202,8 @@ def _in_panels(groups: list[Group], key: str) -> list[Group]:
         own: dict[Panel, Group] = {}
         for member in group.members:
             value = configs[member].get(key, _NOT_SET)
-            panel = Panel(key, value if isinstance(value, str | int | float) else str(value))
+            plain = isinstance(value, str | int) or (isinstance(value, float) and isfinite(value))
+            panel = Panel(key, value if plain else str(value))
             empty = Group(group.label, panel=panel, legend=group.legend)
             own.setdefault(panel, empty).members.append(member)
         parts += own.values()
@@ -288,6 +290,7 @@ def _shortest(places: list[Path]) -> list[str]:
         tails = Counter(place.parts[-size:] for place in distinct)
         for place in distinct:
             tail = place.parts[-size:]
-            if size >= len(place.parts) or (tails[tail] == 1 and re.search(r"\w", tail[0])):
+            named = re.search(r"\w", tail[0]) and not KEY.search(tail[0])
+            if size >= len(place.parts) or (tails[tail] == 1 and named):
                 labels[place] = str(Path(*tail)).replace("\0", "/")
     return [labels[place] for place in places]

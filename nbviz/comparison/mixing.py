@@ -19,7 +19,7 @@ def different_envs(members: Sequence[Member]) -> tuple[str, Counter[str]] | None
     if len(members) < 2:
         return None
     settings = [member.settings() for member in members]
-    for key in ENV_KEYS:
+    for key in sorted(ENV_KEYS, key=lambda key: key not in members[0].given):  # The user's word.
         names = (one[key] for one in settings if isinstance(one.get(key), str))
         # An id may begin with a module to import, which is no part of the env's name.
         if len(envs := Counter(str(name).rpartition(":")[2] for name in names)) > 1:
@@ -51,6 +51,22 @@ def mixed_methods_warning(label: str, members: Sequence[Member]) -> str | None:
                     f"The group {label!r} averages different values of {key!r}: "
                     f"{', '.join(list(values)[:_LISTED])}. Pass by={key!r} to keep them apart."
                 )
+    return None
+
+
+def repeated_seed_warning(label: str, members: Sequence[Member]) -> str | None:
+    """For other tools' logs that name no env, such as a folder with a file for each task."""
+    first: dict[str, Member] = {}
+    for member in members:
+        if not (member.path and member.history) or member.status or "env" in member.settings():
+            continue
+        config = {k: v for k, v in internal(member.history).config.items() if k != "exp_name"}
+        if "seed" in config and (twin := first.setdefault(repr(config), member)) is not member:
+            return (
+                f"The group {label!r} averages different envs, or counts a seed twice: "
+                f"{twin.name} and {member.name} have the same seed and settings, and name no env. "
+                "To keep tasks apart, write {task} in the path and pass panels='task'."
+            )
     return None
 
 

@@ -10,8 +10,8 @@ from pathlib import Path
 from nbviz.readers.finding import natural_key
 from nbviz.readers.loading import find_runs
 
-_KEY = re.compile(r"\{([^\W\d][\w.-]*)\}")
-_WILDCARD = re.compile(rf"({_KEY.pattern}|(?<![^/])\*\*(?:/|$)|\*|\?|\[!?\]?[^]/]*\])")
+KEY = re.compile(r"\{([^\W\d][\w.-]*)\}")
+_WILDCARD = re.compile(rf"({KEY.pattern}|(?<![^/])\*\*(?:/|$)|\*|\?|\[!?\]?[^]/]*\])")
 _NUMBER = re.compile(r"-?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,2})?", re.ASCII)
 _CASE = re.IGNORECASE if os.path.normcase("A") == "a" else re.NOFLAG
 
@@ -31,12 +31,12 @@ def run_paths(text: str) -> dict[Path, dict[str, object]]:
         if runs := find_runs(place):
             return {run: {} for run in runs}
         raise NoMatchError(f"{text} holds no logs that nbviz can read.")
-    if not (set("*?[") & set(text) or _KEY.search(text)):
+    if not (set("*?[") & set(text) or KEY.search(text)):
         raise FileNotFoundError(f"There is no file or folder at {text}.")
     # The part that exists is taken as typed, so that a folder may have brackets in its name.
     root = next(filter(os.path.isdir, place.parents), Path(place.anchor))
     pattern = place.relative_to(root).as_posix()
-    wildcards = _KEY.sub("?*", pattern)  # Two keys side by side must not become "**".
+    wildcards = KEY.sub("?*", pattern)  # Two keys side by side must not become "**".
     matches = glob.glob(wildcards, root_dir=root, recursive=True)  # noqa: PTH207 (skips dot files)
     values = {root / m: key_values(pattern, Path(m).as_posix()) for m in matches}
     found = _runs_of({m: keys for m, keys in values.items() if keys is not None})
@@ -56,7 +56,7 @@ def key_values(pattern: str, path: str) -> dict[str, object] | None:
     >>> key_values("{algo}-{env}-{seed}/lr{lr}", "ppo-CartPole-v1-3/lr1e-3")
     {'algo': 'ppo', 'env': 'CartPole-v1', 'seed': 3, 'lr': 0.001}
     """
-    if not (keys := list(dict.fromkeys(_KEY.findall(pattern)))):
+    if not (keys := list(dict.fromkeys(KEY.findall(pattern)))):
         return {}
     for seed in (r"\d+", "[^/]+?"):
         if match := re.fullmatch(_as_regex(pattern, keys, seed), path, re.DOTALL | _CASE):

@@ -25,6 +25,8 @@ _MAIN, _LENGTHS, _COUNTS = 330, 150, 56
 _CAPTION, _FOOT = 36, 48
 _DASHES: tuple[Dash, ...] = ("-", "--", ":", "-.")
 _FEW_POINTS, _LISTED = 15, 32
+_RUN_POINTS = 100_000
+"""About the most points that the lines of single runs have in all. A notebook keeps them."""
 
 
 def describe(summaries: Sequence[Summary], options: Options, styles: dict[str, int]) -> Scene:
@@ -40,7 +42,9 @@ def describe(summaries: Sequence[Summary], options: Options, styles: dict[str, i
     else:  # In a grid, each panel says what it shows.
         title, method = "" if in_grid else about, method.capitalize()
     heading = Heading(title, method, _legend(main, options, styles))
-    panels, grid = _grid(cells, styles, in_panels) if in_grid else _stack(cells, styles)
+    step = math.ceil(sum(summary.values.size for summary in summaries) / _RUN_POINTS)
+    charts = [_chart(cell, styles, 1.6 if in_grid else 2, step) for cell in cells]
+    panels, grid = _grid(cells, charts, in_panels) if in_grid else _stack(cells, charts, styles)
     return Scene(panels, grid, heading=heading)
 
 
@@ -50,24 +54,24 @@ def pen(number: int) -> tuple[str, Dash]:
     return style.PALETTE[place], _DASHES[round_ % len(_DASHES)]
 
 
-def _stack(cells: Sequence[Cell], styles: dict[str, int]) -> tuple[list[Panel], Grid]:
+def _stack(
+    cells: Sequence[Cell], charts: list[Chart], styles: dict[str, int]
+) -> tuple[list[Panel], Grid]:
     """One large chart, above the lengths and the count of runs where those are wanted."""
-    first, *others = cells
-    charts = [replace(_chart(first, styles, 2), weight=_MAIN)]
-    if first.shown:
-        charts += [replace(_chart(c, styles, 2), title=c.title, weight=_LENGTHS) for c in others]
-        charts += [_counts(first, styles)] if first.lacks_runs else []
+    charts[0].weight = _MAIN
+    for cell, chart in zip(cells[1:], charts[1:], strict=True):
+        chart.title, chart.weight = cell.title, _LENGTHS
+    if not cells[0].shown:
+        del charts[1:]
+    elif cells[0].lacks_runs:
+        charts.append(_counts(cells[0], styles))
     height = sum(chart.weight for chart in charts) + _CAPTION * (len(charts) - 1) + _FOOT
     return [Panel(charts)], Grid(1, panel_size=(WIDTH, round(height)))
 
 
-def _grid(
-    cells: Sequence[Cell], styles: dict[str, int], in_panels: bool
-) -> tuple[list[Panel], Grid]:
-    charts = [
-        replace(_chart(cell, styles, 1.6), title=cell.title, y_label=cell.y_label * in_panels)
-        for cell in cells
-    ]
+def _grid(cells: Sequence[Cell], charts: list[Chart], in_panels: bool) -> tuple[list[Panel], Grid]:
+    for cell, chart in zip(cells, charts, strict=True):
+        chart.title, chart.y_label = cell.title, cell.y_label * in_panels
     columns = layout.columns_for(cells)
     width = max(WIDTH // columns, 260)
     size = width, min(round(width * 0.63), 260) + 72
@@ -79,7 +83,7 @@ def _axes(cell: Cell) -> Chart:
     return Chart(x_label=cell.x_label, x_limits=cell.span, whole_x=whole)
 
 
-def _chart(cell: Cell, styles: dict[str, int], thickness: float) -> Chart:
+def _chart(cell: Cell, styles: dict[str, int], thickness: float, step: int) -> Chart:
     options, shown, chart = cell.options, cell.shown, _axes(cell)
     if not shown:
         return replace(chart, note=cell.note)
@@ -89,7 +93,7 @@ def _chart(cell: Cell, styles: dict[str, int], thickness: float) -> Chart:
         number = styles[summary.label]
         _add_spread(chart, summary, number, 0.2 if len(shown) <= 4 else 0.1)
         if options.each_run and len(summary.scores) > 1:
-            _add_runs(chart, summary, number)
+            _add_runs(chart, summary, number, step)
         _add_center(chart, summary, number, thickness)
     if options.target is not None:
         chart.rule("target", options.target, style.MUTED, label=_target_name(options.target))
@@ -103,11 +107,13 @@ def _add_spread(chart: Chart, summary: Summary, number: int, alpha: float) -> No
         chart.band((number, "band"), x, low, high, color, label=label, alpha=alpha)
 
 
-def _add_runs(chart: Chart, summary: Summary, number: int) -> None:
+def _add_runs(chart: Chart, summary: Summary, number: int, step: int) -> None:
+    """With one point in ``step``, and the last."""
     faint = Line(np.empty(0), np.empty(0), hover=False, color=pen(number)[0], alpha=0.4, width=0.6)
     label = layout.name_of(summary)
     for place, run in enumerate(summary.values):
-        known = ~np.isnan(run)
+        known = np.flatnonzero(~np.isnan(run))
+        known = np.union1d(known[::step], known[-1:])
         chart.add((number, place), replace(faint, x=summary.grid[known], y=run[known], label=label))
 
 

@@ -50,6 +50,8 @@ class TaskScores:
     """The least and the most that a run had when it was scored."""
     unit: str
     y_label: str
+    windows: tuple[int, int]
+    """The least and the most points that a run was smoothed over."""
 
     @cached_property
     def aggregates(self) -> dict[str, Estimate]:
@@ -112,6 +114,7 @@ def task_scores(
     if message := notes.message():
         checks.warn(f"This aggregate needs care.\n{message}")
     steps = np.concatenate([own[task][:, 0] for own in found.values() for task in tasks])
+    windows = [window for s in summaries if s.panel in tasks for window in s.windows]
     return TaskScores(
         {
             label: [(own[task][:, 1] - low) / (high - low) for task, (low, high) in ranges.items()]
@@ -124,6 +127,7 @@ def task_scores(
         (float(steps.min()), float(steps.max())),
         " or ".join(dict.fromkeys(unit for s in summaries for unit in s.step_units)),
         metric_title(options.metrics[0], summaries),
+        (min(windows), max(windows)),
     )
 
 

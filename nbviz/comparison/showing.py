@@ -13,6 +13,7 @@ from nbviz.charts.live import LiveView
 from nbviz.comparison.data import ComparisonData
 from nbviz.core.arrays import Pixels
 from nbviz.display import images
+from nbviz.display.marimo_cell import MarimoViewer
 from nbviz.display.viewer import Bundle, Status, Viewer
 
 _PICTURE_EVERY, _PICTURE_SHARE = 10.0, 0.02
@@ -56,34 +57,40 @@ class LiveComparison:
     """One comparison after another in one place. ``pause`` is the seconds between two."""
 
     def __init__(self, viewer: Viewer, pause: float) -> None:
-        self._viewer, self._view = viewer, LiveView(pause)
+        self.viewer, self._view = viewer, LiveView(pause)
+        self._widget = self._view.widget() if isinstance(viewer, MarimoViewer) else None
         self._last: ComparisonData | None = None
         self._pictured: ComparisonData | None = None
         self._picture_due = 0.0
 
     def show(self, data: ComparisonData, status: Status, *, final: bool = False) -> None:
-        viewer, self._last = self._viewer, data
+        viewer, self._last = self.viewer, data
         if not viewer.shows_html:
             if viewer.shows_pictures and data is not self._pictured:
                 viewer.still(*data.pixels())
                 self._pictured = data
             viewer.status(status)
             return
-        # A live view has the line itself, so that it can tell when the line is old.
-        whole = self._renew_picture(data, final)
-        viewer.page(self._view.set(data.scene, None if final else status, final=final), whole=whole)
-        viewer.status(status if final else Status(""))
+        # The view has the line, so that it can tell when it is old. A saved cell needs it as text.
+        whole, apart = self._renew_picture(data, final), final and viewer.keeps_pictures
+        viewer.page(self._view.set(data.scene, None if apart else status, final=final), whole=whole)
+        if apart:
+            viewer.status(status)
+
+    def for_marimo(self, otherwise: str) -> object:
+        """There, a cell's last value takes the place of all that the cell has shown."""
+        return sys.modules["marimo"].ui.anywidget(self._widget) if self._widget else otherwise
 
     def fail(self, status: Status) -> None:
         if self._last is None:
-            self._viewer.status(status)
+            self.viewer.status(status)
         else:
             self.show(self._last, status, final=True)
 
     def _renew_picture(self, data: ComparisonData, final: bool) -> bool:
         start = perf_counter()
         due = final or start >= self._picture_due
-        if not (self._viewer.keeps_pictures and due) or data is self._pictured:
+        if not (self.viewer.keeps_pictures and due) or data is self._pictured:
             return False
         self._view.set_picture(*data.pixels())
         self._pictured, now = data, perf_counter()

@@ -127,6 +127,10 @@ class RunCache:
             members = [m for m in members if m.history and internal(m.history).name == row.name]
             if not members:
                 raise FileNotFoundError(f"{row.path} holds no run named {row.name!r}.")
+        elif len(members) > 1 and (seed := row.settings.get("seed")) is not None:
+            members = [m for m in members if _same(m.settings().get("seed", seed), seed)]
+            if not members:
+                raise FileNotFoundError(f"{row.path} holds no run with the seed {seed}.")
         return [self._given(member, row.settings) for member in members]
 
     def _given(self, member: Member, settings: Settings) -> Member:

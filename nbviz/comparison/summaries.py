@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nbviz.comparison import mixing
 from nbviz.comparison.groups import Group, Panel
-from nbviz.comparison.mixing import different_envs, mixed_envs_warning, mixed_methods_warning
 from nbviz.comparison.options import Options
 from nbviz.comparison.parts import join_parts
 from nbviz.comparison.points import Points, points_of
@@ -93,9 +93,10 @@ def summarize(group: Group, options: Options) -> Summary:
             f"{member.title}{of_group} was cut short: it {_CUT_SHORT[member.status]}, and its "
             f"curve ends at step {run.score.steps:,.0f}."
         )
-    if mixed := different_envs(members):
-        problems.append(mixed_envs_warning(group.label, *mixed))
-    problems += filter(None, [mixed_methods_warning(group.label, members)])
+    if mixed := mixing.different_envs(members):
+        problems.append(mixing.mixed_envs_warning(group.label, *mixed))
+    methods = mixing.mixed_methods_warning(group.label, members)
+    problems += filter(None, [methods or mixing.repeated_seed_warning(group.label, members)])
     units = list(dict.fromkeys(run.points.unit for run in runs))
     whole = options.x in ("steps", "episodes")
     grid = common_grid([run.x for run in runs], whole=whole) if runs else np.empty(0)
