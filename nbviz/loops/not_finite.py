@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
 from nbviz.adapters.observations import leaves
 from nbviz.core import checks, names
+from nbviz.core.arrays import Floats
 from nbviz.core.context import AgentContext, TrainState
 from nbviz.core.history import HistoryData
 from nbviz.core.internal import internal
@@ -25,12 +26,16 @@ class NotFiniteAlarm:
         self._train, self._warned = train, False
         self._next_look = 0
 
-    def check_return(self, value: float) -> None:
+    def check_return(self, value: float, step: float | None = None) -> None:
         if not math.isfinite(value):
             self._warn(
                 f"A reward was NaN or infinite in the episode that ended at step "
-                f"{self._train.step:,}: its return is {value}."
+                f"{self._train.step if step is None else step:,.0f}: its return is {value}."
             )
+
+    def check_returns(self, values: Floats, steps: Floats) -> None:
+        for row in np.flatnonzero(~np.isfinite(values))[:1]:
+            self.check_return(values[row], steps[row])
 
     def check_rewards(self, rewards: object, steps: int = 1) -> None:
         """Of ``steps`` steps that are about to be reported."""
@@ -60,7 +65,17 @@ class NotFiniteAlarm:
                 continue
             values = self._history.metrics[name]["value"]
             if math.isinf(value) or (len(values) > 1 and math.isfinite(values[-2])):
-                self._warn(f"The loss {name!r} became {_word(value)} at step {step:,}.")
+                self._warn_of_loss(name, value, step)
+
+    def check_columns(self, names_logged: Iterable[str], count: int) -> None:
+        """The same for the last ``count`` values of each of these metrics."""
+        for name in filter(names.is_loss, names_logged):
+            table = self._history.metrics[name]
+            steps, values = table["step"][-count - 1 :], table["value"][-count - 1 :]
+            finite = np.isfinite(values)
+            turned = np.isinf(values) | (~finite & np.r_[False, finite[:-1]])
+            for row in np.flatnonzero(turned)[:1]:
+                self._warn_of_loss(name, values[row], steps[row])
 
     def check_at_end(self) -> None:
         for name, table in self._history.metrics.items():
@@ -71,6 +86,10 @@ class NotFiniteAlarm:
         if not (what in self._history.not_finite or _is_finite(values)):
             self._history.not_finite[what] = step = self._train.step + steps
             self._warn(first_seen(what, step))
+
+    def _warn_of_loss(self, name: str, value: float, step: float) -> None:
+        word = "NaN" if math.isnan(value) else "infinite"
+        self._warn(f"The loss {name!r} became {word} at step {step:,.0f}.")
 
     def _warn(self, what: str) -> None:
         if not self._warned:
@@ -83,10 +102,6 @@ class NotFiniteAlarm:
 
 def first_seen(what: str, step: int) -> str:
     return f"The env gave a NaN or infinite {what}, first seen at step {step:,} of the training."
-
-
-def _word(value: float) -> str:
-    return "NaN" if math.isnan(value) else "infinite"
 
 
 def _is_finite(values: object) -> bool:

@@ -276,6 +276,7 @@ class RunState:
         self._reach(step)
         self._progress.actions = self._progress.observations = ()
         self._history.episodes.append((step, episode_return, length, self._progress.time))
+        self.not_finite.check_return(episode_return, step)
         self._callbacks.send("on_train_episode_end")
         self.dashboard.notify(PlotType.TRAIN_EPISODE)
 
@@ -294,6 +295,7 @@ class RunState:
             self._history.episodes.extend(
                 step=steps, episode_return=returns, length=lengths, time=self._progress.time
             )
+        self.not_finite.check_returns(returns, steps)
         self._after_many(int(steps[-1]), PlotType.TRAIN_EPISODE)
 
     def log_many(self, steps: Floats, columns: Mapping[str, Floats]) -> None:
@@ -307,6 +309,7 @@ class RunState:
                 self._history.metric(name).extend(
                     step=steps, time=self._progress.time, value=values
                 )
+        self.not_finite.check_columns(columns, len(steps))
         self._after_many(int(steps[-1]), PlotType.TRAIN_METRICS)
 
     def report_at_end(self, take: Callable[[], list[Ended]]) -> None:

@@ -69,6 +69,16 @@ def test_a_loss_warns_as_it_turns(bad):
     assert first(run).step == 2
 
 
+def test_arrays_warn_as_single_values_do():
+    with pytest.warns(UserWarning, match="'loss' became NaN at step 30"), Run(show=False) as run:
+        run.log(loss=[math.nan, math.nan, 1.0], step=[0, 10, 20])
+        run.log(loss=[math.nan, math.nan], step=[30, 40])
+    assert first(run).step == 30
+    with pytest.warns(UserWarning, match="ended at step 12"), Run(show=False) as run:
+        run.log_episodes([1.0, math.inf, math.nan], [5, 7, 9])
+    assert first(run).step == 12
+
+
 def test_a_loss_may_be_nan_until_the_first_update_but_not_for_good():
     with Run(show=False) as run:
         for losses in ([], [], [1.0]):
