@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import secrets
+import time
 from base64 import b64encode
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
@@ -17,8 +18,9 @@ from nbviz.display.viewer import Bundle, Status
 if TYPE_CHECKING:
     from nbviz.charts.widget import SceneWidget
 
-KEPT_ASSETS = 4_000_000
-"""The most characters of clips and sliders' pictures that a saved view holds."""
+KEPT_SIZE = 5_000_000
+"""Characters. Clips and sliders' pictures get what the curves and the picture leave of it."""
+_SCRIPT = 100_000
 _ASSETS_A_MESSAGE = 2_000_000
 _SHARP = 2
 
@@ -50,13 +52,17 @@ class LiveView:
         """``final`` is for a scene that is to stay. A view of any other expects more news."""
         self._count, self.final = self._count + 1, final
         self._assets, note = list(encoding.assets_of(scene)), scene.clip_note
-        if final and len(kept := _within(self._assets, KEPT_ASSETS)) < len(self._assets):
-            note = f"A notebook keeps {KEPT_ASSETS / 1e6:g} MB of clips. Use nbviz.replay(run)."
+        panels = ",".join(map(encoding.panel_json, scene.panels))
+        picture = len(self._png[0]) * 8 // 3 if self._png else 0  # It is in the output twice.
+        room = KEPT_SIZE - _SCRIPT - len(panels) - picture
+        if final and len(kept := _within(self._assets, room)) < len(self._assets):
+            note = f"A saved dashboard has {KEPT_SIZE / 1e6:g} MB at most. Use nbviz.replay(run)."
             self._assets = kept
         (width, _), cells = scene.grid.cells(max(len(scene.panels), 1))
         about = {
             "id": self._id,
             "count": self._count,
+            "time": round(time.time()),
             "live": not final,
             "status": status and status._asdict(),
             "columns": width // cells[0].width,
@@ -65,7 +71,6 @@ class LiveView:
             "heading": scene.heading and scene.heading._asdict(),
             "pause": self._pause,
         }
-        panels = ",".join(map(encoding.panel_json, scene.panels))
         self._state = f'{encoding.to_json(about)[:-1]},"panels":[{panels}]}}'
         if self._widget is not None:
             self._update_widget(self._widget)
@@ -79,7 +84,7 @@ class LiveView:
     def bundle(self) -> Bundle:
         """An output that needs no other."""
         png, width = self._png or (None, 0)
-        markup = page.view(self._id, self._news(), png, width)
+        markup = page.view(self._id, self._news(again=True), png, width)
         data = {"text/html": markup, "text/plain": "<nbviz picture>"}
         if png is None:
             return data, {}
@@ -107,14 +112,14 @@ class LiveView:
                 widget.assets = assets
             widget.state = self._state
 
-    def _news(self) -> str:
-        return f'{{"state":{self._state},"assets":{self._unsent()}}}'
+    def _news(self, *, again: bool = False) -> str:
+        return f'{{"state":{self._state},"assets":{self._unsent(again=again)}}}'
 
-    def _unsent(self) -> str:
-        """All of a final scene's assets, and else some that the browser lacks."""
+    def _unsent(self, *, again: bool = False) -> str:
+        """All of a final scene's assets. Else some that were not sent, or ``again`` some of all."""
         chosen = self._assets
         if not self.final:
-            lacking = [asset for asset in chosen if asset.name not in self._sent]
+            lacking = [asset for asset in chosen if again or asset.name not in self._sent]
             chosen = _within(lacking, _ASSETS_A_MESSAGE) or lacking[:1]
             self._sent &= {asset.name for asset in self._assets}
         self._sent |= {asset.name for asset in chosen}

@@ -50,6 +50,8 @@ class Stroked(Colored):
     dots: bool = False
     order: float = 3
     """Higher ones lie on top. Bands and bars are at 2."""
+    detail: str = ""
+    """What the cursor adds, to tell it from another mark with the same label."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +77,7 @@ class Series(Stroked):
         rows: The number of each in the whole series, from 0.
         summary: The whole series in buckets, if it is long.
         smooths: Whether the browser's smoothing control applies.
+        mean_only: Leave the values out, where they would hide the means: 0 and 1, or many series.
         plays: Whether ``rows`` are evaluations, whose clips a click plays.
     """
 
@@ -86,6 +89,7 @@ class Series(Stroked):
     whole: bool = True
     """Whether ``x`` and ``y`` hold every point."""
     smooths: bool = True
+    mean_only: bool = False
     plays: bool = False
     places: Places = field(default_factory=dict)
     summary_places: Places = field(default_factory=dict)

@@ -15,7 +15,7 @@ from nbviz.core.arrays import Floats
 from nbviz.curves.limits import Span
 from nbviz.curves.trace import BUCKETS, running_mean
 
-_MOST_DECADES = 7
+_MOST_DECADES, _MOST_MARKERS = 7, 24
 _EARLY, _FEWEST, _FAR = 0.05, 8, 4
 """An outlier is in the first 5% of 8 or more points, and 4 times the rest's size beyond them."""
 
@@ -37,9 +37,11 @@ def drawn(series: Series, view: Span) -> Drawn:
         lead = series.window - 1  # The mean of the first few would lack the points before them.
         covers = series.whole or (lead < len(x) and x[lead] <= view[0])
         if not covers or np.count_nonzero((x >= view[0]) & (x <= view[1])) > BUCKETS:
-            return Drawn(summary.x, summary.low, summary.high, summary.smooth, summary.gaps, True)
-    y = series.y
-    return Drawn(x, y, y, running_mean(y, series.window), x[np.isnan(y)], False)
+            low, high = (summary.smooth,) * 2 if series.mean_only else (summary.low, summary.high)
+            return Drawn(summary.x, low, high, summary.smooth, summary.gaps, True)
+    smooth = running_mean(series.y, series.window)
+    y = smooth if series.mean_only else series.y
+    return Drawn(x, y, y, smooth, x[np.isnan(y)], False)
 
 
 def x_span(panel: Panel) -> Span | None:
@@ -108,7 +110,14 @@ def off_scale(chart: Chart, view: Span, limits: Span) -> tuple[Floats, Floats]:
             seen = (x >= view[0]) & (x <= view[1])
             below.append(x[seen & (y < low)])
             above.append(x[seen & (y > high)])
-    return np.unique(np.concatenate(below)), np.unique(np.concatenate(above))
+    return _spaced(np.concatenate(below), view), _spaced(np.concatenate(above), view)
+
+
+def _spaced(places: Floats, view: Span) -> Floats:
+    """The first in each of some equal parts of the view, so that their markers stay apart."""
+    places = np.sort(places)
+    parts = np.floor((places - view[0]) / (view[1] - view[0]) * _MOST_MARKERS)
+    return places[np.unique(parts, return_index=True)[1]]
 
 
 def pinned(found: Span, pins: Pins) -> Span:

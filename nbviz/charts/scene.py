@@ -70,9 +70,11 @@ class Chart:
             mark = replace(mark, label=alike[-1]) if alike else mark
         self.marks[key] = mark
 
-    def key(self, label: str, color: str, mark: str = "-", alpha: float = 1.0) -> None:
+    def key(
+        self, label: str, color: str, mark: str = "-", alpha: float = 1.0, remark: str = ""
+    ) -> None:
         """Add an entry to the legend."""
-        if (entry := LegendEntry(label, color, mark, alpha)) not in self.legend:
+        if (entry := LegendEntry(label, color, mark, alpha, remark)) not in self.legend:
             self.legend.append(entry)
 
     def include(self, x: ArrayLike, *values: ArrayLike) -> None:
@@ -97,10 +99,11 @@ class Chart:
         zorder: float = 3,
         stairs: bool = False,
         hover: bool = True,
+        detail: str = "",
     ) -> None:
         """A point that has no neighbour gets a dot; with ``marker``, so does each of a few."""
         look: dict[str, Any] = {"color": color, "label": label, "alpha": alpha, "order": zorder}
-        look |= {"width": linewidth, "dash": linestyle, "dots": bool(marker)}
+        look |= {"width": linewidth, "dash": linestyle, "dots": bool(marker), "detail": detail}
         self.add(key, marks.Line(_floats(x), finite_or_nan(_floats(y)), stairs, hover, **look))
 
     def points(
@@ -189,6 +192,8 @@ class Chart:
         marker: str = "",
         zorder: float = 3,
         smooths: bool = True,
+        mean_only: bool = False,
+        detail: str = "",
         plays: bool = False,
         locate: Locate | None = None,
     ) -> None:
@@ -208,14 +213,12 @@ class Chart:
             order = np.argsort(places, kind="stable")
             rows, places, values = rows[order], places[order], values[order]
         look: dict[str, Any] = {"color": color, "label": label, "alpha": alpha, "order": zorder}
-        look |= {"width": linewidth, "dash": linestyle, "dots": bool(marker)}
+        look |= {"width": linewidth, "dash": linestyle, "dots": bool(marker), "detail": detail}
         if locate is not None:
             look["places"] = locate(rows)
             look["summary_places"] = locate(summary.rows) if summary else {}
-        series = marks.Series(
-            places, values, rows, window, summary, not start, smooths, plays, **look
-        )
-        self.add(key, series)
+        look |= {"smooths": smooths, "mean_only": mean_only, "plays": plays}
+        self.add(key, marks.Series(places, values, rows, window, summary, not start, **look))
         if len(summary.gaps) if summary else np.isnan(values).any():
             self.key("NaN or ∞", style.ALARM, "x")
 

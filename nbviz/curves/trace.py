@@ -93,9 +93,14 @@ class Trace:
             self._add(*self._tail(x, y, self._seen))
             self._seen = len(y)
         used = self._sums[0] > 0
-        points, places, finite, means, values, rows = self._sums[:, used]
+        sums, low, high = self._sums[:, used], self._low[used], self._high[used]
+        if len(low) > 1 and sums[0, -1] * 4 < sums[0, -2]:  # So few would end it with a false leap.
+            sums[:, -2] += sums[:, -1]
+            low[-2], high[-2] = low[-2:].min(), high[-2:].max()
+            sums, low, high = sums[:, :-1], low[:-1], high[:-1]
+        points, places, finite, means, values, rows = sums
         places, counts = places / points, np.where(finite > 0, finite, np.nan)
-        low, high = (np.where(finite > 0, edge[used], np.nan) for edge in (self._low, self._high))
+        low[finite == 0] = high[finite == 0] = np.nan
         gaps, middles = places[finite < points], (rows / points).astype(np.intp)
         places[-1:] = self._newest  # The line reaches the newest point, not its bucket's middle.
         return Thinned(places, low, high, means / counts, gaps, values / counts, finite, middles)

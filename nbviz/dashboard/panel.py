@@ -44,14 +44,19 @@ class ChartPanel:
     def chart(self) -> Chart:
         return self.charts(1)[0]
 
+    def first_chart(self) -> Chart:
+        """Of those that have been asked for."""
+        return self._charts[0]
+
     def canvas(self) -> ChartAxes:
         """The matplotlib side of the one chart, for a subplot that sets ``_uses_canvas``."""
         if self._axes is None:
             raise RuntimeError("Only a subplot that sets _uses_canvas has a canvas.")
         return self._axes.charts(1)[0]
 
-    def describe(self, paint: Painter, *, final: bool) -> Panel:
-        self._charts, self._points = [], KEPT_POINTS if final else LIVE_POINTS
+    def describe(self, paint: Painter, points: int) -> Panel:
+        """``points`` is how many of a long series' newest go beside its summary."""
+        self._charts, self._points = [], points
         try:
             title = paint(self)
         except KeyboardInterrupt:
@@ -64,4 +69,6 @@ class ChartPanel:
     def draw(self, paint: Painter, *, tight: bool) -> None:
         """Describe it, and draw that on its axes."""
         if self._axes is not None:
-            self._axes.draw(self.describe(paint, final=tight), tight=tight)
+            self._axes.draw(
+                self.describe(paint, KEPT_POINTS if tight else LIVE_POINTS), tight=tight
+            )

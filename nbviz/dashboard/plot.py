@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from typing import TYPE_CHECKING
 
 from nbviz.core.context import AgentContext
@@ -64,6 +65,10 @@ class BuiltIn(Plot):
         """How many panels the data needs now. The default dashboard leaves out a plot at 0."""
         return 1
 
+    def _version(self, context: AgentContext) -> Hashable:
+        """A value that changes with its data, to spare a description. ``None`` spares none."""
+        return None
+
     def _adds_nothing(self, context: AgentContext) -> bool:
         """Whether the default dashboard should leave it out, though it has data."""
         return False
@@ -73,6 +78,10 @@ def paint(plot: BuiltIn, panel: ChartPanel, context: AgentContext) -> str:
     """Returns the title for a panel that sets none."""
     plot._paint(panel, context)  # noqa: SLF001
     return plot._title  # noqa: SLF001
+
+
+def version_of(plot: BuiltIn, context: AgentContext) -> Hashable:
+    return plot._version(context)  # noqa: SLF001
 
 
 def uses_canvas(plot: BuiltIn) -> bool:

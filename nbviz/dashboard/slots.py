@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import partial
 
 from nbviz.charts import scene
 from nbviz.charts.grid import Box, Grid
-from nbviz.charts.scene import Panel
+from nbviz.charts.scene import KEPT_POINTS, LIVE_POINTS, Panel
 from nbviz.core.context import AgentContext
 from nbviz.core.internal import internal
 from nbviz.dashboard.panel import ChartPanel
-from nbviz.dashboard.plot import BuiltIn, paint
+from nbviz.dashboard.plot import BuiltIn, paint, version_of
 from nbviz.dashboard.subplot import Subplot
 from nbviz.display import style
 
 _MESSAGE_LENGTH = 300
+_KEPT_IN_ALL = 30_000
+"""Points, which many long series share, so that a saved view stays small."""
 _FIRST_SECONDS = 8.0
 """A young run's x axis leaves room for this long in a movie, since each jump costs a redraw."""
 
@@ -44,11 +47,15 @@ class Slots:
     def __init__(self, context: AgentContext, subplots: list[Subplot], grid: Grid) -> None:
         self._context, self._subplots, self.grid = context, subplots, grid
         self.all: list[Slot] = []
+        self._counts: dict[Subplot, int] = {}
+        self._versions: dict[Subplot, Hashable] = {}
         self._final = False
 
     def update(self, *, final: bool) -> None:
-        everything = self._arrange() or final != self._final
+        everything = self._arrange(recount=final) or final != self._final
         self._final = final
+        if everything:
+            self._versions.clear()
         for subplot in self._subplots:
             if subplot.in_marks and (subplot.stale or everything):
                 subplot.stale = False
@@ -64,22 +71,36 @@ class Slots:
     def _describe(self, subplot: Subplot) -> None:
         train = self._context.train and internal(self._context.train)
         young = _FIRST_SECONDS / max(train.time - train.start[1], 0.25) if train else 0
-        for slot in self.of(subplot):
-            if subplot.failure is None and isinstance(subplot.plot, BuiltIn):
-                with subplot.guarded():
-                    painter = partial(paint, subplot.plot, context=self._context)
-                    slot.panel = slot.painter.describe(painter, final=self._final)
+        plot, slots = subplot.plot, self.of(subplot)
+        if slots and subplot.failure is None and isinstance(plot, BuiltIn):
+            with subplot.guarded():
+                version = version_of(plot, self._context)
+                if version is not None and version == self._versions.get(subplot):
+                    return
+                painter = partial(paint, plot, context=self._context)
+                for slot in slots:
+                    slot.panel = slot.painter.describe(painter, self._points())
                     slot.panel.ahead = max(2.0, young)
+                self._versions[subplot] = version
         if subplot.failure is not None:
             subplot.stale = False
             for slot in self.of(subplot):
                 slot.show_failure()
 
-    def _arrange(self) -> bool:
+    def _points(self) -> int:
+        if not self._final:
+            return LIVE_POINTS
+        history = internal(self._context.history)
+        tables = (history.episodes, history.episodes, *history.metrics.values())
+        long = sum(len(table) > LIVE_POINTS for table in tables)
+        return min(max(_KEPT_IN_ALL // max(long, 1), LIVE_POINTS), KEPT_POINTS)
+
+    def _arrange(self, *, recount: bool) -> bool:
         """Add cells for data that has appeared. Says whether the layout changed."""
-        wanted = [
-            (subplot, n) for subplot in self._subplots for n in range(subplot.panels(self._context))
-        ]
+        for subplot in self._subplots:
+            if subplot.stale or recount or subplot not in self._counts:
+                self._counts[subplot] = subplot.panels(self._context)
+        wanted = [(subplot, n) for subplot, count in self._counts.items() for n in range(count)]
         old = {(slot.subplot, slot.page): slot for slot in self.all}
         if wanted == list(old):
             return False

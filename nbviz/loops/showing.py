@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from nbviz.core import checks
 from nbviz.core.context import AgentContext, TrainState
 from nbviz.core.events import Callback, PlotType
 from nbviz.core.history import HasHistory, History, HistoryData
@@ -55,6 +56,8 @@ def show(
     else:
         context = _context_of(_history_of(source))
     history = internal(context.history)
+    if history.x_doubt:
+        checks.warn(f"{history.x_doubt} That argument is nbviz.compare's.")
     plots = [one for one in chosen if isinstance(one, Plot | Layout)]
     dashboard = Dashboard(context, plots, choose_viewer(True, output), default_plots)
     events = PlotType.TRAIN_ITERATION
@@ -64,7 +67,7 @@ def show(
         (PlotType.TRAIN_EVAL, context.evaluation),
     ):
         events |= event if data else PlotType.NONE
-    steps = plural(context.train.step if context.train else 0, "step")
+    steps = plural(context.train.step if context.train else 0, history.x_label.removesuffix("s"))
     parts = [history.name, steps, *results(history), history.status]
     dashboard.show_once(events, Status(" · ".join(filter(None, parts))))
 

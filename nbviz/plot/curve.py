@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Hashable, Iterable
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import numpy as np
@@ -60,7 +61,7 @@ class CurvePlot(BuiltIn):
 
     def _set_axes(self, panel: ChartPanel, chart: Chart, context: AgentContext) -> None:
         axis = self._axis(context)
-        chart.x_label, chart.whole_x = _X_LABELS[axis], axis != "time"
+        chart.x_label, chart.whole_x = _label(axis, context), axis != "time"
         chart.x_limits, chart.y_limits, chart.y_scale = self._xlim, self._ylim, self._yscale
         if context.train and axis == "steps":
             panel.x_end = context.train.total_steps
@@ -85,10 +86,23 @@ class CurvePlot(BuiltIn):
             ended = np.searchsorted(episodes["step"], places["steps"], side="right")
             places["episodes"] = ended.astype(np.float64)
         return {
-            _X_LABELS[other]: x
+            _label(other, context): x
             for other, x in places.items()
-            if other != axis and not np.isnan(x).any()
+            if _label(other, context) != _label(axis, context) and not np.isnan(x).any()
         }
+
+    def _sizes(self, context: AgentContext, metrics: Iterable[str]) -> Hashable:
+        """A ``_version`` for a subplot that shows these metrics."""
+        history = internal(context.history)
+        sizes = tuple((name, len(history.metrics[name])) for name in metrics)
+        episodes = len(history.episodes) if self._axis(context) == "episodes" else None
+        return (sizes, self._axis(context), episodes, bool(history.episodes)) if sizes else None
+
+
+def _label(axis: str, context: AgentContext) -> str:
+    """Another tool's log may count epochs or rows in place of steps."""
+    unit = internal(context.history).x_label if axis == "steps" else axis
+    return _X_LABELS.get(unit, unit)
 
 
 def _limits(name: str, given: Any) -> Limits:

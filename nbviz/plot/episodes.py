@@ -15,8 +15,10 @@ from nbviz.core.events import PlotType
 from nbviz.core.history import HistoryData
 from nbviz.core.internal import internal
 from nbviz.display import style
+from nbviz.plot.baselines import paint_baselines
 from nbviz.plot.curve import CurvePlot, Limits, XAxis, YScale
-from nbviz.readers.series import known_return
+from nbviz.plot.info_curves import has_agents
+from nbviz.readers.series import logged_as
 
 if TYPE_CHECKING:
     from nbviz.charts.scene import Chart
@@ -59,45 +61,64 @@ class _PerEpisode(CurvePlot):
 
     def _panels(self, context: AgentContext) -> int:
         history = internal(context.history)
-        return int(bool(len(history.episodes) or len(history.evaluations) or self._logged(history)))
+        return int(bool(history.episodes or history.evaluations or self._logged(history)))
 
-    def _logged(self, history: HistoryData) -> str | None:
-        """The metric that stands in for episodes, in another tool's log."""
-        return None
+    def _logged(self, history: HistoryData) -> dict[str, str]:
+        """The colours of the metrics that stand in for episodes and evaluations, by name."""
+        return {
+            name: color
+            for table, curve, color in (
+                (history.episodes, self._quantity, style.TRAINING),
+                (history.evaluations, f"eval_{self._quantity}", style.EVALUATION),
+            )
+            if not table and (name := logged_as(history, curve))
+        }
 
     def _paint(self, panel: ChartPanel, context: AgentContext) -> None:
-        chart, episodes = panel.chart(), internal(context.history).episodes
+        chart, history = panel.chart(), internal(context.history)
+        episodes = history.episodes
         self._set_axes(panel, chart, context)
         if not self._panels(context):
             chart.note = "No episode has ended yet."
             if context.train and internal(context.train).env is None:
                 chart.note += " Episodes come from run.watch(env) or run.log_episode()."
-        if name := self._logged(internal(context.history)):
-            table = internal(context.history).metrics[name]
-            chart.key(name, style.TRAINING)
-            locate = partial(self._places, table, context)
-            steps = self._x_values(table, context)
-            chart.series(name, steps, table["value"], style.TRAINING, locate=locate)
+            return
+        if self._quantity == "return" and has_agents(history):
+            chart.subtitle = "of the whole team"
+        if history.y_label and self._title == "Return":  # A table's only series may be no return.
+            chart.title = history.y_label
+        for name, color in self._logged(history).items():
+            table, marker = history.metrics[name], "o" if color == style.EVALUATION else ""
+            chart.key(name, color)
+            x, locate = self._x_values(table, context), partial(self._places, table, context)
+            chart.series(name, x, table["value"], color, marker=marker, locate=locate)
         if len(episodes):
-            x = None if self._axis(context) == "episodes" else self._x_values(episodes, context)
-            if context.is_play:
-                chart.series("played", x, episodes[self._column], style.PLAY, marker="o")
-            else:
-                mean = f", mean of {self._window}" if self._window > 1 else ""
-                chart.key(f"training{mean}", style.TRAINING)
-                y, locate = episodes[self._column], partial(self._places, episodes, context)
-                chart.series("training", x, y, style.TRAINING, self._window, locate=locate)
-        if len(internal(context.history).evaluations):
+            self._paint_episodes(chart, context)
+        if len(history.evaluations):
             self._paint_evaluations(chart, context)
+        paint_baselines(chart, context, self._quantity, self._axis(context))
+
+    def _paint_episodes(self, chart: Chart, context: AgentContext) -> None:
+        episodes = internal(context.history).episodes
+        x = None if self._axis(context) == "episodes" else self._x_values(episodes, context)
+        if context.is_play:
+            chart.series("played", x, episodes[self._column], style.PLAY, marker="o")
+            return
+        mean = f", mean of {self._window}" if self._window > 1 else ""
+        chart.key(f"training{mean}", style.TRAINING)
+        y, locate = episodes[self._column], partial(self._places, episodes, context)
+        chart.series("training", x, y, style.TRAINING, self._window, locate=locate)
 
     def _paint_evaluations(self, chart: Chart, context: AgentContext) -> None:
         history = internal(context.history)
         x = self._x_values(history.evaluations, context)
         mean = history.evaluations[f"{self._quantity}_mean"]
         acting = _ACTING[internal(context.evaluation).deterministic if context.evaluation else None]
-        mark = "band" if self._band else "-"
+        edge = f"{self._quantity}_std" if self._band == "std" else "return_min"
+        band = None if np.isnan(history.evaluations[edge]).all() else self._band  # Not in all logs.
+        mark = "band" if band else "-"
         where = _where(history.env_check)
-        chart.key(f"evaluation{where}{acting}{_BANDS[self._band]}", style.EVALUATION, mark)
+        chart.key(f"evaluation{where}{acting}{_BANDS[band]}", style.EVALUATION, mark)
         locate = partial(self._places, history.evaluations, context)
         look: dict[str, Any] = {"marker": "o", "zorder": 4, "smooths": False, "plays": True}
         chart.series("evaluation", x, mean, style.EVALUATION, locate=locate, **look)
@@ -105,11 +126,11 @@ class _PerEpisode(CurvePlot):
             chart.key("cut off by the default max_steps", style.ALARM, "v")
             places = locate(np.flatnonzero(short))
             chart.points("cut off", x[short], mean[short], style.ALARM, "v", places=places)
-        if self._band == "std":
+        if band == "std":
             deviation = history.evaluations[f"{self._quantity}_std"]
             with np.errstate(invalid="ignore"):
                 low, high = mean - deviation, mean + deviation
-        elif self._band == "minmax":
+        elif band == "minmax":
             low, high = self._extremes(chart, history)
         else:
             return
@@ -138,9 +159,6 @@ class Returns(_PerEpisode):
 
     _quantity, _column = "return", "episode_return"
 
-    def _logged(self, history: HistoryData) -> str | None:
-        return None if len(history.episodes) else known_return(history)
-
     def _extremes(self, chart: Chart, history: HistoryData) -> tuple[Floats, Floats]:
         return history.evaluations["return_min"], history.evaluations["return_max"]
 
@@ -153,13 +171,18 @@ class Lengths(_PerEpisode):
     def _adds_nothing(self, context: AgentContext) -> bool:
         """Where each step pays 1 or -1, as in CartPole and Acrobot; or where no length is known."""
         history = internal(context.history)
-        for table, names in (
-            (history.episodes, ("episode_return", "length")),
-            (history.evaluations, ("return_mean", "length_mean")),
-        ):
-            every = len(table) // _COMPARED + 1
-            returns, lengths = (table[name][::every] for name in names)
-            if (np.abs(np.abs(returns) - lengths) > 1).any():
+        pairs = [
+            (history.episodes["episode_return"], history.episodes["length"]),
+            (history.evaluations["return_mean"], history.evaluations["length_mean"]),
+        ]
+        for name, color in self._logged(history).items():
+            other = logged_as(history, "return" if color == style.TRAINING else "eval_return")
+            if other is None or len(history.metrics[other]) != len(history.metrics[name]):
+                return False
+            pairs.append((history.metrics[other]["value"], history.metrics[name]["value"]))
+        for returns, lengths in pairs:
+            every = len(returns) // _COMPARED + 1
+            if (np.abs(np.abs(returns[::every]) - lengths[::every]) > 1).any():
                 return False
         return True
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Hashable
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -33,6 +34,9 @@ class Histograms(BuiltIn):
 
     def _panels(self, context: AgentContext) -> int:
         return min(len(internal(context.history).media.histograms), _MOST_PANELS)
+
+    def _version(self, context: AgentContext) -> Hashable:
+        return tuple(one.count for one in internal(context.history).media.histograms.values())
 
     def _paint(self, panel: ChartPanel, context: AgentContext) -> None:
         chart, samples = panel.chart(), internal(context.history).media.histograms

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from typing import TYPE_CHECKING
 
 from nbviz.core.context import AgentContext
@@ -26,9 +27,13 @@ class Images(BuiltIn):
     def _panels(self, context: AgentContext) -> int:
         return min(len(internal(context.history).media.images), _MOST_PANELS)
 
+    def _version(self, context: AgentContext) -> Hashable:
+        return tuple(one.count for one in internal(context.history).media.images.values())
+
     def _paint(self, panel: ChartPanel, context: AgentContext) -> None:
         chart, samples = panel.chart(), internal(context.history).media.images
         name, sample = list(samples.items())[panel.page]
         records = sorted(sample.records, key=lambda record: record.step)
-        chart.title = name
+        hidden = len(samples) - _MOST_PANELS if panel.page == _MOST_PANELS - 1 else 0
+        chart.title = f"{name} ({hidden} more not shown)" if hidden > 0 else name
         chart.images("images", [one.step for one in records], [one.png for one in records])

@@ -3,24 +3,24 @@
 from __future__ import annotations
 
 import math
-import re
-from collections import Counter
+from collections.abc import Hashable
 from fnmatch import fnmatchcase
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from nbviz.core import names
 from nbviz.core.context import AgentContext
 from nbviz.core.events import PlotType
 from nbviz.core.internal import internal
 from nbviz.display import style
+from nbviz.plot import metric_names
 from nbviz.plot.curve import CurvePlot, Limits, XAxis, YScale
-from nbviz.readers.series import known_return
 
 if TYPE_CHECKING:
+    from nbviz.charts.scene import Chart
     from nbviz.dashboard.panel import ChartPanel
 
-_STRIPS = 3
+STRIPS = 3
 _MOST_PANELS = 4
 
 
@@ -36,7 +36,6 @@ class Metrics(CurvePlot):
 
     plot_type = PlotType.TRAIN_METRICS
     _default_title = "Metrics"
-    _beside_returns = False
 
     def __init__(
         self,
@@ -54,6 +53,8 @@ class Metrics(CurvePlot):
         if not all(isinstance(pattern, str) for pattern in patterns):
             raise TypeError(f'Give each name by itself, as in Metrics("a", "b*"), not {patterns}.')
         self._patterns = patterns
+        self._known: tuple[tuple[str, ...], list[list[str]]] = (), []
+        """The names that were last seen, and their groups."""
 
     def _is_default(self, name: str) -> bool:
         return not (names.is_loss(name) or name.startswith(names.MODEL_METRICS))
@@ -64,7 +65,7 @@ class Metrics(CurvePlot):
     def _matches(self, name: str) -> bool:
         if not self._patterns:
             return self._is_default(name)
-        spellings = (name, names.stem(name))
+        spellings = (name, metric_names.stem(name))
         return any(
             spelling == pattern or fnmatchcase(spelling, pattern)
             for pattern in self._patterns
@@ -72,22 +73,27 @@ class Metrics(CurvePlot):
         )
 
     def _groups(self, context: AgentContext) -> list[list[str]]:
-        history = internal(context.history)
-        logged = [name for name, table in history.metrics.items() if len(table)]
-        if self._beside_returns:
-            returns = known_return(history)
-            logged = [name for name in logged if name != returns]
-        return names.paired(filter(self._matches, logged))
+        """The names in each strip. The result is shared, and must not be changed."""
+        logged = tuple(name for name, table in internal(context.history).metrics.items() if table)
+        if (known := self._known)[0] != logged:
+            known = self._known = logged, metric_names.paired(filter(self._matches, logged))
+        return known[1]
+
+    def _window_of(self, name: str) -> int:
+        return self._window
 
     def _panels(self, context: AgentContext) -> int:
-        return min(math.ceil(len(self._groups(context)) / _STRIPS), _MOST_PANELS)
+        return min(math.ceil(len(self._groups(context)) / STRIPS), _MOST_PANELS)
+
+    def _version(self, context: AgentContext) -> Hashable:
+        groups = self._groups(context)
+        return self._sizes(context, [name for group in groups for name in group])
 
     def _paint(self, panel: ChartPanel, context: AgentContext) -> None:
-        everything = self._groups(context)
-        shown = _fair_share(everything, _STRIPS * _MOST_PANELS)
-        strips = min(math.ceil(len(everything) / max(self._panels(context), 1)), _STRIPS)
-        groups = shown[panel.page * strips :][:strips]
-        if not groups:
+        everything, pages = self._groups(context), max(self._panels(context), 1)
+        shown = metric_names.fair_share(everything, STRIPS * _MOST_PANELS)
+        start, end = (math.ceil(len(shown) * (panel.page + n) / pages) for n in (0, 1))
+        if not (groups := shown[start:end]):
             panel.chart().note = self._explain(context)
             return
         charts = panel.charts(len(groups))
@@ -97,15 +103,21 @@ class Metrics(CurvePlot):
         for chart, group in zip(charts, groups, strict=True):
             self._set_axes(panel, chart, context)
             for name in group:
-                held_out = names.is_held_out(name)
-                alike = [other for other in group if names.is_held_out(other) == held_out]
-                first = style.EVALUATION if held_out else style.TRAINING
-                color = (first, *style.PALETTE[2 + held_out :: 2])[alike.index(name) % 4]
-                table = internal(context.history).metrics[name]
-                chart.key(name, color)
-                x = self._x_values(table, context)
-                locate, y = partial(self._places, table, context), table["value"]
-                chart.series(name, x, y, color, self._window, linewidth=1.5, locate=locate)
+                self._paint_metric(chart, context, name, group)
+
+    def _paint_metric(
+        self, chart: Chart, context: AgentContext, name: str, group: list[str]
+    ) -> None:
+        held_out, window = metric_names.is_held_out(name), self._window_of(name)
+        alike = [other for other in group if metric_names.is_held_out(other) == held_out]
+        first = style.EVALUATION if held_out else style.TRAINING
+        color = (first, *style.PALETTE[2 + held_out :: 2])[alike.index(name) % 4]
+        table = internal(context.history).metrics[name]
+        chart.key(name if window == self._window else f"{name}, mean of {window}", color)
+        look: dict[str, Any] = {"linewidth": 1.5, "locate": partial(self._places, table, context)}
+        if held_out and len(alike) < len(group):  # Its few points would lag far behind in a mean.
+            look |= {"marker": "o", "zorder": 4, "smooths": False}
+        chart.series(name, self._x_values(table, context), table["value"], color, window, **look)
 
     def _explain(self, context: AgentContext) -> str:
         logged = list(internal(context.history).metrics)
@@ -115,31 +127,6 @@ class Metrics(CurvePlot):
         if self._patterns:
             return f"No metric matches {', '.join(self._patterns)}.{known}"
         return self._why_empty() + known
-
-
-class OtherMetrics(Metrics):
-    """For the default dashboard: without the return that its Return panel shows."""
-
-    _beside_returns = True
-
-
-def _fair_share(groups: list[list[str]], most: int) -> list[list[str]]:
-    """Some of the groups, in their order. The first of each family comes before any second.
-
-    >>> _fair_share([["grad/a"], ["grad/b"], ["q1"], ["q2"], ["kl"]], 3)
-    [['grad/a'], ['q1'], ['kl']]
-    """
-    if len(groups) <= most:
-        return groups
-    seen: Counter[object] = Counter()
-    turns = []
-    for name, *_ in groups:
-        numberless = re.sub(r"\d+", "", name)
-        family = re.split(r"[/_.]", names.stem(numberless))[0], seen[numberless]
-        turns.append((seen[numberless], seen[family]))
-        seen.update([numberless, family])
-    chosen = sorted(range(len(groups)), key=turns.__getitem__)[:most]
-    return [groups[index] for index in sorted(chosen)]
 
 
 class Loss(Metrics):

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from collections.abc import Hashable
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -10,8 +12,8 @@ from nbviz.core.context import AgentContext
 from nbviz.core.events import PlotType
 from nbviz.core.internal import internal
 from nbviz.core.names import MODEL_METRICS
-from nbviz.dashboard.plot import BuiltIn
 from nbviz.display import style
+from nbviz.plot.curve import CurvePlot
 
 if TYPE_CHECKING:
     from nbviz.dashboard.panel import ChartPanel
@@ -21,16 +23,20 @@ _SHARE_AXIS = (-0.05, 1.05), ((0, "0%"), (1, "100%"))
 _MOST_LAYERS = 6
 
 
-class Model(BuiltIn):
+class Model(CurvePlot):
     """Three strips, with a line for each layer. Of a deep model, six from first to last."""
 
     plot_type = PlotType.TRAIN_METRICS
 
     def __init__(self) -> None:
-        super().__init__(_TITLES[0], None)
+        super().__init__("steps", 1, "linear", None, None, _TITLES[0], None)
 
     def _panels(self, context: AgentContext) -> int:
         return int(bool(_layers(context)))
+
+    def _version(self, context: AgentContext) -> Hashable:
+        names = internal(context.history).metrics
+        return self._sizes(context, [name for name in names if name.startswith(MODEL_METRICS)])
 
     def _paint(self, panel: ChartPanel, context: AgentContext) -> None:
         metrics, layers = internal(context.history).metrics, _layers(context)
@@ -41,21 +47,22 @@ class Model(BuiltIn):
             for prefix, title in zip(MODEL_METRICS, _TITLES, strict=True)
             if any(prefix + layer in metrics for layer in shown)
         ]
-        panel.x_end = context.train.total_steps if context.train else None
-        charts = panel.charts(len(strips))
+        charts, labels = panel.charts(len(strips)), _labels(shown)
         for chart, (prefix, title) in zip(charts, strips, strict=True):
-            chart.title, chart.x_label, chart.whole_x = title, "step", True
+            self._set_axes(panel, chart, context)
+            chart.title = title
             tables = {layer: metrics.get(prefix + layer) for layer in shown}
             if prefix == MODEL_METRICS[-1]:
                 chart.y_limits, chart.y_ticks = _SHARE_AXIS
             elif all((table["value"] > 0).any() for table in tables.values() if table):
                 chart.y_scale = "log"  # Not where that would hide a layer that stands still.
-            for color, (layer, table) in zip(style.PALETTE, tables.items(), strict=False):
+            for color, label, table in zip(style.PALETTE, labels, tables.values(), strict=False):
                 if chart is charts[0]:
-                    chart.key(_short(layer), color)
+                    chart.key(label, color)
                 if table:
-                    key = prefix + layer
-                    chart.series(key, table["step"], table["value"], color, linewidth=1.2)
+                    look: dict[str, Any] = {"label": label, "linewidth": 1.2}
+                    look["locate"] = partial(self._places, table, context)
+                    chart.series((prefix, label), table["step"], table["value"], color, **look)
         if len(shown) < len(layers):
             charts[0].title += f" ({len(shown)} of {len(layers)} layers)"
 
@@ -66,6 +73,8 @@ def _layers(context: AgentContext) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def _short(layer: str) -> str:
-    """Its last two parts, where its whole name is long."""
-    return layer if len(layer) <= 16 else ".".join(layer.split(".")[-2:])
+def _labels(layers: list[str]) -> list[str]:
+    """A long name's last two parts, unless another layer's are the same."""
+    ends = [layer if len(layer) <= 16 else ".".join(layer.split(".")[-2:]) for layer in layers]
+    ends = [f"layer {end}" if end.isdigit() else end for end in ends]
+    return [end if ends.count(end) == 1 else layer for layer, end in zip(layers, ends, strict=True)]

@@ -3,13 +3,18 @@
 from __future__ import annotations
 
 import math
+import textwrap
 from functools import lru_cache
 
 from nbviz.core.context import AgentContext
 from nbviz.core.episode import Episode
 
+_LETTER = 7.6
+"""Pixels, on the wide side. Measuring would import matplotlib, which the browser has no use for."""
 PERCENT_AXIS = (0, 1.02), ((0, "0%"), (0.5, "50%"), (1, "100%"))
 """Limits and ticks."""
+SHARE_AXIS = (-0.05, 1.05), PERCENT_AXIS[1]
+"""The same for a line, which must show at either end."""
 
 
 def shown_episodes(context: AgentContext) -> list[Episode]:
@@ -24,14 +29,10 @@ def shown_episodes(context: AgentContext) -> list[Episode]:
 @lru_cache(maxsize=16)
 def action_ticks(names: tuple[str, ...], panel_width: int) -> tuple[tuple[float, str], ...]:
     """A label under each action's bar: its name where all fit, else some of the numbers."""
-    from nbviz.display import text
-
-    room = (panel_width - 68) / (len(names) + 0.2) - 3
-    if len(names) <= 40:
-        labels = [text.wrap(name, max(room, 1), lines=3) for name in names]
-        whole = all(a.split() == b.split() for a, b in zip(labels, names, strict=True))
-        if whole and all(label.count("\n") < 2 for label in labels):
-            return tuple(enumerate(labels))
+    room = int(((panel_width - 68) / (len(names) + 0.2) - 3) / _LETTER)
+    lines = [textwrap.wrap(name, max(room, 1), break_long_words=False) for name in names]
+    if all(len(own) <= 2 and all(len(line) <= room for line in own) for own in lines):
+        return tuple(enumerate(map("\n".join, lines)))
     numbers = [name if name.lstrip("-").isdigit() else str(i) for i, name in enumerate(names)]
-    every = math.ceil((text.width(numbers[-1]) + 6) / (room + 3))
-    return tuple(enumerate(numbers))[::every]
+    every = math.ceil((len(numbers[-1]) + 1) * _LETTER * (len(names) + 0.2) / (panel_width - 68))
+    return tuple(enumerate(numbers))[:: max(every, 1)]

@@ -52,7 +52,8 @@ with run:
 GREY = """video => {
     const pen = new OffscreenCanvas(1, 1).getContext("2d");
     pen.drawImage(video, 0, 0, 1, 1);
-    return video.readyState > 1 && video.currentTime > 0.1 ? pen.getImageData(0, 0, 1, 1).data[0] : -1;
+    const playing = video.readyState > 1 && video.currentTime > 0.1;
+    return playing ? pen.getImageData(0, 0, 1, 1).data[0] : -1;
 }"""
 
 

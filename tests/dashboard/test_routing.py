@@ -16,6 +16,7 @@ from support.figures import Spy, titles, words
 import nbviz
 from nbviz import PlotType, plot
 from nbviz.core.internal import internal
+from nbviz.loops import frame_rate
 
 
 def evaluator(**options):
@@ -63,7 +64,8 @@ def test_a_play_draws_each_step_and_each_episode_and_no_training_plot(tmp_path):
     assert training == []
 
 
-def test_a_live_play_draws_steps_inside_an_episode_and_never_skips_an_episodes_end():
+def test_a_live_play_draws_steps_inside_an_episode_and_never_skips_an_episodes_end(monkeypatch):
+    monkeypatch.setattr(frame_rate, "perf_counter", lambda: 0.0)  # So that it is never late.
     steps, episodes, training = draws_in_a_play([3, 2, 1])
     assert steps[0] == (0, 1)
     assert {(0, 3), (1, 3)} & set(steps)

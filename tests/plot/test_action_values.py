@@ -11,7 +11,7 @@ from nbviz.dashboard.settings import Observer
 
 
 class Look(Observer):
-    """Notes what the figure shows after each played step."""
+    """Notes what the figure shows at the start and after each played step."""
 
     def _listener_for(self, dashboard):
         self.seen = []
@@ -32,7 +32,7 @@ def look_at(policy, **options):
 
 def test_the_bars_belong_to_the_frame_and_the_chosen_one_stands_apart():
     look = look_at(cycling, action_names=["$a$", "hop", "skip"])
-    assert look.seen[:2] == [[[1, 0.25], [1.5]], [[2, 1.5], [0.25]]]
+    assert look.seen[:3] == [[[1.5, 0.25], [0]], [[1, 0.25], [1.5]], [[2, 1.5], [0.25]]]
     assert titles(look.figure) == ["Q-values"]
     assert all(name in words(look.figure) for name in ("$a$", "hop", "skip", "chosen action"))
 

@@ -74,11 +74,11 @@ def test_it_films_the_events_that_a_subplot_uses(tmp_path, subplot, options, cou
     assert len(frames(tmp_path / "m.mp4")) == count
 
 
-def test_a_play_gets_a_frame_for_each_step_and_episode_at_its_own_rate(tmp_path):
+def test_a_play_gets_a_frame_for_each_start_step_and_episode_at_its_own_rate(tmp_path):
     callbacks = [SMALL, plot.StepRewards(), plot.Movie(tmp_path / "m.mp4")]
     nbviz.play(lambda _: 0, Countdown([4]), callbacks=callbacks, episodes=2, fps=200)
     with av.open(str(tmp_path / "m.mp4")) as movie:
-        assert (movie.streams.video[0].frames, movie.streams.video[0].base_rate) == (10, 200)
+        assert (movie.streams.video[0].frames, movie.streams.video[0].base_rate) == (12, 200)
 
 
 @pytest.mark.parametrize("total_steps", [300, None])

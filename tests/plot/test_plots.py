@@ -86,6 +86,7 @@ def test_a_play_has_a_return_for_each_episode_and_sums_rewards_within_it():
     assert sorted(curves(sums)) == [[[0, 0], [1, 1], [2, 3]], [[0, 0], [1, 1], [2, 3], [3, 6]]]
 
 
+@pytest.mark.filterwarnings("ignore:The loss")
 def test_nan_and_infinity_are_marked_gaps_that_leave_the_scale_alone():
     losses = [1, 3, math.nan, math.inf, 2, -math.inf]
     [axes] = logging([plot.Loss(window=9)], *({"loss": loss} for loss in losses)).axes
@@ -97,6 +98,7 @@ def test_nan_and_infinity_are_marked_gaps_that_leave_the_scale_alone():
 
 @pytest.mark.parametrize("scale", ["auto", "log", "symlog", "linear"])
 @pytest.mark.parametrize("values", [[math.nan], [0, 0], [-1, -2], [1e308, -1e308, 1e-320]])
+@pytest.mark.filterwarnings("ignore:The loss")
 @pytest.mark.filterwarnings("error")
 def test_any_values_can_be_drawn_on_any_scale(values, scale):
     figure = logging([plot.Loss(yscale=scale)], *({"loss": value} for value in values))
@@ -116,6 +118,18 @@ def test_a_loss_that_falls_by_orders_of_magnitude_gets_a_log_scale_of_a_readable
     [axes] = logging([plot.Loss()], *({"loss": 10.0**-power} for power in range(30))).axes
     assert axes.get_yscale() == "log"
     assert axes.get_ylim()[0] > 1e-9
+
+
+def test_the_y_axis_fits_what_is_in_view_and_marks_early_outliers():
+    rows = [{"loss": loss} for loss in [-3000, -900, *np.linspace(-17, -13, 98)]]
+    [axes] = logging([plot.Loss()], *rows).axes
+    assert axes.get_ylim() == pytest.approx((-17.24, -12.76))
+    assert (axes.lines[-1].get_marker(), axes.lines[-1].get_xdata()[0]) == ("v", 1)
+    [late] = logging([plot.Loss()], *rows[::-1]).axes
+    assert late.get_ylim()[0] < -3000
+    [cut] = logging([plot.Loss(xlim=(None, 98))], *rows[::-1]).axes
+    assert cut.get_ylim() == pytest.approx((-17.24, -12.76))
+    assert "off the scale" not in words(cut.figure)
 
 
 def test_many_metrics_spill_into_more_panels_and_the_rest_are_counted():
@@ -167,6 +181,9 @@ def test_no_text_is_clipped_or_overlaps():
             long = "a_very/long/name_of_a_metric_that_goes_on_and_on_and_on"
             run.log({long: -0.00123 * step, f"val_{long}": -0.001, "narrow": -100 - step / 1e4})
             run.log(loss=step, actor_loss=-step * 1e-7, critic_loss=1e20 * step)
+            run.log(
+                {f"model/{kind}/a": 2.0**-step for kind in ("grad_norm", "update_ratio", "dormant")}
+            )
     figure = run.figure
     figure.draw_without_rendering()
     shown = []
@@ -257,7 +274,7 @@ def test_in_training_the_frame_is_the_end_of_the_last_evaluation():
 def test_a_text_rendering_is_drawn_with_its_colours_and_without_its_escapes():
     assert [tuple(span) for span in ansi.spans("a\x1b[41mb\x1b[0mc")] == [
         ("a", None, None),
-        ("b", None, "#E75C58"),
+        ("b", "#000000", "#E75C58"),
         ("c", None, None),
     ]
     figure = played(plot.Frame(), gym.make("FrozenLake-v1", render_mode="ansi"), max_steps=1)

@@ -9,6 +9,19 @@ class ChartPage:
     def __init__(self, page):
         self.page = page
 
+    def show(self, view):
+        """A ``LiveView`` in an empty page."""
+        self.page.goto("about:blank")
+        self.page.set_content(view.bundle()[0]["text/html"] + "<div id='news'></div>")
+        self.settle()
+
+    def update(self, view):
+        self.page.evaluate(
+            "html => news.replaceChildren(new Range().createContextualFragment(html))",
+            view.update(),
+        )
+        self.settle()
+
     def panel(self, title):
         return self.page.locator(f".nbc-panel:has(.nbc-title:text-matches('^{title}'))").first
 

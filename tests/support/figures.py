@@ -32,3 +32,12 @@ def curves(axes):
 
 def bar_heights(collection):
     return [np.ptp(path.vertices[:, 1]) for path in collection.get_paths()]
+
+
+def keys(axes):
+    return [" ".join(label.get_text().split()) for label in axes.get_legend().get_texts()]
+
+
+def axes_titled(figure, title):
+    [axes] = [axes for axes in figure.axes if axes.get_title() == title]
+    return axes

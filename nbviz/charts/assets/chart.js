@@ -3,7 +3,7 @@
 import { html, say, svg, themed } from "./dom.js";
 import { Legend } from "./legend.js";
 import { drawMarks, markers } from "./marks.js";
-import { exact, scaleOf, ticksOf } from "./numbers.js";
+import { apart, exact, scaleOf, ticksOf } from "./numbers.js";
 import { drawn, offScale, yAxis } from "./ranges.js";
 import { readings } from "./reading.js";
 /** @import {Chart, Span, Ticks} from "./types.js" */
@@ -78,7 +78,8 @@ export class ChartView {
     this.width = this.plot.clientWidth;
     this.height = Math.max(this.plot.clientHeight - TOP - (this.lowest ? FOOT : 6), 10);
     const most = Math.max(2, Math.min(Math.floor(this.height / 28), 6));
-    this.yTicks = this.chart.y_ticks ?? ticksOf(this.y.scale, this.y.limits, most);
+    const y = scaleOf(this.y.scale, this.y.limits, [this.height, 0]);
+    this.yTicks = apart(this.chart.y_ticks ?? ticksOf(this.y.scale, this.y.limits, most), y);
     const name = this.chart.y_label ? 16 : 0;
     return Math.max(42, ...this.yTicks.map(([, label]) => label.length * LETTER + 10 + name));
   }
@@ -158,7 +159,7 @@ export class ChartView {
     const shared = cursor && isCurve(chart) && isCurve(cursor.chart.chart);
     const at = own || (shared && cursor.chart.axis === this.axis) ? cursor.chart.valueAt(cursor.pixel) : NaN;
     const within = at >= area.view[0] && at <= area.view[1];
-    const found = within ? readings(chart, at, area) : [];
+    const found = within ? readings(chart, at, area, own) : [];
     if (within) parts.push(svg("path", "cursor", { d: `M${area.x(at)} 0v${area.height}` }));
     for (const { x, y, color } of found) {
       const [across, up] = [area.x(x), area.y(y)];
@@ -180,9 +181,9 @@ export class ChartView {
   tell(found, at, own, playable) {
     this.tip.hidden = !found.length;
     if (!found.length) return;
-    const rows = found.slice(0, own ? MOST_READINGS : 3).map(({ label, color, value, detail, x, runs }) => {
+    const rows = found.slice(0, own ? MOST_READINGS : 4).map(({ label, color, value, detail, x, runs }) => {
       const dot = html("i", "dot", { style: `background:${themed(color)}` });
-      if (!own) return html("div", "", {}, dot, html("b", "", {}, value));
+      if (!own) return html("span", "brief", {}, dot, html("b", "", {}, value));
       const place = x === undefined ? "" : `${this.axis || "x"} ${exact(x)}`;
       const more = html("div", "detail", {}, [place, detail, runs].filter(Boolean).join(" · "));
       return html("div", "", {}, dot, html("b", "", {}, value), ` ${label}`, more);
@@ -193,9 +194,25 @@ export class ChartView {
     if (playable) rows.push(html("div", "detail", {}, "Click to play this evaluation."));
     this.tip.replaceChildren(...rows);
     this.tip.classList.toggle("nbc-own", own);
-    const [pixel, size] = [this.left + this.area.x(at), this.tip.offsetWidth];
-    const left = pixel > this.width / 2 ? pixel - 12 - size : pixel + 12;
-    this.tip.style.left = `${Math.max(0, Math.min(left, this.width - size))}px`;
+    this.placeTip(this.left + this.area.x(at), own);
+  }
+
+  /**
+   * Beside the cursor. The large tip may reach over a neighbour, and goes below the plot rather
+   * than hide the point that it is about.
+   * @param {number} pixel @param {boolean} own
+   */
+  placeTip(pixel, own) {
+    const plot = this.plot.getBoundingClientRect();
+    const room = own ? this.owner.node.getBoundingClientRect() : plot;
+    const size = this.tip.offsetWidth;
+    const [least, most] = [room.left - plot.left, room.right - plot.left - size];
+    const sides = [pixel + 14, pixel - 14 - size];
+    if (own === pixel < this.width / 2) sides.reverse();
+    const left = sides.find((side) => side >= least && side <= most);
+    const below = Math.min(plot.height - 14, room.bottom - plot.top - this.tip.offsetHeight);
+    this.tip.style.left = `${left ?? Math.max(least, Math.min(pixel - size / 2, most))}px`;
+    this.tip.style.top = own && left === undefined ? `${below}px` : "";
   }
 
   /** @param {number} pixel From the left of the plot's element. */

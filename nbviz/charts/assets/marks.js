@@ -107,7 +107,7 @@ function series(mark, area) {
   else if (mark.smoothing > 1) behind = line(shown.x, shown.low, faint, area);
   const gaps = Array.from(shown.gaps, (at) => [area.x(at), area.height - 7]);
   return [
-    [2, behind],
+    [2, mark.mean_only ? [] : behind],
     [mark.order, line(shown.x, shown.smooth, mark, area)],
     [5, gaps.length ? [markers("x", ALARM, gaps)] : []],
   ];

@@ -51,6 +51,7 @@ export function exact(value) {
 
 /** @param {number} seconds */
 export function duration(seconds) {
+  if (seconds >= 2 * 3600) return `${exact(Math.floor(seconds / 3600))} hours`;
   const [minutes, rest] = [Math.floor(seconds / 60), Math.floor(seconds % 60)];
   return `${minutes}:${String(rest).padStart(2, "0")}`;
 }
@@ -82,6 +83,17 @@ export function ticksOf(scale, limits, most, whole = false) {
   }
   if (places.length < 2) places = even(low, high, most, whole);
   return places.map((place) => [place, short(place, 10)]);
+}
+
+/** Without the ticks whose labels would touch, as they may on a log scale. */
+/** @param {Ticks} ticks @param {(value: number) => number} pixel */
+export function apart(ticks, pixel) {
+  let last = Infinity;
+  return ticks.toSorted(([a], [b]) => a - b).filter(([at]) => {
+    const fits = Math.abs(pixel(at) - last) >= 13;
+    if (fits) last = pixel(at);
+    return fits;
+  });
 }
 
 /** @param {number} low @param {number} high @param {number} most @param {number[]} multiples */

@@ -5,7 +5,7 @@
 /** @typedef {Points & {summarized: boolean}} Drawn */
 
 const BUCKETS = 400;
-const MOST_DECADES = 7;
+const [MOST_DECADES, MOST_MARKERS] = [7, 24];
 const [EARLY, FEWEST, FAR] = [0.05, 8, 4];
 
 /** The mean of the finite values among the last `size`. */
@@ -46,6 +46,11 @@ export function meanOf({ y, smoothing }) {
   return means.get(y)[1];
 }
 
+/** @param {Mark} series */
+export function summaryMean({ summary, smoothing, window }) {
+  return smoothing === window ? (summary.smooth ?? summary.mean) : bucketMean(summary, smoothing);
+}
+
 /** Whether the series' own points, and their mean, are known from this x on. */
 /** @param {Mark} series @param {number} at */
 export function isExactFrom(series, at) {
@@ -55,16 +60,18 @@ export function isExactFrom(series, at) {
 /** A series as it is drawn: its own points, or buckets of them. */
 /** @param {Mark} series @param {Span} view @returns {Drawn} */
 export function drawn(series, view) {
-  const { x, y, summary, smoothing } = series;
+  const { x, y, summary } = series;
   const crowded = () => x.filter((at) => at >= view[0] && at <= view[1]).length > BUCKETS;
   if (summary && (!isExactFrom(series, view[0]) || crowded())) {
-    const own = smoothing === series.window;
-    const smooth = own ? (summary.smooth ?? summary.mean) : bucketMean(summary, smoothing);
+    const smooth = summaryMean(series);
     const gaps = summary.x.filter((_, i) => summary.gaps[i]);
-    return { x: summary.x, low: summary.low, high: summary.high, smooth, gaps, summarized: true };
+    const [low, high] = series.mean_only ? [smooth, smooth] : [summary.low, summary.high];
+    return { x: summary.x, low, high, smooth, gaps, summarized: true };
   }
   const gaps = x.filter((_, i) => Number.isNaN(y[i]));
-  return { x, low: y, high: y, smooth: meanOf(series), gaps, summarized: false };
+  const smooth = meanOf(series);
+  const values = series.mean_only ? smooth : y;
+  return { x, low: values, high: values, smooth, gaps, summarized: false };
 }
 
 /** @param {Iterable<number>[]} lists @returns {Span | null} */
@@ -197,5 +204,12 @@ export function offScale(chart, view, limits) {
       if (y[i] > high) above.add(at);
     });
   }
-  return { below: [...below], above: [...above] };
+  return { below: spaced(below, view), above: spaced(above, view) };
+}
+
+/** The first in each of some equal parts of the view, so that their markers stay apart. */
+/** @param {Set<number>} places @param {Span} view */
+function spaced(places, [start, end]) {
+  const part = (/** @type {number} */ at) => Math.floor(((at - start) / (end - start)) * MOST_MARKERS);
+  return [...places].sort((a, b) => a - b).filter((at, i, all) => !i || part(at) !== part(all[i - 1]));
 }

@@ -1,7 +1,7 @@
 // The values under the cursor.
 
-import { exact, nearest } from "./numbers.js";
-import { drawn, isExactFrom, meanOf } from "./ranges.js";
+import { exact, nearest, short } from "./numbers.js";
+import { isExactFrom, meanOf, summaryMean } from "./ranges.js";
 /** @import {Chart, Mark} from "./types.js" */
 /** @import {Area} from "./marks.js" */
 
@@ -16,8 +16,16 @@ import { drawn, isExactFrom, meanOf } from "./ranges.js";
  * @property {number} [y]
  */
 
+/** @typedef {(value: number) => string} Format */
+
 const REACH = 14; // Pixels.
 const MEAN = /, mean of \d+$/;
+const BAND = /, (min to max|±1 deviation)$/;
+
+/** @param {Chart} chart */
+function isShare(chart) {
+  return chart.y_ticks?.some(([, label]) => label.endsWith("%"));
+}
 
 /** A legend's label, with the smoothing that is in force. */
 /** @param {string} label @param {Mark[]} marks */
@@ -27,35 +35,35 @@ export function labelOf(label, marks) {
   return label.replace(MEAN, "") + (series.smoothing > 1 ? `, mean of ${series.smoothing}` : "");
 }
 
-/** @param {Mark} mark @param {number} at @param {Area} area @returns {Partial<Reading> | null} */
-function readSeries(mark, at, area) {
+/** @param {Mark} mark @param {number} at @param {Format} show @returns {Partial<Reading> | null} */
+function readSeries(mark, at, show) {
   const { summary, smoothing } = mark;
-  if (summary && !isExactFrom(mark, at)) {
-    const i = nearest(summary.x, at);
-    if (i < 0) return null;
-    const range = `${exact(summary.low[i])} to ${exact(summary.high[i])}`;
-    const detail = summary.count[i] > 1 ? `mean of ${exact(summary.count[i])}, from ${range}` : "";
-    const y = drawn(mark, area.view).smooth[i];
-    return { x: summary.x[i], y, value: exact(summary.mean[i]), detail };
-  }
-  const i = nearest(mark.x, at);
+  const grouped = summary && !isExactFrom(mark, at);
+  const x = grouped ? summary.x : mark.x;
+  const i = nearest(x, at);
   if (i < 0) return null;
-  const mean = meanOf(mark)[i];
-  const detail = smoothing > 1 ? `mean of ${smoothing}: ${exact(mean)}` : "";
-  return { x: mark.x[i], y: mark.y[i], value: exact(mark.y[i]), detail };
+  const mean = (grouped ? summaryMean(mark) : meanOf(mark))[i];
+  if (mark.mean_only && smoothing > 1) {
+    return { x: x[i], y: mean, value: show(mean), detail: `mean of ${grouped ? "many" : smoothing}` };
+  }
+  if (grouped) {
+    const range = `${show(summary.low[i])} to ${show(summary.high[i])}`;
+    const detail = summary.count[i] > 1 ? `mean of ${exact(summary.count[i])}, from ${range}` : "";
+    return { x: x[i], y: mean, value: show(summary.mean[i]), detail };
+  }
+  const detail = smoothing > 1 ? `mean of ${smoothing}: ${show(mean)}` : "";
+  return { x: x[i], y: mark.y[i], value: show(mark.y[i]), detail };
 }
 
-/** @param {Mark} mark @param {Chart} chart @param {number} at @param {Area} area */
-function read(mark, chart, at, area) {
+/** @param {Mark} mark @param {Chart} chart @param {number} at @param {Area} area @param {Format} show */
+function read(mark, chart, at, area, show) {
   const { x, y, low, high } = mark;
   if (mark.kind === "bars") {
     const i = nearest(x, at - mark.width / 2);
-    const shares = chart.y_ticks?.some(([, label]) => label.endsWith("%"));
     const reach = chart.x_ticks ? Math.round(x[i] + mark.width / 2) === Math.round(at) : false;
     if (i < 0 || !(reach || (at >= x[i] && at <= x[i] + mark.width))) return null;
-    if (chart.y_ticks && !shares) return null; // Its heights are on no scale.
-    const height = high[i] - low[i];
-    return { value: shares ? `${(height * 100).toFixed(1)}%` : exact(height) };
+    if (chart.y_ticks && !isShare(chart)) return null; // Its heights are on no scale.
+    return { value: show(high[i] - low[i]) };
   }
   if (!x || mark.hover === false) return null;
   const first = Math.min(x[0], mark.summary?.x[0] ?? Infinity);
@@ -63,26 +71,35 @@ function read(mark, chart, at, area) {
   const ends = mark.kind === "points" ? [x[i], x[i]] : [first, x.at(-1)];
   const pixel = area.x(at);
   if (i < 0 || pixel < area.x(ends[0]) - REACH || pixel > area.x(ends[1]) + REACH) return null;
-  if (mark.kind === "series") return readSeries(mark, at, area);
+  if (mark.kind === "series") return readSeries(mark, at, show);
   if (Number.isNaN(y ? y[i] : low[i] + high[i])) return null;
-  if (mark.kind === "band") return { x: x[i], value: `${exact(low[i])} to ${exact(high[i])}` };
+  if (mark.kind === "band") return { x: x[i], value: `${show(low[i])} to ${show(high[i])}` };
   const runs = mark.runs ? `${exact(mark.runs[i])} run${mark.runs[i] === 1 ? "" : "s"}` : "";
-  return { x: x[i], y: y[i], value: exact(y[i]), runs };
+  return { x: x[i], y: y[i], value: show(y[i]), runs };
 }
 
 /** A reading for each label. A band becomes the detail of the line that it lies around. */
-/** @param {Chart} chart @param {number} at @param {Area} area */
-export function readings(chart, at, area) {
+/**
+ * @param {Chart} chart @param {number} at @param {Area} area
+ * @param {boolean} full Else the lines alone, in few digits, for a chart that is not pointed at.
+ */
+export function readings(chart, at, area, full) {
+  /** @type {Format} */
+  const show = (value) => {
+    if (Number.isNaN(value)) return exact(value);
+    if (isShare(chart)) return `${Number((value * 100).toFixed(1))}%`;
+    return full ? exact(value) : short(value, 4);
+  };
   /** @type {Reading[]} */
   const found = [];
   const bandsLast = chart.marks.toSorted((a, b) => +(a.kind === "band") - +(b.kind === "band"));
   for (const mark of bandsLast) {
-    const reading = /** @type {Reading} */ (read(mark, chart, at, area));
-    if (!reading) continue;
-    const label = mark.label.replace(MEAN, "");
+    const reading = /** @type {Reading} */ (read(mark, chart, at, area, show));
+    if (!reading || (!full && (mark.kind === "band" || mark.detail))) continue;
+    const label = mark.label.replace(MEAN, "").replace(BAND, "") + (mark.detail ? `, ${mark.detail}` : "");
     const centre = found.find((one) => one.label === label && one.color === mark.color);
     if (mark.kind === "band" && centre && centre.x === reading.x && !centre.detail) {
-      centre.detail = reading.value;
+      centre.detail = [mark.label.match(BAND)?.[1], reading.value].filter(Boolean).join(": ");
     } else found.push({ label, color: mark.color, ...reading });
   }
   return found;

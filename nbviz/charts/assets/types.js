@@ -26,6 +26,7 @@
  * @property {number} [alpha]
  * @property {number} [width]
  * @property {string} [dash]
+ * @property {string} [detail]
  * @property {boolean} [dots]
  * @property {number} [order]
  * @property {Column} [x] For bars, their left edges.
@@ -40,6 +41,7 @@
  * @property {number} [smoothing] The window that the reader chose, or else `window`.
  * @property {boolean} [whole]
  * @property {boolean} [smooths]
+ * @property {boolean} [mean_only]
  * @property {boolean} [plays]
  * @property {boolean} [stairs]
  * @property {boolean} [hover]
@@ -83,6 +85,7 @@
  * @typedef {object} State The whole of a view, but for its assets.
  * @property {string} id
  * @property {number} count Of the states sent before it.
+ * @property {number} time When it was sent, in seconds since 1970.
  * @property {boolean} live Whether more is coming.
  * @property {{text: string, fraction: number | null} | null} status
  * @property {number} columns

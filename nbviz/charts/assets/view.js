@@ -11,7 +11,7 @@ import { evaluationAt } from "./reading.js";
 /** @import {Asset, Chart, News, Panel, Settings, State} from "./types.js" */
 /** @import {ChartView} from "./chart.js" */
 
-const SILENCE = 10; // Seconds.
+const [SILENCE, CLOCKS_DIFFER] = [10, 120]; // Seconds.
 const NARROWEST = 290; // Of a panel, in pixels, unless the scene's own are narrower.
 const MOST_CLIP_LETTERS = 32e6;
 
@@ -43,6 +43,7 @@ export class View {
     /** The row of the evaluation whose clip is shown. */
     this.playing = -1;
     this.heard = this.frame = this.width = 0;
+    this.made = performance.now();
     this.changed = false;
     this.note = "";
     this.progress = new ProgressLine();
@@ -63,12 +64,22 @@ export class View {
     if (state && state.count > (this.state?.count ?? -1)) {
       const known = new Map(this.state?.panels.map((panel) => [panel.version, panel]));
       state.panels = state.panels.map((panel) => known.get(panel.version) ?? panel);
-      [this.state, this.heard] = [state, performance.now()];
+      [this.state, this.heard] = [state, performance.now() - this.age(state) * 1000];
       this.forget();
       this.listen();
     }
     if (Object.keys(assets).length) this.change();
     else this.schedule();
+  }
+
+  /**
+   * In seconds, of a state that was saved in mid-run. One that arrives later is new, whatever the
+   * kernel's clock says.
+   * @param {State} state
+   */
+  age(state) {
+    const seconds = Date.now() / 1000 - state.time;
+    return seconds > CLOCKS_DIFFER && performance.now() - this.made < 500 ? seconds : 0;
   }
 
   /** Drops the pictures that no slider has, and the oldest clips where there are too many. */

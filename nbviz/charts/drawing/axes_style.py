@@ -12,7 +12,14 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
-from matplotlib.ticker import FixedLocator, LogLocator, MaxNLocator, NullLocator
+from matplotlib.ticker import (
+    FixedLocator,
+    Locator,
+    LogLocator,
+    MaxNLocator,
+    NullLocator,
+    SymmetricalLogLocator,
+)
 
 from nbviz.charts.grid import Box
 from nbviz.charts.marks import LegendEntry
@@ -22,7 +29,7 @@ from nbviz.display import figures, style, text
 
 LEFT, RIGHT, Y_LABEL = 56, 16, 18
 _TITLE_LINE, _LEGEND_LINE, _HANDLE = 19, 17, 32
-_X_TICK_ROOM, _Y_TICK_ROOM = 62, 30
+_X_TICK_ROOM, _Y_TICK_ROOM, _TICK_LINE = 62, 30, 13
 
 
 @dataclass(frozen=True)
@@ -93,7 +100,9 @@ class AxesStyle:
             "ha": "left",
             "va": "top",
         }
-        centred = {"x": 0.5, "ha": "center"} if y_label and text.width(title) < width * 0.8 else {}
+        centred: dict[str, Any] = (
+            {"x": 0.5, "ha": "center"} if y_label and text.width(title) < width * 0.8 else {}
+        )
         axes.set_title(title, loc="center", pad=0, **(place | centred), **look)
         if legend := axes.get_legend():
             legend.remove()
@@ -125,7 +134,7 @@ def margins(
     if subtitle:
         above += _LEGEND_LINE * (_subtitle(subtitle, width).count("\n") + 1) + 6 * (not title)
     if keys:
-        above += legend_layout(keys, width)[2] * _LEGEND_LINE + 3
+        above += legend_layout(keys, width)[2] * (_LEGEND_LINE - 2) + 5
     return max(above, 7), 40 if lowest and not bare else 7
 
 
@@ -210,11 +219,34 @@ def _set_ticks(axis: Axis, ticks: Ticks | None, span: Span, room: float, whole: 
         return
     axis.set_major_formatter(figures.ShortNumbers())
     decades = math.log10(span[1] / span[0]) if axis.get_scale() == "log" else 0
+    locator: Any = _even_ticks(count, whole=whole)
     if decades >= 1:
-        subs = (1, 3) if decades < 2 else (1,)
-        axis.set_major_locator(LogLocator(subs=subs, numticks=count + 2))
+        locator = LogLocator(subs=(1, 3) if decades < 2 else (1,), numticks=count + 2)
     elif axis.get_scale() == "symlog":
-        locator: Any = axis.get_major_locator()
+        locator = SymmetricalLogLocator(axis.get_transform())
         locator.set_params(numticks=count + 1)
-    else:
-        axis.set_major_locator(_even_ticks(count, whole=whole))
+    axis.set_major_locator(locator if axis.get_scale() == "linear" else _Apart(locator))
+
+
+class _Apart(Locator):
+    """Leaves out the ticks of a y axis whose labels would touch, as they may on a log scale."""
+
+    def __init__(self, locator: Locator) -> None:
+        self._locator = locator
+
+    def __call__(self) -> list[float]:
+        axis: Any = self.axis
+        self._locator.set_axis(axis)
+        low, high = sorted(axis.get_view_interval())
+        places = sorted(place for place in self._locator() if low <= place <= high)
+        pixels = axis.axes.transData.transform([(0, place) for place in (*places, high)])[:, 1]
+        least, kept, last = _TICK_LINE * axis.figure.dpi / style.DPI, [], -math.inf
+        for place, pixel in zip(places, pixels, strict=False):
+            if abs(pixel - last) >= least:
+                kept.append(place)
+                last = pixel
+        return kept
+
+    def nonsingular(self, v0: float, v1: float) -> tuple[float, float]:
+        self._locator.set_axis(self.axis)
+        return self._locator.nonsingular(v0, v1)

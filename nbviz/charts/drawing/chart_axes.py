@@ -172,9 +172,9 @@ class ChartAxes:
 
     def _series(self, key: Hashable, series: marks.Series) -> None:
         shown, color = ranges.drawn(series, self._x), series.color
-        if shown.summarized:
+        if shown.summarized and not series.mean_only:
             self._band((key, "spread"), shown.x, shown.low, shown.high, color, FAINT)
-        elif series.window > 1:
+        elif series.window > 1 and not series.mean_only:
             faint = marks.Stroked(color=color, alpha=FAINT * 1.4, width=1.0, order=2, dots=True)
             self._line((key, "values"), shown.x, shown.low, faint)
         self._line((key, "mean"), shown.x, shown.smooth, series)

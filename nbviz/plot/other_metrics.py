@@ -1,0 +1,82 @@
+"""The default dashboard's metrics: those that no other panel shows, in as little room as fits."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from typing import TYPE_CHECKING
+
+from nbviz.core.context import RECENT_EPISODES, AgentContext
+from nbviz.core.history import HistoryData
+from nbviz.core.info import TRAINING
+from nbviz.core.internal import internal
+from nbviz.core.table import Table
+from nbviz.core.text import short
+from nbviz.plot import info_curves
+from nbviz.plot.metrics import STRIPS, Metrics
+from nbviz.readers.series import logged_as
+
+if TYPE_CHECKING:
+    from nbviz.dashboard.panel import ChartPanel
+
+_CLOCKS = frozenset(
+    {
+        *("epoch", "global_step", "train/n_updates", "time/episodes", "time/iterations"),
+        *("time/fps", "time/time_elapsed", "time/total_timesteps", "time/total timesteps"),
+        *("step", "total_timesteps", "Epoch", "TotalEnvInteracts", "Time"),
+    }
+)
+"""What libraries log of their own progress. The x axis and the progress line say as much."""
+_MOST_CONSTANTS = 4
+
+
+class OtherMetrics(Metrics):
+    """Where they need more than one panel, a few that have never changed are given in words."""
+
+    def _candidates(self, context: AgentContext) -> list[list[str]]:
+        history = internal(context.history)
+        shown = _shown_elsewhere(history)
+        groups = [[name for name in one if name not in shown] for one in super()._groups(context)]
+        return list(filter(None, groups))
+
+    def _constants(self, context: AgentContext, groups: list[list[str]]) -> list[str]:
+        metrics = internal(context.history).metrics
+        if len(groups) <= STRIPS:
+            return []
+        found = [name for name, *others in groups if not others and _is_constant(metrics[name])]
+        return found[: min(_MOST_CONSTANTS, len(groups) - 1)]
+
+    def _groups(self, context: AgentContext) -> list[list[str]]:
+        groups = self._candidates(context)
+        constants = self._constants(context, groups)
+        return [group for group in groups if group[0] not in constants]
+
+    def _version(self, context: AgentContext) -> Hashable:
+        groups = self._candidates(context)
+        return self._sizes(context, [name for group in groups for name in group])
+
+    def _window_of(self, name: str) -> int:
+        return RECENT_EPISODES if name.startswith(TRAINING) else 1
+
+    def _paint(self, panel: ChartPanel, context: AgentContext) -> None:
+        super()._paint(panel, context)
+        metrics, constants = internal(context.history).metrics, []
+        if panel.page == self._panels(context) - 1:
+            constants = self._constants(context, self._candidates(context))
+        if constants:
+            values = (f"{name} {short(metrics[name].last('value'), 6)}" for name in constants)
+            panel.first_chart().subtitle = f"Constant: {', '.join(values)}"
+
+
+def _is_constant(table: Table) -> bool:
+    values = table["value"]
+    return bool(len(values) > 1 and values[0] == values[-1] and (values == values[0]).all())
+
+
+def _shown_elsewhere(history: HistoryData) -> set[str | None]:
+    shown = {logged_as(history, curve) for curve in ("return", "length")}
+    if not len(history.evaluations):
+        shown |= {logged_as(history, curve) for curve in ("eval_return", "eval_length")}
+    shown |= info_curves.drawn_names(history)
+    if history.metrics.keys() - _CLOCKS:
+        shown |= _CLOCKS
+    return shown
