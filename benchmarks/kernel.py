@@ -1,6 +1,10 @@
 """Running a benchmark inside a real Jupyter kernel, where pictures cost what they cost a user."""
 
+import io
+import subprocess
+import sys
 import time
+from functools import wraps
 from pathlib import Path
 
 from jupyter_client.manager import run_kernel
@@ -8,15 +12,25 @@ from jupyter_client.manager import run_kernel
 
 def in_kernel(module):
     """Call ``module.measure()`` in a kernel, and pass on what it prints."""
+    _execute(f"%matplotlib inline\nimport {module}\n{module}.measure()", sys.stdout)
 
+
+def printed_by(code):
+    """In a kernel of its own."""
+    _execute(code, printed := io.StringIO())
+    return printed.getvalue()
+
+
+def _execute(code, stdout):
     def receive(message):
+        content = message["content"]
         if message["msg_type"] == "stream":
-            print(message["content"]["text"], end="", flush=True)
+            stream = stdout if content["name"] == "stdout" else sys.stderr
+            print(content["text"], end="", file=stream, flush=True)
         elif message["msg_type"] == "error":
-            raise SystemExit("\n".join(message["content"]["traceback"]))
+            raise SystemExit("\n".join(content["traceback"]))
 
-    with run_kernel(cwd=str(Path(__file__).parents[1])) as client:
-        code = f"%matplotlib inline\nimport {module}\n{module}.measure()"
+    with run_kernel(cwd=str(Path(__file__).parents[1]), stderr=subprocess.DEVNULL) as client:
         client.execute_interactive(code, output_hook=receive)
 
 
@@ -30,19 +44,23 @@ def cpu_time(work, times):
     return (time.process_time() - start) / times
 
 
-class Pictures:
-    """Counts the pictures that the kernel sends."""
+class Stopwatch:
+    """Adds up the calls of some methods, each given as a class and names, and their time."""
 
-    def __enter__(self):
-        from IPython import get_ipython
+    def __init__(self, *methods, clock=time.thread_time):
+        self.calls, self.seconds, self._clock = 0, 0.0, clock
+        for owner, *names in methods:
+            for name in names:
+                setattr(owner, name, self._timed(getattr(owner, name)))
 
-        self.count, self._publisher = 0, get_ipython().display_pub
-        self._publisher.register_hook(self._see)
-        return self
+    def _timed(self, method):
+        @wraps(method)
+        def timed(*arguments, **named):
+            start = self._clock()
+            try:
+                return method(*arguments, **named)
+            finally:
+                self.seconds += self._clock() - start
+                self.calls += 1
 
-    def __exit__(self, *_):
-        self._publisher.unregister_hook(self._see)
-
-    def _see(self, message):
-        self.count += any(kind.startswith("image/") for kind in message["content"].get("data", ()))
-        return message
+        return timed

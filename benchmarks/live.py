@@ -1,10 +1,13 @@
 """The live dashboard beside what it replaces: ``python -m benchmarks.live``.
 
 Everything runs in one real kernel and is timed in CPU seconds of the whole process. A refresh adds
-a point to each of two curves, draws and sends. A played frame includes the env's step and render.
-The watched step takes the quickest of many short rounds that alternate with the bare env's.
+a point to each of two growing curves, and sends them: livelossplot a picture, and nbviz a scene
+that the browser draws. The browser's time counts on neither side. A played frame includes the env's
+step and render. The watched step takes the quickest of many short rounds that alternate with the
+bare env's.
 """
 
+import itertools
 import time
 import tracemalloc
 
@@ -12,8 +15,9 @@ import gymnasium as gym
 import numpy as np
 
 import nbviz
-from benchmarks.kernel import Pictures, cpu_time, in_kernel
+from benchmarks.kernel import Stopwatch, cpu_time, in_kernel
 from nbviz import plot
+from nbviz.charts.live import LiveView
 
 
 def balance(observation):
@@ -25,17 +29,22 @@ def refresh(points):
     from livelossplot.outputs import MatplotlibPlot
 
     rng = np.random.default_rng(0)
-    losses, rewards = rng.random((2, points)).tolist()
+    losses, rewards = (np.arange(points) * rng.random((2, points))).tolist()
+    sizes = itertools.count(points)
+
+    def growing():
+        return dict(zip(("loss", "reward"), (next(sizes) * rng.random(2)).tolist(), strict=True))
+
     theirs = PlotLosses(outputs=[MatplotlibPlot()])
     for loss, reward in zip(losses, rewards, strict=True):
         theirs.update({"loss": loss, "reward": reward})
 
     def their_refresh():
-        theirs.update({"loss": rng.random(), "reward": rng.random()})
+        theirs.update(growing())
         theirs.send()
 
     def our_refresh():
-        run.log(loss=rng.random(), reward=rng.random())
+        run.log(growing())
         run.refresh()
 
     their_refresh()
@@ -78,10 +87,10 @@ def played_frame():
     their_frame()
     peer = cpu_time(their_frame, 20)
     clock = Clock()
-    with Pictures() as pictures:
-        callbacks = [plot.Frame(), plot.StepRewards(), plot.Actions(), clock]
-        steps = len(nbviz.play(balance, "CartPole-v1", callbacks=callbacks, seed=0).episodes[0])
-    drawn = min(pictures.count, steps)
+    updates = Stopwatch((LiveView, "update"))
+    callbacks = [plot.Frame(), plot.StepRewards(), plot.Actions(), clock]
+    steps = len(nbviz.play(balance, "CartPole-v1", callbacks=callbacks, seed=0).episodes[0])
+    drawn = min(updates.calls, steps)
     report("played frame with two panels, filming too", "a new figure", peer, clock.cpu / drawn)
     print(f"  {steps} steps at 50 a second took {clock.wall:.2f} s, and {drawn} were drawn")
 
