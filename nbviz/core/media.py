@@ -9,8 +9,8 @@ from typing import Generic, NamedTuple, TypeAlias, TypeVar
 from nbviz.core.arrays import Floats
 
 QUANTILES = (0.0, 0.05, 0.25, 0.5, 0.75, 0.95, 1.0)
-_MOST_HISTOGRAMS, _HISTOGRAM_NAMES = 128, 256
-_MOST_IMAGES, _IMAGE_NAMES = 32, 16
+HISTOGRAM_NAMES, IMAGE_NAMES = 256, 16
+_MOST_HISTOGRAMS, _MOST_IMAGES = 128, 32
 _SERIES_BYTES = 2**21
 _QUEUE_BYTES = 2**23
 
@@ -94,12 +94,18 @@ class Media:
         self._read()
         return self._images
 
-    def add(self, record: Record) -> None:
+    def has_room(self, record: Record) -> bool:
         """Names beyond the first few hundred histograms, or the first few images, are not kept."""
         if isinstance(record, Histogram):
-            if record.name in self.histograms or len(self.histograms) < _HISTOGRAM_NAMES:
-                self.histograms.setdefault(record.name, Sample(_MOST_HISTOGRAMS)).add(record)
-        elif record.name in self.images or len(self.images) < _IMAGE_NAMES:
+            return record.name in self.histograms or len(self.histograms) < HISTOGRAM_NAMES
+        return record.name in self.images or len(self.images) < IMAGE_NAMES
+
+    def add(self, record: Record) -> None:
+        if not self.has_room(record):
+            return
+        if isinstance(record, Histogram):
+            self.histograms.setdefault(record.name, Sample(_MOST_HISTOGRAMS)).add(record)
+        else:
             self.images.setdefault(record.name, Sample(_MOST_IMAGES)).add(record)
 
     def _read(self) -> None:

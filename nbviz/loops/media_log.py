@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from nbviz.core import checks
 from nbviz.core.context import AgentContext, TrainState
 from nbviz.core.internal import internal
-from nbviz.core.media import Record
+from nbviz.core.media import HISTOGRAM_NAMES, IMAGE_NAMES, Record
 from nbviz.core.numbers import to_scalar
 from nbviz.loops import media_arguments
 from nbviz.storage.thumbnails import thumbnail
@@ -19,6 +19,7 @@ class MediaLog:
         self._context, self._train = context, train
         self._calls: Counter[tuple[bool, str]] = Counter()
         self._hinted: set[str] = set()
+        self._full: set[str] = set()
 
     def add(self, name: str, value: object, step: object, *, image: bool, has_steps: bool) -> None:
         media_arguments.check_name(name)
@@ -33,7 +34,10 @@ class MediaLog:
         record: Record = make(name, step, internal(self._train).time, value)
         if not has_steps:
             self._calls[image, name] += 1
-        internal(self._context.history).media.add(thumbnail(record))
+        if (media := internal(self._context.history).media).has_room(record):
+            media.add(thumbnail(record))
+        else:
+            self._warn_of_names(name, "images" if image else "histograms")
         for queue in internal(self._context).storage.media_queues:
             queue.add(record)
 
@@ -44,3 +48,13 @@ class MediaLog:
             if hint := media_arguments.image_hint(name, value):
                 self._hinted.add(name)
                 checks.warn(hint)
+
+    def _warn_of_names(self, name: str, kind: str) -> None:
+        if kind not in self._full:
+            self._full.add(kind)
+            most = IMAGE_NAMES if kind == "images" else HISTOGRAM_NAMES
+            checks.warn(
+                f"The dashboard keeps the {kind} of {most} names. {name!r} and later names go only "
+                "to the run's folder and TensorBoard, if it has them. To follow one thing over "
+                "time, log it under one name, without the step in it."
+            )

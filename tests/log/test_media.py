@@ -124,6 +124,17 @@ def test_memory_keeps_an_even_sample_and_the_files_keep_all(tmp_path):
     assert (pixels(read.Images("view")[1].encoded_image_string) == 20).all()
 
 
+def test_too_many_names_get_one_warning_and_still_reach_the_folder(tmp_path):
+    with nbviz.Run(directory=tmp_path, show=False) as run:
+        with pytest.warns(UserWarning, match="images of 16 names. 'frame 16'") as said:
+            for step in range(20):
+                run.log_image(f"frame {step}", RED)
+        run.log_image("frame 0", RED)
+    assert len(said) == 1
+    assert [sample.count for sample in media(run).images.values()] == [2] + [1] * 15
+    assert len(list((tmp_path / "media").glob("*.png"))) == 21
+
+
 def test_large_images_are_small_in_memory_and_whole_on_disk(tmp_path):
     noise = np.random.default_rng(0).integers(256, size=(500, 500, 3), dtype=np.uint8)
     with nbviz.Run(directory=tmp_path, show=False) as run:

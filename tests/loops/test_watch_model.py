@@ -131,6 +131,15 @@ def test_two_modules_keep_their_names_apart_and_one_that_is_never_updated_is_nam
     assert layers == ["Functional_2.first", "Functional_2.last", "first", "last"]
 
 
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_a_compiled_module_has_its_own_names_and_draws_no_warning():
+    network = torch.compile(Functional(), backend="eager")
+    with Run(show=False) as run:
+        run.watch_model(network)
+        fit(run, network, torch.optim.SGD(network.parameters(), 0.1), torch.randn(32, 3))
+    assert firsts(run).filter(like="grad_norm").index.str[16:].tolist() == ["first", "last"]
+
+
 def test_what_is_no_module_is_refused():
     with Run(show=False) as run, pytest.raises(TypeError, match="torch module"):
         run.watch_model(agents.QLearning("FrozenLake-v1"))

@@ -45,7 +45,9 @@ class ActivityProbe(TorchFunctionMode):
     def __init__(self, module: nn.Module, layers: Layers) -> None:
         super().__init__()
         self._names = {id(one): name for name, parts in layers.items() for one in parts}
-        self._owners = {id(part) for part in module.modules() if _owns_a_matrix(part)}
+        # Compiled code cannot be read, and torch warns of global hooks whenever it runs.
+        eager = (part for path, part in module.named_modules() if "_orig_mod" not in path)
+        self._owners = {id(part) for part in eager if _owns_a_matrix(part)}
         self._hooks: list[Any] = []
         self._inside: nn.Module | None = None
         self._outputs: dict[Any, _Output] = {}
