@@ -16,8 +16,11 @@ from nbviz.curves.limits import Span
 from nbviz.curves.trace import BUCKETS, running_mean
 
 _MOST_DECADES, _MOST_MARKERS = 7, 24
-_EARLY, _FEWEST, _FAR = 0.05, 8, 4
-"""An outlier is in the first 5% of 8 or more points, and 4 times the rest's size beyond them."""
+_EARLY, _START, _FEWEST, _FAR = 0.05, 0.1, 8, 4
+"""An outlier is early among 8 or more points, and lies 4 times the rest's size beyond them.
+
+Early are a mark's first 5%, and those of its first half that lie in the view's first 10%.
+"""
 
 
 class Drawn(NamedTuple):
@@ -76,7 +79,9 @@ def y_span(chart: Chart, view: Span, *, stay_log: bool = False) -> tuple[str, Sp
             later.append(np.array([mark.at]))
         for x, y in _columns(mark, view):
             seen = _in_view(x, y, view, joined=not isinstance(mark, marks.Points))
-            first = math.ceil(len(seen) * _EARLY) if len(seen) >= _FEWEST else 0
+            start = np.isfinite(y) & (x >= view[0]) & (x < view[0] + (view[1] - view[0]) * _START)
+            first = max(math.ceil(len(seen) * _EARLY), min(int(start.sum()), len(seen) // 2))
+            first *= len(seen) >= _FEWEST
             early.append(seen[:first])
             later.append(seen[first:])
     rest = np.concatenate(later)
@@ -95,6 +100,8 @@ def y_span(chart: Chart, view: Span, *, stay_log: bool = False) -> tuple[str, Sp
         size = max(high - low, abs(low), abs(high))
         if size and (values.min() < low - _FAR * size or values.max() > high + _FAR * size):
             values = values[(values >= low - size) & (values <= high + size)]
+    if scale == "linear" and chart.y_limits.count(None) == 1:  # No margin for what a pin cuts off.
+        values = values.clip(*chart.y_limits)
     return scale, (float(values.min()), float(values.max())) if len(values) else (0.0, 1.0)
 
 

@@ -132,6 +132,11 @@ def test_the_y_axis_fits_what_is_in_view_and_marks_early_outliers():
     assert "off the scale" not in words(cut.figure)
 
 
+def test_what_one_end_of_ylim_cuts_off_adds_no_margin_at_the_other():
+    [axes] = logging([plot.Loss(ylim=(-200, None))], {"loss": -30_000}, {"loss": 0}).axes
+    assert axes.get_ylim() == pytest.approx((-200, 12))
+
+
 def test_many_metrics_spill_into_more_panels_and_the_rest_are_counted():
     figure = logging([plot.Metrics()], {f"m{number}": 1 for number in range(14)})
     assert titles(figure) == [

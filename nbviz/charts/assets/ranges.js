@@ -6,7 +6,7 @@
 
 const BUCKETS = 400;
 const [MOST_DECADES, MOST_MARKERS] = [7, 24];
-const [EARLY, FEWEST, FAR] = [0.05, 8, 4];
+const [EARLY, START, FEWEST, FAR] = [0.05, 0.1, 8, 4];
 
 /** The mean of the finite values among the last `size`. */
 /** @param {Column} y @param {number} size */
@@ -157,7 +157,10 @@ export function yAxis(chart, view, chosen) {
     if (mark.kind === "rule" && !mark.upright) later.push([mark.at]);
     for (const [x, y] of columnsOf(mark, view)) {
       const seen = inView(x, y, view, mark.kind !== "points");
-      const first = seen.length >= FEWEST ? Math.ceil(seen.length * EARLY) : 0;
+      const end = view[0] + (view[1] - view[0]) * START;
+      const start = x.filter((at, i) => at >= view[0] && at < end && !Number.isNaN(y[i])).length;
+      const count = Math.max(Math.ceil(seen.length * EARLY), Math.min(start, seen.length >> 1));
+      const first = seen.length >= FEWEST ? count : 0;
       early.push(seen.slice(0, first));
       later.push(seen.slice(first));
     }
@@ -182,6 +185,10 @@ export function yAxis(chart, view, chosen) {
     if (size && (least < low - FAR * size || most > high + FAR * size)) {
       values = values.filter((value) => value >= low - size && value <= high + size);
     }
+  }
+  const [bottom, top] = chart.y_limits;
+  if (scale === "linear" && (bottom === null) !== (top === null)) {
+    values = values.map((value) => Math.max(bottom ?? -Infinity, Math.min(value, top ?? Infinity)));
   }
   const span = extent([values]) ?? [0, 1];
   let found = padded(span);
