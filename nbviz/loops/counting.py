@@ -25,6 +25,7 @@ OwnScore: TypeAlias = Callable[[], float] | None
 
 _TRACED = 16
 """How many sub-envs' actions and observations are kept, so that thousands cost no more."""
+_FEW = 8
 
 
 class Ended(NamedTuple):
@@ -135,6 +136,7 @@ class EpisodeCounter:
         self.infos = BatchTally(info or InfoRules({}), size)
         self._sees_info = info is not None
         self._games, self._traced = games, 0
+        self._everyone = np.ones(size, dtype=bool)
         self._returns = np.zeros(size)
         self._lengths = np.zeros(size, dtype=np.int64)
         traced = range(min(size, _TRACED))
@@ -165,6 +167,23 @@ class EpisodeCounter:
         np.add(self._returns, to_numpy(rewards).reshape(-1), out=self._returns, where=live)
         self._lengths += live
 
+    def step_all(self, actions: Any, rewards: Any, observations: Any) -> None:
+        """``trace`` and ``count`` for every env. For a few, plain Python takes half the time."""
+        size, plain = len(self._returns), type(actions) is type(rewards) is np.ndarray
+        if not plain or size > _FEW or self._observations or rewards.ndim != 1:
+            self.trace(self._everyone, actions, observations)
+            self.count(self._everyone, rewards)
+            return
+        returns, lengths = self._returns.data, self._lengths.data
+        for index, reward in enumerate(rewards.tolist()):
+            returns[index] += reward
+            lengths[index] += 1
+        for trail, action in zip(self._actions, actions.tolist(), strict=False):
+            trail.append(action)
+        self._traced += 1
+        if not self._traced % MOST:
+            self._thin()
+
     def trace(self, live: Mask, actions: Any, observations: Any) -> None:
         """The same step's actions and observations, as far as a callback needs them."""
         if self._actions and not isinstance(actions, dict | tuple):
@@ -177,8 +196,11 @@ class EpisodeCounter:
                 trail.append(small_values(batches.item(observations, index)))
         self._traced += 1
         if not self._traced % MOST:
-            for trail in (*self._actions, *self._observations):
-                trail.thin()
+            self._thin()
+
+    def _thin(self) -> None:
+        for trail in (*self._actions, *self._observations):
+            trail.thin()
 
     def end(
         self, index: int, own: OwnScore, final_observation: object, *, was_reset: bool
