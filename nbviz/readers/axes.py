@@ -50,6 +50,8 @@ def choose_axis(columns: Columns) -> Axis:
             filled_forward(numbers), "episodes", _doubt(doubt, episode, columns), None, each
         )
     if rising:
+        if numbers is not None and _goes_step_by_step(counts[rising[0]], numbers):
+            each = "step"
         return _of_steps(rising, counts, columns)._replace(length=length, row_is=each)
     if (
         each
@@ -132,6 +134,8 @@ def _may_be_lengths(name: str, values: Floats, episodes: Floats) -> bool:
     change, passed = _changes(values, episodes)
     if not names.pick([name], _OFTEN_LENGTHS) or not (passed > 0).any():
         return False
+    if (change[passed > 0] == 0).any():  # An episode of no steps, or two envs that ended together.
+        return True
     most = (change[passed > 0] / passed[passed > 0]).max()
     first = _known(values)[0] / max(_known(episodes)[0], 1)
     return bool(first > (1 if len(change) < _FEW_ROWS else 3) * most)
@@ -141,6 +145,11 @@ def _restarts_with(values: Floats, episodes: Floats) -> bool:
     change, passed = _changes(values, episodes)
     within, between = change[passed == 0], change[passed > 0]
     return bool(len(within) > len(between) > 0 and (within > 0).all() and (between < 0).any())
+
+
+def _goes_step_by_step(values: Floats, episodes: Floats) -> bool:
+    change, passed = _changes(values, episodes)
+    return bool(len(change) and (change == 1).all() and np.mean(passed == 0) > 2 / 3)
 
 
 def _changes(values: Floats, episodes: Floats) -> tuple[Floats, Floats]:

@@ -59,6 +59,8 @@ _AVERAGED = {
     *("mean", "avg", "ave", "average", "moving", "running", "rolling", "smoothed", "smooth"),
     *("last", "ma", "ema", "window"),
 }
+_NOT_OF_EPISODES = {"train/ret", "train/rew"}
+"""Dreamer's means over imagined steps."""
 
 
 def words(name: str) -> list[str]:
@@ -86,7 +88,7 @@ def returns(names: Iterable[str], *, held_out: bool = False) -> list[str]:
     ['Total Reward']
     """
     ranked: dict[tuple[bool, bool], list[str]] = {}
-    for name in names:
+    for name in (name for name in names if name not in _NOT_OF_EPISODES):
         own = {word for word in words(name) if not word.isdigit()}
         known = own <= _RETURN | _REWARD | _WHOLE | _AVERAGED | HELD_OUT
         if known and own & (_RETURN | _REWARD) and bool(own & HELD_OUT) == held_out:

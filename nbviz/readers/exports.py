@@ -161,6 +161,8 @@ def _rows_of_lists(content: dict[str, Any], path: Path, notes: LogWarnings) -> l
 def _bare_numbers(data: bytes, path: Path, notes: LogWarnings) -> HistoryData | None:
     """A file with no header, or with one in a comment, as ``numpy.savetxt`` writes it."""
     lines = [line for line in data.splitlines() if line.strip(b' \t,;"')]
+    if lines[:1] == [b",0"]:  # pandas' header for an index and a column with no name.
+        del lines[0]
     body = [line for line in lines if not re.match(rb'"?(#(?![A-Z#])|sep=)', line)]
     if not body or lists.numbers_in(body[0]) is None:
         return None

@@ -47,9 +47,11 @@ def from_array(array: Floats, path: Path, notes: LogWarnings) -> HistoryData:
             "dimension. Pass nbviz.compare the part that you mean, as an array of runs by points."
         )
     if array.shape[1] > _WIDEST:
-        return _of_runs(array, path)
+        if len(array) > _WIDEST or not _counts_up(array[0]) or all(map(_counts_up, array)):
+            return _of_runs(array, path)
+        array = array.T  # As from np.save(path, [steps, returns]).
     x = array[:, 0]
-    counts = bool((abs(x) < 2**53).all() and (x == np.floor(x)).all() and (np.diff(x) > 0).all())
+    counts = _counts_up(x)
     label = "episodes" if counts and x[0] in (0, 1) and (np.diff(x) == 1).all() else "column_1"
     if counts and array.shape[1] == 2:
         return _of_values(x, array[:, 1], label, path)
@@ -58,6 +60,10 @@ def from_array(array: Floats, path: Path, notes: LogWarnings) -> HistoryData:
     add_metrics(history, columns, x if counts else rows, np.full(len(array), np.nan))
     history.x_label = label if counts else "rows"
     return history
+
+
+def _counts_up(x: Floats) -> bool:
+    return bool((abs(x) < 2**53).all() and (x == np.floor(x)).all() and (np.diff(x) > 0).all())
 
 
 def _of_values(x: Floats, values: Floats, label: str, path: Path) -> HistoryData:

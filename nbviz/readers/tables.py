@@ -58,6 +58,11 @@ def from_columns(
     """With several runs it has all their rows, and each run is one of its ``parts``."""
     if is_tune_table(columns):
         return _tune_trial({k: v for k, v in columns.items() if k not in labels}, source, notes)
+    if {"Name", "State"} <= labels.keys() and {"Runtime", "Created"} & columns.keys():
+        raise LogError(
+            f"{source} is wandb's table of runs, which has only each run's last values. For "
+            "curves, export a chart as CSV, or save run.history() from wandb's API."
+        )
     parts = _chart_runs({k: v for k, v in columns.items() if k not in labels}, source, notes)
     if len(parts) == 1:
         parts[0].name = None
@@ -148,8 +153,12 @@ def _chart_runs(columns: Columns, source: Path | str, notes: LogWarnings) -> lis
     for run, own in runs.items():
         known = choose_axis({x: own[x]}).label
         label = WANDB_STEPS if x.lower() == "step" else x if known == "rows" else known
-        parts.append(_one_run(own, {}, source, notes, Axis(filled_forward(own[x]), label)))
-        parts[-1].name = run
+        part = _one_run(own, {}, source, notes, Axis(filled_forward(own[x]), label))
+        drawn = [name for name in own if name not in (x, names.WANDB_STEP)]
+        if len(drawn) == 1 and "return" not in part.aliases:
+            part.aliases["return"] = part.y_label = drawn[0]
+        part.name = run
+        parts.append(part)
     return parts
 
 

@@ -60,6 +60,8 @@ TABLES = [
     ("a.txt", rows("# step reward", "{x} {y}"), "steps", X),
     ("a.txt", rows("", "{x},{y}"), "column_1", X),
     ("a.txt", rows("", "{i} {y}"), "episodes", [0, 1, 2]),
+    ("a.csv", rows(",0", "{i},{y}"), "episodes", [0, 1, 2]),
+    ("a.csv", rows('"Step","a - lap time"', '"{x}","{y}"'), "wandb steps", X),
     ("a.txt", rows("", "{y}").strip(), "episodes", [1, 2, 3]),
     ("a.txt", "1.5, 2.5, 3.5,", "episodes", [1, 2, 3]),
     ("a.txt", "[np.float64(1.5), np.float64(2.5), 3.5]", "episodes", [1, 2, 3]),
@@ -106,6 +108,7 @@ def test_lengths_of_only_some_episodes_are_not_summed(write, clean):
     ("text", "cause", "label"),
     [
         ("episode,reward,steps\n1,0,50\n2,0,51\n3,0,53\n", "or each episode's length", "episodes"),
+        ("episode,reward,steps\n1,0,9\n2,0,30\n3,0,30\n4,0,80\n", "episode's length", "episodes"),
         (rows("step,env_steps,reward", "{i},{x},{y}"), "both 'step' and 'env_steps'", "steps"),
         (rows("samples,reward", "{x},{y}"), "no column with a name such as step", "rows"),
         ("reward,steps\n1,9\n1,5\n1,7\n1,3\n", "does not count up", "rows"),
@@ -124,6 +127,7 @@ def test_a_doubtful_x_lists_the_columns_and_the_argument(write, clean, text, cau
     [
         rows("step,reward,score,eval_reward", "{x},{y},1,2"),
         "episode,step,reward\n1,1,0\n1,2,0\n1,3,1\n2,1,0\n2,2,1\n",  # Of each step: no return.
+        "episode,step,reward\n" + "".join(f"{step // 5},{step},1\n" for step in range(10)),
     ],
 )
 def test_a_doubtful_return_lists_the_columns_and_the_argument(write, clean, text):
@@ -196,6 +200,24 @@ def test_a_wide_array_has_a_run_a_row_and_a_deep_one_is_refused(tmp_path):
     np.save(tmp_path / "a.npy", np.ones((2, 3, 4)))
     with pytest.raises(LogError, match=r"shape \(2, 3, 4\).*nbviz.compare"):
         nbviz.load(tmp_path / "a.npy")
+
+
+def test_an_array_whose_first_row_is_the_steps_is_not_two_runs(tmp_path):
+    steps, returns = list(range(100, 2001, 100)), [1.5, -2] * 10
+    np.save(tmp_path / "a.npy", [steps, returns])
+    assert [curve(history)[1:] for history in runs(tmp_path / "a.npy")] == [(steps, returns)]
+
+
+def test_dreamers_imagined_return_is_not_taken_for_the_score(write, clean):
+    history = clean(write("metrics.jsonl", '{"step": 9, "train/ret": 0.1, "train/rew": 0.2}\n'))
+    with pytest.raises(LogError, match="no series 'return'"):
+        series(history, "return")
+
+
+def test_wandbs_table_of_runs_is_not_drawn_as_a_curve(write):
+    text = rows('"Name","State","Runtime","_step","reward"', '"run-{i}","finished","5","{x}","{y}"')
+    with pytest.raises(LogError, match="wandb's table of runs"):
+        nbviz.load(write("wandb_export.csv", text))
 
 
 def test_a_damaged_line_of_a_list_shifts_no_episode(write, warned):
