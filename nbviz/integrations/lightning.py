@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import sys
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import datetime
 from importlib.util import find_spec
 from pathlib import Path
@@ -12,7 +13,11 @@ from typing import TYPE_CHECKING, Any
 
 from nbviz.core import checks
 from nbviz.core.internal import internal
+from nbviz.core.problems import LogWarnings
 from nbviz.loops.run import Run
+from nbviz.storage.manifest import RUN_FILE
+from nbviz.storage.reading import StoredRun
+from nbviz.storage.status import status_of
 
 if TYPE_CHECKING:
     from lightning.fabric.loggers.logger import rank_zero_experiment
@@ -56,14 +61,26 @@ class LightningLogger(Logger):
             history = internal(run.history)
             shown = internal(run).dashboard.viewer.shows_status
             self._options = {"name": history.name, "config": history.config, "show": shown}
+        self._reuse: dict[str, Any] = {}
+        """What to do with a run that the folder held before this logger."""
+        if run is not None:
+            given = internal(run).folder_options
+            self._reuse = {"resume": given.resume, "overwrite": given.overwrite}
+        self._opened_before = self._opened_last = _opened_at(self._folder)
         self._started_it = False
         self._version = f"{datetime.now():%Y-%m-%d_%H-%M-%S}"
 
     @property
     def run(self) -> Run:
-        """The run that the metrics go to."""
+        """The run that the metrics go to.
+
+        If Lightning trains in child processes, it gets their results only through its folder.
+        """
+        unused = self._run is None or not internal(self._run).has_begun
+        if unused and self._folder and (opened := _opened_at(self._folder)) != self._opened_last:
+            self._opened_last, self._run = opened, _read_back(self._folder)
         if self._run is None:
-            self._run = Run(directory=self._folder, **self._options)
+            self._run = Run(directory=self._folder, **self._options, **self._reuse)
         return self._run
 
     @property
@@ -107,15 +124,38 @@ class LightningLogger(Logger):
 
     def __getstate__(self) -> dict[str, Any]:
         """A process that Lightning spawns makes a run of its own, in the same folder."""
-        return vars(self) | {"_run": None, "_started_it": False}
+        return vars(self) | {
+            "_run": None,
+            "_started_it": False,
+            "_opened_last": self._opened_before,
+        }
 
     def _open_run(self) -> Run:
-        if internal(self.run.history).finished:
-            self._run = _continued(self.run, self._folder, self._options)
-        if not internal(self.run).has_begun:
-            self.run.start()
+        run = self.run
+        if internal(run.history).finished:
+            run = self._run = _continued(run, self._folder, self._options)
+        if not internal(run).has_begun:
+            run.start()
             self._started_it = True
-        return self.run
+        return run
+
+
+def _opened_at(folder: Path | None) -> int | None:
+    """This changes whenever a run begins there."""
+    with suppress(OSError):
+        return None if folder is None else (folder / RUN_FILE).stat().st_mtime_ns
+    return None
+
+
+def _read_back(folder: Path) -> Run:
+    """What another process of the trainer has logged, as a run that has ended."""
+    run, stored = Run(show=False), StoredRun(folder, LogWarnings())
+    stored.fill(run.history)
+    history = internal(run.history)
+    history.status, history.finished = status_of(folder, stored.manifest), True
+    ends = (table["step"].max() for table in history.metrics.values() if len(table))
+    internal(run).train.step = int(max(ends, default=0))
+    return run
 
 
 def _continued(run: Run, folder: Path | None, options: dict[str, Any]) -> Run:

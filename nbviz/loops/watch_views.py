@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import inspect
+from collections.abc import Iterator
 from typing import Any
 
 from nbviz.adapters.views import View
@@ -35,6 +37,18 @@ class WatchedPlain(Watched):
             object.__setattr__(self, name, value)
         else:
             setattr(self._plain, name, value)
+
+
+def callers() -> Iterator[object]:
+    """The objects whose methods are on the call stack, from the innermost.
+
+    A wrapper that was put around a watched env can be found in no other way.
+    """
+    frame = inspect.currentframe()
+    while frame is not None:
+        if frame.f_code.co_varnames[:1] == ("self",):
+            yield frame.f_locals.get("self")
+        frame = frame.f_back
 
 
 def watch_any(env: Any, run: Reporter, reader: ReturnReader | None) -> Any:

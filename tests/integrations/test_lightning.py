@@ -1,6 +1,9 @@
 """A real ``Trainer``. Lightning's own ``CSVLogger`` gives the expected values."""
 
+import os
 import pickle
+import subprocess
+import sys
 
 import lightning
 import pandas as pd
@@ -109,3 +112,50 @@ def test_another_rank_writes_nothing_and_a_spawned_rank_zero_takes_the_folder(
         logger.finalize("success")
     history = nbviz.load("run")
     assert (history.metrics.value.tolist(), history.config) == ([0], {"a": 1, "rank": 0})
+
+
+def test_a_spawned_process_overwrites_as_asked_and_the_parent_gets_its_results():
+    with nbviz.Run(directory="run", show=False) as old:
+        old.log(loss=9)
+    logger = LightningLogger(nbviz.Run(directory="run", overwrite=True, show=False))
+    for step in (1, 2):  # As for fit, and then test.
+        child = pickle.loads(pickle.dumps(logger))
+        child.log_metrics({"loss": step}, step)
+        child.finalize("success")
+        assert logger.run.history.metrics.value.tolist() == [1, 2][:step]
+    logger.log_metrics({"loss": 3}, 3)
+    logger.finalize("success")
+    assert nbviz.load("run").metrics.value.tolist() == [1, 2, 3]
+
+
+TWO_PROCESSES = """
+import sys, lightning, nbviz, torch
+from nbviz.integrations.lightning import LightningLogger
+
+class Ranks(lightning.LightningModule):
+    def __init__(self):
+        super().__init__()
+        self.line = torch.nn.Linear(1, 1)
+
+    def training_step(self, batch):
+        self.log("rank", float(self.global_rank))
+        self.log("mean_rank", float(self.global_rank), sync_dist=True)
+        return self.line(batch).sum()
+
+    def configure_optimizers(self):
+        return torch.optim.SGD(self.parameters(), 0.1)
+
+logger = LightningLogger(nbviz.Run(directory="run", show=False))
+options = {"accelerator": "cpu", "devices": 2, "strategy": "ddp_notebook", "log_every_n_steps": 1}
+trainer = lightning.Trainer(logger=logger, max_epochs=1, enable_progress_bar=False, **options)
+trainer.fit(Ranks(), torch.utils.data.DataLoader(torch.ones(6, 1)))
+logger.run.history.metrics.to_csv("found.csv")
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="It forks.")
+def test_of_two_processes_rank_zero_alone_logs():
+    loopback = os.environ | {"GLOO_SOCKET_IFNAME": "lo", "MASTER_ADDR": "127.0.0.1"}
+    subprocess.run([sys.executable, "-c", TWO_PROCESSES], env=loopback, check=True, timeout=200)
+    values = pd.read_csv("found.csv").groupby("name").value.agg(list)
+    assert (values["rank"], values["mean_rank"]) == ([0] * 3, [0.5] * 3)

@@ -1,6 +1,7 @@
 """PettingZoo's parallel and turn-based envs. What they hand to the loop is the expected count."""
 
 import copy
+import pickle
 from collections import Counter
 
 import numpy as np
@@ -11,7 +12,7 @@ from mpe2 import simple_spread_v4
 from pettingzoo import ParallelEnv
 from pettingzoo.classic import tictactoe_v3
 from pettingzoo.test import api_test, parallel_api_test
-from pettingzoo.utils import parallel_to_aec
+from pettingzoo.utils import BaseParallelWrapper, parallel_to_aec
 from torch import nn
 
 import nbviz
@@ -199,3 +200,46 @@ def test_mistakes_are_named():
     run = nbviz.Run(evaluator=nbviz.Evaluator(by_position, env), show=False)
     with run, pytest.raises(ValueError, match="given the training env"):
         run.watch(env)
+
+
+class NegateObservation(BaseParallelWrapper):
+    def reset(self, seed=None, options=None):
+        observations, infos = self.env.reset(seed, options)
+        return {agent: -seen for agent, seen in observations.items()}, infos
+
+
+class ClipReward(BaseParallelWrapper):
+    def step(self, actions):
+        observations, rewards, *rest = self.env.step(actions)
+        return observations, {agent: min(paid, 1) for agent, paid in rewards.items()}, *rest
+
+
+def test_wrappers_that_would_make_a_curve_wrong_are_named():
+    with nbviz.Run(evaluator=nbviz.Evaluator(by_position, episodes=1), show=False) as run:
+        env = NegateObservation(run.watch(Leaving()))
+        with pytest.warns(UserWarning, match="training env has NegateObservation, and the eval"):
+            env.reset()
+    with nbviz.Run(show=False) as run:
+        with pytest.warns(UserWarning, match="rewards pass through ClipReward"):
+            run.watch(ClipReward(Leaving()))
+        play_parallel(ClipReward(run.watch(Leaving())), lambda observation: 2, 0)
+    assert run.history.episodes.episode_return.tolist() == [12]
+
+
+def test_a_watched_env_of_which_only_copies_are_stepped_says_so():
+    with pytest.warns(UserWarning, match="never stepped itself"), nbviz.Run(show=False) as run:
+        play_parallel(pickle.loads(pickle.dumps(run.watch(spread()))), by_position, 0)
+
+
+def test_each_agents_info_gives_curves_in_training_and_evaluation():
+    class Costly(Leaving):
+        def step(self, actions):
+            *result, infos = super().step(actions)
+            return *result, {agent: {"cost": 0.5} for agent in infos}
+
+    evaluator = nbviz.Evaluator(by_position, episodes=1)
+    with nbviz.Run(evaluator=evaluator, info={"*/cost": "sum"}, show=False) as run:
+        play_parallel(run.watch(Costly()), by_position, 0)
+    for agent, cost in {"early": 1, "late": 2}.items():
+        assert logged(run.history, f"episode/{agent}/cost") == [cost]
+        assert logged(run.history, f"eval/{agent}/cost") == [cost] * 2

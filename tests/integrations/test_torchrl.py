@@ -222,3 +222,35 @@ def test_mistakes_are_named():
     run = nbviz.Run(evaluator=nbviz.Evaluator(q_actor(env), env, episodes=1), show=False)
     with run, pytest.raises(ValueError, match="given the training env"):
         run.watch(env)
+
+
+@pytest.mark.parametrize("how", ["append", "wrap", "nest", "batch", "own env"])
+def test_a_transform_of_observations_that_evaluations_lack_is_named(how):
+    norm = rl.ObservationNorm(loc=0.0, scale=-1.0, in_keys=["observation"])
+    env = rl.SerialEnv(2, cartpole) if how == "batch" else cartpole()
+    evaluator = nbviz.Evaluator(q_actor(env), cartpole() if how == "own env" else None, episodes=1)
+    lacking = pytest.warns(UserWarning, match="training env has ObservationNorm, and the eval")
+    with lacking, nbviz.Run(evaluator=evaluator, show=False) as run:
+        if how == "own env":
+            env = run.watch(env.append_transform(norm))
+        elif how == "append":
+            env = run.watch(env).append_transform(norm)
+        else:
+            env = rl.TransformedEnv(run.watch(env), norm, auto_unwrap=how != "nest")
+        env.rollout(3)
+    assert internal(run.history).env_check.same is False
+
+
+@pytest.mark.parametrize("size", [0, 2])
+def test_single_numbers_of_the_tensordict_are_the_info(size):
+    def make():
+        return cartpole(rl.RewardScaling(0, 0.5, out_keys=["reward_half"]), rl.StepCounter(4))
+
+    env = rl.SerialEnv(size, make) if size else make()
+    evaluator, info = nbviz.Evaluator(q_actor(env), episodes=1), {"step_count": "max"}
+    with nbviz.Run(evaluator=evaluator, info=info, show=False) as run:
+        run.watch(env).rollout(8, break_when_any_done=False)
+    values = run.history.metrics.groupby("name").value.agg(list)
+    assert values["episode/reward_half"] == [2] * 2 * (size or 1)
+    assert values["episode/step_count"] == [4] * 2 * (size or 1)
+    assert values["eval/reward_half"] == [2, 2]

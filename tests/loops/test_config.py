@@ -165,3 +165,13 @@ def test_train_reads_the_settings_off_an_sb3_model(tmp_path):
     with pytest.warns(UserWarning, match=r"settings: gamma was 0.99 and is 0.9\. Its") as caught:
         trained(32, gamma=0.9)
     assert len(caught) == 1
+
+
+def test_the_settings_say_what_vecnormalize_scales():
+    from stable_baselines3 import A2C
+    from stable_baselines3.common.env_util import make_vec_env
+    from stable_baselines3.common.vec_env import VecNormalize
+
+    model = A2C("MlpPolicy", VecNormalize(make_vec_env("CartPole-v1"), norm_reward=False))
+    config = nbviz.train(model, total_steps=5, eval_episodes=0, show=False).history.config
+    assert (config["norm_obs"], config["norm_reward"]) == (True, False)

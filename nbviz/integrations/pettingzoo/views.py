@@ -7,12 +7,13 @@ agents' rewards.
 from __future__ import annotations
 
 from collections.abc import Hashable, Mapping
+from itertools import pairwise
 from statistics import fmean
 from typing import Any, NamedTuple
 
 from gymnasium import spaces
 
-from nbviz.adapters.views import UnknownSpace, View
+from nbviz.adapters.views import UnknownSpace, View, layers
 from nbviz.core.numbers import to_scalar
 
 
@@ -90,6 +91,19 @@ class TeamView(View):
             f"return/{agent}": fmean(returns[agent] for returns in played if agent in returns)
             for agent in agents
         }
+
+    def observation_wrappers(self) -> tuple[str, ...]:
+        """SuperSuit's have no base class in common, so they are known by name or by their space."""
+        return tuple(
+            type(outer).__name__
+            for outer, inner in pairwise(layers(self.env))
+            if "observation" in type(outer).__name__.lower()
+            or any(outer.observation_space(a) != inner.observation_space(a) for a in self.team)
+        )
+
+    def reward_wrapper(self) -> str | None:
+        *wrappers, _ = (type(layer).__name__ for layer in layers(self.env))
+        return next((name for name in wrappers if "reward" in name.lower()), None)
 
     @property
     def spec(self) -> None:  # type: ignore[override]

@@ -5,10 +5,14 @@ from __future__ import annotations
 from collections.abc import Hashable
 from typing import Any
 
+from pettingzoo import AECEnv, ParallelEnv
 from pettingzoo.utils import BaseParallelWrapper, BaseWrapper
 
 from nbviz.adapters.envs import Transparent
 from nbviz.adapters.traits import traits_of
+from nbviz.adapters.views import layers, view_of
+from nbviz.core import checks
+from nbviz.core.info import InfoTally
 from nbviz.core.numbers import to_scalar
 from nbviz.integrations.pettingzoo import views
 from nbviz.integrations.pettingzoo.views import Move, TeamView
@@ -16,6 +20,13 @@ from nbviz.loops.counting import Ended
 from nbviz.loops.env_check import EnvChecker
 from nbviz.loops.reporter import Reporter
 from nbviz.loops.rollout import ReturnReader, read_return
+from nbviz.loops.watch_views import callers
+
+_ONLY_COPIES = (
+    "The watched env was copied, as SuperSuit's concat_vec_envs does, and never stepped itself. "
+    "The steps of copies are not counted. For a Stable-Baselines3 model, leave out run.watch and "
+    "use nbviz.train or SB3Callback."
+)
 
 
 class _TeamCounter:
@@ -25,15 +36,25 @@ class _TeamCounter:
         self._run, self._reader = run, reader
         self._checker = run.adopt(view, traits_of(view), own_score=reader is not None)
         self._returns: dict[Hashable, float] = {}
-        self._length = 0
+        self._length, self._infos = 0, InfoTally(run.info)
+        self._was_reset = self._was_copied = self._was_stepped = False
+        run.report_at_end(self._warn_if_only_copied)
+        if reader is None and (wrapper := view.reward_wrapper()):
+            checks.warn(
+                f"This env's rewards pass through {wrapper}, so the returns shown are not in the "
+                "env's own units. Put that wrapper around the watched env."
+            )
 
     @property
     def checker(self) -> EnvChecker | None:
         """The checker, if it wants this step."""
         return self._checker if self._checker is not None and self._checker.recording else None
 
-    def before_reset(self, seed: int | None, options: dict[str, Any] | None) -> None:
-        self._returns, self._length = {}, 0  # An episode that was abandoned is not reported.
+    def before_reset(self, env: object, seed: int | None, options: dict[str, Any] | None) -> None:
+        self._begin()  # An episode that was abandoned is not reported.
+        if not self._was_reset:
+            self._was_reset = True
+            self._look_outwards(env)
         if self._checker is not None:
             self._checker.before_reset(seed, options)
 
@@ -41,7 +62,8 @@ class _TeamCounter:
         returns, over = self._returns, move.terminated or move.truncated
         for agent, reward in move.rewards.items():
             returns[agent] = returns.get(agent, 0.0) + reward
-        self._length += 1
+        self._length, self._was_stepped = self._length + 1, True
+        self._infos.add(move.infos)
         if checker := self.checker:
             seen = move.observations if observed else None
             checker.after_step(seen, sum(move.rewards.values()), over)
@@ -51,12 +73,28 @@ class _TeamCounter:
         total = sum(returns.values())
         if self._reader is not None:
             total = read_return(self._reader, {"return": returns, **move.infos})  # type: ignore[dict-item]
-        ended = Ended(to_scalar("The return", total), self._length)
-        self._returns, self._length = {}, 0
+        ended = Ended(to_scalar("The return", total), self._length, info=self._infos.summaries())
+        self._begin()
         self._run.report(1, [ended])
         self._run.log({f"episode/return/{agent}": value for agent, value in returns.items()})
 
+    def _begin(self) -> None:
+        self._returns, self._length, self._infos = {}, 0, InfoTally(self._run.info)
+
+    def _look_outwards(self, env: object) -> None:
+        """Wrappers around the watched env are not in the evaluation's env."""
+        envs = (one for one in callers() if isinstance(one, AECEnv | ParallelEnv))
+        *_, outermost = (env, *(one for one in envs if any(part is env for part in layers(one))))
+        if outermost is not env:
+            self._run.adopt_outer(view_of(outermost))
+
+    def _warn_if_only_copied(self) -> list[Ended]:
+        if self._was_copied and not self._was_stepped:
+            checks.warn(_ONLY_COPIES)
+        return []
+
     def __reduce__(self) -> tuple[Any, ...]:
+        self._was_copied = True
         return type(None), ()
 
 
@@ -67,7 +105,7 @@ class WatchedParallel(Transparent, BaseParallelWrapper):  # type: ignore[misc]
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
         if counter := self._counter:
-            counter.before_reset(seed, options)
+            counter.before_reset(self, seed, options)
         result = self.env.reset(seed=seed, options=options)
         if counter and (checker := counter.checker):
             checker.after_reset(views.living(self.env, result[0]))
@@ -92,7 +130,7 @@ class WatchedTurns(Transparent, BaseWrapper):  # type: ignore[misc]
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
         if counter := self._counter:
-            counter.before_reset(seed, options)
+            counter.before_reset(self, seed, options)
         self.env.reset(seed=seed, options=options)
         if counter and (checker := counter.checker):
             checker.after_reset(None)

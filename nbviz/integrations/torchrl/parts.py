@@ -7,6 +7,7 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
+import torch
 from numpy.typing import NDArray
 from torchrl.envs import Compose, ParallelEnv, SerialEnv, Transform, TransformedEnv
 
@@ -112,6 +113,20 @@ def first_member(batch: Any) -> Any:
     return batch.create_env_fn[0](**batch.create_env_kwargs[0])
 
 
-def changes_rewards(transform: Any, reward_keys: Iterable[Any]) -> bool:
-    written = vars(transform).get("_out_keys") or ()
-    return not set(map(name, written)).isdisjoint(map(name, reward_keys))
+def writers(transforms: Iterable[Any], keys: Iterable[Any]) -> tuple[str, ...]:
+    """The names of the transforms that write to any of these keys."""
+    wanted = set(map(name, keys))
+    return tuple(
+        type(transform).__name__
+        for transform in transforms
+        if wanted.intersection(map(name, vars(transform).get("_out_keys") or ()))
+    )
+
+
+def single_numbers(data: Any) -> dict[str, Any]:
+    """The entries with one number for each env, which stand for Gymnasium's ``info``."""
+    return {
+        name(key): tensor
+        for key, tensor in data.items(True, True)
+        if isinstance(tensor, torch.Tensor) and tensor.numel() == data.numel()
+    }

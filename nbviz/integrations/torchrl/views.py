@@ -61,11 +61,11 @@ class TorchRLView(View):
         while isinstance(base, parts.BATCHED):
             with isolated():
                 base, inside = parts.split(parts.first_member(base))
-            scaling = (one for one in inside if parts.changes_rewards(one, base.reward_keys))
-            self._scaled_inside += [type(one).__name__ for one in scaling]
+            self._scaled_inside += parts.writers(inside, base.reward_keys)
             transforms, take = inside + transforms, _for_one_env
         kept = [one for one in transforms if type(one).__name__ not in _LEFT_OUT]
         learning = {place: one for place, one in enumerate(kept, 1) if hasattr(one, "frozen_copy")}
+        self._changers = parts.writers(kept, base.observation_spec.keys(True, True))
         tap = parts.Tap(base)
         super().__init__(TransformedEnv(base, Compose(tap, *map(take, kept))))
         self._seen, self._originals = tap.seen, _Originals(env, learning)
@@ -79,6 +79,8 @@ class TorchRLView(View):
         )
         observed = base.observation_spec[self._first or ...].items(True, True)
         self.observation_space = _one_or_dict({parts.name(k): _box(spec) for k, spec in observed})
+        own = (*self.env.done_keys, *base.reward_keys, "is_init", "step_count")
+        self._not_info = set(map(parts.name, own))
         self.data: Any = None
 
     @property
@@ -96,6 +98,9 @@ class TorchRLView(View):
 
     def policy(self, policy: Any, *, deterministic: bool) -> Policy:
         return _OnView(policy, self, deterministic=deterministic)
+
+    def observation_wrappers(self) -> tuple[str, ...]:
+        return self._changers
 
     def get_action_meanings(self) -> list[str] | None:
         base = self.innermost
@@ -172,14 +177,8 @@ class TorchRLView(View):
 
     def _info(self, data: Any) -> dict[str, float]:
         """The single numbers that transforms add, such as ``episode_reward``."""
-        own = {*self.env.done_keys, *self.env.reward_keys, "is_init", "step_count"}
-        return {
-            parts.name(key): float(tensor[self._first])
-            for key, tensor in data.items(True, True)
-            if key not in own
-            and isinstance(tensor, torch.Tensor)
-            and tensor.numel() == data.numel()
-        }
+        found = parts.single_numbers(data).items()
+        return {name: float(one[self._first]) for name, one in found if name not in self._not_info}
 
     def _take_statistics(self) -> None:
         """Each ``VecNorm`` is replaced by a frozen copy of the user's, as that is now."""

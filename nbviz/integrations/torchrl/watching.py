@@ -11,7 +11,7 @@ import numpy as np
 from torchrl.envs import Compose, Transform, TransformedEnv
 
 from nbviz.adapters.traits import traits_of
-from nbviz.adapters.views import View
+from nbviz.adapters.views import View, view_of
 from nbviz.core import checks
 from nbviz.core.events import Need
 from nbviz.core.internal import internal
@@ -20,6 +20,7 @@ from nbviz.integrations.torchrl.parts import Seen, Tap
 from nbviz.loops.counting import Ended, EpisodeCounter
 from nbviz.loops.reporter import Reporter
 from nbviz.loops.rollout import ReturnReader, read_return
+from nbviz.loops.watch_views import callers
 
 _playing = ContextVar("playing", default=False)
 _ELSEWHERE = (
@@ -99,14 +100,15 @@ class _Counter:
         self._run, self._reader, self._view, self._seen = run, reader, view, seen
         self._history = internal(run.context.history)
         self._done_keys, self._reset_keys = list(env.done_keys), list(env.reset_keys)
-        self._counter = EpisodeCounter(env.batch_size.numel(), Need.NOTHING)
+        self._transforms: int | None = len(parts.split(env)[1])
+        """How many there were at ``watch``; ``None`` after the first step."""
+        self._counter = EpisodeCounter(env.batch_size.numel(), Need.NOTHING, info=run.info)
         self._stepped = np.zeros(env.batch_size.numel(), dtype=bool)
         """Which envs are in an episode that has had a step."""
         self._last: Any = None
         self._generator: Any = None
         self._checker = run.adopt(view, traits_of(view), own_score=reader is not None)
-        if self._checker is not None and env.batch_size:
-            self._checker.abandon()  # The view's env is not one of those that train.
+        self._is_batch = bool(env.batch_size)
         seen.observes = self._is_checking()
         run.report_at_end(self._late_ends)
 
@@ -123,7 +125,7 @@ class _Counter:
         ended = self._late_ends()
         self._seen.take_rewards()  # A transform may take steps of its own in a reset.
         if data.numel() != len(self._stepped):  # A stateless env takes batches of any size.
-            self._counter = EpisodeCounter(data.numel(), Need.NOTHING)
+            self._counter = EpisodeCounter(data.numel(), Need.NOTHING, info=self._run.info)
             self._stepped = np.zeros(data.numel(), dtype=bool)
         which = parts.flags(given, self._reset_keys, "_reset")
         which = np.ones_like(self._stepped) if which is None else which
@@ -136,15 +138,33 @@ class _Counter:
             self._run.report(0, ended)
 
     def step(self, given: Any, data: Any) -> None:
+        if self._transforms is not None:
+            self._look_outwards()
         rewards, asked = self._seen.take_rewards(), parts.flags(given, (), "_step")
         live = np.ones_like(self._stepped) if asked is None else asked
         self._counter.count(live, rewards)
+        if not self._run.info.ignores(data.keys()):
+            self._counter.infos.add(parts.single_numbers(data), live, None)
         self._stepped |= live
         self._last = data
         ended = self._late_ends()
         if (checker := self._checker) is not None and checker.recording:
             self._check(checker, given, rewards, bool(ended))
         self._run.report(int(np.count_nonzero(live)), ended)
+
+    def _look_outwards(self) -> None:
+        """Transforms that were added after ``watch`` are not in the evaluation's env."""
+        known, self._transforms = self._transforms, None
+        if self._checker is None:
+            return
+        *_, outermost = (None, *filter(self._is_watched_by_this, callers()))
+        if outermost is not None and len(parts.split(outermost)[1]) != known:
+            self._run.adopt_outer(view_of(outermost))
+        if self._is_batch and self._checker.waiting:
+            self._checker.abandon()  # The view's env is not one of those that train.
+
+    def _is_watched_by_this(self, env: object) -> bool:
+        return any(isinstance(one, Watch) and one.counter is self for one in parts.split(env)[1])
 
     def _check(self, checker: Any, given: Any, rewards: Any, ended: bool) -> None:
         action = self._view.action_in(given)
@@ -186,7 +206,8 @@ class _Counter:
         return games
 
     def _is_checking(self) -> bool:
-        return self._checker is not None and (self._checker.waiting or self._checker.recording)
+        checker = None if self._is_batch else self._checker
+        return checker is not None and (checker.waiting or checker.recording)
 
     def __deepcopy__(self, memo: object) -> None:
         return None
