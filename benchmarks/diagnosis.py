@@ -7,8 +7,9 @@ whose envs and seeds are not among the held-out ones. A fault is found if a find
 that fits it. A run is healthy if nothing was planted in it, however little it learned. Each run is
 diagnosed from its folder, with its env passed in, which is what a run in memory has.
 
-Run with ``python -m benchmarks.diagnosis FOLDER [tuning | held-out] [ROUNDS]``. A round takes about
-six minutes of one core. Trainings that are in the folder already are not repeated.
+Run with ``python -m benchmarks.diagnosis FOLDER [tuning | held-out] [ROUND ...]``. Each round has
+its own seeds, and takes about ten minutes of one core.
+Trainings that are in the folder already are not repeated.
 """
 
 import argparse
@@ -25,7 +26,7 @@ def main() -> None:
     parser = argparse.ArgumentParser()
     parser.add_argument("folder", type=Path)
     parser.add_argument("group", nargs="?", choices=SETUPS, default="held-out")
-    parser.add_argument("rounds", nargs="?", type=int, default=2)
+    parser.add_argument("rounds", nargs="*", type=int, default=[0, 1])
     given = parser.parse_args()
     results = defaultdict(list)
     for case in cases(given.group, given.rounds):

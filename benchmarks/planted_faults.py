@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -19,6 +20,10 @@ class Setup(NamedTuple):
     steps: int
     options: tuple = ()
 
+    @property
+    def envs(self) -> int:
+        return 4 if self.agent.endswith("normalised") else 1
+
 
 SETUPS = {
     "tuning": [
@@ -28,6 +33,7 @@ SETUPS = {
         Setup("QLearning", "CliffWalking-v1", 20_000),
         Setup("PPO", "Pendulum-v1", 40_000),
         Setup("SB3 PPO", "CartPole-v1", 6_000),
+        Setup("SB3 PPO normalised", "Walker2d-v5", 8_000),
     ],
     "held-out": [
         Setup("PPO", "InvertedPendulum-v5", 12_000),
@@ -35,7 +41,8 @@ SETUPS = {
         Setup("QLearning", "Taxi-v4", 100_000),
         Setup("DQN", "MountainCar-v0", 25_000, (("hold", 25), ("final_epsilon", 0.3))),
         Setup("PPO", "Reacher-v5", 15_000),
-        Setup("SB3 PPO", "InvertedPendulum-v5", 6_000),
+        Setup("SB3 PPO", "InvertedDoublePendulum-v5", 8_000),
+        Setup("SB3 PPO normalised", "Hopper-v5", 8_000),
     ],
 }
 FIRST_SEED = {"tuning": 0, "held-out": 100}
@@ -48,8 +55,12 @@ FAULTS = {  # Each with the kinds of finding that count as having found it.
     "observations x 1,000": {"observation_scale"},
     "NaN": {"not_finite"},
     "ignored action": NOT_LEARNING | {"no_reward"},
-    "inverted half-way": {"collapse"},
+    "inverted half-way": {"collapse", "value_mismatch"},
     "other evaluation env": {"evaluation_gap"},
+}
+HARMLESS = {
+    "QLearning": ("learning rate of 1", "observations x 1,000"),
+    "SB3 PPO normalised": ("observations x 1,000",),
 }
 
 
@@ -64,14 +75,13 @@ class Case(NamedTuple):
         return words.replace(",", "").replace(" ", "_")
 
 
-def cases(group: str, rounds: int) -> list[Case]:
+def cases(group: str, rounds: Iterable[int]) -> list[Case]:
     """A round has, for each setup, four healthy runs and one with each fault that applies."""
     found = []
-    for number in range(rounds):
+    for number in rounds:
         for turn, fault in enumerate([None, *[*FAULTS][:4], None, None, *[*FAULTS][4:], None]):
             for place, setup in enumerate(SETUPS[group]):
-                tabular = setup.agent == "QLearning"
-                if not (tabular and fault in ("learning rate of 1", "observations x 1,000")):
+                if fault not in HARMLESS.get(setup.agent, ()):
                     seed = FIRST_SEED[group] + 13 * number + turn + place
                     found.append(Case(setup, fault, seed))
     return found
@@ -111,7 +121,7 @@ def make_env(case: Case, *, evaluation: bool) -> gym.Env:
     """Most faults come in two forms, which alternate with the seed."""
     name, odd = case.setup.env, case.seed % 2
     env = gym.make(name, **{"max_episode_steps": 200} if name.startswith("Cliff") else {})
-    space = env.observation_space
+    space, steps = env.observation_space, case.setup.steps // case.setup.envs
     match case.fault:
         case "inverted reward":
             return Faulty(wrappers.RecordEpisodeStatistics(env) if odd else env, "invert")
@@ -124,11 +134,11 @@ def make_env(case: Case, *, evaluation: bool) -> gym.Env:
             )
         case "NaN" if not evaluation:
             part = "observation" if odd and isinstance(space, gym.spaces.Box) else "reward"
-            return Faulty(env, f"NaN {part}", case.setup.steps * 2 // 5)
+            return Faulty(env, f"NaN {part}", steps * 2 // 5)
         case "ignored action":
             return Faulty(env, "random action" if odd else "fixed action")
         case "inverted half-way" if not evaluation:
-            return Faulty(wrappers.RecordEpisodeStatistics(env), "invert", case.setup.steps)
+            return Faulty(wrappers.RecordEpisodeStatistics(env), "invert", steps)
         case "other evaluation env" if evaluation:
             if isinstance(space, gym.spaces.Box):
                 return wrappers.TransformObservation(env, np.negative, space)
@@ -141,10 +151,20 @@ def train(case: Case, folder) -> None:
     options = dict(setup.options, seed=case.seed)
     if case.fault == "learning rate of 1":
         options["learning_rate"] = 1.0
-    if setup.agent == "SB3 PPO":
+    if setup.agent.startswith("SB3"):
         from stable_baselines3 import PPO
+        from stable_baselines3.common.monitor import Monitor
+        from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
-        options = {"learning_rate": 1e-3, "n_steps": 512, "batch_size": 128, **options}
+        if setup.envs > 1:
+            makers = [lambda: Monitor(make_env(case, evaluation=False))] * setup.envs
+            env = VecNormalize(DummyVecEnv(makers))
+        options = {
+            "learning_rate": 1e-3,
+            "n_steps": 512 // setup.envs,
+            "batch_size": 128,
+            **options,
+        }
         agent = PPO("MlpPolicy", env, device="cpu", **options)
     else:
         agent = getattr(agents, setup.agent)(env, **options)

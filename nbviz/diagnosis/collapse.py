@@ -13,7 +13,8 @@ from nbviz.diagnosis.returns import Curve, Level
 
 _FEWEST_POINTS = 6
 _STAYED = 3
-"""Of up to twelve spans of the run."""
+"""Of up to twelve spans of the run. One fewer will do where they hold ``_MANY`` returns."""
+_MANY = 30
 _ERRORS = 4
 _OF_THE_GAIN, _OF_THE_BEST = 0.5, 0.3
 _ADVICE = (
@@ -73,7 +74,7 @@ def _spans(evidence: Evidence, name: str, curve: Curve) -> list[tuple[float, Lev
 def _fall(spans: list[tuple[float, Level]]) -> _Fall | None:
     levels = [level for _, level in spans]
     # Not the first: an untrained policy may be lucky, and of many envs the quickest end first.
-    peak = max(range(1, len(spans) - _STAYED), key=lambda index: levels[index].mean)
+    peak = max(range(1, len(spans) - _STAYED + 1), key=lambda index: levels[index].mean)
     best, start = levels[peak], min(levels[: peak + 1], key=lambda level: level.mean)
     least = _OF_THE_BEST * abs(best.mean)
     if best.above(start, _ERRORS):
@@ -81,9 +82,9 @@ def _fall(spans: list[tuple[float, Level]]) -> _Fall | None:
     first = len(levels)
     while first > peak + 1 and levels[first - 1].mean < best.mean - least:
         first -= 1
-    if len(levels) - first < _STAYED:
-        return None
     sizes = [level.size for level in levels[first:]]
+    if len(sizes) < _STAYED - (sum(sizes) >= _MANY):
+        return None
     mean = float(np.average([level.mean for level in levels[first:]], weights=sizes))
     if not best.above(Level(mean, best.deviation, sum(sizes)), _ERRORS):
         return None

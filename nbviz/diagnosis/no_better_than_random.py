@@ -67,7 +67,8 @@ def _gain_in_training(evidence: Evidence, random: Level) -> Level | None:
     """Where training ends, if that is above random actions, or its own start on other seeds."""
     if (curve := evidence.comparable_training) is None:
         return None
-    end, start = curve.part(0.8, 1), curve.part(0, 0.1)
+    start, end, very_end = curve.part(0, 0.1), curve.part(0.8, 1), curve.part(0.92, 1)
+    end = very_end if end.above(very_end, 2) else end  # It is still falling.
     return end if end.above(random, 3) or end.above(start, 3) else None
 
 

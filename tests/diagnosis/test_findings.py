@@ -217,6 +217,14 @@ def test_a_collapse_is_a_fall_that_stays(offset):
     assert kinds(logged(np.r_[rise, [40] * 100, [400] * 50] + noise)) == []
 
 
+def test_a_late_fall_counts_once_many_episodes_have_shown_it():
+    rise = np.r_[np.linspace(20, 400, 100), [400] * 100] + np.random.default_rng(0).normal(
+        0, 30, 200
+    )
+    assert kinds(logged(np.r_[rise, [20] * 40])) == ["collapse"]
+    assert kinds(logged(np.r_[rise[::4], [20] * 10])) == []
+
+
 def test_noise_around_a_level_or_a_rise_is_never_a_collapse():
     rng = np.random.default_rng(0)
     for count in rng.integers(6, 400, size=150):
