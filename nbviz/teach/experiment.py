@@ -10,15 +10,16 @@ import ipywidgets
 
 from nbviz.adapters import envs
 from nbviz.comparison.comparing import Comparison, compare
+from nbviz.comparison.options import Limits, Options
 from nbviz.core import checks
 from nbviz.core.events import Callback
-from nbviz.core.internal import internal
-from nbviz.display import images
 from nbviz.display.viewer import Status
 from nbviz.loops.callback_list import as_callbacks
 from nbviz.loops.run import Run
 from nbviz.plot import Returns
 from nbviz.teach.controls import make_controls, read, value_text
+from nbviz.teach.press_guard import PressGuard
+from nbviz.teach.results import Results, readable
 from nbviz.training import train
 
 _HINT = "Choose settings and press Train. The kernel's interrupt button ends a training early."
@@ -27,8 +28,8 @@ _HINT = "Choose settings and press Train. The kernel's interrupt button ends a t
 class Experiment(ipywidgets.VBox):  # type: ignore[misc]
     """Sliders and menus for an agent's hyperparameters, and a Train button.
 
-    Each press trains a new agent under the live dashboard, and adds its curve to a comparison.
-    A curve's label names the settings that differ from those that the panel started with.
+    Each press trains a new agent under the live dashboard, and adds it to a chart and a table.
+    Its label names the settings that differ from those that the panel started with.
 
     >>> from nbviz import agents
     >>> panel = Experiment(agents.QLearning, "FrozenLake-v1", total_steps=500)
@@ -47,6 +48,8 @@ class Experiment(ipywidgets.VBox):  # type: ignore[misc]
         callbacks: Of each training. By default ``[plot.Returns()]``.
         eval_episodes: Of each evaluation; 0 for none.
         metric: What the comparison shows, as in :func:`nbviz.compare`.
+        ylim: The comparison's ``(low, high)``, where either may be ``None``. By default it leaves
+            out early values that lie so far away that the final ones would look alike.
 
     Attributes:
         controls: The widget of each setting.
@@ -65,6 +68,7 @@ class Experiment(ipywidgets.VBox):  # type: ignore[misc]
         callbacks: Iterable[Callback] | None = None,
         eval_episodes: int = 3,
         metric: str = "return",
+        ylim: Limits | None = None,
     ) -> None:
         if not callable(agent) or (hasattr(agent, "learn") and not isinstance(agent, type)):
             raise TypeError(
@@ -72,6 +76,7 @@ class Experiment(ipywidgets.VBox):  # type: ignore[misc]
                 f"function, such as agents.QLearning, not {agent!r:.60}."
             )
         self._make, self._env, self._metric = agent, env, metric
+        self._ylim = Options(metric, ylim=ylim).ylim  # Checked now, and not after a training.
         self._total_steps = checks.count("total_steps", total_steps)
         self._eval_episodes = checks.count("eval_episodes", eval_episodes, least=0)
         self._callbacks = [Returns()] if callbacks is None else as_callbacks(callbacks)
@@ -86,20 +91,21 @@ class Experiment(ipywidgets.VBox):  # type: ignore[misc]
             ipywidgets.Button(description="Train", button_style="primary"),
             ipywidgets.Button(description="Clear curves"),
         ]
-        self._buttons[0].on_click(self._pressed)
+        self._buttons[0].add_class("nbviz-train").on_click(self._pressed)
         self._buttons[1].on_click(self._clear)
         self._message = ipywidgets.HTML(Status(_HINT).as_html())
-        self._live, self._curves = ipywidgets.Output(), ipywidgets.Box()
-        self._picture = ipywidgets.Image(format="png", layout={"max_width": "100%"})
+        self._live, self._results, self._guard = ipywidgets.Output(), Results(metric), PressGuard()
         wrapping = {"flex_flow": "row wrap", "align_items": "flex-start"}
         super().__init__(
             [
                 ipywidgets.Box(list(self.controls.values()), layout=wrapping),
                 ipywidgets.Box([*self._buttons, self._message], layout=wrapping),
                 self._live,
-                self._curves,
+                self._results.box,
+                self._guard,
             ]
         )
+        self.add_class("nbviz-experiment")
 
     def train(self) -> Run:
         """Do what the button does, but let an error rise."""
@@ -120,21 +126,24 @@ class Experiment(ipywidgets.VBox):  # type: ignore[misc]
                 output=self._live,
             )
             self.runs[label], self.agents[label] = run, agent
-            self._add_curve(label)
+            if run.history.status == "interrupted":
+                self._message.value = Status(f"Interrupted at step {run.step:,}.").as_html()
+            self._add_result(label)
             return run
         finally:
             self._enable(True)
             self._busy.release()
 
     def _pressed(self, _: object) -> None:
-        if self._busy.locked():
-            return
         try:
-            self.train()
+            if not self._busy.locked():
+                self.train()
         except KeyboardInterrupt:
             self._message.value = Status("Interrupted.").as_html()
         except Exception as error:  # From a handler it would go to a log that nobody reads.
             self._message.value = Status(f"{type(error).__name__}: {error}").as_html()
+        finally:
+            self._guard.handled += 1
 
     def _label(self) -> str:
         now = {name: value_text(control) for name, control in self.controls.items()}
@@ -146,19 +155,19 @@ class Experiment(ipywidgets.VBox):  # type: ignore[misc]
             label = f"{base} ({repeat})"
         return label
 
-    def _add_curve(self, label: str) -> None:
+    def _add_result(self, label: str) -> None:
         drawn = [] if self.comparison is None else list(self.comparison.table.index)
         groups = {name: self.runs[name] for name in (*drawn, label)}
-        self.comparison = compare(groups, metric=self._metric, band=None)
-        pixels, scale = internal(self.comparison).pixels()
-        self._picture.value = images.png(pixels)
-        self._picture.width = str(pixels.shape[1] // scale)
-        self._curves.children = [self._picture]
+        try:
+            comparison = compare(groups, metric=self._metric, band=None, ylim=self._ylim)
+            self.comparison = readable(comparison)
+        finally:  # A run with no curve still gets its row.
+            self._results.show(self.runs, self.comparison)
 
     def _clear(self, _: object) -> None:
         if not self._busy.locked():
             self.runs, self.agents, self.comparison = {}, {}, None
-            self._curves.children = []
+            self._results.show({}, None)
 
     def _enable(self, enabled: bool) -> None:
         for widget in (*self._buttons, *self.controls.values()):

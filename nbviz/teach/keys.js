@@ -29,10 +29,13 @@ function render({ model, el }) {
     if (event.detail > 0) panel.focus({ preventScroll: true });
   });
   listen("keydown", (event) => {
-    if (event.ctrlKey || event.metaKey || event.altKey) return;
+    const notebooks = event.key === "Escape" || (event.key === "Enter" && event.shiftKey);
+    if (event.key === "Escape") /** @type {HTMLElement} */ (event.target).blur();
+    if (event.ctrlKey || event.metaKey || event.altKey || notebooks) return;
+    event.stopImmediatePropagation(); // No plain key reaches the notebook, where D, D deletes a cell.
+    if (event.key.startsWith("Arrow")) event.preventDefault();
     if (!model.get("bound").includes(event.key)) return;
     event.preventDefault();
-    event.stopImmediatePropagation();
     model.send({ key: event.key });
   });
   return () => stop.abort();

@@ -8,7 +8,7 @@ from pathlib import Path
 import anywidget
 import traitlets
 
-_HINT = "Click the picture or a button, and then the keys work."
+_HINT = "Click the picture or a button, and then the keys work. Esc gives them back."
 ARROWS = {"ArrowLeft": "←", "ArrowDown": "↓", "ArrowUp": "↑", "ArrowRight": "→"}
 _BY_NAME = {"left": "ArrowLeft", "down": "ArrowDown", "up": "ArrowUp", "right": "ArrowRight"}
 _BY_NAME |= {"west": "ArrowLeft", "south": "ArrowDown", "north": "ArrowUp", "east": "ArrowRight"}

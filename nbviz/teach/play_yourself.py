@@ -151,10 +151,11 @@ class PlayYourself(ipywidgets.VBox):  # type: ignore[misc]
                 pixels, width = pixels.repeat(scale, axis=0).repeat(scale, axis=1), width * scale
             self._picture.value = images.png(pixels)
             self._picture.width = str(min(width, _WIDTHS[1]))
-        parts = [f"step {len(episode):,}"]
+        # As in the player, step i is the state in which action i is chosen.
+        parts = [f"step {len(episode):,}", f"return so far {_number(episode.episode_return)}"]
         if len(episode):
-            parts += [self._names[episode.actions[-1]], f"reward {_number(episode.rewards[-1])}"]
-        parts.append(f"return {_number(episode.episode_return)}")
+            action, reward = self._names[episode.actions[-1]], _number(episode.rewards[-1])
+            parts.append(f"at step {len(episode) - 1:,}, {action} earned {reward}")
         if attempt.over:
             parts.append("the episode has ended" if episode.terminated else "cut off")
         rewards = ", ".join(map(_number, episode.rewards[-_RECENT_REWARDS:])) or "none yet"

@@ -1,10 +1,12 @@
 import functools
+import re
 
 import ipywidgets
 import pytest
 
 import nbviz
 from nbviz import agents, teach
+from nbviz.core.internal import internal
 
 
 def lake(**options):
@@ -14,6 +16,11 @@ def lake(**options):
 
 def button(panel, label):
     return next(b for b in panel.children[1].children if b.description == label)
+
+
+def table(panel):
+    rows = re.findall("<tr>(.*?)</tr>", panel.children[3].children[0].value)
+    return [re.findall(">([^<]+)</t[dh]>", row) for row in rows]
 
 
 @pytest.mark.parametrize("kind", agents.__all__)
@@ -38,6 +45,46 @@ def test_each_press_adds_a_curve_labelled_by_what_changed():
     button(panel, "Clear curves").click()
     button(panel, "Train").click()
     assert list(panel.comparison.table.index) == list(panel.agents) == [changed]
+
+
+def test_the_ends_of_two_cliff_walkers_can_be_read_from_the_axis_and_the_table():
+    controls = {"sarsa": [False, True], "final_epsilon": [0.0]}
+    panel = teach.Experiment(
+        agents.QLearning, "CliffWalking-v1", total_steps=30_000, controls=controls, eval_episodes=0
+    )
+    first = panel.train()
+    panel.controls["sarsa"].value = True
+    second = panel.train()
+    ends = [run.history.episodes.episode_return.iloc[-1] for run in (first, second)]
+    assert ends[0] == -13 > ends[1]
+    assert [row[:3] for row in table(panel)] == [
+        ["settings", "steps", "final return"],
+        ["defaults", "30,000", "−13"],
+        ["sarsa=True", "30,000", f"−{-ends[1]:g}"],
+    ]
+    low, high = internal(panel.comparison).scene.panels[0].charts[0].y_limits
+    assert -120 < low < ends[1] < ends[0] < high < 0
+
+
+@pytest.mark.filterwarnings("ignore:The training was interrupted", "ignore:This comparison")
+def test_an_interrupted_run_is_marked_and_smoothed_like_the_others():
+    class Impatient(nbviz.Callback):
+        def on_train_episode_end(self, context):
+            if stop and len(context.history.episodes) == stop:
+                raise KeyboardInterrupt
+
+    panel, stop = lake(total_steps=2_000, callbacks=[Impatient()], eval_episodes=1), 0
+    whole = panel.train()
+    stop = 30
+    button(panel, "Train").click()
+    steps = panel.runs["defaults (2)"].step
+    assert [row[:2] for row in table(panel)[1:]] == [
+        ["defaults", "2,000"],
+        ["defaults (2)", f"{steps} (interrupted)"],
+    ]
+    assert table(panel)[1][-1] == f"{whole.history.evaluations.return_mean.iloc[-1]:g}"
+    windows = [summary.windows for summary in internal(panel.comparison).summaries]
+    assert windows == [[len(whole.history.episodes) // 25]] * 2
 
 
 def test_a_pair_is_a_slider_and_a_list_or_dict_a_menu():
@@ -99,6 +146,8 @@ def test_wrong_arguments_are_named():
         lake(controls={"lr": (0, 1)})
     with pytest.raises(ValueError, match=r"Write \(low, high\)"):
         lake(controls={"gamma": (1, 0)})
+    with pytest.raises(ValueError, match="ylim must be"):
+        lake(ylim=(1, 0))
 
 
 @pytest.mark.parametrize("make", [lake, lambda: teach.PlayYourself("FrozenLake-v1")])

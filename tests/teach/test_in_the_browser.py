@@ -3,6 +3,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 from support.lab import PATIENCE
+from support.stamp import Seen
 
 pytestmark = pytest.mark.browser
 TRACK = ".noUi-target, .ui-slider"  # In ipywidgets 8, and in 7.
@@ -19,20 +20,21 @@ def test_a_student_trains_twice_and_scrubs_through_the_value_map(lab):
         "values.widget()",
     )
     cell = lab.run(0)
-    train, pictures = cell.get_by_role("button", name="Train"), cell.locator("img.widget-image")
-    train.click()
+    train = cell.get_by_role("button", name="Train", exact=True)
+    cell.locator("[data-guarding]").wait_for(state="attached")
+    train.dblclick()
     cell.get_by_text("defaults ·").wait_for()
-    expect(pictures).to_have_count(2, timeout=PATIENCE)  # The dashboard, and the comparison.
-    first = pictures.last.get_attribute("src")
+    cell.get_by_role("cell", name="defaults").wait_for()
 
     cell.get_by_label("sarsa").select_option("True")
     gamma = cell.locator(".widget-slider", has_text="gamma").locator(TRACK)
     gamma.click(position={"x": 1, "y": 2})
-    train.click()
-    expect(pictures.last).not_to_have_attribute("src", first, timeout=PATIENCE)
+    expect(train).to_be_enabled(timeout=PATIENCE)
+    train.evaluate("button => { button.click(); button.click(); }")  # Before the kernel answers.
+    cell.get_by_role("button", name="sarsa=True").wait_for()  # In the comparison's legend.
     found = lab.run(1).locator(".jp-OutputArea-output").inner_text().strip()
     assert re.fullmatch(r"\['defaults', 'gamma=(0\.5\d?), sarsa=True'\] \1", found), found
-    assert pictures.count() == 2
+    assert cell.get_by_role("row").count() == 3
 
     cell = lab.run(2)
     cell.get_by_text("step 2,000").wait_for()
@@ -53,7 +55,7 @@ def test_a_student_walks_the_cliff_by_button_and_key_and_replays_it_beside_the_a
     cell.get_by_text("then the keys work").wait_for()
     start = cell.locator("img").get_attribute("src")
     cell.get_by_role("button", name="right").click()
-    cell.get_by_text("step 1 · right · reward −100 · return −100").wait_for()
+    cell.get_by_text("step 1 · return so far −100 · at step 0, right earned −100").wait_for()
     for key in ["ArrowUp", *["ArrowRight"] * 11]:
         keyboard.press(key)
     cell.get_by_text("step 13 ·").wait_for()
@@ -63,10 +65,15 @@ def test_a_student_walks_the_cliff_by_button_and_key_and_replays_it_beside_the_a
     keyboard.press("ArrowLeft")  # This one is the editor's.
     cell.locator("img").click()
     keyboard.press("ArrowDown")
-    cell.get_by_text("step 14 · down · reward −1 · return −113 · the episode has ended").wait_for()
+    cell.get_by_text("step 14 · return so far −113 · at step 13, down earned −1 · the e").wait_for()
+    for key in "dd":
+        keyboard.press(key)
+    assert lab.page.locator(".jp-Notebook .jp-CodeCell").count() == 2
 
     cell.get_by_role("button", name="Replay").click()
     expect(cell.locator("video:visible")).to_have_count(2, timeout=PATIENCE)
+    Seen(cell).seek(1)  # The same number as in the game is the same state.
+    assert Seen(cell).facts("pinned") == ["up", "-1", "-100"]
     lab.run(1).get_by_text(str([1, 0, *[1] * 11, 2])).wait_for()
     cell.get_by_role("button", name="Start again").click()
-    cell.get_by_text("step 0 · return 0").wait_for()
+    cell.get_by_text("step 0 · return so far 0").wait_for()

@@ -19,7 +19,7 @@ def buttons(game):
 def test_an_attempt_has_the_env_s_rewards_and_a_frame_for_each_state():
     game = teach.PlayYourself("CliffWalking-v1")
     game.step(RIGHT)
-    assert "step 1 · right · reward −100 · return −100" in status(game)
+    assert "step 1 · return so far −100 · at step 0, right earned −100" in status(game)
     for action in [UP, *[RIGHT] * 11, DOWN, UP]:  # The last comes after the end.
         game.step(action)
     (mine,) = game.replay().episodes
