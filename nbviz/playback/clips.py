@@ -93,10 +93,19 @@ class EvaluationClips(Callback):
         if before is not None and drop == (key.evaluation - 1, key.evaluation):
             self._prepare_drop(key.evaluation, before, evaluation)
 
+    def on_train_end(self, context: AgentContext) -> None:
+        """Render in spare time what ``replay`` will show of the best and the last evaluation."""
+        history = internal(context.history)
+        if self._cache.packed_env is None or not (played := history.numbered_evaluations()):
+            return
+        rows = list(played)
+        for at in selection.best_and_last(np.asarray(history.evaluations["return_mean"])[rows]):
+            evaluation = played[rows[at]]
+            if (number := selection.more_typical(evaluation, WATCHED_EPISODE)) is not None:
+                self._request_spare(EpisodeKey(rows[at], number), evaluation)
+
     def _prepare_drop(self, row: int, before: Evaluation, after: Evaluation) -> None:
         """Render in spare time what ``replay`` will show of the largest drop."""
-        if (env := self._cache.packed_env) is None:
-            return
         while self._spare:
             self._spare.pop().cancel()
         numbers = selection.fallen(before, after, WATCHED_EPISODE)
@@ -104,9 +113,13 @@ class EvaluationClips(Callback):
         wanted[1:1] = [(EpisodeKey(row - 1, number), before) for number in numbers[:1]]
         for key, evaluation in reversed(wanted):
             if key.episode != WATCHED_EPISODE:
-                job = worker.Job(env, partial(self._take, key, evaluation), _OPTIONS)
-                self._spare.append(future := worker.submit(job, worker.Priority.SPARE))
-                future.add_done_callback(partial(self._spare_done, key))
+                self._request_spare(key, evaluation)
+
+    def _request_spare(self, key: EpisodeKey, evaluation: Evaluation) -> None:
+        if (env := self._cache.packed_env) is not None:
+            job = worker.Job(env, partial(self._take, key, evaluation), _OPTIONS)
+            self._spare.append(future := worker.submit(job, worker.Priority.SPARE))
+            future.add_done_callback(partial(self._spare_done, key))
 
     def _spare_done(self, key: EpisodeKey, future: Future[Film]) -> None:
         if not future.cancelled() and future.exception() is None:

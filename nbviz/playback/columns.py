@@ -18,6 +18,8 @@ Json: TypeAlias = dict[str, Any]
 _ACTION_LETTERS = 120
 _MOST_PARTS = 12
 _TURN = "turn/"
+REWARD = "reward/"
+"""How the name of an agent's own reward begins, among the entries of ``info``."""
 
 
 def column(rows: ArrayLike) -> Json | None:
@@ -57,6 +59,24 @@ def turns(recorded: Mapping[str, Floats], steps: int) -> list[Any]:
         [name.removeprefix(_TURN), column(np.nan_to_num(values[: steps + 1]))]
         for name, values in recorded.items()
         if name.startswith(_TURN)
+    ]
+
+
+def agents(taken: NDArray[Any], recorded: Mapping[str, Floats]) -> list[Json]:
+    """Each agent's actions and rewards, where an action is a dict of agents that get rewards."""
+    moves = [{str(who): move for who, move in one.items()} for one in taken if type(one) is dict]
+    names = [name.removeprefix(REWARD) for name in recorded if name.startswith(REWARD)]
+    if len(moves) < len(taken) or not any(name in move for move in moves for name in names):
+        return []
+    return [
+        {
+            "name": name,
+            "actions": [
+                _action_text(move[name])[:_ACTION_LETTERS] if name in move else "" for move in moves
+            ],
+            "rewards": column(recorded[REWARD + name][1 : len(moves) + 1]),
+        }
+        for name in names
     ]
 
 

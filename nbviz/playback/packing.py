@@ -69,7 +69,7 @@ def _traced(replay: ReplayData) -> list[str]:
     if replay.info is not None:
         return replay.info
     names = internal(replay.embedded[replay.start]).infos
-    return [name for name in names if name.startswith("reward/")][:_MOST_TRACED]
+    return [name for name in names if name.startswith(columns.REWARD)][:_MOST_TRACED]
 
 
 def menu(replay: ReplayData, evaluation: int) -> list[list[float | str | None]]:
@@ -199,6 +199,7 @@ def _pack_episode(replay: ReplayData, key: EpisodeKey, episode: Episode, steps: 
         "gamma": _number(factor),
         "gammaAssumed": gamma is None,
         "infos": columns.infos(infos, replay.info, steps),
+        "agents": columns.agents(episode.actions[:steps], infos),
         "turns": columns.turns(infos, steps),
         "views": [{"title": title, "clip": None, "why": None} for title in views.clips],
         "inputs": None

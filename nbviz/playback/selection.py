@@ -18,6 +18,8 @@ from nbviz.playback.data import EpisodeKey
 _MOST_EVALUATIONS = 200
 _EXTRA_STEPS = 600
 """The most that go into further episodes of the largest drop."""
+_ODD = 1.5
+"""How many standard deviations from its evaluation's mean make an episode's return misleading."""
 _KINDS = ("worst", "best")
 _ROWS = 'episodes must be "worst", "best", or rows of history.evaluation_episodes'
 
@@ -111,6 +113,22 @@ def typical_episode(returns: Sequence[Floats]) -> int:
     return int(np.where(np.isfinite(gaps), gaps, 0).sum(axis=0).argmin())
 
 
+def more_typical(evaluation: Evaluation, usual: int) -> int | None:
+    """The episode nearest to the mean, if ``usual`` would give a wrong idea of the evaluation."""
+    returns = evaluation.returns
+    if usual >= len(returns) or not np.isfinite(returns).all():
+        return None
+    with np.errstate(over="ignore", invalid="ignore"):
+        gaps = np.abs(returns - returns.mean())
+        misleads = gaps[usual] > _ODD * returns.std()
+    return int(gaps.argmin()) if misleads else None
+
+
+def best_and_last(means: Floats) -> list[int]:
+    notable = notable_evaluations(means)
+    return [at for at, words in notable.items() if "best" in words or at == len(means) - 1]
+
+
 def choose(
     played: Mapping[int, Evaluation],
     steps: Floats,
@@ -151,7 +169,21 @@ def choose(
     choice.start = max(choice.needed)
     if kind is None and drop is not None and rows[drop[1]] in returns:
         _add_drop(choice, played, *rows[list(drop)].tolist())
+    for row in rows[best_and_last(means[rows])].tolist():
+        if row in returns and row not in choice.opens:
+            number = more_typical(played[row], choice.usual)
+            if number is not None:
+                _open_with(choice, EpisodeKey(row, number))
     return choice
+
+
+def _open_with(choice: Choice, special: EpisodeKey) -> None:
+    """Have a click on its evaluation open this episode."""
+    row = special.evaluation
+    choice.opens[row] = special.episode
+    choice.needed = list(dict.fromkeys([*choice.needed, special]))
+    choice.listed = [special if key.evaluation == row else key for key in choice.listed]
+    choice.start = special if choice.start.evaluation == row else choice.start
 
 
 def _add_drop(choice: Choice, played: Mapping[int, Evaluation], before: int, after: int) -> None:
@@ -159,12 +191,10 @@ def _add_drop(choice: Choice, played: Mapping[int, Evaluation], before: int, aft
     usual = choice.usual
     if not (numbers := fallen(played[before], played[after], usual)):
         return
-    choice.opens[after], worst = numbers[0], EpisodeKey(after, numbers[0])
-    earlier = [EpisodeKey(before, numbers[0])] * (EpisodeKey(before, usual) in choice.listed)
-    choice.needed = list(dict.fromkeys([*choice.needed, worst, *earlier]))
+    _open_with(choice, EpisodeKey(after, numbers[0]))
+    if EpisodeKey(before, usual) in choice.listed and numbers[0] != usual:
+        choice.needed.append(EpisodeKey(before, numbers[0]))
     choice.optional += [EpisodeKey(after, number) for number in numbers[1:] if number != usual]
-    choice.listed = [worst if key.evaluation == after else key for key in choice.listed]
-    choice.start = worst if choice.start.evaluation == after else choice.start
 
 
 def kind_of(episodes: object) -> str | None:

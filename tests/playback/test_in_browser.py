@@ -308,6 +308,23 @@ def test_each_part_of_an_action_gets_a_trace(show, action, lanes):
     assert {name: player.lane(name) for name in lanes} == lanes
 
 
+def test_each_agent_has_its_actions_and_rewards_and_the_turn_is_named(show):
+    from pettingzoo.classic import tictactoe_v3
+
+    moves = iter([0, 3, 1, 8, 2])  # The first player fills a line.
+    player = show(nbviz.play(lambda _: next(moves), tictactoe_v3.env(), seed=0))
+
+    def rows(step):
+        player.seek(step)
+        return [" ".join(row.split()) for row in player.node.get_by_role("row").all_inner_texts()]
+
+    assert rows(3)[1:] == ["player_1 – 0 0", "player_2 8 0 0"]
+    assert (player.facts()[0], player.lane("player_2")) == ("player_2", "8")
+    assert rows(4)[1:] == ["player_1 2 1 0", "player_2 – -1 0"]
+    assert (player.facts()[0], player.lane("reward/player_2")) == ("player_1", "-1")
+    assert rows(5)[1:] == ["player_1 – – 1", "player_2 – – -1"]
+
+
 def test_long_text_wraps_and_black_text_follows_the_theme(show):
     class Wordy(Stamp):
         def render(self):

@@ -64,6 +64,25 @@ def test_the_largest_drop_of_frozen_lake_opens_an_episode_that_used_to_win():
     assert (table[row - 1, episode.seed], episode.episode_return) == (1, 0)
 
 
+def test_the_best_and_the_last_do_not_open_an_episode_that_misleads():
+    # Seed 0 is the typical one at first, and in the end the only one that fails.
+    def policy(observation):
+        return int(run.step > 0 and env.start != (0 if run.step == 200 else 3))
+
+    env = Stamp(3)
+    evaluator = nbviz.Evaluator(policy, env, every_steps=100, episodes=6)
+    run = nbviz.Run(evaluator=evaluator, show=False)
+    with run:
+        run.advance(100)
+        run.advance(100)
+    played = internal(run.history).numbered_evaluations()
+    assert played[2].returns.tolist() == [3, 46, 60, 33, 46, 60]
+    steps, means = np.arange(3.0), np.array([0.0, 1, 2])
+    choice = selection.choose(played, steps, means, at=None, kind=None, usual=0)
+    assert (choice.start, choice.listed) == ((2, 1), [(0, 0), (1, 0), (2, 1)])
+    assert (2, 0) in choice.needed  # For a comparison from the same start.
+
+
 @given(st.lists(st.tuples(st.integers(0, 9), st.floats()), min_size=1, max_size=20))
 def test_the_landmarks_and_those_between_them_are_each_evaluation_once(rows):
     gaps, means = np.array(rows, dtype=float).T

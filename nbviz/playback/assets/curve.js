@@ -50,7 +50,7 @@ export class Curve {
       node.title = `The evaluation at step ${number(this.store.steps[evaluation])}`;
       return { evaluation, node };
     });
-    const hint = span("", "Click the curve to watch the agent as it was then, or:");
+    const hint = span("", "Click the curve to watch, or go to");
     this.view.controls.node.prepend(div("landmarks", hint, ...this.landmarks.map(({ node }) => node)));
     const attributes = { role: "group", "aria-label": "Evaluations by training step" };
     this.node = el("div", "curve", attributes, this.view.node, this.omission(packed));

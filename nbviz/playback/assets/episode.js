@@ -22,6 +22,16 @@ export function unpack(packed) {
   });
 }
 
+/**
+ * For each step and the end, the sum of the rewards before it.
+ * @param {Values} rewards
+ */
+function totalsOf(rewards) {
+  const totals = new Float64Array(rewards.length + 1);
+  rewards.forEach((reward, step) => (totals[step + 1] = totals[step] + reward));
+  return totals;
+}
+
 const REASONS = { q_values: "Q-values", probabilities: "Probabilities", scores: "Scores" };
 
 /** A clip, and which of its frames belongs to which step. */
@@ -71,8 +81,11 @@ export class Episode {
     this.turns = packed.turns.map(([agent, column]) => ({ agent, toMove: unpack(column)[0] }));
 
     this.rewards = unpack(packed.rewards)[0] ?? [];
-    this.totals = new Float64Array(length + 1);
-    this.rewards.forEach((reward, step) => (this.totals[step + 1] = this.totals[step] + reward));
+    this.totals = totalsOf(this.rewards);
+    this.agents = packed.agents.map(({ name, actions, rewards }) => {
+      const own = unpack(rewards)[0]; // NaN where the agent is not in the game.
+      return { name, actions, rewards: own, totals: totalsOf(own.map((reward) => reward || 0)) };
+    });
     this.actions = unpack(packed.actions.values);
     this.actionTexts = packed.actions.texts;
     this.parts = packed.actions.parts?.map((part) => ({ ...part, values: unpack(part.values)[0] }));
@@ -96,6 +109,9 @@ export class Episode {
       const title = `Saliency · ${packed.method}`;
       this.bars.push({ kind: "saliency", title, columns, names: labels ?? packed.saliency.names });
     }
+    // An agent's return in `info` includes the step's reward, unlike the return so far beside it.
+    const doubles = new Set(this.agents.map(({ name }) => `return/${name}`));
+    const infos = packed.infos.filter(([name]) => !doubles.has(name) || data.traced.includes(name));
     /** The numbers that can be given a trace. */
     this.readings = [
       ...observations.map((values, index) => ({
@@ -110,7 +126,7 @@ export class Episode {
         name: packed.inputs.names[index],
         values,
       })),
-      ...packed.infos.map(([name, column, label]) => ({
+      ...infos.map(([name, column, label]) => ({
         id: `info ${name}`,
         group: "Info",
         name: label,
@@ -132,12 +148,18 @@ export class Episode {
     return this.actions.map((values) => number(values[step], 3)).join(", ");
   }
 
+  /** @returns {(Values | string[])[]} */
+  actionColumns() {
+    if (!this.actionTexts) return this.actions;
+    return [this.actionTexts, ...this.agents.map((agent) => agent.actions)];
+  }
+
   /**
    * The first step at which two episodes' actions differ, or -1.
    * @param {Episode} other
    */
   firstDifference(other) {
-    const [ours, theirs] = [this, other].map((t) => (t.actionTexts ? [t.actionTexts] : t.actions));
+    const [ours, theirs] = [this.actionColumns(), other.actionColumns()];
     for (let step = 0; step < Math.min(this.length, other.length); step++) {
       /** @param {Values | string[]} values @param {number} i */
       const differs = (values, i) => !Object.is(values[step], theirs[i]?.[step]);

@@ -88,6 +88,28 @@ function readingList(episode, group, player) {
 }
 
 /**
+ * A row for each agent of a team.
+ * @param {Episode} episode
+ * @returns {Part}
+ */
+function agentTable({ agents }) {
+  const titles = ["Agent", "Action", "Reward", "Return so far"];
+  const rows = agents.map(() => titles.map(() => el("span", "value", { role: "cell" })));
+  const head = titles.map((title) => el("span", "heading", { role: "columnheader" }, title));
+  const lines = [head, ...rows].map((cells) => el("div", "agent", { role: "row" }, ...cells));
+  return {
+    node: agents.length ? el("div", "agents", { role: "table" }, ...lines) : null,
+    show(step) {
+      agents.forEach(({ name, actions, rewards, totals }, index) => {
+        const texts = [name, actions[step] || "–", number(rewards[step]), number(totals[step])];
+        texts.forEach((text, place) => say(rows[index][place], text));
+        rows[index][1].title = texts[1];
+      });
+    },
+  };
+}
+
+/**
  * Text in the observation, such as a mission.
  * @param {Frames} frames
  * @returns {Part}
@@ -153,22 +175,26 @@ export class Pane {
       span("summary", summary, episode.seed && span("seed", ` · seed ${episode.seed}`)),
       this.ending,
     );
+    const reward = episode.agents.length ? "Team's reward" : "Reward";
     const tiles = [
       tile("Action", "Chosen in this state", (step) => episode.actionAt(step)),
-      tile("Reward", "What this action earned", (step) => number(episode.rewards[step])),
+      tile(reward, "What this action earned", (step) => number(episode.rewards[step])),
       tile("Return so far", "The rewards before this step", (step) => number(episode.totals[step])),
     ];
     /** @param {number} step */
     const mover = (step) => episode.turns.find((turn) => turn.toMove[step])?.agent ?? "–";
-    if (episode.turns.length) tiles.push(tile("Turn", "The agent that is to move", mover));
+    if (episode.agents.length) tiles.shift(); // Their table has the actions.
+    if (episode.turns.length) tiles.unshift(tile("Turn", "The agent that is to move", mover));
     const groups = ["Observation", "Given to the policy", "Info"];
     const sections = [
+      agentTable(episode),
       ...episode.texts.map(textLine),
       ...episode.bars.map((bars) => barChart(episode, bars)),
       ...groups.map((group) => readingList(episode, group, this.player)),
     ].filter((section) => section.node);
     const row = div("tiles", ...tiles.map((each) => each.node));
-    row.classList.toggle("nbviz-wordy", episode.actions.length > 2 || Boolean(episode.actionTexts));
+    const wordy = episode.actions.length > 2 || Boolean(episode.actionTexts);
+    row.classList.toggle("nbviz-wordy", wordy && !episode.agents.length);
     this.facts.replaceChildren(row, ...sections.map((section) => section.node));
     this.parts = [...tiles, ...sections];
   }

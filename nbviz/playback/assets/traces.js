@@ -60,9 +60,9 @@ function linePlot(lines, length, floor = []) {
  * A strip of colour for each episode's discrete actions, with gaps where there was none.
  * @param {(Values | undefined)[]} rows
  * @param {number} length
- * @param {number} first The action that gets the first colour.
+ * @param {(action: number) => number} colorOf
  */
-function choicePlot(rows, length, first) {
+function choicePlot(rows, length, colorOf) {
   const stride = Math.ceil(length / (2 * BOX)) || 1;
   const height = BOX / rows.length;
   const paths = Array(ACTION_COLORS).fill("");
@@ -72,7 +72,7 @@ function choicePlot(rows, length, first) {
       if (Number.isNaN(choices[start])) continue;
       const [left, right] = [start, Math.min(end, choices.length)].map((s) => (BOX * s) / length);
       const down = rows.length > 1 ? 0.88 * height : height;
-      paths[actionColor(choices[start], first)] +=
+      paths[colorOf(choices[start])] +=
         `M${left.toFixed(2)} ${row * (BOX - down)}H${right.toFixed(2)}v${down}H${left.toFixed(2)}z`;
     }
   });
@@ -80,9 +80,22 @@ function choicePlot(rows, length, first) {
   return div("plot", drawing(...strips));
 }
 
-/** @param {number} action @param {number} first */
-function actionColor(action, first) {
-  return Math.abs(action - first) % ACTION_COLORS;
+/**
+ * A colour for each action, and a legend unless two share one. Low actions always have the same.
+ * @param {(Values | undefined)[]} rows
+ * @param {number} first The action that gets the first colour.
+ * @param {(action: number) => string} nameOf
+ */
+function palette(rows, first, nameOf) {
+  const all = new Set(rows.flatMap((row = []) => [...row]));
+  const taken = [...all].filter(Number.isFinite).sort((a, b) => a - b);
+  const low = taken.every((action) => action >= first && action - first < ACTION_COLORS);
+  const colors = new Map(taken.map((a, rank) => [a, low ? a - first : rank % ACTION_COLORS]));
+  const listed = taken.length <= ACTION_COLORS ? taken : [];
+  return {
+    colorOf: (/** @type {number} */ action) => colors.get(action),
+    legend: listed.map((action) => key(`color-${colors.get(action)}`, nameOf(action))),
+  };
 }
 
 /** @param {string} classes @param {string} words */
@@ -115,30 +128,23 @@ function describeLanes(episodes, length, traced) {
   /** @type {Lane[]} */
   const lanes = [];
   if (episodes.every((episode) => episode.choices)) {
-    const taken = [...new Set(episodes.flatMap((episode) => [...episode.choices]))].sort((a, b) => a - b);
-    const lowest = first.data.firstAction;
-    const keys = taken.map((a) => key(`color-${actionColor(a, lowest)}`, first.actionName(a)));
+    const rows = episodes.map((episode) => episode.choices);
+    const { colorOf, legend } = palette(rows, first.data.firstAction, (a) => first.actionName(a));
     /** @param {Episode} episode @param {number} step */
     const read = (episode, step) => episode.actionAt(step);
-    const legend = taken.length <= ACTION_COLORS ? keys : [];
-    const plot = choicePlot(episodes.map((episode) => episode.choices), length, lowest);
+    const plot = choicePlot(rows, length, colorOf);
     lanes.push({ name: "action", plot, read, legend, thin: true });
   } else if (first.parts) {
-    /** @type {Set<number>} */
-    const colored = new Set();
+    const choices = episodes.flatMap((one) => one.parts ?? []).filter((part) => part.discrete);
+    const { colorOf, legend } = palette(choices.map((part) => part.values), 0, String);
     for (const { name, discrete } of first.parts) {
       /** @param {Episode} episode */
       const pick = (episode) => episode.parts?.find((part) => part.name === name)?.values;
       const own = { ...lane(name, pick, { held: true }), thin: true };
-      const [low, high] = bounds(...episodes.map(pick).filter(Boolean));
-      if (discrete && low >= 0 && high < ACTION_COLORS) {
-        own.plot = choicePlot(episodes.map(pick), length, 0);
-        for (const episode of episodes) for (const action of pick(episode) ?? []) colored.add(action);
-      }
+      if (discrete) own.plot = choicePlot(episodes.map(pick), length, colorOf);
       lanes.push(own);
     }
-    const used = [...colored].filter(Number.isFinite).sort();
-    if (lanes.length) lanes[0].legend = used.map((a) => key(`color-${a}`, String(a)));
+    if (lanes.length) lanes[0].legend = legend;
   } else {
     first.actions.slice(0, MOST_ACTION_LINES).forEach((_, index, all) => {
       const name = all.length > 1 ? `action[${index}]` : "action";

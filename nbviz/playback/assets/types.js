@@ -50,6 +50,7 @@
  * @property {PackedNumber} gamma
  * @property {boolean} gammaAssumed
  * @property {[name: string, values: PackedTable, label: string][]} infos A row for each reward.
+ * @property {{name: string, actions: string[], rewards: PackedTable}[]} agents Of a team.
  * @property {[agent: string, toMove: PackedTable][]} turns
  * @property {PackedView[]} views
  * @property {PackedFeatures} inputs What the policy was given, if not `observations`.
