@@ -98,6 +98,40 @@ def test_single_file_scripts_are_evaluated_and_logged(manual):
     assert found == ["11 epsilon loss", "11 actor_loss critic_loss", "0 loss val_loss"]
 
 
+@runs("docs/libraries.md")
+def test_each_librarys_example_shows_its_results(manual):
+    of_each = ["writer.run", "run", "run", "logger.run", "run"]
+    report = "h = {}.history; print(len(h.episodes) > 0, *sorted({{*h.metrics.name, *h.config}}))"
+    checks = [*map(report.format, of_each), ""]
+    pairs = zip(examples(manual), checks, strict=True)
+    cells = execute(SHORT_EPISODES, *(part for pair in pairs for part in pair)).cells[1:]
+    script, torchrl, pettingzoo, lightning, compiled, plain = cells[::2]
+    assert all(map(pictures, (script, torchrl, pettingzoo, lightning, compiled)))
+    for cell in (torchrl, pettingzoo, plain):
+        assert "<video" in cell.outputs[-1].data["text/html"]
+    assert [printed(cell, "stderr") for cell in (script, pettingzoo, compiled, plain)] == [""] * 4
+    assert "UserWarning" not in printed(torchrl, "stderr")  # It has a FutureWarning of its own.
+    each_agent = (f"{phase}/return/player_{n}" for phase in ("episode", "eval") for n in (1, 2))
+    assert [printed(cell).strip() for cell in cells[1:-1:2]] == [
+        "True charts/episodic_length charts/episodic_return env_id seed",
+        "True loss",
+        " ".join(["True", *each_agent]),
+        "False epoch learning_rate train_loss val_loss",
+        "True loss",
+    ]
+
+
+@runs("docs/experiments.md")
+def test_an_experiment_keeps_its_settings_and_each_episodes_success(manual):
+    with pytest.warns(UserWarning, match=r"other settings: gamma was 0.98 and is 0.9\. "):
+        names = as_a_script(manual)
+    config, episodes = nbviz.load("runs/lake").config, names["episodes"]
+    assert [config.get(key) for key in ("study", "api_key", "gamma")] == ["slippery ice", None, 0.9]
+    assert episodes.is_success.tolist() == episodes.episode_return.tolist()
+    assert set(episodes.row) <= {0, 1, 2, 3}
+    assert len(nbviz.replay(names["run"], episodes=names["failures"][:1]).episodes) == 1
+
+
 @runs("docs/replay.md")
 def test_the_replay_examples_show_players(manual):
     cells, _ = in_a_kernel(manual, "")
