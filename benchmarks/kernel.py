@@ -56,6 +56,7 @@ class Stopwatch:
     def _timed(self, method):
         @wraps(method)
         def timed(*arguments, **named):
+            self._clock()  # The first reading after other work is slow, and is not the method's.
             start = self._clock()
             try:
                 return method(*arguments, **named)

@@ -101,7 +101,7 @@ def y_span(chart: Chart, view: Span, *, stay_log: bool = False) -> tuple[str, Sp
         if size and (values.min() < low - _FAR * size or values.max() > high + _FAR * size):
             values = values[(values >= low - size) & (values <= high + size)]
     if scale == "linear" and chart.y_limits.count(None) == 1:  # No margin for what a pin cuts off.
-        values = values.clip(*chart.y_limits)
+        values = np.clip(values, chart.y_limits[0], chart.y_limits[1])
     return scale, (float(values.min()), float(values.max())) if len(values) else (0.0, 1.0)
 
 

@@ -49,6 +49,13 @@ with run:
         run.log(clock=time.time() % 100)
 """
 
+CLEAR_ONCE = """
+        if pathlib.Path("{clear}").exists():
+            pathlib.Path("{clear}").unlink()
+            out.clear_output(wait=True)
+            print("gone")
+"""
+
 GREY = """video => {
     const pen = new OffscreenCanvas(1, 1).getContext("2d");
     pen.drawImage(video, 0, 0, 1, 1);
@@ -109,6 +116,39 @@ def test_hover_zoom_and_click_work_while_a_cell_trains_and_with_no_kernel(lab, t
     lab.open_notebook(saved)
     assert lab.cell(0).locator("img").evaluate("image => image.naturalWidth") > 1000
     assert lab.page.locator(".nbc-view").count() == 0
+
+
+def test_it_is_live_in_notebook_7_and_stays_in_its_own_cell(lab, tmp_path):
+    pytest.importorskip("notebook")
+    signal, charts = tmp_path / "enough", ChartPage(lab.page)
+    in_background = "import threading\nthreading.Thread(target=exec, args=[loop, {}]).start()"
+    loop = training(signal, "import time; time.sleep(0.02)")
+    lab.open_in_notebook_7(f"loop = {loop!r}\n{in_background}", "print('elsewhere')")
+    lab.run(0)
+    charts.wait_for_updates("Return")
+    lab.run(1)
+    charts.wait_for_updates("Return")
+    signal.touch()
+    lab.cell(0).get_by_text("· done").wait_for()
+    assert [lab.cell(n).locator(".nbc-view").count() for n in (0, 1)] == [1, 0]
+
+
+def test_clips_and_zoom_outlive_clear_output_in_an_output_widget(lab, tmp_path):
+    signal, charts = tmp_path / "enough", ChartPage(lab.page)
+    clear = tmp_path / "clear"
+    loop = KNOWN.format(signal=signal) + CLEAR_ONCE.format(clear=clear)
+    lab.open(f"import ipywidgets\ndisplay(out := ipywidgets.Output())\nwith out: exec({loop!r})")
+    lab.start(0)
+    plays(charts, 180)
+    charts.click("Return", 100)
+    plays(charts, 60)
+    charts.drag("Loss", 95, 205)
+    clear.touch()
+    lab.cell(0).locator(".jp-OutputArea").first.get_by_text("gone").wait_for()
+    plays(charts, 60)
+    signal.touch()
+    lab.wait()
+    assert charts.limits("Return", "x") == pytest.approx([95, 205], abs=3)
 
 
 @pytest.mark.parametrize("place", ["cell", "with Output", "interact"])

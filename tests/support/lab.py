@@ -23,7 +23,7 @@ _SETTINGS = {
 
 @contextmanager
 def serve(home):
-    """Start a server that keeps all of its state under ``home``."""
+    """Start a server that keeps all of its state under ``home``. It has Notebook 7 too."""
     root, token = home / "notebooks", secrets.token_hex(16)
     root.mkdir()
     for plugin, values in _SETTINGS.items():
@@ -45,6 +45,7 @@ def serve(home):
         f"--IdentityProvider.token={token}",
         f"--ServerApp.root_dir={root}",
         "--LabApp.expose_app_in_browser=True",
+        "--JupyterNotebookApp.expose_app_in_browser=True",
         "--LabApp.extension_manager=readonly",
         "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
     ]
@@ -132,6 +133,16 @@ class Lab:
         self.page.goto("about:blank")
         self.server.stop_kernels()
         self._visit(kernel=False)
+
+    def open_in_notebook_7(self, *cells):
+        """The same in the one-document interface. It has ``cell``, ``start`` and ``wait``."""
+        nbformat.write(notebook(*cells), self.path)
+        self.page.goto(f"{self.server.url}/notebooks/{self.path.name}?token={self.server.token}")
+        self.page.wait_for_function(
+            "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status"
+            " === 'idle'"
+        )
+        self.cell(0).wait_for()
 
     def _visit(self, kernel=True):
         workspace = secrets.token_hex(4)

@@ -183,7 +183,7 @@ export class ChartView {
     if (!found.length) return;
     const rows = found.slice(0, own ? MOST_READINGS : 4).map(({ label, color, value, detail, x, runs }) => {
       const dot = html("i", "dot", { style: `background:${themed(color)}` });
-      if (!own) return html("span", "brief", {}, dot, html("b", "", {}, value));
+      if (!own) return html("span", "brief", {}, dot, html("b", "", {}, value), " ");
       const place = x === undefined ? "" : `${this.axis || "x"} ${exact(x)}`;
       const more = html("div", "detail", {}, [place, detail, runs].filter(Boolean).join(" · "));
       return html("div", "", {}, dot, html("b", "", {}, value), ` ${label}`, more);
