@@ -89,6 +89,11 @@ class Dashboard:
     def plot_type(self) -> PlotType:
         return reduce(or_, (subplot.plot.plot_type for subplot in self.subplots), PlotType.NONE)
 
+    def include(self, kind: Callable[[], Plot]) -> None:
+        """Add a subplot for something that the user has logged to see, unless it has one."""
+        if not any(type(subplot.plot) is kind for subplot in self.subplots):
+            self.subplots.append(Subplot(kind(), optional=True))
+
     def begin(self) -> None:
         self._listeners = listeners_of(self._observers, self)
         with self._viewing():

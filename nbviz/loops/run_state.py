@@ -33,12 +33,15 @@ from nbviz.loops.env_check import EnvChecker
 from nbviz.loops.evaluation_runner import EvaluationRunner
 from nbviz.loops.media_log import MediaLog
 from nbviz.loops.not_finite import NotFiniteAlarm
-from nbviz.loops.run_writer import FolderOptions, RunWriter
+from nbviz.loops.run_writer import FolderOptions, RunWriter, warn_of_unsaved
 from nbviz.loops.schedule import EvaluationSchedule
+from nbviz.loops.steps import StepSource
 from nbviz.loops.watched_models import WatchedModels
 from nbviz.playback.clips import EvaluationClips
 from nbviz.plot.defaults import default_plots
-from nbviz.storage import checkpoints
+from nbviz.plot.histograms import Histograms
+from nbviz.plot.images import Images
+from nbviz.plot.model import Model
 from nbviz.storage.file_callback import FileCallback, claim
 
 _NOT_STOPPING = (
@@ -103,8 +106,7 @@ class RunState:
 
         self.has_begun = self._open = self._is_detached = self._handles_signals = False
         self._child_use: open_runs.ChildUse | None = None
-        self._reports_steps = False
-        self._log_calls, self._steps_a_call = 0, 1
+        self._steps = StepSource(self.train)
         self._next_evaluation: float = math.inf
         self._at_end: list[Callable[[], list[Ended]]] = []
         self.knows_of_stop = True
@@ -125,7 +127,8 @@ class RunState:
             self.has_begun = self._open = True
             self._handles_signals, self._child_use = SIGNALS.open_run(), open_runs.ChildUse()
             open_runs.add(self)
-            self._log_calls, self._history.finished = self.train.step, False
+            self._history.finished = False
+            self._steps.begin()
             self._callbacks.send("on_train_begin")
             self.dashboard.begin()
             if self._schedule is not None:
@@ -237,9 +240,7 @@ class RunState:
             self._schedule.adopt_outer(env, traits_of(env).observation_wrappers)
 
     def count_real_steps(self) -> None:
-        """From now on the step is not the count of ``log`` calls, and nor were the earlier ones."""
-        if not self._reports_steps:
-            self._reports_steps, self.train.step = True, self._progress.start[0]
+        self._steps.make_real()
 
     def advance(self, steps: int, moved: bool = False) -> None:
         """This runs at every step of a watched env: measure any change to it."""
@@ -273,7 +274,7 @@ class RunState:
 
     def report_episode(self, step: int, episode_return: float, length: float) -> None:
         """An episode that says where it ended. Its length may be NaN."""
-        self._reach(step)
+        self._steps.reach(step)
         self._progress.actions = self._progress.observations = ()
         self._history.episodes.append((step, episode_return, length, self._progress.time))
         self.not_finite.check_return(episode_return, step)
@@ -285,7 +286,7 @@ class RunState:
         if not len(returns):
             return
         if steps is None:
-            steps = self.train.step + lengths.cumsum() * (not self._reports_steps)
+            steps = self.train.step + lengths.cumsum() * (not self._steps.real)
         if self._has_hook("on_train_episode_end"):
             for step, *episode in zip(
                 *(c.tolist() for c in (steps, returns, lengths)), strict=True
@@ -316,14 +317,7 @@ class RunState:
         self._at_end.append(take)
 
     def log(self, metrics: Mapping[str, float], step: int | None = None) -> None:
-        train = self.train
-        if not self._reports_steps:
-            self._log_calls += self._steps_a_call
-            step = self._log_calls if step is None else step
-            train.step = max(train.step, step)
-        elif step is None:
-            step = train.step
-        time = perf_counter() - self._progress.origin
+        step, time = self._steps.of_log(step), perf_counter() - self._progress.origin
         for name, value in metrics.items():
             self._history.metric(name).append((step, time, value))
         self.not_finite.check_metrics(metrics, step)
@@ -331,7 +325,7 @@ class RunState:
             self._schedule.may_have_learned = True
         self._callbacks.send("on_train_metrics", metrics)
         self.dashboard.notify(PlotType.TRAIN_METRICS)
-        self.advance(0, not self._reports_steps)
+        self.advance(0, not self._steps.real)
 
     def note(self, metrics: Mapping[str, float], step: int) -> None:
         for name, value in metrics.items():
@@ -340,7 +334,8 @@ class RunState:
 
     def log_media(self, name: str, value: object, step: object, *, image: bool) -> None:
         self.check_open()
-        self.media.add(name, value, step, image=image, has_steps=self._reports_steps)
+        self.media.add(name, value, step, image=image, has_steps=self._steps.real)
+        self.dashboard.include(Images if image else Histograms)
         self.dashboard.notify(PlotType.TRAIN_METRICS)
         self.dashboard.poll()
 
@@ -359,22 +354,15 @@ class RunState:
 
     def _note_of_model(self, metrics: Mapping[str, float]) -> None:
         """Inside an optimiser's step, where no callback or evaluation may run."""
-        for name, value in metrics.items():
-            self._history.metric(name).append((self.train.step, self._progress.time, value))
-        self.dashboard.notify(PlotType.TRAIN_METRICS)
+        self.dashboard.include(Model)
+        self.note(metrics, self.train.step)
 
     def _has_hook(self, name: str) -> bool:
         """Besides the folder's writer, which finds new rows by itself."""
         return len(self._callbacks.hooks[name]) > (self._writer is not None)
 
-    def _reach(self, step: int) -> None:
-        """Where nothing reports steps, a later ``log`` with no step goes to the furthest one."""
-        if not self._reports_steps:
-            self._log_calls = self.train.step = max(self.train.step, step)
-            self._steps_a_call = 0
-
     def _after_many(self, step: int, event: PlotType) -> None:
-        self._reach(step)
+        self._steps.reach(step)
         if self._schedule is not None:
             self._schedule.may_have_learned = True
         self.dashboard.notify(event)
@@ -401,16 +389,7 @@ class RunState:
         if self._child_use and not self._is_detached:
             checks.warn(open_runs.IN_CHILD)
         if SIGNALS.gave_up and self._handles_signals:
-            saved = checkpoints.find(self.folder / checkpoints.FOLDER) if self.folder else []
-            newest = (
-                f"The newest checkpoint is of step {saved[-1].step:,}"
-                if saved
-                else "There is no checkpoint"
-            )
-            checks.warn(
-                f"Saving was given up at step {self.train.step:,}. {newest}, so later training is "
-                "lost unless you save the agent yourself. The run's last rows may be missing too."
-            )
+            warn_of_unsaved(self.folder, self.train.step)
 
     def _warn_of_stop(self) -> None:
         if self.knows_of_stop and not self._warned_of_stop:

@@ -58,6 +58,17 @@ def folder_options(directory: object, resume: object, overwrite: object) -> Fold
     return FolderOptions(path, resume, bool(overwrite))
 
 
+def warn_of_unsaved(folder: Path | None, step: int) -> None:
+    """After the user has broken off the saving that ends a run."""
+    newest = "There is no checkpoint"
+    if folder and (saved := checkpoints.find(folder / checkpoints.FOLDER)):
+        newest = f"The newest checkpoint is of step {saved[-1].step:,}"
+    checks.warn(
+        f"Saving was given up at step {step:,}. {newest}, so later training is lost unless you "
+        "save the agent yourself. The run's last rows may be missing too."
+    )
+
+
 class RunWriter(Callback):
     """Locks a run's folder, resumes or clears it, and keeps it up to date."""
 

@@ -50,9 +50,11 @@ def show(
             f"show takes only plots and a Layout, and {type(strays[0]).__name__} needs a run that "
             "is under way. Leave it out."
         )
+    added: list[Plot] = []
     if isinstance(source, Run):
-        context = internal(source).context
-        chosen = chosen or list(internal(source).dashboard.callbacks)
+        context, own = internal(source).context, internal(source).dashboard
+        if not chosen:
+            chosen, added = list(own.callbacks), [s.plot for s in own.subplots if s.optional]
     else:
         context = _context_of(_history_of(source))
     history = internal(context.history)
@@ -60,6 +62,8 @@ def show(
         checks.warn(f"{history.x_doubt} That argument is nbviz.compare's.")
     plots = [one for one in chosen if isinstance(one, Plot | Layout)]
     dashboard = Dashboard(context, plots, choose_viewer(True, output), default_plots)
+    for plot in added:
+        dashboard.include(type(plot))
     events = PlotType.TRAIN_ITERATION
     for event, data in (
         (PlotType.TRAIN_EPISODE, len(history.episodes)),

@@ -129,3 +129,19 @@ def test_a_baseline_lies_behind_the_curve_as_far_as_the_run_will_go():
 def test_a_long_baseline_does_not_squeeze_a_run_with_no_end_in_sight():
     run = episodes([9, 9], callbacks=[plot.Returns()], baseline=episodes(np.ones(1_000)))
     assert run.figure.axes[0].get_xlim()[1] < 30
+
+
+def test_media_and_a_watched_model_join_the_plots_that_were_chosen():
+    import torch
+
+    layer = torch.nn.Linear(2, 1)
+    with nbviz.Run([plot.Loss()], show=False) as run:
+        run.log(loss=1, other=2)
+        assert titles(run.figure) == ["Loss"]
+        run.log_image("sample", np.eye(4))
+        run.log_histogram("weights", [1, 2, 3])
+        run.log_image("sample", np.eye(4))
+        run.watch_model(layer)
+        layer(torch.ones(2)).backward()
+        torch.optim.SGD(layer.parameters(), lr=0.1).step()
+    assert titles(run.figure)[:4] == ["Loss", "sample, step 2", "weights", "Gradient norm"]
