@@ -4,6 +4,7 @@ import re
 import nbformat
 import pytest
 from support.charts import ChartPage
+from support.marimo_app import marimo_app
 
 pytestmark = pytest.mark.browser
 
@@ -69,11 +70,12 @@ def training(signal, after_episode="pass"):
 
 
 def plays(charts, grey):
-    charts.page.wait_for_function(
-        f"grey => [...document.querySelectorAll('.nbc-view video')].some("
-        f"video => Math.abs(({GREY})(video) - grey) < 8)",
-        arg=grey,
-    )
+    videos = charts.page.locator(".nbc-view video")
+    for _ in range(1200):
+        if any(abs(seen - grey) < 8 for seen in videos.evaluate_all(f"all => all.map({GREY})")):
+            return
+        charts.page.wait_for_timeout(100)
+    raise AssertionError(f"No clip of the grey {grey} played")
 
 
 def hover_zoom_and_click(charts, between):
@@ -116,6 +118,16 @@ def test_hover_zoom_and_click_work_while_a_cell_trains_and_with_no_kernel(lab, t
     lab.open_notebook(saved)
     assert lab.cell(0).locator("img").evaluate("image => image.naturalWidth") > 1000
     assert lab.page.locator(".nbc-view").count() == 0
+
+
+def test_hover_zoom_and_click_work_in_marimo(page, tmp_path):
+    signal, charts = tmp_path / "enough", ChartPage(page)
+    with marimo_app(page, tmp_path, KNOWN.format(signal=signal)):
+        plays(charts, 180)
+        hover_zoom_and_click(charts, lambda: charts.wait_for_updates("Metrics"))
+        signal.touch()
+        page.get_by_text("· done").wait_for()
+        assert page.locator(".nbc-view").count() == 1
 
 
 def test_it_is_live_in_notebook_7_and_stays_in_its_own_cell(lab, tmp_path):
