@@ -22,10 +22,12 @@ class Inspector:
         space: Of what ``preprocessor`` gives.
         frame_stack: How many of the env's observations that holds.
         pending_stack: How many to put side by side, where that is left to the caller.
+        normalizer: The name of what rescales the observations first, if anything does.
     """
 
     def __init__(self, space: gym.Space[Any], pending_stack: int = 1) -> None:
         self.space, self.frame_stack, self.pending_stack = space, 1, pending_stack
+        self.normalizer: str | None = None
 
     def preprocessor(self) -> Callable[[Any], Any]:
         """From each of one episode's observations, in order, to what the policy is given."""
@@ -44,6 +46,11 @@ def inspector_for(policy: object, env: AnyEnv, frame_stack: int = 1) -> Inspecto
 def frame_stack(policy: object) -> int:
     own = getattr(policy, "inspector", None)
     return own.frame_stack if isinstance(own, Inspector) else 1
+
+
+def normalizer(policy: object) -> str | None:
+    own = getattr(policy, "inspector", None)
+    return own.normalizer if isinstance(own, Inspector) else None
 
 
 def parts(tree: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:

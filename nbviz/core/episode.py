@@ -84,6 +84,8 @@ class Views:
     saliency: Features | None = None
     method: str = ""
     """How ``saliency`` was measured."""
+    undone: tuple[str, ...] = ()
+    """Wrappers that change rewards or ends in training, and not in this episode."""
 
 
 @dataclass(eq=False, repr=False)

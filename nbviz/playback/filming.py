@@ -10,12 +10,13 @@ from typing import Any
 
 from nbviz.adapters import frames, normalization
 from nbviz.adapters.envs import AnyEnv, drawing_mode, spaces_of
-from nbviz.adapters.games import whole_games
+from nbviz.adapters.games import WholeGames, whole_games
 from nbviz.adapters.inspection import inspector_for
 from nbviz.adapters.protocols import Env, Policy
 from nbviz.adapters.recording import InfoLog
 from nbviz.adapters.repeat import Diverged, repeat
 from nbviz.adapters.saliency import Saliency
+from nbviz.adapters.traits import traits_of
 from nbviz.adapters.views import View
 from nbviz.core.arrays import Floats
 from nbviz.core.envinfo import EnvInfo
@@ -102,7 +103,7 @@ class Filming:
     ) -> None:
         options = options or FilmOptions()
         self._render = render or (lambda: frames.render(env))
-        self._infos = InfoLog(options.infos)
+        self._infos, self._undone = InfoLog(options.infos), _undone(env)
         self._stride, self._step = options.stride or 1, -1
         fps = options.fps or env.metadata.get("render_fps") or EnvInfo.fps
         self._recorder = ClipRecorder(fps, options.side, self._stride)
@@ -132,7 +133,8 @@ class Filming:
         if self._step % self._stride:  # The end is always shown.
             self._record()
         clip, infos = self._recorder.finish(), self._infos.finish(steps + 1)
-        return Film(clip, infos, self._views.finish(), self._recorder.failure)
+        views = replace(self._views.finish(), undone=self._undone)
+        return Film(clip, infos, views, self._recorder.failure)
 
     def finish(self, episode: Episode) -> None:
         self.film(len(episode)).add_to(episode)
@@ -140,6 +142,12 @@ class Filming:
     def _record(self) -> None:
         self._recorder.record(self._render)
         self._views.record()
+
+
+def _undone(env: Env) -> tuple[str, ...]:
+    if not isinstance(env, WholeGames) or not (traits := traits_of(env.env)).shielded:
+        return ()
+    return tuple(dict.fromkeys(traits.reward_wrappers + traits.life_wrappers))
 
 
 def film_again(env: Env, episode: Episode, options: FilmOptions, progress: Progress) -> Film:

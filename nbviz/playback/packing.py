@@ -25,6 +25,10 @@ _RESERVE = 400_000
 _MOST_SHRUNK = 12
 _MOST_TRACED = 12
 _LEAST_CLIP = 20_000
+_OTHER_UNITS = (
+    "Rewards and returns are the env's own, from inside {}. "
+    "A value that was learned from outside need not match the return that followed."
+)
 
 
 def pack(replay: ReplayData, budget: int, keys: list[EpisodeKey] | None = None) -> Json:
@@ -209,7 +213,7 @@ def _pack_episode(replay: ReplayData, key: EpisodeKey, episode: Episode, steps: 
         "method": views.method,
         "clip": None,
         "why": stored.why_no_frames,
-        "notes": [],
+        "notes": [_OTHER_UNITS.format(" and ".join(views.undone))] * bool(returns and views.undone),
     }
 
 

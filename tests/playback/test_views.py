@@ -100,6 +100,17 @@ def test_normalised_features_are_shown_as_the_model_gets_them():
     assert page_data(plain)["episodes"]["0/0"]["inputs"] is None
 
 
+def test_the_player_says_where_values_and_returns_are_in_different_units():
+    def notes(policy, env):
+        both = nbviz.play(policy, env, seed=0), nbviz.replay(evaluated(policy, env))
+        return [" ".join(page_data(one)["episodes"]["0/0"]["notes"]) for one in both]
+
+    monitored = gym.wrappers.RecordEpisodeStatistics(Stamp(3))
+    clipped = gym.wrappers.ClipReward(monitored, -1, 1)
+    assert all("from inside ClipReward." in note for note in notes(cycling, clipped))
+    assert notes(cycling, monitored) == notes(lambda _: 0, clipped) == ["", ""]
+
+
 def test_minigrids_mission_is_always_shown():
     pytest.importorskip("minigrid")
     run = evaluated(lambda _: 0, gym.make("MiniGrid-Empty-5x5-v0", max_steps=2))

@@ -195,6 +195,7 @@ export class Pane {
     const row = div("tiles", ...tiles.map((each) => each.node));
     const wordy = episode.actions.length > 2 || Boolean(episode.actionTexts);
     row.classList.toggle("nbviz-wordy", wordy && !episode.agents.length);
+    row.classList.toggle("nbviz-two", tiles.length === 2);
     this.facts.replaceChildren(row, ...sections.map((section) => section.node));
     this.parts = [...tiles, ...sections];
   }
