@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from numbers import Real
 from typing import TYPE_CHECKING, Any
@@ -51,44 +51,57 @@ def from_data(given: Any, role: str, keys: Collection[str]) -> list[ListedRun | 
     A table is split by those of the ``keys`` that are its columns.
     """
     if pandas := sys.modules.get("pandas"):
-        if isinstance(given, pandas.Series) and "path" in given.index:  # One row of runs.
-            given = given.to_frame().T
-        if isinstance(given, pandas.Series) and given.dtype.kind in "fiub":
-            named = given.index.name is not None or not isinstance(given.index, pandas.RangeIndex)
-            given = _with_index(given) if named else given.to_numpy(float, na_value=np.nan)
+        if hasattr(given, "ngroups"):
+            raise TypeError(f"{role} is a pandas groupby. Pass the table itself, and by= a column.")
+        if isinstance(given, pandas.Series):
+            given = _from_series(given)
         if isinstance(given, pandas.DataFrame):
             if given.empty:
                 raise ValueError(f"{role} is an empty table. If it was filtered, no row passed.")
             given = _unless_wide(given)
         if isinstance(given, pandas.DataFrame):
+            if levels := [name for name in given.index.names if name and name not in given]:
+                given = given.reset_index(levels)
             return [*(_listed(given) if _lists_runs(given) else _from_table(given, role, keys))]
     if hasattr(given, "detach"):
         given = given.detach().cpu().double()
-    if hasattr(given, "__array__") or (isinstance(given, list | tuple) and _has_numbers(given)):
-        values = np.asanyarray(given)
-        if values.dtype.kind in "fiub":
-            return [*_from_array(np.ma.filled(values.astype(np.float64), np.nan), role)]
+    if isinstance(given, Sequence) and not isinstance(given, bytes) and _has_numbers(given):
+        given = np.array(given, np.float64)
+    if hasattr(given, "__array__") and (values := np.asanyarray(given)).dtype.kind in "fiub":
+        return [*_from_array(np.ma.filled(values.astype(np.float64), np.nan), role)]
     return None
 
 
-def _has_numbers(items: list[object] | tuple[object, ...]) -> bool:
-    return bool(items) and all(isinstance(item, Real | np.bool_) for item in items)
+def _has_numbers(items: Sequence[object]) -> bool:
+    known = [item for item in items if item is not None]
+    return bool(known) and all(isinstance(item, Real | np.bool_) for item in known)
 
 
-def _with_index(values: pd.Series[Any]) -> pd.DataFrame:
-    names = [values.index.name or "step"] if values.index.nlevels == 1 else values.index.names
+def _from_series(values: pd.Series[Any]) -> pd.Series[Any] | pd.DataFrame | Floats:
+    """One row of a table of runs, or one run's values, whose index may hold their steps."""
+    import pandas as pd
+
+    index = values.index
+    if "path" in index:
+        return values.to_frame().T
+    if values.dtype.kind not in "fiub":
+        return values
+    if index.name is None and isinstance(index, pd.RangeIndex):
+        return values.to_numpy(np.float64, na_value=np.nan)
+    names = [index.name or "step"] if index.nlevels == 1 else index.names
     return values.rename("return").rename_axis(names).reset_index()
 
 
 def _unless_wide(table: pd.DataFrame) -> pd.DataFrame | Floats:
-    """A pivot has a column for each run. A table with no labels at all is an array."""
+    """A pivot has a column or a row for each run. A table with no labels at all is an array."""
     import pandas as pd
 
     if any(dtype.kind not in "fiub" for dtype in table.dtypes):
         return table
-    if table.columns.name in ("seed", *_RUN_COLUMNS) and table.index.name is not None:
+    names = table.index.name, table.columns.name
+    if all(names) and {"seed", *_RUN_COLUMNS} & {*names}:
         return table.melt(value_name="return", ignore_index=False).dropna().reset_index()
-    if all(isinstance(axis, pd.RangeIndex) and axis.name is None for axis in table.axes):
+    if not any(names) and all(isinstance(axis, pd.RangeIndex) for axis in table.axes):
         values = table.to_numpy(np.float64, na_value=np.nan)
         return values[:, 0] if values.shape[1] == 1 else values
     return table
@@ -101,10 +114,10 @@ def _from_array(values: Floats, role: str) -> list[GivenRun]:
             "of points for each run."
         )
     rows = np.atleast_2d(values)
-    if len(rows) >= max(50, 10 * rows.shape[1]) and rows.shape[1] > 1:
+    if len(rows) > 5 * rows.shape[1] > 5:
         checks.warn(
             f"{role} is read as {len(rows):,} runs of {rows.shape[1]} points. If each column is a "
-            "run, pass its transpose."
+            "run, pass its transpose. If one holds the steps, pass a pandas table that names it."
         )
     runs = []
     for number, row in enumerate(rows):
@@ -140,8 +153,6 @@ def _listed(table: pd.DataFrame) -> list[ListedRun]:
 def _from_table(table: pd.DataFrame, role: str, keys: Collection[str]) -> list[GivenRun]:
     import pandas as pd
 
-    if any(name is not None and name not in table for name in table.index.names):
-        table = table.reset_index([n for n in table.index.names if n and n not in table])
     table = table.rename(columns=str)
     if not table.columns.is_unique:
         twice = table.columns[table.columns.duplicated()][0]

@@ -77,7 +77,8 @@ class Grouping:
             if twice := [label for label, n in Counter(map(str, groups)).items() if n > 1]:
                 raise ValueError(f"Two groups are both called {twice[0]!r}. Rename one.")
         else:
-            self._wanted = [("", [source]) for source in as_sources(groups, "groups", keys)]
+            sources = as_sources(groups, "groups", keys)
+            self._wanted = [(k, [one]) for k, one in zip(_labels(sources), sources, strict=True)]
         if not self._wanted:
             raise ValueError("There is nothing to compare. Name at least one run.")
         if empty := [label for label, sources in self._wanted if not sources]:
@@ -107,8 +108,6 @@ class Grouping:
                 group.members += self._cache.members(source)
             except FileNotFoundError as error:
                 group.absent.append(error.with_traceback(None))
-        if not self._labelled:
-            group.label = _label(sources[0])
         return group
 
     def _split(self, group: Group, prefixed: bool) -> list[Group]:
@@ -141,6 +140,16 @@ def _as_keys(by: str | Sequence[str] | None) -> list[str]:
     if not all(isinstance(key, str) for key in keys):
         raise TypeError(f"by must be a config key, a list of them or 'name', not {by!r:.60}.")
     return keys
+
+
+def _labels(sources: list[Checked]) -> list[str]:
+    """Tables and arrays of several runs are numbered where they would share a label."""
+    labels = list(map(_label, sources))
+    several = [i for i, source in enumerate(sources) if isinstance(source, list) and source[1:]]
+    counts = Counter(labels)
+    for place in several:
+        labels[place] += f" #{place + 1}" * (counts[labels[place]] > 1)
+    return labels
 
 
 def _label(source: Checked) -> str:
@@ -187,7 +196,7 @@ def _settings(group: Group, keys: list[str]) -> dict[Member, Settings]:
 def _no_such_key(key: str, known: set[str]) -> str:
     ordered = dict.fromkeys([*difflib.get_close_matches(key, known), *sorted(known)])
     return (
-        f"No run's config has the key {key!r}. Group by 'name', or by one of: "
+        f"No run's config has the key {key!r}. by='name' needs none. Else choose one of: "
         f"{', '.join(map(repr, list(ordered)[:40]))}."
     )
 

@@ -5,6 +5,10 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 
+import numpy as np
+
+from nbviz.comparison.given import POINTS
+from nbviz.comparison.points import Points
 from nbviz.comparison.settings import ALGORITHM_KEYS, ENV_KEYS
 from nbviz.comparison.sources import Member
 from nbviz.core.internal import internal
@@ -68,6 +72,19 @@ def repeated_seed_warning(label: str, members: Sequence[Member]) -> str | None:
                 "To keep tasks apart, write {task} in the path and pass panels='task'."
             )
     return None
+
+
+def steps_as_run_warning(label: str, runs: Sequence[Points]) -> str | None:
+    """For ``(steps, returns)``, as one would hand them to matplotlib."""
+    if len(runs) != 2 or any(run.step_unit != POINTS or len(run.value) < 5 for run in runs):
+        return None
+    first, second = ((np.diff(r.value) > 0).all() and (r.value % 1 == 0).all() for r in runs)
+    if second or not first:
+        return None
+    return (
+        f"The group {label!r} averages different things, if its first array holds steps: each "
+        "array is one run. Pass pandas.Series(returns, index=steps)."
+    )
 
 
 def mixed_envs_warning(label: str, key: str, envs: Counter[str]) -> str:

@@ -70,12 +70,14 @@ class Options:
         return [self.metric] if isinstance(self.metric, str) else list(dict.fromkeys(self.metric))
 
     def of_metric(self, name: str) -> Options:
-        """For one metric alone. The target is meant for the first, and limits not for lengths."""
-        ylim = self.ylim if name in self.metrics else None
+        """For one metric alone. The target is for the first. The strip of lengths stays plain."""
+        is_main = name in self.metrics
+        ylim = self.ylim if is_main else None
         if isinstance(self.ylim, Mapping):
             ylim = self.ylim.get(name)
         target = self.target if name == self.metrics[0] else None
-        return replace(self, metric=name, target=target, ylim=ylim)
+        each_run = self.each_run and is_main
+        return replace(self, metric=name, target=target, ylim=ylim, each_run=each_run)
 
 
 def _limits(name: str, given: Any) -> Limits | None:

@@ -167,6 +167,8 @@ def as_sources(given: object, role: str, keys: Collection[str] = ()) -> list[Che
             f"{role} must be a path, a pattern, a Run, a History, a pandas table, an array or a "
             f"list of those, but it has a {type(given).__name__}. For example: "
             "compare({'DQN': 'runs/dqn-*'})."
+            + " For columns or rows of points, use pandas.DataFrame."
+            * isinstance(given, Mapping)
         )
     items = sorted(given, key=str) if isinstance(given, set | frozenset) else given
     return [source for item in items for source in as_sources(item, role, keys)]

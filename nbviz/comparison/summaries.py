@@ -97,6 +97,7 @@ def summarize(group: Group, options: Options) -> Summary:
         problems.append(mixing.mixed_envs_warning(group.label, *mixed))
     methods = mixing.mixed_methods_warning(group.label, members)
     problems += filter(None, [methods or mixing.repeated_seed_warning(group.label, members)])
+    problems += filter(None, [mixing.steps_as_run_warning(group.label, [r.points for r in runs])])
     units = list(dict.fromkeys(run.points.unit for run in runs))
     whole = options.x in ("steps", "episodes")
     grid = common_grid([run.x for run in runs], whole=whole) if runs else np.empty(0)

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from collections import deque
 from contextlib import suppress
 from pathlib import Path
 
@@ -285,3 +286,37 @@ def test_the_first_run_of_a_loop_needs_no_baseline_but_a_wrong_one_is_refused():
         baselines(baseline="runs/typo")
     with pytest.raises(TypeError, match="baseline is anything that compare takes"):
         nbviz.train(nbviz.agents.QLearning("FrozenLake-v1"), total_steps=10, baseline=195)
+
+
+def test_any_sequence_of_numbers_is_a_run_and_none_is_a_gap():
+    assert compare({"a": range(5), "b": deque([1.0, 2.0])}).table.final.tolist() == [4, 2]
+    assert compare([1, None, 3]).curves.step.tolist() == [1, 3]
+
+
+def test_steps_beside_returns_are_not_averaged_with_them_in_silence():
+    steps, returns = np.arange(1, 13) * 100, np.sin(np.arange(12))
+    for pair in ((steps, returns), np.array([steps, returns])):
+        with pytest.warns(UserWarning, match=r"Series\(returns, index=steps\)"):
+            compare({"a": pair})
+    with pytest.warns(UserWarning, match="12 runs of 2 points"):
+        compare(np.column_stack([steps, returns]))
+    assert compare({"a": [steps, steps + 2]}).table.final.item() == 1201
+
+
+def test_a_pivot_may_have_its_runs_in_rows_or_in_columns():
+    wide = pd.DataFrame([[1, 3], [5, 9]], pd.Index([10, 20], name="step")).rename_axis(
+        columns="seed"
+    )
+    for table in (wide, wide.T):
+        assert compare(table).curves[["step", "center"]].to_numpy().tolist() == [[10, 2], [20, 7]]
+
+
+@pytest.mark.usefixtures("sweep")
+def test_tables_and_arrays_in_a_bare_list_stay_apart():
+    found = compare([np.zeros((2, 3)), np.ones((3, 3))]).table
+    assert found.final.to_dict() == {"runs #1": 0, "runs #2": 1}
+    table = nbviz.runs("runs").set_index("path")
+    found = compare([table[table.lr == 0.1], table[table.lr == 0.5]]).table
+    assert found.final.to_dict() == {"runs #1": 50.5, "runs #2": 60.5}
+    with pytest.raises(TypeError, match="by= a column"):
+        compare(table.groupby("lr"))
