@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 from nbviz.comparison.saving import picture_path, save_figure
 from nbviz.comparison.scores import TaskScores
 from nbviz.comparison.showing import marimo_picture, picture_bundle
-from nbviz.core.arrays import Pixels
 from nbviz.core.internal import Public
 from nbviz.core.text import short
 
@@ -51,12 +50,7 @@ class Aggregate(Public[TaskScores]):
         return f"<Aggregate, interquartile means: {', '.join(groups)}>"
 
     def _repr_mimebundle_(self, **_: object) -> object:
-        return picture_bundle(*self._pixels())
+        return picture_bundle(self.figure)
 
     def _display_(self) -> object:
-        return marimo_picture(*self._pixels())
-
-    def _pixels(self) -> tuple[Pixels, int]:
-        from nbviz.display import figures
-
-        return figures.sharp_pixels(self.figure), figures.SHARP
+        return marimo_picture(self.figure)

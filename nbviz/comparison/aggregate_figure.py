@@ -3,38 +3,34 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 
 from nbviz.charts.marks import LegendEntry
 from nbviz.charts.scene import Heading
 from nbviz.comparison import statistics
-from nbviz.comparison.layout import METHOD_NAMES
+from nbviz.comparison.layout import METHOD_NAMES, count_of_runs
 from nbviz.comparison.page import Page, label_axes, ticks
 from nbviz.comparison.scene import WIDTH, pen
 from nbviz.comparison.scores import TaskScores
-from nbviz.comparison.tables import printable
+from nbviz.comparison.tables import extent, printable
 from nbviz.core.arrays import Floats
 from nbviz.core.text import plural, short
 from nbviz.curves.limits import padded
-from nbviz.display import figures, style, text
+from nbviz.display import style, text
 
 _TITLES = ("Interquartile mean", "Mean", "Median", "Optimality gap")
 _ROW, _HEAD, _FOOT, _BETWEEN, _RIGHT = 26, 24, 46, 30, 24
 _LOWER = 200
 _NAME = 190
 _MOST_PAIRS = 10
-_MOST_INSIDE = 6
-"""With more groups, the legend stands above the figure, and not among the profiles."""
 _THRESHOLDS = 200
 
 
 def draw(scores: TaskScores) -> Figure:
-    names = {label: printable(scores.legends[label]) for label in scores.scores}
+    names = {label: scores.legends[label] for label in scores.scores}
     rows = [text.wrap(name, _NAME, lines=2) for name in names.values()]
     left = max(max(map(text.width, rows)) + 26, 66)
     pairs = list(scores.improvements)
@@ -47,8 +43,7 @@ def draw(scores: TaskScores) -> Figure:
     upper, lower = row * len(rows) + 8, max(_LOWER, row * len(pairs))
     title = printable(scores.options.title or "")
     keys = tuple(LegendEntry(name, *pen(scores.styles[label])) for label, name in names.items())
-    heading = Heading(title, _method(scores), keys if len(keys) > _MOST_INSIDE else ())
-    page = Page(heading, 2 * (_HEAD + _FOOT) + upper + lower + 8)
+    page = Page(Heading(title, _method(scores), keys), 2 * (_HEAD + _FOOT) + upper + lower + 8)
 
     pooled = np.concatenate([task for tasks in scores.scores.values() for task in tasks])
     what = scores.y_label
@@ -67,7 +62,7 @@ def draw(scores: TaskScores) -> Figure:
     top = 2 * _HEAD + upper + _FOOT + 8
     end = WIDTH * 0.52 if pairs else WIDTH - _RIGHT
     axes = page.axes(left, top, end - left, lower)
-    _draw_profiles(axes, scores, pooled, rows)
+    _draw_profiles(axes, scores, pooled)
     label_axes(axes, title="Performance profile", x=f"{what} τ", y="fraction of runs above τ")
     if pairs:
         start = end + 34 + max(map(text.width, pair_rows))
@@ -83,22 +78,19 @@ def draw(scores: TaskScores) -> Figure:
 
 
 def _method(scores: TaskScores) -> str:
-    counts = sorted({len(task) for tasks in scores.scores.values() for task in tasks})
-    runs = plural(counts[0], "run") if len(counts) == 1 else f"{counts[0]} to {counts[-1]} runs"
-    tasks = len(next(iter(scores.scores.values())))
-    steps = " to ".join(dict.fromkeys(map(short, scores.steps)))
+    counts = [len(task) for tasks in scores.scores.values() for task in tasks]
+    runs, tasks = count_of_runs(counts), len(counts) // len(scores.scores)
     words = f"{plural(tasks, 'task')} with {runs} each" if tasks > 1 else f"{runs} a group"
-    words += f", scored after {steps} {printable(scores.unit)}"
-    if (method := scores.options.smooth) and scores.windows[-1] > 1:
-        points = " to ".join(dict.fromkeys(f"{size:,}" for size in scores.windows))
-        words += f" by the {METHOD_NAMES[method]} of {points} points"
+    words += f", scored after {extent(scores.steps, short)} {printable(scores.unit)}"
+    if (method := scores.options.smooth) and max(scores.windows) > 1:
+        words += f" by the {METHOD_NAMES[method]} of {extent(scores.windows)} points"
     if len(scores.ranges) == 1:
         low, high = next(iter(scores.ranges))
         if (low, high) != (0, 1):
             words += f". Normalised from [{low:.10g}, {high:.10g}] to [0, 1]".replace("-", "−")
     elif tasks > 1:
         words += " and normalised by task" if scores.ranges else " and not normalised"
-    if counts == [1]:
+    if max(counts) == 1:
         return f"{words}. One run gives no interval."
     return f"{words}.\nBars and bands: 95% stratified bootstrap confidence intervals."
 
@@ -130,7 +122,7 @@ def _draw_intervals(
     axes.xaxis.set_major_locator(ticks(4))
 
 
-def _draw_profiles(axes: Axes, scores: TaskScores, pooled: Floats, names: Sequence[str]) -> None:
+def _draw_profiles(axes: Axes, scores: TaskScores, pooled: Floats) -> None:
     edges = np.r_[pooled, [0, 1] if scores.ranges else []]
     low, high = float(edges.min()), float(edges.max())
     if not scores.ranges:
@@ -138,16 +130,10 @@ def _draw_profiles(axes: Axes, scores: TaskScores, pooled: Floats, names: Sequen
     # With few runs the steps lie exactly at their scores.
     inner = pooled if len(pooled) <= _THRESHOLDS else np.quantile(pooled, np.linspace(0, 1, 200))
     thresholds = np.unique(np.r_[low, inner, high])
-    handles = []
     for label, tasks in scores.scores.items():
         share = statistics.profile(tasks, thresholds, scores.options.seed)
         color, dash = pen(scores.styles[label])
-        look: dict[str, Any] = {"color": color, "linestyle": dash}
-        fill: dict[str, Any] = {"color": color, "alpha": 0.18, "linewidth": 0}
-        axes.fill_between(thresholds, share.low, share.high, step="post", **fill)
-        axes.plot(thresholds, share.value, drawstyle="steps-post", linewidth=1.6, zorder=3, **look)
-        handles.append(Line2D([], [], linewidth=2, **look))
+        axes.fill_between(thresholds, *share[1:], step="post", color=color, alpha=0.18, lw=0)
+        axes.step(thresholds, share.value, where="post", color=color, ls=dash, lw=1.6, zorder=3)
     axes.set(xlim=(low, high), ylim=(0, 1.03), yticks=[0, 0.25, 0.5, 0.75, 1])
     axes.xaxis.set_major_locator(ticks(6))
-    if len(handles) <= _MOST_INSIDE:
-        figures.add_legend(axes, handles, names, loc="best", labelspacing=0.25)

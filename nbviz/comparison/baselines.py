@@ -10,7 +10,6 @@ from nbviz.comparison.layout import broken
 from nbviz.comparison.options import Options
 from nbviz.comparison.patterns import NoMatchError
 from nbviz.comparison.summaries import Summary, summarize
-from nbviz.comparison.tables import printable
 from nbviz.core import checks
 from nbviz.core.baselines import Baseline, BaselineCurve
 from nbviz.core.internal import internal
@@ -61,7 +60,7 @@ def _baseline(group: Group, notes: LogWarnings) -> Baseline | None:
         steps, timed = ({k: v for k, v in c.items() if k == "eval_return"} for c in (steps, timed))
     label = "baseline" if returns.legend in ("run", "table") else returns.legend
     label += f", {group.panel.title}" if group.panel else ""
-    return Baseline(printable(label), len(returns.scores), steps, timed)
+    return Baseline(label, len(returns.scores), steps, timed)
 
 
 def _curve(summary: Summary) -> BaselineCurve:

@@ -14,7 +14,6 @@ from nbviz.comparison.options import Options
 from nbviz.comparison.scene import describe
 from nbviz.comparison.summaries import Summary, summarize
 from nbviz.core import checks
-from nbviz.core.arrays import Pixels
 from nbviz.core.problems import LogError, LogWarnings
 from nbviz.curves.bands import Spread
 
@@ -89,12 +88,6 @@ class ComparisonData:
         if self.options.x in ("steps", "episodes") and whole.all():
             curves["step"] = curves.step.astype(np.int64)
         return curves[curves.runs > 0].reset_index(drop=True)
-
-    def pixels(self) -> tuple[Pixels, int]:
-        """The picture, and how many times larger it is than it should be shown."""
-        from nbviz.display import figures
-
-        return figures.sharp_pixels(self.figure), figures.SHARP
 
     def problems(self) -> str | None:
         problems = [problem for summary in self._all for problem in summary.problems]

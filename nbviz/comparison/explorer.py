@@ -105,34 +105,32 @@ class Explorer(widgets.VBox, Generic[T]):  # type: ignore[misc]
         self._run = widgets.Dropdown(description="Run", options=names)
         self._open = widgets.Button(description="Open replay", icon="play")
         self._open.on_click(self._replay)
-        self._player = widgets.VBox()
+        self._message, self._player = widgets.HTML(), widgets.VBox()
         self._run.observe(self._follow_run, "value")
-        return [widgets.HBox([self._run, self._open]), self._player]
+        return [widgets.HBox([self._run, self._open]), self._message, self._player]
 
     def _follow_run(self, _change: object) -> None:
         """An open player never shows another run than the one that is chosen above it."""
-        if self._player.children:
+        if self._player.children or self._message.value:
             self._replay(None)
 
     def _replay(self, _button: object) -> None:
         with self._lock:
             name, history = self._runs[self._run.value]
             self._open.disabled = True
-            self._show_player(widgets.HTML(_plain_html(f"Opening {name}…")))
+            before, self._player.children = self._player.children, []
+            for gone in before:
+                gone.close()
+            self._message.value = _plain_html(f"Opening {name}…")
             try:
                 shown = replay(history, self._env)
                 about = internal(shown).env.id
                 internal(shown).title = " · ".join(filter(None, [name, about]))
-                self._show_player(shown.widget())
+                self._player.children, self._message.value = [shown.widget()], ""
             except Exception as error:  # A handler's traceback would show only in the log console.
-                self._show_player(widgets.HTML(_plain_html(f"{name} cannot be replayed. {error}")))
+                self._message.value = _plain_html(f"{name} cannot be replayed. {error}")
             finally:
                 self._open.disabled = False
-
-    def _show_player(self, widget: widgets.Widget) -> None:
-        before, self._player.children = self._player.children, [widget]
-        for gone in before:
-            gone.close()
 
 
 def _controls(data: ComparisonData) -> dict[str, widgets.Widget]:

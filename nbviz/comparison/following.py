@@ -15,7 +15,7 @@ from nbviz.comparison.comparing import Comparison
 from nbviz.comparison.data import ComparisonData
 from nbviz.comparison.groups import Group, Grouping, Groups
 from nbviz.comparison.options import Options
-from nbviz.comparison.saving import picture_path, save_figure
+from nbviz.comparison.saving import picture_path, save_figure, sharp
 from nbviz.comparison.showing import LiveComparison
 from nbviz.comparison.sources import Member
 from nbviz.comparison.summaries import Summarizer
@@ -135,7 +135,7 @@ def destinations_for(
         from nbviz.display.visdom import VisdomWindow
 
         window = VisdomWindow(visdom, options.title or ", ".join(options.metrics))
-        made.append(Destination(lambda c: window.show(*c.pixels())))
+        made.append(Destination(lambda c: window.show(*sharp(c.figure))))
     return made
 
 

@@ -16,6 +16,7 @@ from nbviz.comparison.given import ListedRun
 from nbviz.comparison.patterns import KEY, expanded
 from nbviz.comparison.settings import Settings
 from nbviz.comparison.sources import Checked, Member, RunCache, Source, as_sources
+from nbviz.comparison.tables import printable
 from nbviz.readers.finding import natural_key, reader_for_name
 
 Groups: TypeAlias = "Source | Iterable[Source] | Mapping[Any, Source | Iterable[Source]]"
@@ -33,7 +34,7 @@ class Panel(NamedTuple):
 
     @property
     def title(self) -> str:
-        return _words({self.key: self.value})
+        return printable(_words({self.key: self.value}))
 
 
 @dataclass

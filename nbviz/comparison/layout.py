@@ -11,9 +11,8 @@ from numpy.typing import NDArray
 from nbviz.charts.ranges import pinned
 from nbviz.comparison.options import Options
 from nbviz.comparison.summaries import Summary
-from nbviz.comparison.tables import printable
+from nbviz.comparison.tables import extent, printable
 from nbviz.core.arrays import Floats
-from nbviz.core.text import plural
 from nbviz.curves.bands import Spread
 from nbviz.curves.limits import Span
 
@@ -75,7 +74,7 @@ def cells(summaries: Sequence[Summary], options: Options) -> list[Cell]:
             slight = (span[1] - span[0]) * _SLIGHT
             made.append(
                 Cell(
-                    printable(panel.title) if panel else y_label,
+                    panel.title if panel else y_label,
                     metric,
                     y_label,
                     [_trim_ragged_end(summary, slight) for summary in own],
@@ -115,13 +114,13 @@ def method_line(summaries: Sequence[Summary], options: Options) -> str:
     if options.smooth is not None and max(windows, default=1) > 1:
         each = "each run " * bool(parts)
         parts.append(
-            f"{each}smoothed by {METHOD_NAMES[options.smooth]} of {_range(windows)} points"
+            f"{each}smoothed by {METHOD_NAMES[options.smooth]} of {extent(windows)} points"
         )
     return "; ".join(parts)
 
 
-def name_of(summary: Summary) -> str:
-    return printable(summary.legend)
+def count_of_runs(counts: Sequence[int]) -> str:
+    return "1 run" if set(counts) == {1} else f"{extent(counts)} runs"
 
 
 def legend_labels(summaries: Sequence[Summary]) -> dict[str, tuple[str, str]]:
@@ -133,7 +132,7 @@ def legend_labels(summaries: Sequence[Summary]) -> dict[str, tuple[str, str]]:
     for label, parts in by_label.items():
         parts = [part for part in parts if part.scores] or parts
         counts = [len(part.scores) for part in parts]
-        words = [plural(counts[0], "run") if len(set(counts)) == 1 else f"{_range(counts)} runs"]
+        words = [count_of_runs(counts)]
         first = [part for part in parts if part.metric == parts[0].metric]
         if evaluated := sum(part.evaluated for part in parts):
             some = evaluated < sum(len(part.scores) for part in parts if part.metric == "return")
@@ -142,7 +141,7 @@ def legend_labels(summaries: Sequence[Summary]) -> dict[str, tuple[str, str]]:
             words.append(f"{cut_short:,} cut short" if max(counts) > 1 else "cut short")
         if (envs := max(part.envs for part in parts)) > 1:
             words.append(f"{envs:,} different envs")
-        labels[label] = name_of(parts[0]), ", ".join(words)
+        labels[label] = parts[0].legend, ", ".join(words)
     return labels
 
 
@@ -165,10 +164,6 @@ def runs_between(summary: Summary) -> NDArray[np.int64]:
     present = ~np.isnan(summary.values)
     counts: NDArray[np.int64] = np.r_[(present[:, 1:] & present[:, :-1]).sum(axis=0), 0]
     return counts
-
-
-def _range(numbers: Sequence[int]) -> str:
-    return " to ".join(f"{number:,}" for number in sorted({min(numbers), max(numbers)}))
 
 
 def _x_span(shown: Sequence[Summary], options: Options) -> Span:

@@ -1,4 +1,4 @@
-"""Writing a figure to a file."""
+"""A figure as pixels, or as a file."""
 
 from __future__ import annotations
 
@@ -9,10 +9,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from nbviz.comparison.patterns import expanded
+from nbviz.core.arrays import Pixels
 from nbviz.storage import files
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+
+def sharp(figure: Figure) -> tuple[Pixels, int]:
+    """Its pixels, and how many times larger they are than it should be shown."""
+    from nbviz.display import figures
+
+    return figures.sharp_pixels(figure), figures.SHARP
 
 
 def picture_path(path: str | os.PathLike[str]) -> Path:

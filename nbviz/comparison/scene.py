@@ -103,14 +103,14 @@ def _chart(cell: Cell, styles: dict[str, int], thickness: float, step: int) -> C
 def _add_spread(chart: Chart, summary: Summary, number: int, alpha: float) -> None:
     x, low, high = broken(summary, summary.spread.low, summary.spread.high)
     if not np.isnan(low).all():
-        color, label = pen(number)[0], layout.name_of(summary)
-        chart.band((number, "band"), x, low, high, color, label=label, alpha=alpha)
+        color = pen(number)[0]
+        chart.band((number, "band"), x, low, high, color, label=summary.legend, alpha=alpha)
 
 
 def _add_runs(chart: Chart, summary: Summary, number: int, step: int) -> None:
     """With one point in ``step``, and the last."""
     faint = Line(np.empty(0), np.empty(0), hover=False, color=pen(number)[0], alpha=0.4, width=0.6)
-    label = layout.name_of(summary)
+    label = summary.legend
     for place, run in enumerate(summary.values):
         known = np.flatnonzero(~np.isnan(run))
         known = np.union1d(known[::step], known[-1:])
@@ -119,7 +119,7 @@ def _add_runs(chart: Chart, summary: Summary, number: int, step: int) -> None:
 
 def _add_center(chart: Chart, summary: Summary, number: int, thickness: float) -> None:
     """Thinner where some of the runs are absent."""
-    (color, dash), label, total = pen(number), layout.name_of(summary), len(summary.scores)
+    (color, dash), label, total = pen(number), summary.legend, len(summary.scores)
     x, center, runs = broken(summary, summary.spread.center, summary.spread.runs)
     line = Line(x, center, runs=runs if total > 1 else None, color=color, label=label, dash=dash)
     line = replace(line, order=4, width=thickness, dots=len(x) <= _FEW_POINTS)
@@ -142,7 +142,7 @@ def _counts(cell: Cell, styles: dict[str, int]) -> Chart:
     for place, summary in enumerate(shown):
         # Groups with the same count lie side by side, so that none hides another.
         shift = (place - (len(shown) - 1) / 2) * most * min(0.03, 0.16 / len(shown))
-        (color, dash), label = pen(styles[summary.label]), layout.name_of(summary)
+        (color, dash), label = pen(styles[summary.label]), summary.legend
         counts = layout.runs_between(summary).astype(np.float64) - shift
         line = Line(summary.grid, counts, True, False, color=color, label=label, dash=dash)
         chart.add(place, replace(line, width=1.2))

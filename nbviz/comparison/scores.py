@@ -46,12 +46,12 @@ class TaskScores:
     options: Options
     ranges: set[tuple[float, float]]
     """Those that became 0 to 1. Empty if the scores are as logged."""
-    steps: tuple[float, float]
-    """The least and the most that a run had when it was scored."""
+    steps: list[float]
+    """At which each run was scored."""
     unit: str
     y_label: str
-    windows: tuple[int, int]
-    """The least and the most points that a run was smoothed over."""
+    windows: list[int]
+    """How many points each run was smoothed over."""
 
     @cached_property
     def aggregates(self) -> dict[str, Estimate]:
@@ -113,8 +113,6 @@ def task_scores(
     ranges = {task: _range_of(task, normalize) for task in tasks}
     if message := notes.message():
         checks.warn(f"This aggregate needs care.\n{message}")
-    steps = np.concatenate([own[task][:, 0] for own in found.values() for task in tasks])
-    windows = [window for s in summaries if s.panel in tasks for window in s.windows]
     return TaskScores(
         {
             label: [(own[task][:, 1] - low) / (high - low) for task, (low, high) in ranges.items()]
@@ -124,10 +122,10 @@ def task_scores(
         data.styles,
         options,
         set() if normalize is None else set(ranges.values()),
-        (float(steps.min()), float(steps.max())),
+        [step for own in found.values() for task in tasks for step in own[task][:, 0]],
         " or ".join(dict.fromkeys(unit for s in summaries for unit in s.step_units)),
         metric_title(options.metrics[0], summaries),
-        (min(windows), max(windows)),
+        [window for s in summaries if s.panel in tasks for window in s.windows],
     )
 
 

@@ -5,42 +5,44 @@ from __future__ import annotations
 import sys
 from base64 import b64encode
 from time import perf_counter
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from nbviz.charts import live
 from nbviz.charts.live import LiveView
 from nbviz.comparison.data import ComparisonData
-from nbviz.core.arrays import Pixels
+from nbviz.comparison.saving import sharp
 from nbviz.display import images
 from nbviz.display.marimo_cell import MarimoViewer
 from nbviz.display.viewer import Bundle, Status, Viewer
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _PICTURE_EVERY, _PICTURE_SHARE = 10.0, 0.02
 """The picture kept behind a live view: the least seconds between two, and its share of time."""
 
 
 def for_jupyter(data: ComparisonData) -> Bundle:
-    pixels, scale = data.pixels()
-    return picture_bundle(pixels, scale) if _was_edited(data) else live.bundle(data.scene, pixels)
+    return picture_bundle(data.figure) if _was_edited(data) else live.bundle(data.scene)
 
 
 def for_marimo(data: ComparisonData) -> object:
     if _was_edited(data):
-        return marimo_picture(*data.pixels())
+        return marimo_picture(data.figure)
     return sys.modules["marimo"].ui.anywidget(LiveView().set(data.scene, final=True).widget())
 
 
-def picture_bundle(pixels: Pixels, scale: int) -> Bundle:
+def picture_bundle(figure: Figure) -> Bundle:
+    pixels, scale = sharp(figure)
     width = {"width": pixels.shape[1] // scale}
     return {"image/png": b64encode(images.png(pixels)).decode()}, {"image/png": width}
 
 
-def marimo_picture(pixels: Pixels, scale: int) -> object:
-    fitted = {"max-width": "100%"}
-    return sys.modules["marimo"].image(
-        images.png(pixels), width=pixels.shape[1] // scale, style=fitted
-    )
+def marimo_picture(figure: Figure) -> object:
+    (pixels, scale), image = sharp(figure), sys.modules["marimo"].image
+    return image(images.png(pixels), width=pixels.shape[1] // scale, style={"max-width": "100%"})
 
 
 def _was_edited(data: ComparisonData) -> bool:
@@ -48,9 +50,8 @@ def _was_edited(data: ComparisonData) -> bool:
     if not data.figure_taken:
         return False
     from nbviz.charts.drawing.panel_axes import to_figure
-    from nbviz.display.figures import sharp_pixels
 
-    return not np.array_equal(data.pixels()[0], sharp_pixels(to_figure(data.scene)))
+    return not np.array_equal(sharp(data.figure)[0], sharp(to_figure(data.scene))[0])
 
 
 class LiveComparison:
@@ -67,7 +68,7 @@ class LiveComparison:
         viewer, self._last = self.viewer, data
         if not viewer.shows_html:
             if viewer.shows_pictures and data is not self._pictured:
-                viewer.still(*data.pixels())
+                viewer.still(*sharp(data.figure))
                 self._pictured = data
             viewer.status(status)
             return
@@ -92,7 +93,7 @@ class LiveComparison:
         due = final or start >= self._picture_due
         if not (self.viewer.keeps_pictures and due) or data is self._pictured:
             return False
-        self._view.set_picture(*data.pixels())
+        self._view.set_picture(*sharp(data.figure))
         self._pictured, now = data, perf_counter()
         self._picture_due = now + max((now - start) / _PICTURE_SHARE, _PICTURE_EVERY)
         return True

@@ -13,6 +13,7 @@ from nbviz.comparison.groups import Group, Panel
 from nbviz.comparison.options import Options
 from nbviz.comparison.parts import join_parts
 from nbviz.comparison.points import Points, points_of
+from nbviz.comparison.tables import printable
 from nbviz.core.arrays import Floats
 from nbviz.core.names import is_loss
 from nbviz.curves.aligning import common_grid, merge_ties, on_grid
@@ -113,7 +114,7 @@ def summarize(group: Group, options: Options) -> Summary:
         problems=problems,
         metric=options.metrics[0],
         panel=group.panel,
-        legend=group.legend or group.label,
+        legend=printable(group.legend or group.label),
         units=units,
         step_units=list(dict.fromkeys(run.points.step_unit for run in runs)),
         cut_short=len(cut_short),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import html
 import math
+from collections.abc import Callable, Collection
 from typing import TYPE_CHECKING, Any
 
 from nbviz.core.text import short
@@ -52,15 +53,22 @@ def printable(words: str) -> str:
     )
 
 
+def extent(values: Collection[float], show: Callable[[float], str] = "{:,}".format) -> str:
+    """
+    >>> extent([5, 2000, 7]), extent([3, 3])
+    ('5 to 2,000', '3')
+    """
+    return " to ".join(dict.fromkeys([show(min(values)), show(max(values))]))
+
+
 def _cells(table: pd.DataFrame) -> list[list[str]]:
     keys = list(map(str, table.index.names))
     rows = [[*keys, "runs", "steps", "final (95% interval)", "best (95% interval)"]]
     if "reached" in table:
         rows[0] += ["reached", "steps to target"]
     for label, row in zip(table.index, table.to_dict("records"), strict=True):
-        steps = " to ".join(dict.fromkeys([short(row["min_steps"]), short(row["steps"])]))
         cells = [printable(str(part)) for part in (label if len(keys) > 1 else [label])]
-        cells += [f"{row['runs']:,}", steps]
+        cells += [f"{row['runs']:,}", extent([row["min_steps"], row["steps"]], short)]
         cells += [_with_interval(row, name) for name in ("final", "best")]
         if "reached" in row:
             wait = row["steps_to_target"]
