@@ -37,6 +37,7 @@ _RETURNS = (
     "Environment/Cumulative Reward",  # ML-Agents
     "Metrics/AverageReturn",  # TF-Agents
     "Train/mean_reward",  # RSL-RL
+    "training/returns_stat/mean",  # Tianshou
     "episode/score",  # Dreamer
     "train_return",
 )
@@ -54,6 +55,7 @@ _LENGTHS = (
     "Environment/Episode Length",
     "Metrics/AverageEpisodeLength",
     "Train/mean_episode_length",
+    "training/lens_stat/mean",
     "episode/length",
 )
 _EVAL_RETURNS = (
@@ -69,6 +71,7 @@ _EVAL_RETURNS = (
     "eval/Metrics/AverageReturn",
     "eval/episode_return",
     "test/episode_return",
+    "test/returns_stat/mean",
 )
 _EVAL_LENGTHS = (
     "eval/mean_ep_length",
@@ -77,6 +80,7 @@ _EVAL_LENGTHS = (
     "evaluation/env_runners/episode_len_mean",
     "evaluation/episode_len_mean",
     "eval/episode_length",
+    "test/lens_stat/mean",
 )
 _KNOWN = {
     "return": _RETURNS,

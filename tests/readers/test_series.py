@@ -27,6 +27,13 @@ def test_the_return_is_of_episodes_then_training_means_then_evaluations():
     assert series(history, "eval_return")[2].tolist() == [2]
 
 
+def test_tianshous_means_are_told_from_its_other_statistics():
+    names = ["training/returns", "training/lens", "test/returns"]
+    means = {f"{name}_stat/mean": value for value, name in enumerate(names)}
+    history = logged(**{f"{name}_stat/max": 9 for name in names}, **means)
+    assert [series(history, m)[2][0] for m in ("return", "length", "eval_return")] == [0, 1, 2]
+
+
 def test_training_returns_never_pass_for_evaluations():
     with pytest.raises(LogError, match="no series 'eval_return'"):
         series(logged(AverageEpRet=1), "eval_return")
