@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from enum import IntEnum
 from typing import Any
 
 import numpy as np
@@ -87,10 +88,20 @@ def _action_names(env: AnyEnv, space: Any) -> list[str] | None:
         return None
     base = env.unwrapped
     stated = base.get_action_meanings() if hasattr(base, "get_action_meanings") else None
-    names = stated or _ACTIONS.get(_kind(env))
+    names = stated or _ACTIONS.get(_kind(env)) or _enum_names(base, space)
     if names and len(names) == space.n and space is spaces_of(base)[1]:
         return [str(name) for name in names]
     return [str(action) for action in range(space.start, space.start + space.n)]
+
+
+def _enum_names(base: object, space: Any) -> list[str] | None:
+    """MiniGrid's envs keep an ``IntEnum`` in ``actions``."""
+    kind = getattr(base, "__dict__", {}).get("actions")
+    if not (isinstance(kind, type) and issubclass(kind, IntEnum)):
+        return None
+    names = {int(member): member.name for member in kind}
+    actions = range(space.start, space.start + space.n)
+    return [names[action] for action in actions] if set(names) == set(actions) else None
 
 
 def _kind(env: AnyEnv) -> str:

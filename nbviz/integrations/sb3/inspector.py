@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 from stable_baselines3.common.preprocessing import is_image_space, maybe_transpose
-from stable_baselines3.common.vec_env import VecFrameStack
+from stable_baselines3.common.vec_env import VecFrameStack, VecNormalize
 
 from nbviz.adapters import batches
 from nbviz.adapters.inspection import Inspector, parts, rebuilt
@@ -23,6 +23,8 @@ class SB3Inspector(Inspector):
         self._model, self._chain = model, envs.applied(venv)
         stacks = [layer for layer in self._chain if isinstance(layer, VecFrameStack)]
         self.frame_stack = math.prod(layer.stacked_obs.n_stack for layer in stacks)
+        if any(isinstance(layer, VecNormalize) and layer.norm_obs for layer in self._chain):
+            self.normalizer = "VecNormalize"
 
     def preprocessor(self) -> Callable[[Any], Any]:
         preprocess = Preprocessor(self._chain)
