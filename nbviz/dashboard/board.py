@@ -74,7 +74,7 @@ class Dashboard:
         """The count of updates when the viewer last got a picture."""
         self._updates = 0
         self._status_due = self._picture_due = 0.0
-        self._drawing = self._ended = self._capture_failed = False
+        self._drawing = self._ended = False
 
     @property
     def needs(self) -> Need:
