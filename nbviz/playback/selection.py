@@ -73,11 +73,15 @@ def largest_drop(means: Floats) -> tuple[int, int] | None:
 
 
 def fallen(before: Evaluation, after: Evaluation, usual: int) -> list[int]:
-    """The episode that fell most, and then others that fell, as far as they are quick to render."""
+    """The episode that fell most, then others that fell or did badly, while quick to render."""
     shared = min(len(before.episodes), len(after.episodes))
     with np.errstate(invalid="ignore"):
         falls = np.nan_to_num(before.returns[:shared] - after.returns[:shared])
     order = sorted(np.flatnonzero(falls > 0).tolist(), key=lambda at: (-falls[at], at != usual))
+    if order:
+        with np.errstate(invalid="ignore", over="ignore"):
+            poor = np.flatnonzero(after.returns < after.returns.mean()).tolist()
+        order = list(dict.fromkeys([*order, *sorted(poor, key=lambda at: after.returns[at])]))
     quick = int((after.lengths[order[1:]].cumsum() <= _EXTRA_STEPS).sum())
     return order[: 1 + quick]
 

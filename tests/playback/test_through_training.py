@@ -59,9 +59,13 @@ def test_the_largest_drop_of_frozen_lake_opens_an_episode_that_used_to_win():
     agent = nbviz.agents.QLearning("FrozenLake-v1", seed=3)
     run = nbviz.train(agent, total_steps=8_000, show=False)
     row = run.history.evaluations.return_mean.diff().idxmin()
-    [episode] = nbviz.replay(run, at=run.history.evaluations.step[row], frame_skip=50).episodes
+    replay = nbviz.replay(run, at=run.history.evaluations.step[row], frame_skip=50)
+    [episode] = replay.episodes
     table = run.history.evaluation_episodes.set_index(["evaluation", "seed"]).episode_return
     assert (table[row - 1, episode.seed], episode.episode_return) == (1, 0)
+    lost = {f"{row}/{seed}" for seed, total in table[row].items() if total == 0}
+    assert len(lost) > 1
+    assert lost <= set(page_data(replay)["episodes"])
 
 
 def test_the_best_and_the_last_do_not_open_an_episode_that_misleads():
