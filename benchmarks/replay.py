@@ -1,13 +1,19 @@
-"""The replay against matplotlib's ``to_jshtml`` and mediapy; its seeks; its memory.
+"""The replay against ``to_jshtml`` and mediapy; its seeks; its memory; a training's replay.
 
 Targets: 20 times faster and 20 times smaller than ``to_jshtml``; no slower than mediapy; a seek
-shows its frame in under 30 ms; playing and saving 20,000 steps adds under 150 MB.
+shows its frame in under 30 ms; playing and saving 20,000 steps adds under 150 MB;
+``replay(run)`` takes under 1 s once a watched training's clips are made.
 
 Method: 500 CartPole frames are rendered once, and each library turns those same arrays into the
 HTML of a cell, with its defaults. nbviz's HTML also holds the player and the episode's traces.
 Times are wall times: the median of five turns, and one turn of ``to_jshtml``. A seek is timed in
 Chromium, from the scrubber's event until the browser reports that it has presented that frame.
 Memory is the rise in a new process's peak resident size, from just after ``import nbviz``.
+
+``watched`` trains with ``nbviz.train``'s defaults in a real kernel, waits until the worker process
+is idle, and times ``display(replay(run))``. The worker's memory is its peak resident size. ``long``
+times the replay of one stored episode, from ``replay`` to a cell's HTML, at two lengths. It plays
+Pong at random without frame skipping, in an env that starts a new game when one ends.
 
 It needs ``ffmpeg`` (for mediapy) and ``chromium`` on PATH, and Linux's ``/proc``.
 Run with ``python -m benchmarks.replay``, or name parts: ``python -m benchmarks.replay seeking``.
@@ -27,6 +33,7 @@ import gymnasium as gym
 import numpy as np
 
 import nbviz
+from benchmarks.kernel import printed_by
 from nbviz.core.internal import internal
 from nbviz.display.clips import ClipRecorder
 
@@ -126,8 +133,9 @@ def seeking():
     print(f"seek: median {median:.1f} ms, 95th percentile {slow:.1f} ms (target: under 30)")
 
 
-def megabytes(field):
-    return int(re.search(rf"{field}:\s+(\d+)", Path("/proc/self/status").read_text())[1]) * 1024e-6
+def megabytes(field, process="self"):
+    status = Path(f"/proc/{process}/status").read_text()
+    return int(re.search(rf"{field}:\s+(\d+)", status)[1]) * 1024e-6
 
 
 def play_long():
@@ -148,7 +156,77 @@ def memory():
         pool.join()
 
 
+def wait_until_idle(process):
+    """It also renders in spare time, after the dashboard's clips are made."""
+    used = None
+    while used != (used := sum(process.cpu_times()[:2]) // 0.05):
+        time.sleep(0.5)
+
+
+def replay_after_training(name, env, steps):
+    import psutil
+    from IPython.display import display
+
+    run = nbviz.train(getattr(nbviz.agents, name)(env, seed=3), total_steps=steps)
+    ended = time.perf_counter()
+    clips = internal(internal(run).context).clips
+    assert clips.wait(600)
+    assert clips.failure is None, clips.failure
+    late = time.perf_counter() - ended
+    [worker] = psutil.Process().children()
+    wait_until_idle(worker)
+    start = time.perf_counter()
+    display(replay := nbviz.replay(run))
+    seconds = time.perf_counter() - start
+    episodes = internal(replay).embedded.values()
+    frames = sum(internal(episode).clip.frames for episode in episodes)
+    print(
+        f"{name} on {env}: {seconds:.2f} s for {replay!r}, {len(replay._repr_html_()) / 1e6:.1f} MB"
+        f" (target: under 1 s)\n  worker: {sum(worker.cpu_times()[:2]):.1f} s of CPU for {frames:,}"
+        f" frames, {megabytes('VmHWM', worker.pid):.0f} MB; its last clip came {late:.1f} s after"
+        " the training"
+    )
+
+
+def watched():
+    for case in (("QLearning", "FrozenLake-v1", 8_000), ("PPO", "CartPole-v1", 20_000)):
+        print(
+            printed_by(f"from benchmarks import replay\nreplay.replay_after_training{case}"), end=""
+        )
+
+
+class Endless(gym.Wrapper):
+    def step(self, action):
+        observation, reward, terminated, truncated, info = self.env.step(action)
+        if terminated or truncated:
+            observation, info = self.env.reset()
+        return observation, reward, False, False, info
+
+
+def long_replay(steps):
+    env = Endless(gym.make("ale_py:ALE/Pong-v5", frameskip=1, render_mode="rgb_array"))
+    random = np.random.default_rng(0)
+    evaluator = nbviz.Evaluator(lambda _: int(random.integers(6)), env, episodes=1, max_steps=steps)
+    with nbviz.Run(evaluator=evaluator, show=False) as run:
+        pass
+    start = time.perf_counter()
+    markup = (replay := nbviz.replay(run))._repr_html_()
+    seconds, clip = time.perf_counter() - start, internal(replay.episodes[0]).clip
+    assert (clip.frames - 1) * clip.stride >= len(replay.episodes[0]) == steps
+    assert "is shrunk" not in markup
+    print(
+        f"{steps:>6,} steps: {seconds:.1f} s, {len(markup) / 1e6:.1f} MB, {clip.frames:,} frames "
+        f"of {clip.width}×{clip.height}, one in {clip.stride}"
+    )
+    return seconds
+
+
+def long():
+    few, many = map(long_replay, (2_700, 27_000))
+    print(f"ten times the steps take {many / few:.1f} times as long")
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (encoding, seeking, memory)}
+    parts = {part.__name__: part for part in (encoding, seeking, memory, watched, long)}
     for name in sys.argv[1:] or parts:
         parts[name]()
