@@ -119,8 +119,6 @@ class Explorer(widgets.VBox, Generic[T]):  # type: ignore[misc]
             name, history = self._runs[self._run.value]
             self._open.disabled = True
             before, self._player.children = self._player.children, []
-            for gone in before:
-                gone.close()
             self._message.value = _plain_html(f"Opening {name}…")
             try:
                 shown = replay(history, self._env)
@@ -131,6 +129,8 @@ class Explorer(widgets.VBox, Generic[T]):  # type: ignore[misc]
                 self._message.value = _plain_html(f"{name} cannot be replayed. {error}")
             finally:
                 self._open.disabled = False
+                for gone in before:
+                    gone.close()
 
 
 def _controls(data: ComparisonData) -> dict[str, widgets.Widget]:

@@ -39,7 +39,7 @@ def test_a_replay_that_fails_says_why_in_the_widget():
     run = nbviz.train(agent, total_steps=50, eval_episodes=1, show=False)
     explorer = nbviz.compare(run).widget(env=42)
     explorer._open.click()
-    assert "cannot be replayed" in explorer._player.children[0].value
+    assert "cannot be replayed" in explorer._message.value
     assert not explorer._open.disabled
 
 
@@ -53,20 +53,22 @@ def test_real_clicks_redraw_it_and_open_a_replay(lab, tmp_path):
     groups = {LABEL: f"{tmp_path}/q-*", "other": f"{tmp_path}/other"}
     lab.open(f"import nbviz\nnbviz.compare({groups!r}).widget()")
     cell = lab.run(0)
-    table, picture = cell.locator(".widget-html table"), cell.locator("img.widget-image")
+    table, heading = cell.locator(".widget-html table"), cell.locator(".nbc-heading").first
+    heading.get_by_text(f"{LABEL} (2 runs)").wait_for()
     assert LABEL in table.inner_text()
 
-    def redraws(action):
-        before = picture.get_attribute("src")
-        action()
-        cell.locator(f'img.widget-image:not([src="{before}"])').wait_for()
+    def choose(name, label):
+        cell.locator(".widget-dropdown", has_text=name).locator("select").select_option(label=label)
 
-    redraws(lambda: cell.get_by_label("Metric").select_option(label="length"))
+    choose("Metric", "length")
     table.get_by_role("cell", name="700", exact=True).first.wait_for()
-    redraws(lambda: cell.get_by_label("Smoothing").select_option(label="moving median"))
-    redraws(lambda: cell.get_by_label("X axis").select_option(label="time"))
-    redraws(cell.get_by_label("Each run").check)
-    redraws(cell.get_by_label("Groups").get_by_role("option").first.click)
+    heading.get_by_text("Length").wait_for()
+    choose("Smoothing", "moving median")
+    heading.get_by_text("moving median").wait_for()
+    choose("X axis", "time")
+    cell.locator(".nbc-plot").get_by_text("time (seconds)").first.wait_for()
+    cell.get_by_label("Groups").get_by_role("option").first.click()
+    heading.get_by_text("other").wait_for(state="detached")
     table.get_by_text("other").wait_for(state="detached")
 
     runs = cell.get_by_label("Run", exact=True)

@@ -6,6 +6,7 @@ import time
 
 import ipywidgets
 import pytest
+from support.charts import ChartPage
 from support.figures import words
 from support.kernel import execute, pictures
 from support.logs import HEADER, monitor, scored
@@ -205,20 +206,27 @@ def test_a_cell_keeps_exactly_one_picture(tmp_path):
 
 
 @pytest.mark.browser
-def test_the_picture_moves_in_jupyterlab_until_the_stop_button(lab, tmp_path):
-    lab.open(f"import nbviz\nnbviz.follow({f'{tmp_path}/*'!r}, every_seconds=0.1)")
+def test_the_charts_move_and_keep_their_zoom_in_jupyterlab_until_the_stop_button(lab, tmp_path):
+    lab.open(f"import nbviz\nnbviz.follow({f'{tmp_path}/*'!r}, panels='env', every_seconds=0.1)")
     lab.start(0)
     outputs = lab.cell(0).locator(".jp-OutputArea")
     outputs.get_by_text("Following 0 runs").wait_for()
-    empty = outputs.locator("img").get_attribute("src")
-    monitor(tmp_path / "run", [1, 2])
+    monitor(tmp_path / "run-0", [1, 2, 3, 4])
     outputs.get_by_text("Following 1 run").wait_for()
-    assert outputs.locator("img").get_attribute("src") != empty
+    charts = ChartPage(lab.page)
+    charts.drag("CartPole", 15, 35)
+    zoom = charts.limits("CartPole", "x")
+    assert zoom == pytest.approx([15, 35], abs=0.2)
+    monitor(tmp_path / "run-1", [3, 4, 5, 6])
+    outputs.get_by_text("Following 2 runs").wait_for()
+    assert charts.limits("CartPole", "x") == zoom
+    charts.hover("CartPole", 20)
+    assert charts.tip("CartPole").startswith("3 ")
     lab.command("notebook:interrupt-kernel")
     lab.wait()
-    assert "interrupted" in outputs.inner_text()
+    outputs.get_by_text("interrupted").wait_for()
     assert "KeyboardInterrupt" not in outputs.inner_text()
-    assert outputs.locator("img").count() == 1
+    assert outputs.locator(".nbc-heading").count() == 1
 
 
 @pytest.mark.browser
