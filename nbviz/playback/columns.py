@@ -37,8 +37,13 @@ def column(rows: ArrayLike) -> Json | None:
     return {"type": kind, "width": values.shape[1], "data": data}
 
 
-def features(table: Features | None, rows: int) -> Json | None:
-    return None if table is None else {"names": table.names, "values": column(table.rows[:rows])}
+def features(table: Features | None, rows: int, known: Sequence[str] | None) -> Json | None:
+    """``known`` are the env's names. A dict's parts keep their own, which come in another order."""
+    if table is None:
+        return None
+    numbered = known and table.names == [f"obs[{index}]" for index in range(len(known))]
+    names = list(map(str, known)) if known and numbered else table.names
+    return {"names": names, "values": column(table.rows[:rows])}
 
 
 def infos(recorded: Mapping[str, Floats], wanted: Sequence[str] | None, steps: int) -> list[Any]:

@@ -186,7 +186,7 @@ def _pack_episode(replay: ReplayData, key: EpisodeKey, episode: Episode, steps: 
     factor = _USUAL_GAMMA if gamma is None else gamma
     # Only where there is a predicted value to set them against.
     returns = _discounted_returns(episode, factor) if "value" in stored.reasons else []
-    views, clip = stored.views, stored.clip
+    views, clip, names = stored.views, stored.clip, replay.env.observation_names
     return {
         "label": replay.label(key),
         "length": steps,
@@ -208,8 +208,8 @@ def _pack_episode(replay: ReplayData, key: EpisodeKey, episode: Episode, steps: 
         "views": [{"title": title, "clip": None, "why": None} for title in views.clips],
         "inputs": None
         if _repeats(views.inputs, episode)
-        else columns.features(views.inputs, steps + 1),
-        "saliency": columns.features(views.saliency, steps),
+        else columns.features(views.inputs, steps + 1, names),
+        "saliency": columns.features(views.saliency, steps, names),
         "method": views.method,
         "clip": None,
         "why": stored.why_no_frames,

@@ -308,6 +308,23 @@ def test_each_part_of_an_action_gets_a_trace(show, action, lanes):
     assert {name: player.lane(name) for name in lanes} == lanes
 
 
+def test_saliency_names_the_part_of_a_dict_that_is_read_whatever_its_order(show):
+    import torch
+
+    class ReadsTime(torch.nn.Module):
+        def forward(self, observation):
+            return observation["time"] * torch.arange(3.0)
+
+    one = gym.spaces.Box(0, np.inf, (1,))
+    space = gym.spaces.Dict(time=one, effort=one)
+    env = gym.wrappers.TransformObservation(
+        Stamp(), lambda both: {"time": both[:1], "effort": both[1:]}, space
+    )
+    player = show(nbviz.play(ReadsTime(), env, seed=0, views="saliency"))
+    rows = player.node.locator('[data-bars="saliency"] .nbviz-option').all_inner_texts()
+    assert dict(row.split() for row in rows) == {"time": "100.0%", "effort": "0.0%"}
+
+
 def test_each_agent_has_its_actions_and_rewards_and_the_turn_is_named(show):
     from pettingzoo.classic import tictactoe_v3
 

@@ -105,9 +105,8 @@ export class Episode {
     const unnamed = (index) => (observations.length > 1 ? `obs[${index}]` : "observation");
     if (packed.saliency) {
       const columns = unpack(packed.saliency.values);
-      const labels = names && names.length === columns.length ? names : undefined;
       const title = `Saliency · ${packed.method}`;
-      this.bars.push({ kind: "saliency", title, columns, names: labels ?? packed.saliency.names });
+      this.bars.push({ kind: "saliency", title, columns, names: packed.saliency.names });
     }
     // An agent's return in `info` includes the step's reward, unlike the return so far beside it.
     const doubles = new Set(this.agents.map(({ name }) => `return/${name}`));
