@@ -86,6 +86,7 @@ class SB3Callback(BaseCallback):
         if self._stretch is not None and not self._stretch.step(self.locals):
             self._stretch = None
         if "new_obs" in self.locals:
+            run.not_finite.check_batch(self.locals["new_obs"], self.locals["rewards"], steps)
             ended = self._episodes.step(self.locals)
         else:
             ended = self._episodes.from_buffer(self.model.ep_info_buffer)

@@ -54,8 +54,7 @@ class VecEpisodes:
     def step(self, found: dict[str, Any]) -> list[Ended]:
         """``found`` holds the variables of the loop that collects a rollout."""
         counter = self._counter
-        counter.trace(self._everyone, _actions(found), found["new_obs"])
-        counter.count(self._everyone, _own_rewards(found, self._normalize))
+        counter.step_all(_actions(found), _own_rewards(found, self._normalize), found["new_obs"])
         counter.infos.add_each(found["infos"], self._indices)
         if True not in found["dones"].tolist():
             return []
