@@ -243,3 +243,16 @@ def test_each_agents_info_gives_curves_in_training_and_evaluation():
     for agent, cost in {"early": 1, "late": 2}.items():
         assert logged(run.history, f"episode/{agent}/cost") == [cost]
         assert logged(run.history, f"eval/{agent}/cost") == [cost] * 2
+
+
+@pytest.mark.parametrize(("what", "step"), [("reward", 1), ("observation", 4)])
+def test_a_nan_is_named_with_its_step(what, step):
+    class Spoiled(Leaving):
+        def step(self, actions):
+            result, place = list(super().step(actions)), int(what == "reward")
+            result[place] = {agent: value * np.nan for agent, value in result[place].items()}
+            return tuple(result)
+
+    told = pytest.warns(UserWarning, match=f"{what}, first seen at step {step} ")
+    with told, nbviz.Run(show=False) as run:
+        play_parallel(run.watch(Spoiled()), lambda observation: 1, 0)

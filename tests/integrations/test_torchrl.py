@@ -254,3 +254,20 @@ def test_single_numbers_of_the_tensordict_are_the_info(size):
     assert values["episode/reward_half"] == [2] * 2 * (size or 1)
     assert values["episode/step_count"] == [4] * 2 * (size or 1)
     assert values["eval/reward_half"] == [2, 2]
+
+
+@pytest.mark.parametrize("what", ["reward", "observation"])
+def test_a_nan_is_named_with_its_step(what):
+    class Spoiled(gym.Wrapper):
+        def step(self, action):
+            observation, reward, *rest = self.env.step(action)
+            if self.env._elapsed_steps < 3:
+                return observation, reward, *rest
+            if what == "reward":
+                return observation, np.nan, *rest
+            return observation * np.nan, reward, *rest
+
+    env = rl.GymWrapper(Spoiled(gym.make("CartPole-v1", max_episode_steps=3 + (what == "reward"))))
+    told = pytest.warns(UserWarning, match=f"{what}, first seen at step 3 ")
+    with told, nbviz.Run(show=False) as run:
+        run.watch(env).rollout(5)

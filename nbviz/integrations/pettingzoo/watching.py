@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Hashable
 from typing import Any
 
@@ -64,12 +65,14 @@ class _TeamCounter:
             returns[agent] = returns.get(agent, 0.0) + reward
         self._length, self._was_stepped = self._length + 1, True
         self._infos.add(move.infos)
+        if not math.isfinite(reward := sum(move.rewards.values())):
+            self._run.not_finite.check_rewards(reward)
         if checker := self.checker:
-            seen = move.observations if observed else None
-            checker.after_step(seen, sum(move.rewards.values()), over)
+            checker.after_step(move.observations if observed else None, reward, over)
         if not over:
             self._run.advance(1)
             return
+        self._run.not_finite.check_observation(move.observations)
         total = sum(returns.values())
         if self._reader is not None:
             total = read_return(self._reader, {"return": returns, **move.infos})  # type: ignore[dict-item]

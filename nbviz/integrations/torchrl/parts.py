@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 import gymnasium as gym
@@ -59,9 +60,16 @@ class Seen:
         if not self.observes:
             return
         first = (0,) * data.batch_dims
-        tensors = {name(key): data.get(key, None) for key in self._observation_keys}
-        parts = {k: to_numpy(v[first]).copy() for k, v in tensors.items() if hasattr(v, "dtype")}
+        parts = {k: to_numpy(v[first]).copy() for k, v in self.observations_in(data).items()}
         self.observation = next(iter(parts.values())) if len(parts) == 1 else parts
+
+    def observations_in(self, data: Any) -> dict[str, Any]:
+        """The tensors under the keys of the env's own observations."""
+        found = {}
+        for key in self._observation_keys:
+            with suppress(RuntimeError):  # A stack of envs or agents whose shapes differ.
+                found[name(key)] = data.get(key, None)
+        return {key: tensor for key, tensor in found.items() if hasattr(tensor, "dtype")}
 
     def take_rewards(self) -> Any:
         """Each env's since the last call."""

@@ -147,10 +147,13 @@ class _Counter:
             self._counter.infos.add(parts.single_numbers(data), live, None)
         self._stepped |= live
         self._last = data
-        ended = self._late_ends()
+        steps, ended = int(np.count_nonzero(live)), self._late_ends()
+        self._run.not_finite.check_rewards(rewards, steps)
+        if ended:
+            self._run.not_finite.check_observation(self._seen.observations_in(data), steps)
         if (checker := self._checker) is not None and checker.recording:
             self._check(checker, given, rewards, bool(ended))
-        self._run.report(int(np.count_nonzero(live)), ended)
+        self._run.report(steps, ended)
 
     def _look_outwards(self) -> None:
         """Transforms that were added after ``watch`` are not in the evaluation's env."""
