@@ -31,11 +31,13 @@ class Axis(NamedTuple):
 def choose_axis(columns: Columns) -> Axis:
     counts = {name: values for name in names.every(columns, names.COUNTS)
               if len(_known(values := _exact(columns[name])))}  # fmt: skip
-    if step := names.pick(counts, names.TOOL_STEPS):
-        return Axis(filled_forward(counts[step]), "steps")
     episode = names.pick(counts, names.EPISODES)
     numbers = counts[episode] if episode else None
-    steps = names.every(counts, (*names.STEPS, *names.OTHER_COUNTS["frames"]))
+    each = "episode" if numbers is not None and _is_consecutive(numbers) else None
+    step = names.pick(counts, names.TOOL_STEPS)
+    if step and not (each and _falls_often(counts[step])):  # A script may call a length so too.
+        return Axis(filled_forward(counts[step]), "steps")
+    steps = names.every(counts, (*names.TOOL_STEPS, *names.STEPS, *names.OTHER_COUNTS["frames"]))
     if numbers is not None and any(_restarts_with(counts[name], numbers) for name in steps):
         return _rows(columns, "has a row for each step of an episode")._replace(row_is="step")
     rising = [name for name in steps if _accumulates(name, counts[name], numbers, columns)]
@@ -43,7 +45,6 @@ def choose_axis(columns: Columns) -> Axis:
     length = names.pick(columns, names.LENGTHS)
     if length is None and numbers is not None:
         length = next((name for name in others if _could_be_lengths(counts[name])), None)
-    each = "episode" if numbers is not None and _is_consecutive(numbers) else None
     if rising and numbers is not None and _may_be_lengths(rising[0], counts[rising[0]], numbers):
         doubt = f"has a column {rising[0]!r} that may be a running count or each episode's length"
         return Axis(
@@ -125,8 +126,15 @@ def _accumulates(name: str, values: Floats, episodes: Floats | None, columns: Co
             mostly = np.mean(onward < 0) <= 0.02 and np.mean(onward > 0) >= 0.5
             return bool(mostly and not (is_score and names.pick([name], _OFTEN_LENGTHS)))
     if not names.pick([name], _OFTEN_LENGTHS) or len(change) < 2:
-        return True
+        return not _falls_often(values)
     return bool(change.any() and np.count_nonzero(change < 0) <= max(1, len(change) / 10))
+
+
+def _falls_often(values: Floats) -> bool:
+    """As lengths do, and as no log that was started again does."""
+    change = np.diff(_known(values))
+    falls = np.count_nonzero(change < 0)
+    return bool(max(_FEW_ROWS, len(change) / 4) < falls < len(change))
 
 
 def _may_be_lengths(name: str, values: Floats, episodes: Floats) -> bool:

@@ -54,6 +54,7 @@ _REWARD = {"reward", "rewards", "rew", "score", "scores"}
 _WHOLE = {
     *("episode", "episodes", "episodic", "ep", "total", "cumulative", "cum", "sum", "per", "game"),
     *("train", "training", "rollout", "charts", "env", "raw", "true", "undiscounted", "of"),
+    "metrics",
 }
 _AVERAGED = {
     *("mean", "avg", "ave", "average", "moving", "running", "rolling", "smoothed", "smooth"),

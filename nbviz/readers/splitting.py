@@ -70,8 +70,23 @@ def spread(columns: Columns, labels: Labels, key: str) -> Columns:
 
 
 def _keys(columns: Columns, labels: Labels) -> list[str]:
-    rows, series = row_count(columns), series_column(columns, labels)
+    """The columns that tell runs apart."""
     counts = [columns[name] for name in names.every(columns, names.COUNTS)]
+    keys, _ = _keys_for(counts, columns, labels)
+    # Where the runs' rows are mixed and sorted by step, only the episodes' numbers repeat.
+    if len(counts) > 1 and (episodes := names.pick(columns, names.EPISODES)):
+        by_episode, repeats = _keys_for([columns[episodes]], columns, labels)
+        runs = _groups(columns, by_episode).max(initial=0) + 1
+        if not repeats and set(keys) < set(by_episode) and runs <= row_count(columns) / 2:
+            return by_episode
+    return keys
+
+
+def _keys_for(
+    counts: list[NDArray[Any]], columns: Columns, labels: Labels
+) -> tuple[list[str], int]:
+    """Those that let one of these counters move on at each row, and how often it still does not."""
+    rows, series = row_count(columns), series_column(columns, labels)
     base = [series] if series else []
 
     def repeats(keys: list[str]) -> int:
@@ -87,7 +102,7 @@ def _keys(columns: Columns, labels: Labels) -> list[str]:
         episodes = names.pick(columns, names.EPISODES)
         keys = [key for key in keys if kinds(key) <= rows / 2 and not episodes]
     if not (left := repeats(keys)):
-        return keys
+        return keys, 0
     # Settings such as the algorithm: in a table with seeds, they may be numbers too.
     skipped = {*base, *keys, *names.every(columns, names.COUNTS)}
     settings = [name for name in columns if name not in skipped and (keys or name in labels)]
@@ -98,10 +113,11 @@ def _keys(columns: Columns, labels: Labels) -> list[str]:
         if not np.isnan(columns[name]).any()
     ]
     more: list[str] = []
+    every = [columns[name] for name in names.every(columns, names.COUNTS)]
     for name in sorted(settings, key=lambda name: (name not in labels, kinds(name))):
-        if (fewer := repeats([*keys, *more, name])) < left and _is_steady(columns[name], counts):
+        if (fewer := repeats([*keys, *more, name])) < left and _is_steady(columns[name], every):
             more, left = [*more, name], fewer
-    return keys if left else [*more, *keys]
+    return keys if left else [*more, *keys], left
 
 
 def _is_steady(values: NDArray[Any], counts: list[NDArray[Any]]) -> bool:

@@ -1,6 +1,7 @@
 """Tables and lists that people export or write themselves."""
 
 import json
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -96,6 +97,18 @@ def test_steps_are_read_as_lengths_or_a_running_count_or_the_doubt_is_told(lengt
 def test_a_table_of_episodes_fills_the_episodes(write, clean):
     episodes = clean(write("a.csv", "episode,reward,steps\n1,-9,9\n2,-4,4\n3,-6,6\n")).episodes
     assert episodes.iloc[:, :3].to_numpy().tolist() == [[9, -9, 9], [13, -4, 4], [19, -6, 6]]
+
+
+LENGTHS = [30, 12, 45, 20] * 5
+
+
+def test_lengths_under_the_name_of_a_count_are_not_the_x():
+    table = pd.DataFrame({"episode": range(20), "total_timesteps": LENGTHS, "reward": 1})
+    [history], _ = from_frame(table, "table")
+    assert curve(history)[:2] == ("steps", np.cumsum(LENGTHS).tolist())
+    [history], _ = from_frame(pd.DataFrame({"step": LENGTHS, "reward": 1}), "table")
+    assert curve(history)[:2] == ("rows", list(range(1, 21)))
+    assert "'step', but that does not count up" in internal(history).x_doubt
 
 
 def test_lengths_of_only_some_episodes_are_not_summed(write, clean):
@@ -245,6 +258,17 @@ def test_seeds_and_settings_make_runs_in_any_order_of_rows(tmp_path, order, sett
             (values[1], 2, 112, 212, 312),
         ]
         assert found[0].config["env"] == "Pong"
+
+
+@pytest.mark.parametrize("algorithms", ["a", "ab"])
+def test_runs_whose_rows_are_mixed_and_share_no_step_are_told_apart(algorithms):
+    table = pd.DataFrame(
+        {"algo": algo, "seed": seed, "episode": n, "step": n * pace + 1, "reward": pace}
+        for (algo, seed), pace in zip(product(algorithms, (1, 2)), (11, 13, 17, 19), strict=False)
+        for n in range(1, 9)
+    ).sort_values("step")
+    found = [curve(history)[2] for history in from_frame(table, "table")[0]]
+    assert found == [[pace] * 8 for pace in (11, 13, 17, 19)[: 2 * len(algorithms)]]
 
 
 def test_load_says_that_a_table_holds_several_runs(write):
