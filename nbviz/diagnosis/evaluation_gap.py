@@ -29,9 +29,13 @@ def check(evidence: Evidence) -> Finding | str:
     steps, scores = evaluations.steps[late][-_COMPARED:], evaluations.values[late][-_COMPARED:]
     trained = [_before(curve, step) for step in steps]
     training, played = trained[-1], _last_evaluation(evidence, scores)
+    pairs = list(zip(trained, scores, strict=True))
+    if not len(evidence.history.episodes):
+        # Ten of a tool's means may reach back to before a fall that both curves took.
+        pairs += [(_before(curve, step, 2), one) for step, one in zip(steps, scores, strict=True)]
     measured = (
         f"The last evaluation's mean return is {number(played.mean)}. The {training.size:,} "
-        f"training returns before it have a mean of {number(training.mean)}."
+        f"{evidence.training_points} before it have a mean of {number(training.mean)}."
     )
     start = curve.part(0, 0.1)
     gain = training.mean - start.mean if training.above(start, _ERRORS) else np.inf
@@ -39,7 +43,7 @@ def check(evidence: Evidence) -> Finding | str:
     share = _FAR_ON_ANOTHER_ENV if env_check and env_check.same is False else _FAR
     far = all(
         level.mean - score >= share * min(max(abs(level.mean), abs(score)), gain)
-        for level, score in zip(trained, scores, strict=True)
+        for level, score in pairs
     )
     # A few episodes may be alike by chance, so training's spread is a floor for theirs.
     floor = training.deviation / np.sqrt(len(scores))
@@ -50,11 +54,11 @@ def check(evidence: Evidence) -> Finding | str:
     return Finding(steps[-1], f"{measured} {reason}".strip(), advice, evidence.returns_chart())
 
 
-def _before(curve: Curve, step: float) -> Level:
+def _before(curve: Curve, step: float, least: int = 2 * FEWEST_EPISODES) -> Level:
     """Of the tenth of the training that led up to a step."""
     span = curve.steps[-1] - curve.steps[0]
     end = min((step - curve.steps[0]) / span, 1.0) if span else 1.0
-    return curve.part(end - 0.1, end, least=2 * FEWEST_EPISODES)
+    return curve.part(end - 0.1, end, least)
 
 
 def _last_evaluation(evidence: Evidence, scores: Floats) -> Level:

@@ -59,6 +59,11 @@ class Evidence:
         curves = (curve for curve in (self.training, self.evaluations) if curve)
         return max((float(curve.steps[-1]) for curve in curves), default=0.0)
 
+    @property
+    def training_points(self) -> str:
+        """What to call them: a log with no episodes often holds means of many."""
+        return "training returns" if len(self.history.episodes) else "logged training returns"
+
     @cached_property
     def played(self) -> list[Evaluation]:
         """A few evaluations whose episodes were kept, from the first to the last."""

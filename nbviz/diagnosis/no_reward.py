@@ -10,7 +10,6 @@ from nbviz.diagnosis.finding import Finding, Unchecked, number
 from nbviz.diagnosis.returns import Level, rounding
 from nbviz.diagnosis.trials import FEWEST_EPISODES
 
-_TRAINING = "training returns"
 _MISSING = (
     "Print the reward for a step that should earn one. If the reward is there but rare, help the "
     "agent to find it: explore for longer, start nearer to the goal, or reward progress."
@@ -24,7 +23,7 @@ def check(evidence: Evidence) -> Finding | str:
         return f"The {what} range from {number(low)} to {number(high)}."
     same = f"All {len(returns):,} {what} are {number(high)}"
     random, threshold = evidence.random_level, evidence.threshold
-    if what == _TRAINING and not evidence.comparable_training:
+    if what == evidence.training_points and not evidence.comparable_training:
         random = None
     if random is not None:
         if Level.of(returns).above(random, 2):
@@ -41,7 +40,7 @@ def check(evidence: Evidence) -> Finding | str:
 
 def _returns(evidence: Evidence) -> tuple[Floats, str]:
     if evidence.training is not None and len(evidence.training.values) >= FEWEST_EPISODES:
-        return evidence.training.values, _TRAINING
+        return evidence.training.values, evidence.training_points
     table = evidence.history.evaluations
     if evidence.evaluations is not None and len(evidence.evaluations.values) >= FEWEST_EPISODES:
         means = evidence.evaluations.values

@@ -43,7 +43,8 @@ def check(evidence: Evidence) -> Finding | str:
         }
         if not any(counts.values()):
             raise Unchecked("The run has no episodes, evaluations or losses.")
-        return f"None in {', '.join(plural(n, noun) for noun, n in counts.items() if n)}."
+        places = ", ".join(plural(count, noun) for noun, count in counts.items() if count)
+        return f"No NaN or infinity in {places}."
     first = min(found, key=lambda finding: finding.step)
     # The env's NaN may show only at its episode's end, by when it may have reached a loss.
     if first.advice != _IN_THE_ENV and found[0].advice == _IN_THE_ENV:

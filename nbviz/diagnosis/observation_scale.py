@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from nbviz.adapters.observations import SMALL
 from nbviz.charts.scene import Chart
 from nbviz.core.arrays import Floats
+from nbviz.core.text import plural
 from nbviz.diagnosis import charts
 from nbviz.diagnosis.evidence import NO_EPISODES, Evidence, observations_of, stacked
 from nbviz.diagnosis.finding import Finding, Unchecked, number
@@ -74,11 +75,12 @@ def _huge(evidence: Evidence, features: _Features, sizes: Floats) -> Iterator[_R
     # Sound envs have the odd large one, such as a contact force among Humanoid's 348.
     if len(huge) and (len(huge) >= _MANY * len(sizes) or not evidence.has_learned):
         worst = huge[sizes[huge].argmax()]
+        verb = "is" if len(huge) == 1 else "are"
         yield _Remark(
-            f"{len(huge)} of {len(sizes)} features are huge: {features.names[worst]} is typically "
-            f"{number(sizes[worst])} in size, where a network learns best near 1.",
-            "Scale them, as gymnasium.wrappers.NormalizeObservation does, unless the policy does "
-            "so itself.",
+            f"{len(huge)} of {plural(len(sizes), 'feature')} {verb} huge: {features.names[worst]} "
+            f"is typically {number(sizes[worst])} in size, where a network learns best near 1.",
+            "Scale the observations, as gymnasium.wrappers.NormalizeObservation does, unless the "
+            "policy does so itself.",
         )
 
 

@@ -62,7 +62,7 @@ def _card(place: int, kind: str, finding: Finding, chart: str) -> str:
 
 def _headline(name: str | None, outcomes: Sequence[Outcome]) -> str:
     found, ran = len(_findings(outcomes)), sum(outcome.checked for outcome in outcomes)
-    count = plural(found, "finding") if found else "no findings"
+    count = plural(found, "finding") if found else "no findings" if ran else "nothing to check"
     order = ", the most basic first" if found > 1 else ""
     of = f" of {name}" if name else ""
     return f"Diagnosis{of}: {count}{order}. {ran} of {len(outcomes)} checks could run."

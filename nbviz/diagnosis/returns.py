@@ -12,7 +12,7 @@ from nbviz.core.arrays import Floats
 from nbviz.diagnosis import charts
 
 _BLOCKS = 12
-_DRAWN = 200
+_DRAWN = 60
 
 
 class Level(NamedTuple):

@@ -301,6 +301,16 @@ def test_another_tools_log_says_what_it_lacks_and_takes_an_env(tmp_path):
     assert kinds(tmp_path, env="CartPole-v1") == ["no_better_than_random"]
 
 
+@pytest.mark.parametrize(("late", "expected"), [(20, []), (500, ["evaluation_gap"])])
+def test_a_fall_of_both_curves_of_a_sparse_log_is_no_gap(late, expected, tmp_path):
+    training = [20, 100, 300, *[500] * 14, *[late] * 3]
+    evaluation = [*training[:17], 22, 19, 21]
+    rows = [f"{1_000 * n},{training[n]},{evaluation[n]}" for n in range(20)]
+    header = "time/total_timesteps,rollout/ep_rew_mean,eval/mean_reward"
+    (tmp_path / "progress.csv").write_text("\n".join([header, *rows, ""]))
+    assert kinds(tmp_path) == expected
+
+
 def test_without_scripts_the_report_has_a_picture_for_each_finding():
     _, markup = diagnose(played(lambda _: 1, name="<script>$x$"))._mime_()
     assert markup.count("<img ") == 2
@@ -322,7 +332,7 @@ def test_the_reports_charts_take_the_pages_colour_and_read_values(page):
 
 
 def test_an_empty_run_checks_nothing_and_an_agent_is_refused():
-    assert "0 of 8 checks" in repr(diagnose(logged([])))
+    assert "nothing to check. 0 of 8 checks" in repr(diagnose(logged([])))
     with pytest.raises(TypeError, match=r"nbviz\.train"):
         diagnose(agents.QLearning("FrozenLake-v1"))
 
