@@ -2,9 +2,12 @@
 
 import json
 import re
+import threading
+from contextlib import suppress
 from pathlib import Path
 
 import nbformat
+import psutil
 import pytest
 from nbclient import NotebookClient
 from support.kernel import pictures, printed
@@ -27,6 +30,7 @@ print(_json.dumps({{
 
 # What each notebook's prose says, and an expression that is true in its kernel if that is so.
 EVALUATIONS = "run.history.evaluations.return_mean"
+TRAINING = "run.history.episodes.episode_return"
 LAST_PATH = "{}.history._internal.played[-1].episodes[0]"
 Q_PATH, SARSA_PATH = LAST_PATH.format("q_learning"), LAST_PATH.format("sarsa")
 LATE_TRAINING = "{}.history.episodes.episode_return.tail(200).mean()"
@@ -34,6 +38,9 @@ KNOWN = "[grid.values > 0 for grid in values._trained.evaluations]"
 FIRST_KNOWN = f"next(known for known in {KNOWN} if known.any())"
 MAP = "values._trained.latest"
 TABLE = "comparison.table"
+KINDS = "nbviz.diagnose({}).findings.kind.tolist()"
+MEANS = "{}.history.evaluations.return_mean"
+OF_LAYER_1 = "third.history.metrics.set_index('name').value['model/{}/1']"
 
 CLAIMS = {
     "01-tour": {
@@ -60,7 +67,10 @@ CLAIMS = {
         "worth most of that 100, though not all": "60 < agent.act(states['upright']).value < 100",
         "all but fallen is worth far less": "agent.act(states['all but fallen']).value < 40",
         "the better push is toward the side that it is falling to": (
-            "[agent.act(states[f'tipping {side}']).action for side in ('left', 'right')] == [0, 1]"
+            "[agent.act(state).action for state in [*states.values()][1:]] == [0, 1, 1]"
+        ),
+        "none is worth more than −1": (
+            "max(grid.values.max() for grid in values._trained.evaluations) <= -1"
         ),
         "The agent reaches the flag": "drive.history.evaluations.return_max.iloc[-1] > -200",
         "Standing still in the valley is worth less than rolling fast toward the flag": (
@@ -78,8 +88,13 @@ CLAIMS = {
         "are both positive": "mean[2] > 0 and mean[3] > 0",
     },
     "05-stable-baselines3": {
+        "Untrained, the model drops the pole at once": f"{EVALUATIONS}.iloc[0] < 15",
+        "Both curves then rise": (
+            f"{EVALUATIONS}.iloc[-1] > 200"
+            f" and {TRAINING}.tail(20).mean() > 3 * {TRAINING}[:20].mean()"
+        ),
         "The orange curve ends well above the blue one": (
-            f"{EVALUATIONS}.iloc[-1] > 1.2 * run.history.episodes.episode_return.tail(20).mean()"
+            f"{EVALUATIONS}.iloc[-1] > 1.2 * {TRAINING}.tail(20).mean()"
         ),
         "Sampling scores less": "sampled < likeliest",
         "the policy is rarely sure": (
@@ -111,6 +126,18 @@ CLAIMS = {
         ),
         "this lesson is written under `runs/`": "[*Path().iterdir()] == [Path('runs')]",
     },
+    "08-why-doesnt-it-learn": {
+        "The return never leaves 0": f"not {MEANS.format('first')}.any()",
+        "One fault often gives several findings": f"len({KINDS.format('first')}) > 1",
+        "The most basic comes first": f"{KINDS.format('first')}[0] == 'no_reward'",
+        "It learns a little, and stays under 100": f"20 < {MEANS.format('second')}.max() < 100",
+        "the observations of its episodes do": f"{KINDS.format('second')} == ['observation_scale']",
+        "The return stays under 100 again": f"{MEANS.format('third')}.max() < 100",
+        "the first updates are larger than the weights": (
+            f"{OF_LAYER_1.format('update_ratio')}.iloc[0] > 1"
+        ),
+        "more than 8 in 10 end up dormant": f"{OF_LAYER_1.format('dormant')}.iloc[-1] > 0.8",
+    },
 }
 
 
@@ -130,21 +157,71 @@ def test_a_lesson_is_stored_bare_with_a_question_and_something_to_try(path):
     assert [link for link in links if not (FOLDER / link).exists()] == []
 
 
+def peak_bytes(status):
+    """Of a process's status file. One that has ended has no such line."""
+    return sum(int(size) * 1024 for size in re.findall(r"VmHWM:\s*(\d+) kB", status))
+
+
+def workers_peak(kernel):
+    """The peaks so far of the processes that a kernel has now, added up."""
+    total = 0
+    for child in kernel.children(recursive=True):
+        with suppress(OSError, psutil.Error):
+            if child.cmdline() != kernel.cmdline():  # Until its exec, it reports the kernel's.
+                total += peak_bytes(Path(f"/proc/{child.pid}/status").read_text())
+    return total
+
+
+def execute(notebook, claims, folder):
+    """Run it, and return the kernel's report. A worker ends with its env, so it is polled."""
+    notebook.cells.append(nbformat.v4.new_code_cell(REPORT.format(claims=claims)))
+    client = NotebookClient(notebook, timeout=600, resources={"metadata": {"path": str(folder)}})
+    peaks, done = [0], threading.Event()
+
+    def poll():
+        kernel = psutil.Process(client.km.provisioner.pid)
+        with suppress(psutil.NoSuchProcess):
+            while not done.wait(0.1):
+                peaks.append(workers_peak(kernel))
+
+    client.on_notebook_start = lambda **_: threading.Thread(target=poll).start()
+    try:
+        client.execute()
+    finally:
+        done.set()
+    return json.loads(printed(notebook.cells.pop())) | {"workers": max(peaks)}
+
+
 @each_notebook
 def test_a_lesson_runs_in_under_1_gb_and_shows_what_it_claims(path, tmp_path):
     notebook, claims = nbformat.read(path, as_version=4), CLAIMS[path.stem]
     assert [claim for claim in claims if claim not in prose(notebook)] == []
-    notebook.cells.append(nbformat.v4.new_code_cell(REPORT.format(claims=claims)))
-    NotebookClient(notebook, timeout=600, resources={"metadata": {"path": str(tmp_path)}}).execute()
+    report = execute(notebook, claims, tmp_path)
 
-    *cells, last = [cell for cell in notebook.cells if cell.cell_type == "code"]
-    report = json.loads(printed(last))
+    cells = [cell for cell in notebook.cells if cell.cell_type == "code"]
     assert report["false"] == []
     assert "".join(printed(cell, "stderr") for cell in cells) == ""  # A failed subplot only warns.
     assert any(map(pictures, cells))
     assert not (report["torch"] and path.stem == "02-cliff")
     if report["status"] is None:
         pytest.skip("Peak memory is read on Linux only.")
-    peak = int(re.search(r"VmHWM:\s*(\d+) kB", report["status"])[1]) * 1024
-    print(f"{path.name}: {peak / 1e6:.0f} MB, {report['seconds']:.0f} s of CPU")
-    assert peak < 1e9
+    kernel, workers = peak_bytes(report["status"]), report["workers"]
+    print(f"{path.name}: {kernel / 1e6:.0f} + {workers / 1e6:.0f} MB, {report['seconds']:.0f} s")
+    assert kernel + workers < 1e9
+    assert workers or path.stem != "01-tour"  # Its dashboard plays clips, so the poll sees one.
+
+
+def test_the_answers_of_lesson_8_mend_its_trainings(tmp_path):
+    notebook = nbformat.read(FOLDER / "08-why-doesnt-it-learn.ipynb", as_version=4)
+    answers = re.findall(r"Change `(.+?)` to `(.+?)`", prose(notebook))
+    notebook.cells = [cell for cell in notebook.cells if cell.cell_type == "code"]
+    for wrong, right in answers:
+        [cell] = [cell for cell in notebook.cells if wrong in cell.source]
+        cell.source = cell.source.replace(wrong, right)
+    claims = {
+        "the goal": f"{MEANS.format('first')}.iloc[-1] == 0.5",
+        **{name: f"{MEANS.format(name)}.iloc[-1] > 300" for name in ("second", "third")},
+        **{f"no finding in {name}": f"not {KINDS.format(name)}" for name in ("first", "second")},
+        "a healthy update": f"{OF_LAYER_1.format('update_ratio')}.median() < 0.02",
+    }
+    assert execute(notebook, claims, tmp_path)["false"] == []
