@@ -138,6 +138,18 @@ def test_keys_of_a_path_become_settings():
     assert "algo=" not in words(found.figure)
 
 
+def test_a_path_that_exists_is_no_pattern():
+    for value, name in enumerate(("ab", "[a]b", "{a}")):
+        scored([value], directory=f"runs/{name}")
+    table = nbviz.runs("runs")
+    assert (
+        compare(table, by="name").table.final.to_dict() == table.set_index("name").final.to_dict()
+    )
+    assert [compare(path).table.final.item() for path in table.path] == table.final.tolist()
+    with pytest.raises(FileNotFoundError, match=r"write \[\[\] for one in a name"):
+        compare("runs/[a]b?*")
+
+
 def test_episodes_or_any_column_as_the_x_axis():
     with nbviz.Run(show=False) as run:
         for episode in range(4):
