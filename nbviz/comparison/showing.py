@@ -5,14 +5,14 @@ from __future__ import annotations
 import sys
 from base64 import b64encode
 from time import perf_counter
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from nbviz.charts import live
 from nbviz.charts.live import LiveView
 from nbviz.comparison.data import ComparisonData
 from nbviz.comparison.saving import sharp
+from nbviz.core.arrays import Pixels
 from nbviz.display import images
 from nbviz.display.marimo_cell import MarimoViewer
 from nbviz.display.viewer import Bundle, Status, Viewer
@@ -22,10 +22,13 @@ if TYPE_CHECKING:
 
 _PICTURE_EVERY, _PICTURE_SHARE = 10.0, 0.02
 """The picture kept behind a live view: the least seconds between two, and its share of time."""
+_MOST_SHARP_PANELS = 12
 
 
 def for_jupyter(data: ComparisonData) -> Bundle:
-    return picture_bundle(data.figure) if _was_edited(data) else live.bundle(data.scene)
+    if _was_edited(data):
+        return picture_bundle(data.figure)
+    return LiveView().set(data.scene, final=True).set_picture(*_kept_picture(data)).bundle()
 
 
 def for_marimo(data: ComparisonData) -> object:
@@ -43,6 +46,15 @@ def picture_bundle(figure: Figure) -> Bundle:
 def marimo_picture(figure: Figure) -> object:
     (pixels, scale), image = sharp(figure), sys.modules["marimo"].image
     return image(images.png(pixels), width=pixels.shape[1] // scale, style={"max-width": "100%"})
+
+
+def _kept_picture(data: ComparisonData) -> tuple[Pixels, int]:
+    """A figure of many panels is wider than a page anyway, and a sharp one takes megabytes."""
+    if len(data.scene.panels) <= _MOST_SHARP_PANELS:
+        return sharp(data.figure)
+    canvas: Any = data.figure.canvas
+    canvas.draw()
+    return np.array(canvas.buffer_rgba()), 1
 
 
 def _was_edited(data: ComparisonData) -> bool:
@@ -93,7 +105,7 @@ class LiveComparison:
         due = final or start >= self._picture_due
         if not (self.viewer.keeps_pictures and due) or data is self._pictured:
             return False
-        self._view.set_picture(*sharp(data.figure))
+        self._view.set_picture(*_kept_picture(data))
         self._pictured, now = data, perf_counter()
         self._picture_due = now + max((now - start) / _PICTURE_SHARE, _PICTURE_EVERY)
         return True

@@ -1,6 +1,11 @@
 """A comparison as a reader uses it."""
 
+import io
+from base64 import b64decode
+
+import pandas as pd
 import pytest
+from PIL import Image
 from support.charts import ChartPage
 from support.logs import monitor
 from support.marimo_app import marimo_app
@@ -39,6 +44,14 @@ def test_a_changed_figure_is_shown_as_its_picture(call):
     assert "text/html" in comparison._repr_mimebundle_()[0]
     axes.axvline(25)
     assert list(comparison._repr_mimebundle_()[0]) == ["image/png"]
+
+
+@pytest.mark.parametrize(("panels", "scale"), [(1, 2), (13, 1)])
+def test_the_kept_picture_is_sharp_unless_it_is_large(panels, scale):
+    table = pd.DataFrame({"task": range(panels), "step": 1, "reward": 1})
+    data, about = nbviz.compare(table, panels="task")._repr_mimebundle_()
+    with Image.open(io.BytesIO(b64decode(data["image/png"]))) as picture:
+        assert picture.width == scale * about["image/png"]["width"]
 
 
 @pytest.mark.browser
