@@ -53,8 +53,9 @@ class Saliency:
             self._agent = policy.agent
         elif self._network is None:
             raise TypeError(
-                "Saliency needs a torch module, a built-in agent, or a Stable-Baselines3 model "
-                "that is not recurrent. Pass the network itself, and not a function that calls it."
+                "Saliency needs one agent on a Gymnasium env: a torch module, a built-in agent, or "
+                "a Stable-Baselines3 model that is not recurrent. Pass the network itself, and not "
+                "a function that calls it."
             )
         kinds = ["input gradient"] * (len(self.discrete) < len(self._spaces))
         self.method = " and ".join(kinds + ["trying other values"] * bool(self.discrete))

@@ -65,6 +65,11 @@ def grid(pictures: Sequence[Pixels]) -> Pixels:
     return whole
 
 
+def blank(like: Pixels) -> Pixels:
+    """Not black, which would pass for an observation of zeros."""
+    return np.full_like(like, _GAP_SHADE)
+
+
 class Shading:
     """From one image's numbers to bytes. Its range only widens, so that frames do not flicker."""
 

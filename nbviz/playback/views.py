@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import defaultdict, deque
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -26,6 +25,33 @@ _MOST_IMAGES = 6
 _MOST_LETTERS = 2_000
 
 
+class _Videos:
+    """Videos by title that stay in step. One that has no picture for a frame gets a blank one.
+
+    In a turn-based game, an agent observes only on its own turn.
+    """
+
+    def __init__(self, new_recorder: Callable[[], ClipRecorder]) -> None:
+        self._new_recorder, self._frames = new_recorder, 0
+        self._videos: dict[str, tuple[ClipRecorder, Pixels]] = {}
+
+    def add(self, shown: dict[str, Pixels]) -> None:
+        for title, picture in shown.items():
+            if title not in self._videos and len(self._videos) < _MOST_IMAGES:
+                recorder, blank = self._videos[title] = (
+                    self._new_recorder(),
+                    pictures.blank(picture),
+                )
+                for _ in range(self._frames):
+                    recorder.record(blank.view)
+        for title, (recorder, blank) in self._videos.items():
+            recorder.record(shown.get(title, blank).view)
+        self._frames += 1
+
+    def finish(self) -> dict[str, Clip]:
+        return {title: clip for title, (one, _) in self._videos.items() if (clip := one.finish())}
+
+
 class ViewRecorder:
     """Follows one episode. A failure ends the views, and nothing else.
 
@@ -42,7 +68,7 @@ class ViewRecorder:
     ) -> None:
         self._inspector, self._shows_input, self._saliency = inspector, shows_input, saliency
         self._preprocess = inspector.preprocessor() if shows_input or saliency else None
-        self._recorders: defaultdict[str, ClipRecorder] = defaultdict(new_recorder)
+        self._seen, self._heat = _Videos(new_recorder), _Videos(new_recorder)
         self._shadings: defaultdict[Path | None, pictures.Shading] = defaultdict(pictures.Shading)
         self._recent: deque[dict[Path, NDArray[Any]]] = deque(maxlen=inspector.pending_stack)
         self._texts: defaultdict[str, list[str]] = defaultdict(list)
@@ -65,8 +91,7 @@ class ViewRecorder:
             try:
                 self._take(self._preprocess(observation))
             except Exception as error:
-                self._preprocess, self._saliency, self._shows_input = None, None, False
-                checks.warn_failed("The view of the observation", error)
+                self._give_up(error)
 
     def frame(self) -> Pixels | None:
         """The newest frame in the observation's first image."""
@@ -76,9 +101,11 @@ class ViewRecorder:
         return None
 
     def record(self) -> None:
-        for path in self._images():
-            if self._shows_input:
-                self._recorders[self._title(path)].record(partial(self._picture, path))
+        if self._shows_input:
+            try:
+                self._seen.add({self._title(path): self._picture(path) for path in self._images()})
+            except Exception as error:
+                self._give_up(error)
         self._unexplained = self._saliency is not None
 
     def explain(self, action: object, *, pictures: bool) -> None:
@@ -99,9 +126,10 @@ class ViewRecorder:
         if self._unexplained:  # No action is chosen in the last state.
             self._record_saliency({})
         clips = {
-            name: Clip(len(all_), EnvInfo.fps, texts=all_) for name, all_ in self._texts.items()
+            name: Clip(self._steps, EnvInfo.fps, texts=texts + [""] * (self._steps - len(texts)))
+            for name, texts in self._texts.items()
         }
-        clips |= {title: clip for title, one in self._recorders.items() if (clip := one.finish())}
+        clips |= self._seen.finish() | self._heat.finish()
         if not self._sizes or not self._inputs:
             return Views(clips)
         names = [
@@ -109,13 +137,18 @@ class ViewRecorder:
             for path, size in self._sizes.items()
             for index in range(size)
         ]
-        inputs = Features(names, np.array(self._inputs))
+        inputs = Features(names, _table(self._inputs, len(names)))
         shown = inputs if self._shows_input else None
         if self._saliency is None or not self._effects:
             return Views(clips, shown)
         shares = Features(names, self._shares(inputs.rows, self._saliency))
         method = self._saliency.method.replace("gradient", "gradient × spread")
-        return Views(clips, shown, shares, method)
+        return Views(clips, shown, shares, method + ", images aside" * bool(self._images()))
+
+    def _give_up(self, error: Exception) -> None:
+        self._preprocess, self._saliency, self._shows_input = None, None, False
+        self._unexplained = False
+        checks.warn_failed("The view of the observation", error)
 
     def _take(self, given: Any) -> None:
         arrays = {path: to_numpy(part) for path, part in parts(given) if not isinstance(part, str)}
@@ -124,15 +157,17 @@ class ViewRecorder:
             # A library's frame stack starts as zeros.
             blank = {path: np.zeros_like(part) for path, part in arrays.items()}
             self._recent.extend([blank] * self._inspector.pending_stack)
-            for path, part in arrays.items():
-                if (room := _MOST_FEATURES - sum(self._sizes.values())) and part.size:
-                    self._sizes |= (
-                        {} if pictures.is_image(part.shape) else {path: min(part.size, room)}
-                    )
         self._given = given
         self._recent.append(arrays)
-        if self._sizes:
-            self._inputs.append(self._row(arrays))
+        features = {at: part for at, part in arrays.items() if not pictures.is_image(part.shape)}
+        if len(self._recent) > 1:
+            features = {
+                at: np.concatenate([one[at] for one in self._recent], -1) for at in features
+            }
+        for path, part in features.items():
+            if path not in self._sizes and (room := _MOST_FEATURES - sum(self._sizes.values())):
+                self._sizes |= {path: min(part.size, room)} if part.size else {}
+        self._inputs.append(self._row(features))
 
     def _row(self, arrays: dict[Path, NDArray[Any]]) -> NDArray[np.float32]:
         row, start = np.full(sum(self._sizes.values()), np.nan, np.float32), 0
@@ -150,7 +185,8 @@ class ViewRecorder:
             spread = inputs.astype(np.float64).std(axis=0)
             moved = smooth & (spread > 0)
             usual = np.median(spread[moved]) if moved.any() else 1.0
-            effects = np.array(self._effects) * np.where(moved, spread, np.where(smooth, usual, 1))
+            scales = np.where(moved, spread, np.where(smooth, usual, 1))
+            effects = _table(self._effects, len(scales)) * scales
             totals = effects.sum(axis=1, keepdims=True)
             return np.asarray(effects / np.where(totals == 0, 1, totals), np.float32)
 
@@ -174,11 +210,19 @@ class ViewRecorder:
 
     def _record_saliency(self, effects: dict[Path, NDArray[Any]]) -> None:
         assert self._saliency is not None
-        self._unexplained = False
+        self._unexplained, shown = False, {}
         for path in self._images():
             effect = effects.get(path, np.zeros(self._recent[-1][path].shape))
             heat = pictures.tiles(effect, self._inspector.frame_stack)
             method = "trying other values" if path in self._saliency.discrete else "input gradient"
             title = f"Saliency{f' of {name_of(path, _WHOLE)}' if path else ''} · {method}"
-            overlaid = pictures.overlaid(self._shaded(path), heat)
-            self._recorders[title].record(partial(pictures.grid, overlaid))
+            shown[title] = pictures.grid(pictures.overlaid(self._shaded(path), heat))
+        self._heat.add(shown)
+
+
+def _table(rows: list[NDArray[np.float32]], width: int) -> NDArray[np.float32]:
+    """Earlier rows lack the parts that had not turned up yet."""
+    table = np.full((len(rows), width), np.nan, np.float32)
+    for whole, row in zip(table, rows, strict=True):
+        whole[: len(row)] = row
+    return table

@@ -326,10 +326,10 @@ def test_saliency_names_the_part_of_a_dict_that_is_read_whatever_its_order(show)
 
 
 def test_each_agent_has_its_actions_and_rewards_and_the_turn_is_named(show):
-    from pettingzoo.classic import tictactoe_v3
+    from pettingzoo.classic.tictactoe import tictactoe
 
     moves = iter([0, 3, 1, 8, 2])  # The first player fills a line.
-    player = show(nbviz.play(lambda _: next(moves), tictactoe_v3.env(), seed=0))
+    player = show(nbviz.play(lambda _: next(moves), tictactoe.env(), seed=0))
 
     def rows(step):
         player.seek(step)

@@ -91,6 +91,32 @@ def test_stable_baselines3s_own_stack_is_shown_in_a_play_and_from_a_folder(tmp_p
     assert len(frames_of(played, "Saliency · input gradient")) == 6
 
 
+def test_a_replay_stacks_features_as_stable_baselines3_does():
+    model = PPO("MlpPolicy", vec_env.VecFrameStack(vec_env.DummyVecEnv([Stamp]), 3), seed=0)
+    replayed = nbviz.replay(evaluated(model, Stamp(4)), views="observation")
+    played = nbviz.play(model, Stamp(4), seed=0, views="observation")
+    for replay in (played, replayed):
+        assert views_of(replay).inputs.rows[[1, 4], ::2].tolist() == [[0, 0, 1], [2, 3, 4]]
+
+
+def test_each_agents_view_stays_on_the_cursor_and_is_blank_between_its_turns():
+    from pettingzoo.classic.connect_four import connect_four
+
+    replay = nbviz.play(lambda _: 0, connect_four.env(), max_steps=6, views="observation")
+
+    def discs(frame):
+        height, width, _ = frame.shape
+        rows = frame[height // 12 :: height // 6, width // 30, 1]  # The left column of a plane.
+        return None if abs(rows - 128.0).max() < 20 else int((rows > 200).sum())
+
+    first, second = ([*map(discs, frames_of(replay, f"player_{n}"))] for n in (0, 1))
+    assert first == [0, None, 1, None, 2, None, 3]
+    assert second == [None, 0, None, 1, None, 2, None]
+    names, rows = views_of(replay).inputs
+    mask = rows[:4, names.index("player_1/action_mask[0]")]
+    assert np.array_equal(mask, [np.nan, 1, np.nan, 1], equal_nan=True)
+
+
 def test_normalised_features_are_shown_as_the_model_gets_them():
     venv = vec_env.VecNormalize(vec_env.DummyVecEnv([Stamp]))
     venv.obs_rms.mean[:], venv.obs_rms.var[:] = 1, 4
