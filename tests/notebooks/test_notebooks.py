@@ -114,6 +114,9 @@ CLAIMS = {
             f"{TABLE}.final_low.iloc[:2].max() < {TABLE}.final_high.iloc[:2].min()"
         ),
         "lies below both": f"{TABLE}.final_high.iloc[2] < {TABLE}.final_low.iloc[:2].min()",
+        "With either learning rate, the far-sighted agent ends higher": (
+            "(settings.table.final[0.99] > settings.table.final[0.5]).tolist() == [True] * 2"
+        ),
     },
     "07-movies-and-sharing": {
         "once an evaluation": (
