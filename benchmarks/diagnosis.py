@@ -18,6 +18,8 @@ from collections import defaultdict
 from functools import partial
 from pathlib import Path
 
+import mujoco
+
 import nbviz
 from benchmarks.planted_faults import FAULTS, SETUPS, cases, make_env, train
 
@@ -28,6 +30,7 @@ def main() -> None:
     parser.add_argument("group", nargs="?", choices=SETUPS, default="held-out")
     parser.add_argument("rounds", nargs="*", type=int, default=[0, 1])
     given = parser.parse_args()
+    mujoco.set_mju_user_warning(lambda _: None)  # It would print and file each NaN action.
     results = defaultdict(list)
     for case in cases(given.group, given.rounds):
         folder = given.folder / given.group / case.name
