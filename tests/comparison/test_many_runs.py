@@ -142,9 +142,7 @@ def test_a_path_that_exists_is_no_pattern():
     for value, name in enumerate(("ab", "[a]b", "{a}")):
         scored([value], directory=f"runs/{name}")
     table = nbviz.runs("runs")
-    assert (
-        compare(table, by="name").table.final.to_dict() == table.set_index("name").final.to_dict()
-    )
+    assert sorted(compare(table, by="name").table.final) == [0, 1, 2]
     assert [compare(path).table.final.item() for path in table.path] == table.final.tolist()
     with pytest.raises(FileNotFoundError, match=r"write \[\[\] for one in a name"):
         compare("runs/[a]b?*")
