@@ -13,6 +13,7 @@ from gymnasium.vector import VectorEnv
 from nbviz.adapters.env_adapters import adapter_for
 from nbviz.adapters.envs import RECORDING, AnyEnv, spaces_of
 from nbviz.adapters.observations import SMALL
+from nbviz.adapters.views import View
 from nbviz.core.envinfo import EnvInfo
 
 # Gymnasium's own envs state these in their documentation only.
@@ -55,6 +56,8 @@ def describe(env: Any) -> EnvInfo:
     bounded = isinstance(action_space, spaces.Box) and action_space.is_bounded()
     box: Any = action_space
     known = _OBSERVATIONS.get(_kind(env)) if observation_space is own_observations else None
+    if isinstance(base := env.unwrapped, View) and observation_space is own_observations:
+        observation_space = base.space_of_a_step
     return EnvInfo(
         id=spec.id if spec else None,
         kwargs=kwargs if storable else {},
@@ -71,12 +74,19 @@ def describe(env: Any) -> EnvInfo:
 
 def _key_names(space: object) -> list[str] | None:
     """For a small Dict, in the order in which its values are recorded."""
-    if not isinstance(space, spaces.Dict) or any(part.shape is None for part in space.values()):
+    if not isinstance(space, spaces.Dict):
         return None
-    sizes = {str(key): int(np.prod(space[key].shape or ())) for key in sorted(space, key=str)}
-    if sum(sizes.values()) > SMALL:
-        return None
-    return [key if n == 1 else f"{key}[{i}]" for key, n in sizes.items() for i in range(n)]
+    names: list[str] = []
+    for key in sorted(space, key=str):
+        if (shape := space[key].shape) is None:
+            if (inner := _key_names(space[key])) is None:
+                return None
+            names += [f"{key}/{name}" for name in inner]
+        elif (size := int(np.prod(shape))) > SMALL:
+            return None
+        else:
+            names += [str(key)] if size == 1 else [f"{key}[{index}]" for index in range(size)]
+    return names if len(names) <= SMALL else None
 
 
 def _discrete(space: object) -> bool:

@@ -40,6 +40,11 @@ class View(gym.Env[Any, Any]):
         return ()
 
     @property
+    def space_of_a_step(self) -> gym.Space[Any]:
+        """That of the numbers in one observation, for naming them."""
+        return self.observation_space
+
+    @property
     def innermost(self) -> Any:
         *_, base = layers(self.env)
         return base

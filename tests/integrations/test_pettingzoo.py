@@ -256,3 +256,11 @@ def test_a_nan_is_named_with_its_step(what, step):
     told = pytest.warns(UserWarning, match=f"{what}, first seen at step {step} ")
     with told, nbviz.Run(show=False) as run:
         play_parallel(run.watch(Spoiled()), lambda observation: 1, 0)
+
+
+def test_the_parts_of_the_movers_observation_are_named():
+    replay = nbviz.play(lambda _: 4, tictactoe_v3.env(), seed=0, max_steps=1)
+    names = internal(replay).env.observation_names
+    after = dict(zip(names, replay.episodes[0].observations[1], strict=True))
+    assert [after[f"action_mask[{cell}]"] for cell in range(9)] == [1, 1, 1, 1, 0, 1, 1, 1, 1]
+    assert [name for name in after if after[name] and name[0] == "o"] == ["observation[9]"]

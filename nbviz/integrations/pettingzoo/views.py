@@ -142,6 +142,12 @@ def living(env: Any, observations: Mapping[Hashable, Any]) -> dict[Hashable, Any
 class TurnView(TeamView):
     """A step is one living agent's turn. The empty turns of finished agents are taken at once."""
 
+    @property
+    def space_of_a_step(self) -> spaces.Space[Any]:
+        """Only the agent who is to move observes."""
+        own = [self.env.observation_space(one) for one in self.team]
+        return own[0] if own and all(space == own[0] for space in own) else UnknownSpace()
+
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
         self.env.reset(seed=seed, options=options)
         observations = self._next_turn()
