@@ -46,6 +46,8 @@ class Survey(pickle.Pickler):
             self._known[id(thing)] = thing
         elif kind.__name__ == "Clock" and kind.__module__.startswith("pygame"):
             self._known[id(thing)] = None  # Envs make a new one when they find none.
+        elif kind.__name__ == "UninitializedBuffer":  # torch refuses to copy a lazy module's.
+            self._known.setdefault(id(thing), kind(device=thing.device, dtype=thing.dtype))
         elif id(thing) in self._known or isinstance(thing, type):
             pass
         elif hasattr(kind, "__deepcopy__"):

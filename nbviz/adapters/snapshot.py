@@ -60,6 +60,9 @@ class Snapshot:
         for name, value in state.items():
             if not (value is None and self._fills_gaps and name in made):
                 _set(base, name, value)
+            # The constructor may hand the mode on to a simulator, which has come by value.
+            if self._fills_gaps and _has_mode(value) and _has_mode(made.get(name)):
+                value.render_mode = made[name].render_mode
         # What the constructor made may point at what was just replaced, as MuJoCo's renderer does.
         replaced = {
             id(made[k]): state[k] for k in made.keys() & state.keys() if _is_object(made[k])
@@ -182,6 +185,10 @@ def _set(base: object, name: str, value: object) -> None:
         setattr(base, name, value)
     else:
         vars(base)[name] = value
+
+
+def _has_mode(part: object) -> bool:
+    return not isinstance(part, type) and "render_mode" in getattr(part, "__dict__", ())
 
 
 def _is_object(value: object) -> bool:

@@ -5,6 +5,7 @@ import pickle
 from collections import Counter
 
 import numpy as np
+import pettingzoo
 import pytest
 import torch
 from gymnasium import spaces
@@ -264,3 +265,13 @@ def test_the_parts_of_the_movers_observation_are_named():
     after = dict(zip(names, replay.episodes[0].observations[1], strict=True))
     assert [after[f"action_mask[{cell}]"] for cell in range(9)] == [1, 1, 1, 1, 0, 1, 1, 1, 1]
     assert [name for name in after if after[name] and name[0] == "o"] == ["observation[9]"]
+
+
+@pytest.mark.filterwarnings("ignore:The system font")
+def test_an_env_whose_simulator_holds_the_render_mode_replays():
+    evaluator = nbviz.Evaluator(lambda observation: 1, episodes=1)
+    with nbviz.Run(evaluator=evaluator, show=False) as run:
+        env = pettingzoo.make("parallel", "sisl/pursuit", max_cycles=2, n_pursuers=2)
+        play_parallel(run.watch(env), lambda observation: 1, 0)
+    assert internal(nbviz.replay(run).episodes[0]).clip.frames == 3
+    assert env.unwrapped.env.render_mode is None

@@ -7,6 +7,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 import torch
+from mpe2 import simple_spread_v4
 from tensordict.nn import TensorDictModule, TensorDictSequential
 from torch import nn
 from torchrl import envs as rl
@@ -271,3 +272,29 @@ def test_a_nan_is_named_with_its_step(what):
     told = pytest.warns(UserWarning, match=f"{what}, first seen at step 3 ")
     with told, nbviz.Run(show=False) as run:
         run.watch(env).rollout(5)
+
+
+@pytest.mark.parametrize("size", [0, 2])
+def test_frames_that_are_stacked_are_evaluated_before_the_env_has_been_reset(size):
+    def make(size):
+        base = rl.SerialEnv(size, cartpole) if size else rl.GymEnv("CartPole-v1")
+        stack = rl.CatFrames(2, dim=-1, in_keys=["observation"])
+        return rl.TransformedEnv(base, rl.Compose(stack, rl.RewardSum()))
+
+    actor = q_actor(env := make(size), width=8)
+    with nbviz.Run(evaluator=nbviz.Evaluator(actor, episodes=1), show=False) as run:
+        data = collect(run.watch(env), actor, 80)
+    assert run.history.episodes.episode_return.tolist() == own_returns(data) != []
+    assert run.history.evaluations.return_mean.tolist() == [greedy_return(make(0), actor, 0)] * 2
+    assert internal(nbviz.replay(run).episodes[0]).clip
+
+
+def test_a_pettingzoo_env_inside_gives_the_teams_return_and_replays():
+    env = rl.PettingZooWrapper(simple_spread_v4.parallel_env(max_cycles=3, continuous_actions=True))
+    network = nn.Sequential(nn.Linear(18, 5), nn.Sigmoid())
+    policy = TensorDictModule(network, [("agent", "observation")], [("agent", "action")])
+    with nbviz.Run(evaluator=nbviz.Evaluator(policy, episodes=1), show=False) as run:
+        data = collect(run.watch(env), policy, 6)
+    expected = data["next", "agent", "reward"].reshape(2, -1).sum(1).tolist()
+    assert run.history.episodes.episode_return.tolist() == pytest.approx(expected)
+    assert internal(nbviz.replay(run).episodes[0]).clip.frames == 4

@@ -100,6 +100,13 @@ def _check_without(strange: object, beneath: list[Any]) -> None:
             f"The model's observations pass through {needed[0]} and {name}, which nbviz cannot "
             "apply to a Gymnasium env. Pass a VecEnv of one env with the same wrappers."
         )
+    if name == "SB3VecEnvWrapper":
+        checks.warn(
+            "SuperSuit makes an env of each agent, so the training's returns are single agents', "
+            "and those of a PettingZoo env are the team's sum. Compare the training with "
+            "eval/return/<agent>, and give this env the same SuperSuit wrappers."
+        )
+        return
     checks.warn(
         f"The model was trained under {name}, which nbviz does not apply. Unless this env does "
         "the same itself, pass a VecEnv of one env with that wrapper."

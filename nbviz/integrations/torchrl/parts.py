@@ -12,6 +12,7 @@ import torch
 from numpy.typing import NDArray
 from torchrl.envs import Compose, ParallelEnv, SerialEnv, Transform, TransformedEnv
 
+from nbviz.adapters.registry import library_of
 from nbviz.core.numbers import to_numpy
 
 BATCHED = (SerialEnv, ParallelEnv)
@@ -111,7 +112,9 @@ def inner(env: Any) -> Any:
     if isinstance(env, TransformedEnv):
         return env.base_env
     wrapped = vars(env).get("_env")
-    return wrapped if isinstance(wrapped, gym.Env) else None
+    return (
+        wrapped if isinstance(wrapped, gym.Env) or library_of(wrapped).has_view(wrapped) else None
+    )
 
 
 def first_member(batch: Any) -> Any:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
@@ -18,6 +17,7 @@ from torchrl import data as specs
 from torchrl.envs import Compose, TransformedEnv, step_mdp
 
 from nbviz.adapters import policies
+from nbviz.adapters.deep_copy import deep_copy
 from nbviz.adapters.describe import describe
 from nbviz.adapters.isolation import isolated
 from nbviz.adapters.protocols import Policy
@@ -237,7 +237,7 @@ def _has_statistics(normalizer: Any) -> bool:
 
 def _for_one_env(transform: Any) -> Any:
     """A transform from around a batch, with nothing in common with the original."""
-    own = copy.deepcopy(transform.clone())
+    own = deep_copy(transform.clone(), {}, ())
     for name in [name for name, _ in own.named_buffers() if name.startswith("_cat_buffers_")]:
         own.register_buffer(name, torch.nn.parameter.UninitializedBuffer(), persistent=False)
     return own

@@ -183,9 +183,13 @@ class _Counter:
     def _was_seeded(self, checker: Any) -> bool:
         """A transform is not told of a seed, but a Gymnasium env then has a new generator."""
         generator, self._generator = self._generator, self._view.np_random
-        if generator is not self._generator:
-            checker.before_reset(getattr(self._view.innermost, "np_random_seed", None), None)
-        return generator is not self._generator
+        if generator is self._generator:
+            return False
+        if (seed := getattr(self._view.innermost, "np_random_seed", None)) is None:
+            checker.abandon()  # No copy could begin as this episode has.
+        else:
+            checker.before_reset(seed, None)
+        return seed is not None
 
     def _late_ends(self) -> list[Ended]:
         """Read again at a reset, since a transform added after this one may have set ``done``."""
