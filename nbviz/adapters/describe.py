@@ -14,6 +14,7 @@ from nbviz.adapters.env_adapters import adapter_for
 from nbviz.adapters.envs import RECORDING, AnyEnv, spaces_of
 from nbviz.adapters.observations import SMALL
 from nbviz.adapters.views import View
+from nbviz.core.config import as_config, holds_secret
 from nbviz.core.envinfo import EnvInfo
 
 # Gymnasium's own envs state these in their documentation only.
@@ -51,6 +52,8 @@ def describe(env: Any) -> EnvInfo:
     spec = env.spec
     kwargs = {k: v for k, v in spec.kwargs.items() if k != "render_mode"} if spec else {}
     storable = _survives_json(kwargs)
+    if secret := storable and holds_secret(kwargs):  # These go into the run's folder.
+        kwargs = as_config(kwargs)
     wrappers = spec.additional_wrappers if spec else ()
     changing = any(wrapper.name not in RECORDING for wrapper in wrappers)
     bounded = isinstance(action_space, spaces.Box) and action_space.is_bounded()
@@ -62,7 +65,7 @@ def describe(env: Any) -> EnvInfo:
         id=spec.id if spec else None,
         kwargs=kwargs if storable else {},
         max_episode_steps=spec.max_episode_steps if spec else None,
-        plain=bool(spec) and storable and isinstance(env, Wrapper) and not changing,
+        plain=bool(spec) and storable and isinstance(env, Wrapper) and not (changing or secret),
         render_mode=env.render_mode,
         fps=float(env.metadata.get("render_fps") or EnvInfo.fps),
         action_names=_action_names(env, action_space),

@@ -26,6 +26,8 @@ _SECRET = re.compile(
 )
 # These name a secret only where the value is not a number: max_tokens=512 is a setting.
 _SECRET_TEXT = re.compile(r"tokens?(_|$)|(^|_)(auth|pass|webhook|dsn)(_url)?$|^key$")
+_RANDOM_KEY = re.compile(r"(?=.*\d)[\w-]*[A-Za-z\d]{20}[\w+/=-]*")
+"""As a service issues them. ``obs_key="pixels"`` is a setting."""
 _VOCABULARY = re.compile(r"(^|_)(pad|eos|bos|unk|sep|cls|mask|stop|special)_token")
 _ENVIRONMENT = re.compile(r"(^|_)(environ|env_?vars|env(ironment)?_variables)$")
 _URL_PASSWORD = re.compile(r"(?<=://)[^/@\s]+@")
@@ -89,8 +91,19 @@ def is_secret(key: str, value: object) -> bool:
     words = re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", "_", key).lower().strip("_")
     if _SECRET.search(words) or _ENVIRONMENT.search(words):
         return True
+    if words.endswith("key") and isinstance(value, str) and _RANDOM_KEY.match(value[:200]):
+        return True
     is_text = not (value is None or isinstance(value, Real))
     return is_text and bool(_SECRET_TEXT.search(words)) and not _VOCABULARY.search(words)
+
+
+def holds_secret(data: object) -> bool:
+    """Whether ``as_config`` would hide a part of this plain data."""
+    if isinstance(data, dict):
+        return any(is_secret(str(key), one) or holds_secret(one) for key, one in data.items())
+    if isinstance(data, list):
+        return any(map(holds_secret, data)) or _without_secret_flags(data) != data
+    return isinstance(data, str) and _without_secrets(data) != data
 
 
 def _fields(value: Any) -> Mapping[Any, Any] | None:

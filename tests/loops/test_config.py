@@ -175,3 +175,21 @@ def test_the_settings_say_what_vecnormalize_scales():
     model = A2C("MlpPolicy", VecNormalize(make_vec_env("CartPole-v1"), norm_reward=False))
     config = nbviz.train(model, total_steps=5, eval_episodes=0, show=False).history.config
     assert (config["norm_obs"], config["norm_reward"]) == (True, False)
+
+
+def test_a_key_that_a_service_issued_is_left_out_under_any_name():
+    kept = {"obs_key": "pixels", "reward_key": "agents_0_episode_reward_sum"}
+    with nbviz.Run(config=kept | {"comet_key": "hf_" + "a1B2" * 6}, show=False) as run:
+        assert run.history.config == kept
+
+
+@pytest.mark.parametrize("secret", [{"api_key": "hunter2"}, {"hosts": ["sim://me:hunter2@lab"]}])
+def test_a_secret_among_the_envs_arguments_is_not_written(secret, tmp_path):
+    def make(render_mode=None, **settings):
+        return gym.make("FrozenLake-v1", render_mode=render_mode).unwrapped
+
+    env = gym.make(gym.envs.registration.EnvSpec("Remote-v0", make, max_episode_steps=5), **secret)
+    nbviz.train(nbviz.agents.QLearning(env), total_steps=9, directory=tmp_path, show=False)
+    files = [path for path in tmp_path.rglob("*") if path.is_file()]
+    assert [path.name for path in files if b"hunter2" in path.read_bytes()] == []
+    assert not internal(nbviz.load(tmp_path)).env_info.plain
