@@ -34,6 +34,7 @@ _RETURNS = (
     "sampler_results/episode_reward_mean",
     "charts/episodic_return",  # CleanRL
     "charts/episode_reward",
+    "charts/avg_episodic_return",
     "Environment/Cumulative Reward",  # ML-Agents
     "Metrics/AverageReturn",  # TF-Agents
     "Train/mean_reward",  # RSL-RL
@@ -52,6 +53,7 @@ _LENGTHS = (
     "episode_len_mean",
     "sampler_results/episode_len_mean",
     "charts/episodic_length",
+    "charts/avg_episodic_length",
     "Environment/Episode Length",
     "Metrics/AverageEpisodeLength",
     "Train/mean_episode_length",

@@ -14,6 +14,7 @@ from support.envs import Countdown, drive
 from support.figures import titles
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from torch.utils.tensorboard import SummaryWriter as TorchWriter
+from torch.utils.tensorboard import summary
 
 import nbviz
 from nbviz.core.internal import internal
@@ -225,3 +226,21 @@ def test_a_script_that_never_closes_it_works_without_a_package(missing, tmp_path
     assert (episodes(history), history.status) == ([[3, 7, -1]], "finished")
     scalars = events(folder).Tags()["scalars"]
     assert scalars == (["charts/episodic_return"] if missing == "torch" else [])
+
+
+def test_a_script_may_reach_for_the_file_writer(tmp_path):
+    with writer_in(tmp_path, flush_secs=7) as writer:
+        writer.file_writer.add_summary(summary.scalar("direct", 2.0), 1)
+        writer._get_file_writer().add_summary(summary.scalar("direct", 3.0), 2)
+        assert writer.flush_secs == 7
+        with pytest.raises(AttributeError, match=r"no attribute 'add_scaler'\.$"):
+            writer.add_scaler("loss", 1)
+    assert [point.value for point in events(tmp_path).Scalars("direct")] == [2, 3]
+
+
+def test_a_script_that_logs_only_an_average_return_gets_a_return_panel(tmp_path):
+    with writer_in(tmp_path) as writer:
+        for step in (10, 20):
+            writer.add_scalar("charts/avg_episodic_return", step / 2, step)
+    assert titles(writer.run.figure)[0] == "Return"
+    assert writer.run.history.episodes.empty

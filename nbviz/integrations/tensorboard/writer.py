@@ -235,6 +235,12 @@ class SummaryWriter(Public[WriterState]):
         """Finish the run. A later call continues it."""
         self._internal.close(None)
 
+    def __getattr__(self, name: str) -> Any:
+        """Whatever else torch's writer has, such as ``file_writer``."""
+        if name == "_internal" or name.startswith("__"):
+            raise AttributeError(name)
+        return self._internal.of_torchs_writer(name)
+
     def __enter__(self) -> Self:
         return self
 

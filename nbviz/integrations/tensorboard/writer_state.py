@@ -75,6 +75,15 @@ class WriterState:
                 'event file to keep it in. In the nbviz folder, run: pip install ".[tensorboard]"',
             )
 
+    def of_torchs_writer(self, name: str) -> Any:
+        try:
+            return getattr(self._events, name)
+        except AttributeError:
+            needs = (
+                "" if hasattr(self._events, "file_writer") else ", without torch and tensorboard"
+            )
+            raise AttributeError(f"SummaryWriter has no attribute {name!r}{needs}.") from None
+
     def flush(self) -> None:
         if self.latest.is_open:
             self.latest.flush()
