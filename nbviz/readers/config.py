@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import ast
-import itertools
 import json
 import os
 import re
@@ -15,6 +13,7 @@ from typing import Any
 from nbviz.core.config import Config, as_config
 from nbviz.core.problems import LogError, LogWarnings, check_size
 from nbviz.readers.finding import FoundRun, runs_at
+from nbviz.readers.text_settings import settings_in
 from nbviz.readers.tfevents import EventFileReader, first_values
 from nbviz.storage.manifest import RUN_FILE
 from nbviz.storage.settings import read_settings
@@ -22,7 +21,6 @@ from nbviz.storage.settings import read_settings
 _FILES = ("params.json", "config.json", "hparams.yaml", "config.yaml")
 """Of Ray Tune, Spinning Up, Lightning and Dreamer."""
 _SPINNING_UP_PLUMBING = ("logger", "logger_kwargs", "env_fn")
-_TABLE_ROW = re.compile(r"^\|([^|\n]+)\|(.*)\|$", re.MULTILINE)
 
 
 def read_config(path: str | os.PathLike[str]) -> Config:
@@ -93,10 +91,9 @@ def _yaml(path: Path) -> Any:
 def _from_events(path: Path) -> Iterator[tuple[str, Any]]:
     """CleanRL's table of hyperparameters, and those of TensorBoard's HParams tab."""
     for value in first_values(path):
-        if value.tag.startswith("hyperparameters") and value.tensor.string_val:
-            rows = _TABLE_ROW.findall(value.tensor.string_val[0].decode(errors="replace"))
-            for key, text in itertools.islice(rows, 2, None):  # After the heading and its rule.
-                yield key, _literal(text)
+        if value.metadata.plugin_data.plugin_name == "text" and value.tensor.string_val:
+            text = value.tensor.string_val[0].decode(errors="replace")
+            yield from settings_in(value.tag, text).items()
         elif value.tag == "_hparams_/session_start_info":
             from google.protobuf.message import DecodeError  # type: ignore[import-untyped,unused-ignore]
             from tensorboard.plugins.hparams.plugin_data_pb2 import HParamsPluginData
@@ -107,11 +104,3 @@ def _from_events(path: Path) -> Iterator[tuple[str, Any]]:
                     setting = getattr(one, one.WhichOneof("kind") or "string_value")
                     whole = isinstance(setting, float) and setting.is_integer()
                     yield key, int(setting) if whole else setting
-
-
-def _literal(text: str) -> Any:
-    """CleanRL writes ``str(value)``."""
-    if re.fullmatch(r"True|False|None|[-+]?[\d.]+(e[-+]?\d+)?|[\[({].*[\])}]", text):
-        with suppress(ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
-            return ast.literal_eval(text)
-    return text

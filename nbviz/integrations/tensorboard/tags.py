@@ -1,15 +1,12 @@
-"""What a script's tags and texts say: its episodes, and its hyperparameters."""
+"""A script's episodes, from the tags that it logs."""
 
 from __future__ import annotations
 
-import ast
 import math
 import re
 from collections import deque
 from collections.abc import Callable
-from contextlib import suppress
 from functools import lru_cache
-from typing import Any
 
 _EPISODE = r"(?:episodic|episode|ep)[_ /.-]?"
 _TRAINING = r"(?:[_ /.-]train(?:ing)?)?"
@@ -21,9 +18,6 @@ _OTHER = re.compile(
     r"(?<![a-z])(?:eval\w*|test\w*|val|valid\w*|mean|avg|average\w*|max|min|std|best|smooth\w*"
     r"|running|moving|intrinsic|curiosity|discounted|norm\w*|num)(?![a-z])"
 )
-_RULE = re.compile(r"\s*\|?\s*:?-+:?\s*\|\s*:?-+:?\s*\|?\s*")
-_ROW = re.compile(r"\s*\|?\s*([^|]+?)\s*\|\s*(.*?)\s*\|?\s*")
-_SETTINGS = re.compile(r"param|config|args|argument|setting|option", re.IGNORECASE)
 
 
 @lru_cache(maxsize=4096)
@@ -77,24 +71,3 @@ class EpisodePairer:
         """Report the returns that are still waiting for a length."""
         while self._returns:
             self._report(self._step, self._returns.popleft(), math.nan)
-
-
-def settings_in(tag: str, text: str) -> dict[str, Any]:
-    """The rows of a Markdown table of two columns, where its tag or heading says what it holds.
-
-    >>> settings_in("hyperparameters", "|param|value|\\n|-|-|\\n|lr|0.001|\\n|env|Pong-v5|")
-    {'lr': 0.001, 'env': 'Pong-v5'}
-    """
-    lines = text.strip().splitlines()
-    rule = next((n for n, line in enumerate(lines) if n and _RULE.fullmatch(line)), None)
-    if rule is None or not _SETTINGS.search(f"{tag} {lines[rule - 1]}"):
-        return {}
-    rows = filter(None, map(_ROW.fullmatch, lines[rule + 1 :]))
-    return {row[1]: _literal(row[2]) for row in rows}
-
-
-def _literal(text: str) -> Any:
-    if re.fullmatch(r"True|False|None|[-+]?[\d.]+(e[-+]?\d+)?|[\[({].*[\])}]", text):
-        with suppress(ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
-            return ast.literal_eval(text)
-    return text
