@@ -179,6 +179,14 @@ def test_the_examples_run_and_their_agent_finds_the_way_up(manual):
     assert as_a_script(manual, short=False)["run"].history.evaluations.return_mean.iloc[-1] == -13
 
 
+@runs("docs/diagnosis.md")
+def test_the_diagnosis_finds_no_reward_and_the_model_is_watched(manual):
+    names = as_a_script(manual)
+    assert names["diagnosis"].findings.kind[0] == "no_reward"
+    assert len(list(Path("runs/media/media").glob("*.png"))) == 40
+    assert "model/dormant/actor.0" in set(names["run"].history.metrics.name)
+
+
 @runs("docs/compare.md")
 def test_the_comparison_has_two_groups_of_three(manual):
     assert as_a_script(manual)["comparison"].table.runs.tolist() == [3, 3]
