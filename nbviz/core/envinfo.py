@@ -29,6 +29,8 @@ class EnvInfo:
     observation_names: list[str] | None = None
     frame_stack: int = 1
     """How many of the env's observations the policy's own library stacks for it."""
+    normalizer: str | None = None
+    """The name of what rescales them in that library, whose statistics are not stored."""
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from nbviz.adapters import replay_envs, views
-from nbviz.adapters.inspection import frame_stack
+from nbviz.adapters.inspection import frame_stack, normalizer
 from nbviz.adapters.traits import Traits
 from nbviz.adapters.weights import weights_checksum
 from nbviz.core.context import AgentContext, TrainState
@@ -148,6 +148,7 @@ class EvaluationSchedule:
             context.policy, internal(context).env = self._runner.policy, target.env
             internal(context).env_info = target.info
             info = replace(target.replay_info, frame_stack=frame_stack(self._runner.policy))
+            info = replace(info, normalizer=normalizer(self._runner.policy))
             replay_envs.remember(internal(history), info, target.replay_source)
 
     def _keep_verdict(self, check: EnvCheck) -> None:

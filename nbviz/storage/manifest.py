@@ -37,6 +37,7 @@ _ENV_FIELDS: dict[str, tuple[type, ...]] = {
     "fps": _NUMBER,
     "action_names": (list, _NULL),
     "frame_stack": (int,),
+    "normalizer": (str, _NULL),
     "first_action": (int,),
     "action_range": (list, _NULL),
     "observation_names": (list, _NULL),
