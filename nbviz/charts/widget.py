@@ -12,6 +12,6 @@ class SceneWidget(anywidget.AnyWidget):
     """``state`` is always whole. ``assets`` holds those that were sent last."""
 
     _esm = page.script("widget")
-    style = traitlets.Unicode(page.asset("charts.css")).tag(sync=True)
+    css = traitlets.Unicode(page.asset("charts.css")).tag(sync=True)
     state = traitlets.Unicode("null").tag(sync=True)
     assets = traitlets.Unicode("{}").tag(sync=True)

@@ -2,7 +2,7 @@
 
 import { View } from "./view.js";
 
-/** @typedef {Model<{state: string, assets: string, style: string}>} SceneModel */
+/** @typedef {Model<{state: string, assets: string, css: string}>} SceneModel */
 
 /** A view outlives its output: after a `clear_output` it is back, with its clips and its zoom. */
 export default function widget() {
@@ -13,7 +13,7 @@ export default function widget() {
 
   /** @param {SceneModel} model */
   function add(model) {
-    const view = new View(model.get("style"));
+    const view = new View(model.get("css"));
     const onState = () => view.receive({ state: JSON.parse(model.get("state")) });
     const onAssets = () => view.receive({ assets: JSON.parse(model.get("assets")) });
     view.receive({ assets: Object.fromEntries(views[0]?.assets ?? []) });
