@@ -44,20 +44,24 @@ class CellOutput:
         if request is None or not hasattr(self._publisher, "session"):
             self._publisher.publish(*shown, transient=self._transient)
         else:
-            self._send("display_data", *shown)
+            self._send("display_data", *shown, self._request)
 
     def show(self, data: Mapping[str, str], metadata: Mapping[str, Any] | None = None) -> None:
         if hasattr(self._publisher, "session"):
-            self._send("update_display_data", data, metadata or {})
+            # The id finds the output. nbclient drops what names a cell that has ended.
+            parent = self._publisher.parent_header or self._request
+            self._send("update_display_data", data, metadata or {}, parent)
         else:  # As under %%capture.
             self._publisher.publish(data, metadata or {}, transient=self._transient, update=True)
 
-    def _send(self, kind: str, data: Mapping[str, str], metadata: Mapping[str, Any]) -> None:
+    def _send(
+        self, kind: str, data: Mapping[str, str], metadata: Mapping[str, Any], parent: Any
+    ) -> None:
         # Not `publish`, which waits for two streams to be flushed, and names the running cell.
         publisher = self._publisher
         content = {"data": data, "metadata": metadata, "transient": self._transient}
         publisher.session.send(
-            publisher.pub_socket, kind, content, parent=self._request, ident=publisher.topic
+            publisher.pub_socket, kind, content, parent=parent, ident=publisher.topic
         )
 
 

@@ -197,6 +197,17 @@ def test_an_error_in_the_background_is_shown_and_then_raised_by_stop(tmp_path, c
     assert "Following has stopped. No run's config" in capsys.readouterr().err
 
 
+def test_in_the_background_its_cell_is_filled_in_a_notebook_that_nbclient_runs(tmp_path):
+    first, _ = execute(
+        "import nbviz; following = nbviz.follow('runs/*', block=False)",
+        "with nbviz.Run(directory='runs/a', show=False) as run: run.log_episode(1, 1)\n"
+        "last = following.stop()",
+        folder=tmp_path,
+    ).cells
+    assert "Followed 1 run" in first.outputs[0].data["text/plain"]
+    assert len(pictures(first)) == 1
+
+
 def test_a_cell_keeps_exactly_one_picture(tmp_path):
     scored([1, 2], directory=tmp_path / "run")
     cells = ["import nbviz; nbviz.compare('run')", "nbviz.follow('run')", "c = nbviz.follow('run')"]
