@@ -2,14 +2,14 @@
 
 Target: 9 in 10 faults found, and a finding in at most 1 in 20 healthy runs, on the held-out set.
 
-Method: ``benchmarks.planted_faults`` lists the trainings. The rules were set on the tuning set,
+Method: ``benchmarks.planted_faults`` lists the trainings. The rules were set on two tuning sets,
 whose envs and seeds are not among the held-out ones. A fault is found if a finding is of a kind
 that fits it. A run is healthy if nothing was planted in it, however little it learned. Each run is
 diagnosed from its folder, with its env passed in, which is what a run in memory has.
 
-Run with ``python -m benchmarks.diagnosis FOLDER [tuning | held-out] [ROUND ...]``. Each round has
-its own seeds, and takes about ten minutes of one core.
-Trainings that are in the folder already are not repeated.
+Run with ``python -m benchmarks.diagnosis FOLDER [SET [ROUND ...]]``. Each round has its own seeds,
+and takes about ten minutes of one core. Trainings that are in the folder already are not
+repeated.
 """
 
 import argparse

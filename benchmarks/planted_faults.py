@@ -19,6 +19,8 @@ class Setup(NamedTuple):
     env: str
     steps: int
     options: tuple = ()
+    limit: int | None = None
+    """An episode's most steps, in place of the env's own."""
 
     @property
     def envs(self) -> int:
@@ -30,12 +32,12 @@ SETUPS = {
         Setup("PPO", "CartPole-v1", 12_000),
         Setup("DQN", "CartPole-v1", 10_000),
         Setup("QLearning", "FrozenLake-v1", 40_000),
-        Setup("QLearning", "CliffWalking-v1", 20_000),
+        Setup("QLearning", "CliffWalking-v1", 20_000, limit=200),
         Setup("PPO", "Pendulum-v1", 40_000),
         Setup("SB3 PPO", "CartPole-v1", 6_000),
         Setup("SB3 PPO normalised", "Walker2d-v5", 8_000),
     ],
-    "held-out": [
+    "second-tuning": [  # Held out at first. Three rules were changed after its round 0.
         Setup("PPO", "InvertedPendulum-v5", 12_000),
         Setup("PPO", "Acrobot-v1", 20_000),
         Setup("QLearning", "Taxi-v4", 100_000),
@@ -44,8 +46,15 @@ SETUPS = {
         Setup("SB3 PPO", "InvertedDoublePendulum-v5", 8_000),
         Setup("SB3 PPO normalised", "Hopper-v5", 8_000),
     ],
+    "held-out": [
+        Setup("QLearning", "CliffWalkingSlippery-v1", 30_000, limit=100),
+        Setup("PPO", "Swimmer-v5", 6_000, limit=100),
+        Setup("PPO", "Pusher-v5", 6_000),
+        Setup("SB3 PPO", "Swimmer-v5", 4_000, limit=100),
+        Setup("SB3 PPO normalised", "HalfCheetah-v5", 6_000, limit=100),
+    ],
 }
-FIRST_SEED = {"tuning": 0, "held-out": 100}
+FIRST_SEED = {"tuning": 0, "second-tuning": 100, "held-out": 200}
 
 NOT_LEARNING = {"no_better_than_random", "constant_action", "collapse"}
 FAULTS = {  # Each with the kinds of finding that count as having found it.
@@ -119,8 +128,7 @@ class Faulty(gym.Wrapper):
 
 def make_env(case: Case, *, evaluation: bool) -> gym.Env:
     """Most faults come in two forms, which alternate with the seed."""
-    name, odd = case.setup.env, case.seed % 2
-    env = gym.make(name, **{"max_episode_steps": 200} if name.startswith("Cliff") else {})
+    env, odd = gym.make(case.setup.env, max_episode_steps=case.setup.limit), case.seed % 2
     space, steps = env.observation_space, case.setup.steps // case.setup.envs
     match case.fault:
         case "inverted reward":

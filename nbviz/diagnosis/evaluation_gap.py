@@ -28,7 +28,7 @@ def check(evidence: Evidence) -> Finding | str:
         raise Unchecked("It needs an evaluation from the second half of the training.")
     steps, scores = evaluations.steps[late][-_COMPARED:], evaluations.values[late][-_COMPARED:]
     trained = [_before(curve, step) for step in steps]
-    training, played = trained[-1], _last_evaluation(evidence, scores)
+    training, (played, best) = trained[-1], _last_evaluation(evidence, scores)
     pairs = list(zip(trained, scores, strict=True))
     if not len(evidence.history.episodes):
         # Ten of a tool's means may reach back to before a fall that both curves took.
@@ -48,7 +48,9 @@ def check(evidence: Evidence) -> Finding | str:
     # A few episodes may be alike by chance, so training's spread is a floor for theirs.
     floor = training.deviation / np.sqrt(len(scores))
     played = played._replace(deviation=max(played.deviation, floor))
-    if not (far and training.above(played, _ERRORS)):
+    # One terrible episode widens the spread, which is no excuse if even the best one is low.
+    all_low = training.above(Level(best, training.deviation, 1), _ERRORS)
+    if not (far and (all_low or training.above(played, _ERRORS))):
         return measured
     reason, advice = _reason(evidence)
     return Finding(steps[-1], f"{measured} {reason}".strip(), advice, evidence.returns_chart())
@@ -61,10 +63,11 @@ def _before(curve: Curve, step: float, least: int = 2 * FEWEST_EPISODES) -> Leve
     return curve.part(end - 0.1, end, least)
 
 
-def _last_evaluation(evidence: Evidence, scores: Floats) -> Level:
+def _last_evaluation(evidence: Evidence, scores: Floats) -> tuple[Level, float]:
+    """With the return of its best episode, which is infinite where that is not known."""
     if evidence.played and np.isclose(evidence.played[-1].returns.mean(), scores[-1]):
-        return Level.of(evidence.played[-1].returns)
-    return Level(float(scores[-1]), Level.of(scores).deviation, FEWEST_EPISODES)
+        return Level.of(returns := evidence.played[-1].returns), float(returns.max())
+    return Level(float(scores[-1]), Level.of(scores).deviation, FEWEST_EPISODES), np.inf
 
 
 def _reason(evidence: Evidence) -> tuple[str, str]:

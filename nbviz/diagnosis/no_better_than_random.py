@@ -48,6 +48,9 @@ def _of_evaluation(evidence: Evidence, random: Level) -> Finding | str:
     paired = len(gains) >= FEWEST_EPISODES and Level.of(gains).above(Level(0, 0, 1), _ERRORS)
     if paired or _beats(policy, random):
         return _inverted(evidence) or measured
+    if len(gains) and random.deviation and np.abs(gains).max() <= rounding(*last.returns):
+        measured += " On each seed the two returns are equal."
+        return _finding(evidence, last.step, measured, _IGNORED, random)
     advice = _advice(evidence, policy, random)
     if training := _gain_in_training(evidence, random):
         measured += f" Training ends at {number(training.mean)}."
@@ -58,8 +61,6 @@ def _of_evaluation(evidence: Evidence, random: Level) -> Finding | str:
             return measured
     elif (env_check := evidence.history.env_check) and env_check.same is False:
         advice = _ONLY_IN_EVALUATION
-    if len(gains) and random.deviation and np.abs(gains).max() <= rounding(*last.returns):
-        measured, advice = f"{measured} On each seed the two returns are equal.", _IGNORED
     return _finding(evidence, last.step, measured, advice, random)
 
 

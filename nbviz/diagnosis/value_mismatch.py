@@ -76,6 +76,7 @@ def _advice(evidence: Evidence, values: Floats, returns: Floats) -> str | None:
     """A sound critic is often out by half: it lags, and it values the policy that explores."""
     known = [episode for episode in evidence.episodes if internal(episode).gamma is not None]
     reach = max(float(np.abs(_pairs(episode).seen).max(initial=0)) for episode in known)
+    reach = max(reach, _reach_in_training(evidence))
     if evidence.training is not None and not reach:
         reach = float(np.abs(evidence.training.values).max())
     if reach and np.median(np.abs(values - returns)) > _TOO_LARGE * reach:
@@ -89,6 +90,18 @@ def _advice(evidence: Evidence, values: Floats, returns: Floats) -> str | None:
         return _SIGN
     tiny = np.abs(values).max() < _TOO_SMALL * abs(followed)
     return _UNDER if tiny and evidence.last.step and not evidence.has_learned else None
+
+
+def _reach_in_training(evidence: Evidence) -> float:
+    """The usual size of a discounted return in training, if an episode's rewards are even.
+
+    Where exploring has a cost, as a motor's torque does, that is far above an evaluation's.
+    """
+    table, gamma = evidence.history.episodes, internal(evidence.last.episodes[0]).gamma or 0.0
+    returns, lengths = (table[name][len(table) // 2 :] for name in ("episode_return", "length"))
+    horizons = lengths if gamma >= 1 else (1 - gamma**lengths) / (1 - gamma)
+    sizes = np.abs(returns) / lengths * horizons
+    return float(np.median(sizes[known])) if (known := np.isfinite(sizes)).any() else 0.0
 
 
 def _values(episode: Episode) -> Floats | None:

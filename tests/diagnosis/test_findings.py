@@ -244,6 +244,47 @@ def test_values_are_set_against_returns_with_the_cut_off_allowed_for(value, expe
     assert expected or "of 100 on average, and 100 followed" in " ".join(repr(diagnosis).split())
 
 
+class Ticks(Corridor):
+    """Fifty steps, each of which pays what ``pay`` gives for the action and the episode's seed."""
+
+    def __init__(self, pay):
+        self.pay = pay
+
+    def reset(self, *, seed=None, options=None):
+        self.start, self.ticks = seed, 0
+        return super().reset(seed=seed)
+
+    def step(self, action):
+        self.ticks += 1
+        return self.ticks % 8, self.pay(action, self.start), False, self.ticks == 50, {}
+
+
+@pytest.mark.parametrize(("value", "expected"), [(-10, []), (-100, ["value_mismatch"])])
+def test_a_critic_may_value_the_costly_exploration_of_training(value, expected):
+    def policy(_):  # Training pays 1 a step, which is worth -10 for ever. This pays a tenth.
+        return Decision(0, value=value)
+
+    policy.gamma = 0.9
+    run = played(
+        policy, lambda: Ticks(lambda action, _: -1 if action else -0.1), trained=lambda _: 1
+    )
+    assert [kind for kind in kinds(run) if kind != "no_reward"] == expected
+
+
+def test_one_terrible_episode_does_not_hide_a_gap():
+    def make():
+        return Ticks(lambda action, seed: 1 + seed / 1e4 if action else -1_000 if seed == 0 else -1)
+
+    assert "evaluation_gap" in kinds(played(lambda _: 0, make, trained=lambda _: 1))
+
+
+def test_an_ignored_action_is_found_though_trainings_seeds_are_luckier():
+    def make():  # Training has seeds from 100 on, and evaluation from 0.
+        return Ticks(lambda _, seed: seed % 6 + (seed >= 100) * 2)
+
+    assert "uses its action" in found(played(lambda seen: seen % 2, make)).message.iloc[0]
+
+
 def test_values_in_the_units_of_a_wrapper_outside_the_monitor_are_not_compared():
     class Hundredfold(gym.Wrapper):
         def step(self, action):
