@@ -75,6 +75,8 @@ class ReplayData:
     info: list[str] | None = None
     gamma: float | None = None
     notes: list[str] = field(default_factory=list)
+    normalizer: str | None = None
+    """What the policy's observations went through, and those that are shown did not."""
     listed: list[EpisodeKey] | None = None
     """Those of ``Replay.episodes`` and of a movie, in order. By default all that are embedded."""
     prepare: Callable[[], None] = lambda: None

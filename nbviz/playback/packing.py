@@ -25,6 +25,10 @@ _RESERVE = 400_000
 _MOST_SHRUNK = 12
 _MOST_TRACED = 12
 _LEAST_CLIP = 20_000
+_NOT_NORMALIZED = (
+    "These observations are from before {}, since an evaluation does not keep its statistics. "
+    'play(model, views="observation") shows what the model is given now.'
+)
 _OTHER_UNITS = (
     "Rewards and returns are the env's own, from inside {}. "
     "A value that was learned from outside need not match the return that followed."
@@ -46,12 +50,17 @@ def pack(replay: ReplayData, budget: int, keys: list[EpisodeKey] | None = None) 
         "actionNames": None if names == list(map(str, numbers)) else names,
         "firstAction": env.first_action,
         "observationNames": env.observation_names and list(map(str, env.observation_names)),
+        "inputsTitle": f"Before {replay.normalizer}"
+        if replay.normalizer
+        else "Given to the policy",
         "traced": _traced(replay),
         "curve": replay.curve and curve.pack(replay.curve),
         "menus": {str(row): menu(replay, row) for row in dict.fromkeys(k.evaluation for k in keys)},
         "start": list(replay.start),
         "pinned": replay.pinned and list(replay.pinned),
     }
+    if replay.normalizer:
+        data["notes"].append(_NOT_NORMALIZED.format(replay.normalizer))
     keys = sorted(keys, key=lambda key: key not in (replay.start, replay.pinned))
     episodes = {key: replay.embedded[key] for key in keys}
     data["episodes"], changes = pack_episodes(replay, episodes, budget, spent=_size(data))

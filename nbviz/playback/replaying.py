@@ -105,6 +105,7 @@ def replay(
     title = " · ".join(filter(None, [history.name, about.id])) or "Replay"
     data = ReplayData(title, about, rendered, episodes_of, render, curve, choice.start)
     data.info, data.gamma, data.prepare = traced, gamma, renderer.prepare_worker
+    data.normalizer = about.normalizer if options.observation else None
     data.listed = [key for key in choice.listed if key in rendered]
     return from_data(data)
 

@@ -126,6 +126,15 @@ def test_normalised_features_are_shown_as_the_model_gets_them():
     assert page_data(plain)["episodes"]["0/0"]["inputs"] is None
 
 
+def test_a_replay_does_not_pass_raw_observations_off_as_normalised_ones(tmp_path):
+    model = PPO("MlpPolicy", vec_env.VecNormalize(vec_env.DummyVecEnv([Stamp])), seed=0)
+    evaluated(model, Stamp(3), directory=tmp_path)
+    data = page_data(nbviz.replay(tmp_path, Stamp(3), views="observation"))
+    assert data["inputsTitle"] == "Before VecNormalize"
+    assert "from before VecNormalize" in data["notes"][0]
+    assert page_data(nbviz.replay(tmp_path, Stamp(3)))["notes"] == []
+
+
 def test_the_player_says_where_values_and_returns_are_in_different_units():
     def notes(policy, env):
         both = nbviz.play(policy, env, seed=0), nbviz.replay(evaluated(policy, env))

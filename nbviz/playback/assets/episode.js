@@ -121,7 +121,7 @@ export class Episode {
       })),
       ...unpack(packed.inputs?.values).map((values, index) => ({
         id: `input ${index}`,
-        group: "Given to the policy",
+        group: data.inputsTitle,
         name: packed.inputs.names[index],
         values,
       })),

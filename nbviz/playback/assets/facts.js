@@ -185,7 +185,7 @@ export class Pane {
     const mover = (step) => episode.turns.find((turn) => turn.toMove[step])?.agent ?? "–";
     if (episode.agents.length) tiles.shift(); // Their table has the actions.
     if (episode.turns.length) tiles.unshift(tile("Turn", "The agent that is to move", mover));
-    const groups = ["Observation", "Given to the policy", "Info"];
+    const groups = ["Observation", episode.data.inputsTitle, "Info"];
     const sections = [
       agentTable(episode),
       ...episode.texts.map(textLine),

@@ -76,6 +76,7 @@
 /**
  * @typedef {object} PlayerData
  * @property {string} title
+ * @property {string} inputsTitle
  * @property {string[]} notes
  * @property {string[] | null} actionNames
  * @property {number} firstAction
