@@ -3,12 +3,8 @@ import js from "@eslint/js";
 export default [
   js.configs.recommended,
   {
-    // page.py joins the player's files into one scope, so a top-level name is used in other files.
-    // ESLint sees one file at a time. It is tsc that reports a name that is defined nowhere.
-    languageOptions: { sourceType: "script" },
     rules: {
-      "no-undef": "off",
-      "no-unused-vars": ["error", { vars: "local" }],
+      "no-undef": "off", // tsc knows the browser's globals, and reports a name that is unknown.
       eqeqeq: "error",
       "no-eval": "error",
       "no-var": "error",
@@ -22,5 +18,4 @@ export default [
       ],
     },
   },
-  { files: ["**/widget.js", "**/keys.js"], languageOptions: { sourceType: "module" } },
 ];
