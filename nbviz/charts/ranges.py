@@ -15,7 +15,9 @@ from nbviz.core.arrays import Floats
 from nbviz.curves.limits import Span
 from nbviz.curves.trace import BUCKETS, running_mean
 
-_MOST_DECADES, _MOST_MARKERS = 7, 24
+_MOST_MARKERS = 24
+_MOST_DECADES, _KEPT_DECADES = 12, 7
+"""Of an automatic log scale. Values that span more have all but vanished, and are cut off."""
 _EARLY, _START, _FEWEST, _FAR = 0.05, 0.1, 8, 4
 """An outlier is early among 8 or more points, and lies 4 times the rest's size beyond them.
 
@@ -93,8 +95,8 @@ def y_span(chart: Chart, view: Span, *, stay_log: bool = False) -> tuple[str, Sp
         scale = "log" if wide else "linear"
     if scale == "log":
         values = np.log10(values[values > 0])
-        if chart.y_scale == "auto" and len(values):  # What has all but vanished is cut off.
-            values = np.maximum(values, values.max() - _MOST_DECADES)
+        if chart.y_scale == "auto" and np.ptp(values) > _MOST_DECADES:
+            values = np.maximum(values, values.max() - _KEPT_DECADES)
     elif scale == "linear" and len(rest):
         low, high = rest.min(), rest.max()
         size = max(high - low, abs(low), abs(high))

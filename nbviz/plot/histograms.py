@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from nbviz.dashboard.panel import ChartPanel
 
 _MOST_PANELS = 4
-_BANDS = (("all", 0.2), ("middle 90%", 0.4), ("50%", 0.55))
+_BANDS = (("all", 0.2), ("middle 90%", 0.4), ("middle 50%", 0.55))
 """From the outside in, each with how dark it looks on top of the others."""
 
 

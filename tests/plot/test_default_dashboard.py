@@ -145,3 +145,12 @@ def test_media_and_a_watched_model_join_the_plots_that_were_chosen():
         layer(torch.ones(2)).backward()
         torch.optim.SGD(layer.parameters(), lr=0.1).step()
     assert titles(run.figure)[:4] == ["Loss", "sample, step 2", "weights", "Gradient norm"]
+
+
+def test_a_loss_that_falls_for_ten_decades_is_whole_and_one_that_drops_out_is_marked():
+    falling = np.logspace(0, -10, 50)
+    [axes] = logged(*({"loss": value} for value in falling)).axes
+    assert axes.get_ylim()[0] < 1e-10
+    [axes] = logged(*({"loss": value} for value in [*falling, 1e-40])).axes
+    assert axes.get_ylim()[0] > 1e-15
+    assert "off the scale" in keys(axes)

@@ -79,7 +79,9 @@ export class ChartView {
     this.height = Math.max(this.plot.clientHeight - TOP - (this.lowest ? FOOT : 6), 10);
     const most = Math.max(2, Math.min(Math.floor(this.height / 28), 6));
     const y = scaleOf(this.y.scale, this.y.limits, [this.height, 0]);
-    this.yTicks = apart(this.chart.y_ticks ?? ticksOf(this.y.scale, this.y.limits, most), y);
+    const ticks = (/** @type {number} */ count) =>
+      apart(this.chart.y_ticks ?? ticksOf(this.y.scale, this.y.limits, count), y);
+    this.yTicks = ticks(most).length > 1 ? ticks(most) : ticks(most * 4); // One tick is no scale.
     const name = this.chart.y_label ? 16 : 0;
     return Math.max(42, ...this.yTicks.map(([, label]) => label.length * LETTER + 10 + name));
   }

@@ -5,7 +5,7 @@
 /** @typedef {Points & {summarized: boolean}} Drawn */
 
 const BUCKETS = 400;
-const [MOST_DECADES, MOST_MARKERS] = [7, 24];
+const [MOST_DECADES, KEPT_DECADES, MOST_MARKERS] = [12, 7, 24];
 const [EARLY, START, FEWEST, FAR] = [0.05, 0.1, 8, 4];
 
 /** The mean of the finite values among the last `size`. */
@@ -177,7 +177,8 @@ export function yAxis(chart, view, chosen) {
   }
   const rest = extent(later);
   if (scale === "log") {
-    const floor = !chosen && chart.y_scale === "auto" ? Math.log10(most) - MOST_DECADES : -Infinity;
+    const cut = !chosen && chart.y_scale === "auto" && Math.log10(most) - Math.log10(least) > MOST_DECADES;
+    const floor = cut ? Math.log10(most) - KEPT_DECADES : -Infinity;
     values = values.filter((value) => value > 0).map((value) => Math.max(Math.log10(value), floor));
   } else if (scale === "linear" && rest && !chosen) {
     const [low, high] = rest;

@@ -134,7 +134,7 @@ def margins(
     if subtitle:
         above += _LEGEND_LINE * (_subtitle(subtitle, width).count("\n") + 1) + 6 * (not title)
     if keys:
-        above += legend_layout(keys, width)[2] * (_LEGEND_LINE - 2) + 5
+        above += legend_layout(keys, width)[2] * _LEGEND_LINE + 3
     return max(above, 7), 40 if lowest and not bare else 7
 
 
