@@ -210,7 +210,8 @@ export class ChartView {
     const size = this.tip.offsetWidth;
     const [least, most] = [room.left - plot.left, room.right - plot.left - size];
     const sides = [pixel + 14, pixel - 14 - size];
-    if (own === pixel < this.width / 2) sides.reverse();
+    const clipAtLeft = own && this.chart.marks.some((mark) => mark.plays);
+    if (own === pixel < this.width / 2 && !clipAtLeft) sides.reverse();
     const left = sides.find((side) => side >= least && side <= most);
     const below = Math.min(plot.height - 14, room.bottom - plot.top - this.tip.offsetHeight);
     this.tip.style.left = `${left ?? Math.max(least, Math.min(pixel - size / 2, most))}px`;
