@@ -5,8 +5,10 @@ import math
 import gymnasium as gym
 import numpy as np
 import pytest
+from stable_baselines3 import PPO
 
 from nbviz import Evaluator, Run, diagnose
+from nbviz.integrations.sb3 import SB3Callback
 
 
 class Spoils(gym.Wrapper):
@@ -94,3 +96,16 @@ def test_an_evaluations_observation_is_found_with_its_episode():
         pass
     assert "at step 5 of episode 3" in first(run).message
     assert "<img " in diagnose(run)._repr_html_()
+
+
+def test_stable_baselines3s_last_observation_of_an_episode_is_looked_at():
+    class SpoilsTheLast(gym.Wrapper):
+        def step(self, action):
+            observation, reward, terminated, truncated, info = self.env.step(action)
+            return observation * (math.nan if truncated else 1), reward, terminated, truncated, info
+
+    env = SpoilsTheLast(gym.make("MountainCar-v0", max_episode_steps=10))
+    model = PPO("MlpPolicy", env, n_steps=16, batch_size=16, n_epochs=1, seed=0)
+    with pytest.warns(UserWarning, match="observation"), Run(show=False) as run:
+        model.learn(16, callback=SB3Callback(run))
+    assert first(run).step == 10

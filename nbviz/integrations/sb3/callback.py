@@ -87,7 +87,10 @@ class SB3Callback(BaseCallback):
             self._stretch = None
         if "new_obs" in self.locals:
             run.not_finite.check_batch(self.locals["new_obs"], self.locals["rewards"], steps)
-            ended = self._episodes.step(self.locals)
+            if ended := self._episodes.step(self.locals):
+                # new_obs is already the next episode's, but a cut-off's value is of the last one.
+                last = [info.get("terminal_observation", 0.0) for info in self.locals["infos"]]
+                run.not_finite.check_observation(tuple(last), steps)
         else:
             ended = self._episodes.from_buffer(self.model.ep_info_buffer)
         if ended:
