@@ -9,7 +9,7 @@ import pettingzoo
 import pytest
 import torch
 from gymnasium import spaces
-from mpe2 import simple_spread_v4
+from mpe2 import simple_speaker_listener_v4, simple_spread_v4
 from pettingzoo import ParallelEnv
 from pettingzoo.classic import tictactoe_v3
 from pettingzoo.test import api_test, parallel_api_test
@@ -275,3 +275,42 @@ def test_an_env_whose_simulator_holds_the_render_mode_replays():
         play_parallel(run.watch(env), lambda observation: 1, 0)
     assert internal(nbviz.replay(run).episodes[0]).clip.frames == 3
     assert env.unwrapped.env.render_mode is None
+
+
+@pytest.mark.parametrize("turns", [False, True])
+def test_an_agents_info_counts_once_for_each_of_its_actions_and_to_its_last(turns):
+    class Costly(Leaving):
+        def reset(self, seed=None, options=None):
+            return super().reset()[0], self.each({"cost": 100})
+
+        def step(self, actions):
+            *result, infos = super().step(actions)
+            own = {a: {"cost": self.time, "success": result[2][a]} for a in infos}
+            return *result, own
+
+    env, loop = (parallel_to_aec(Costly()), play_turns) if turns else (Costly(), play_parallel)
+    evaluator, info = nbviz.Evaluator(by_position, episodes=2), {"*/cost": "sum", "*/succ*": "last"}
+    with nbviz.Run(evaluator=evaluator, info=info, show=False) as run:
+        env = run.watch(env)
+        for seed in (0, 1):
+            loop(env, by_position, seed)
+    expected = {"early/cost": 1 + 2, "late/cost": 1 + 2 + 3 + 4, "early/success": 1}
+    for name, value in expected.items():
+        assert logged(run.history, f"episode/{name}") == [value] * 2
+        assert logged(run.history, f"eval/{name}") == [value] * 2
+
+
+def test_the_observations_of_agents_who_stay_are_kept_after_one_has_left():
+    replay = nbviz.play(by_position, Leaving())
+    expected = [[0, 0], [1, 1], [np.nan, 2], [np.nan, 3], [np.nan, 4]]
+    np.testing.assert_array_equal(replay.episodes[0].observations, expected)
+    assert internal(replay).env.observation_names == ["early", "late"]
+
+
+def test_agents_who_take_turns_and_see_unlike_things_each_have_their_columns():
+    env = simple_speaker_listener_v4.env(max_cycles=1)
+    [episode] = nbviz.play(lambda observation: 0, env, seed=0).episodes
+    env.reset(seed=0)
+    listener, speaker = episode.observations[:2, :11], episode.observations[:2, 11:]
+    np.testing.assert_array_equal(speaker, [env.observe("speaker_0"), [np.nan] * 3])
+    np.testing.assert_array_equal(listener, [[np.nan] * 11, env.observe("listener_0")])

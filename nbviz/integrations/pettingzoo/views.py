@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 from gymnasium import spaces
 
+from nbviz.adapters.observations import Partial
 from nbviz.adapters.views import UnknownSpace, View, layers
 from nbviz.core.numbers import to_scalar
 
@@ -45,6 +46,29 @@ def turn_move(env: Any) -> Move:
     return Move({}, _numbers(env.rewards), *ending, dict(env.infos))
 
 
+class TurnInfos:
+    """Picks each agent's ``info`` once for each of its actions, as a parallel env gives it.
+
+    That is what ``last`` hands to the agent at its next turn, or when it finishes. An env goes on
+    holding that ``info`` through the others' turns.
+    """
+
+    def __init__(self) -> None:
+        self._waiting: set[Hashable] = set()
+        self._finished: set[Hashable] = set()
+
+    def before_turn(self, env: Any) -> dict[Hashable, Any]:
+        agent = env.agent_selection
+        return {agent: env.infos.get(agent)} if agent in self._waiting else {}
+
+    def after_turn(self, env: Any, mover: Hashable) -> dict[Hashable, Any]:
+        finished = [one for one in env.agents if env.terminations[one] or env.truncations[one]]
+        new = {one: env.infos.get(one) for one in finished if one not in self._finished}
+        self._finished = set(finished)
+        self._waiting = (self._waiting | {mover}) - self._finished
+        return new
+
+
 def is_finished(env: Any) -> bool:
     """Whether the selected agent is only waiting to be taken off the list, by ``step(None)``."""
     agent = env.agent_selection
@@ -73,6 +97,8 @@ class TeamView(View):
     Attributes:
         infos: Each agent's latest ``info``, which may hold its action mask.
     """
+
+    observation_space: ByAgent
 
     def __init__(self, env: Any) -> None:
         super().__init__(env)
@@ -115,12 +141,16 @@ class TeamView(View):
         return dict(infos)
 
     def _result(self, move: Move, **more: Any) -> tuple[Any, float, bool, bool, dict[Any, Any]]:
-        self.infos = move.infos
         for agent, reward in move.rewards.items():
             self._returns[agent] = self._returns.get(agent, 0.0) + reward
         info: dict[Any, Any] = {"reward": move.rewards, **more, "return": dict(self._returns)}
         info.update(move.infos)
-        return move.observations, sum(move.rewards.values()), move.terminated, move.truncated, info
+        reward = sum(move.rewards.values())
+        return self._observed(move.observations), reward, move.terminated, move.truncated, info
+
+    def _observed(self, observations: dict[Hashable, Any]) -> dict[Hashable, Any]:
+        whole = self.space_of_a_step is self.observation_space
+        return Partial(observations, self.observation_space) if whole else observations
 
 
 class ParallelView(TeamView):
@@ -128,10 +158,12 @@ class ParallelView(TeamView):
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
         observations, infos = self.env.reset(seed=seed, options=options)
-        return living(self.env, observations), self._begin(infos)
+        return self._observed(living(self.env, observations)), self._begin(infos)
 
     def step(self, action: Any) -> Any:
-        return self._result(parallel_move(self.env, self.env.step(action)))
+        move = parallel_move(self.env, self.env.step(action))
+        self.infos = move.infos
+        return self._result(move)
 
 
 def living(env: Any, observations: Mapping[Hashable, Any]) -> dict[Hashable, Any]:
@@ -142,24 +174,32 @@ def living(env: Any, observations: Mapping[Hashable, Any]) -> dict[Hashable, Any
 class TurnView(TeamView):
     """A step is one living agent's turn. The empty turns of finished agents are taken at once."""
 
+    def __init__(self, env: Any) -> None:
+        super().__init__(env)
+        own = list(self.observation_space.values())
+        self._alike = bool(own) and all(space == own[0] for space in own)
+        self._turn_infos = TurnInfos()
+
     @property
     def space_of_a_step(self) -> spaces.Space[Any]:
-        """Only the agent who is to move observes."""
-        own = [self.env.observation_space(one) for one in self.team]
-        return own[0] if own and all(space == own[0] for space in own) else UnknownSpace()
+        """Only the agent who is to move observes. Agents that are alike share their places."""
+        return self.observation_space[self.team[0]] if self._alike else self.observation_space
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
         self.env.reset(seed=seed, options=options)
-        observations = self._next_turn()
-        return observations, {"turn": dict.fromkeys(observations, 1)} | self._begin(self.env.infos)
+        self._turn_infos, observations = TurnInfos(), self._next_turn()
+        info = {"turn": dict.fromkeys(observations, 1)} | self._begin(self.env.infos)
+        return self._observed(observations), info
 
     def step(self, action: Any) -> Any:
-        self.env.step(action[self.env.agent_selection])
-        move = turn_move(self.env)
+        env, mover = self.env, self.env.agent_selection
+        env.step(action[mover])
+        move, infos = turn_move(env), self._turn_infos.after_turn(env, mover)
         if not (move.terminated or move.truncated):
-            observations = self._next_turn()
-            move = move._replace(observations=observations, infos=dict(self.env.infos))
-        return self._result(move, turn=dict.fromkeys(move.observations, 1))
+            move = move._replace(observations=self._next_turn())
+            infos |= self._turn_infos.before_turn(env)
+        self.infos = dict(env.infos)
+        return self._result(move._replace(infos=infos), turn=dict.fromkeys(move.observations, 1))
 
     def _next_turn(self) -> dict[Hashable, Any]:
         env = self.env

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from typing import Any
 
 from pettingzoo import AECEnv, ParallelEnv
@@ -59,12 +59,15 @@ class _TeamCounter:
         if self._checker is not None:
             self._checker.before_reset(seed, options)
 
+    def add_infos(self, infos: Mapping[Hashable, Any]) -> None:
+        self._infos.add(infos)
+
     def count(self, move: Move, *, observed: bool) -> None:
         returns, over = self._returns, move.terminated or move.truncated
         for agent, reward in move.rewards.items():
             returns[agent] = returns.get(agent, 0.0) + reward
         self._length, self._was_stepped = self._length + 1, True
-        self._infos.add(move.infos)
+        self.add_infos(move.infos)
         if not math.isfinite(reward := sum(move.rewards.values())):
             self._run.not_finite.check_rewards(reward)
         if checker := self.checker:
@@ -129,9 +132,11 @@ class WatchedTurns(Transparent, BaseWrapper):  # type: ignore[misc]
 
     def __init__(self, view: TeamView, run: Reporter, reader: ReturnReader | None) -> None:
         BaseWrapper.__init__(self, view.env)
+        self._turn_infos = views.TurnInfos()
         self._counter: _TeamCounter | None = _TeamCounter(view, run, reader)
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
+        self._turn_infos = views.TurnInfos()
         if counter := self._counter:
             counter.before_reset(self, seed, options)
         self.env.reset(seed=seed, options=options)
@@ -152,7 +157,10 @@ class WatchedTurns(Transparent, BaseWrapper):  # type: ignore[misc]
         if counter is None or views.is_finished(env):
             env.step(action)
             return
+        mover = env.agent_selection
         if checker := counter.checker:
-            checker.before_step({env.agent_selection: action})
+            checker.before_step({mover: action})
+        counter.add_infos(self._turn_infos.before_turn(env))
         env.step(action)
-        counter.count(views.turn_move(env), observed=False)
+        move = views.turn_move(env)._replace(infos=self._turn_infos.after_turn(env, mover))
+        counter.count(move, observed=False)
