@@ -42,6 +42,16 @@ TIMES = (
 )
 SEEDS = ("seed", "seeds", "random_seed", "run_seed", "run", "run_id", "run_name", "trial")
 PHASES = ("phase", "mode", "split", "stage", "type")
+EVALUATION_FLAGS = (
+    "is_eval",
+    "eval",
+    "is_evaluation",
+    "evaluation",
+    "evaluating",
+    "is_test",
+    "test",
+)
+TRAINING_FLAGS = ("is_train", "train", "is_training", "training")
 TAGS = ("tag", "metric", "name", "key", "variable")
 COUNTS = (
     *(*TOOL_STEPS, *STEPS, *(name for names in OTHER_COUNTS.values() for name in names)),

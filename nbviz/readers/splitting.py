@@ -16,6 +16,8 @@ Groups = NDArray[np.intp]
 """For each row, the number of its run."""
 
 _MOST_RUNS, _MOST_TAGS, _MOST_TRIED = 10_000, 1_000, 30
+_MOST_SETTINGS = 20
+"""The most values that a column of numbers may have, to be taken for a setting."""
 
 
 def split_runs(columns: Columns, labels: Labels) -> list[tuple[Config, Columns]]:
@@ -45,6 +47,27 @@ def constants(columns: Columns, labels: Labels) -> Config:
     }
 
 
+def with_phases(columns: Columns, labels: Labels) -> tuple[Columns, Labels]:
+    """A flag such as ``is_eval`` becomes a column of text that says ``train`` or ``eval``."""
+    for name in names.every(columns, (*names.EVALUATION_FLAGS, *names.TRAINING_FLAGS)):
+        is_flag = name not in labels and np.array_equal(np.unique(columns[name]), [0, 1])
+        if is_flag and not names.pick(columns, ["phase"]):
+            texts = (
+                ["eval", "train"] if names.pick([name], names.TRAINING_FLAGS) else ["train", "eval"]
+            )
+            renamed = {"phase" if key == name else key: one for key, one in columns.items()}
+            return renamed, labels | {"phase": texts}
+    return columns, labels
+
+
+def tie_breaker(columns: Columns, x: NDArray[Any]) -> str | None:
+    """Where many rows share their x, a column that tells those rows apart."""
+    if np.count_nonzero(np.diff(x) == 0) < max(len(x) / 3, 2):
+        return None
+    tried = [name for name in _others(columns) if len(np.unique(columns[name])) <= len(x) / 2]
+    return next((name for name in tried if not _stalls(x, _groups(columns, [name]))), None)
+
+
 def series_column(columns: Columns, labels: Labels) -> str | None:
     """A column that says whether a row is of training or evaluation, or which metric it holds."""
     for name in names.every(labels, names.PHASES):
@@ -72,6 +95,8 @@ def spread(columns: Columns, labels: Labels, key: str) -> Columns:
 def _keys(columns: Columns, labels: Labels) -> list[str]:
     """The columns that tell runs apart."""
     counts = [columns[name] for name in names.every(columns, names.COUNTS)]
+    if not counts:
+        return _keys_without_x(columns, labels)
     keys, _ = _keys_for(counts, columns, labels)
     # Where the runs' rows are mixed and sorted by step, only the episodes' numbers repeat.
     if len(counts) > 1 and (episodes := names.pick(columns, names.EPISODES)):
@@ -80,6 +105,47 @@ def _keys(columns: Columns, labels: Labels) -> list[str]:
         if not repeats and set(keys) < set(by_episode) and runs <= row_count(columns) / 2:
             return by_episode
     return keys
+
+
+def _keys_without_x(columns: Columns, labels: Labels) -> list[str]:
+    """Each run has one row, as in a table of final scores, or as many rows as each other run."""
+    rows = row_count(columns)
+    kinds = {name: len(np.unique(values)) for name, values in columns.items()}
+    seeds = [name for name in names.every(columns, names.SEEDS) if 1 < kinds[name] <= _MOST_RUNS]
+    skipped = (*seeds, series_column(columns, labels))
+    others = [n for n in _others(columns) if n not in skipped and 1 < kinds[n] <= rows / 2]
+    texts = [name for name in others if name in labels]
+    numbers = [
+        name for name in others if seeds and name not in labels and _is_setting(columns[name])
+    ]
+
+    def sizes(keys: list[str]) -> set[int]:
+        return set(np.bincount(_groups(columns, keys)).tolist())
+
+    for keys in ([*texts, *seeds], [*texts, *numbers, *seeds]):
+        if keys and rows <= _MOST_RUNS and sizes(keys) == {1}:
+            return keys
+    keys = seeds
+    for name in texts:
+        if len(found := sizes([name, *keys])) == 1 and rows / min(found) <= _MOST_RUNS:
+            keys = [name, *keys]
+    return keys
+
+
+def _others(columns: Columns) -> list[str]:
+    """The full columns that are not known to hold a count, a time or an episode's result."""
+    known = names.every(columns, (*names.COUNTS, *names.TIMES, *names.LENGTHS))
+    others = (name for name in columns if name not in known and not names.mentions_return(name))
+    return [name for name in others if not np.isnan(columns[name]).any()][:_MOST_TRIED]
+
+
+def _is_setting(values: NDArray[Any]) -> bool:
+    """Whether numbers look like a sweep's, and not like an index or a count."""
+    kinds = np.unique(values)
+    if not (1 < len(kinds) <= _MOST_SETTINGS and np.isfinite(kinds).all()):
+        return False
+    gaps = np.diff(kinds)
+    return not ((gaps == 1).all() or (len(kinds) > 3 and np.allclose(gaps, gaps[0], atol=0)))
 
 
 def _keys_for(
@@ -103,9 +169,11 @@ def _keys_for(
         keys = [key for key in keys if kinds(key) <= rows / 2 and not episodes]
     if not (left := repeats(keys)):
         return keys, 0
-    # Settings such as the algorithm: in a table with seeds, they may be numbers too.
+    # Settings such as the algorithm. With no seeds, numbers must look like one, and many rows tie.
     skipped = {*base, *keys, *names.every(columns, names.COUNTS)}
-    settings = [name for name in columns if name not in skipped and (keys or name in labels)]
+    many_tie = len(np.unique(counts[0])) <= rows * 2 / 3
+    swept = [name for name in _others(columns) if _is_setting(columns[name])] if many_tie else []
+    settings = [n for n in columns if n not in skipped and (keys or n in labels or n in swept)]
     settings = [
         name
         for name in sorted(settings, key=lambda name: name not in labels)[:_MOST_TRIED]

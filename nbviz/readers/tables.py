@@ -63,6 +63,7 @@ def from_columns(
             f"{source} is wandb's table of runs, which has only each run's last values. For "
             "curves, export a chart as CSV, or save run.history() from wandb's API."
         )
+    columns, labels = splitting.with_phases(columns, labels)
     parts = _chart_runs({k: v for k, v in columns.items() if k not in labels}, source, notes)
     if len(parts) == 1:
         parts[0].name = None
@@ -96,9 +97,15 @@ def _one_run(
     if key := splitting.series_column(columns, labels):
         columns = splitting.spread(columns, labels, key)
     history.config = as_config(splitting.constants(columns, labels))
-    columns = {name: values for name, values in columns.items() if name not in labels}
+    whole, columns = columns, {k: v for k, v in columns.items() if k not in labels}
     axis, time = axis or choose_axis(columns), times(columns)
     step = axis.values
+    if axis.row_is != "step" and (name := splitting.tie_breaker(whole, step)):
+        notes.add(
+            f"{source} has several rows for each of its {axis.label}, which differ in {name!r}, "
+            f"and they are taken for one curve. If they are separate runs, rename {name!r} to "
+            "'run', or pass nbviz.compare a pandas table for each."
+        )
     if len(drops := np.flatnonzero(step[1:] < step[:-1])):
         notes.add(
             f"The {axis.label} in {source} go back from {step[drops[0]]:,.0f} to "

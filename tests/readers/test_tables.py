@@ -271,6 +271,42 @@ def test_runs_whose_rows_are_mixed_and_share_no_step_are_told_apart(algorithms):
     assert found == [[pace] * 8 for pace in (11, 13, 17, 19)[: 2 * len(algorithms)]]
 
 
+def mixed(**more):
+    table = pd.DataFrame({"step": np.repeat(X, 2), "reward": [0, 100] * 3})
+    return from_frame(table.assign(**{name: two * 3 for name, two in more.items()}), "table")
+
+
+@pytest.mark.parametrize("flag", [{"is_eval": [False, True]}, {"Training": [1, 0]}])
+def test_a_flag_tells_evaluations_from_training(flag):
+    [history], problem = mixed(**flag)
+    assert (curve(history)[2], curve(history, "eval_return")[2]) == ([0] * 3, [100] * 3)
+    assert problem is None
+
+
+def test_a_setting_that_is_a_number_splits_runs_and_an_index_is_named():
+    found, problem = mixed(lr=[0.1, 0.2])
+    assert {h.config["lr"]: curve(h)[2] for h in found} == {0.1: [0] * 3, 0.2: [100] * 3}
+    assert problem is None
+    [_], problem = mixed(worker=[0, 1])
+    assert "differ in 'worker', and they are taken for one curve" in problem
+
+
+@pytest.mark.parametrize("setting", [["a", "b"], [0.1, 0.3]])
+@pytest.mark.parametrize("first", [0, 1])
+def test_a_table_of_final_scores_has_a_run_for_each_row(setting, first):
+    scores = [(*row, n) for n, row in enumerate(product(setting, "xy", range(3)))][first:]
+    found, _ = from_frame(pd.DataFrame(scores, columns=["algo", "env", "seed", "score"]), "table")
+    keys = ("algo", "env", "seed")
+    assert [(*map(h.config.get, keys), *curve(h)[2]) for h in found] == scores
+
+
+def test_curves_with_no_x_are_split_by_their_algorithm_but_not_by_an_unknown_count():
+    rows = product("ab", (0, 1), (10, 20, 30, 40))
+    table = pd.DataFrame(rows, columns=["algo", "seed", "samples"]).assign(reward=range(16))
+    found = [curve(history)[2] for history in from_frame(table, "table")[0]]
+    assert found == np.arange(16).reshape(4, 4).tolist()
+
+
 def test_load_says_that_a_table_holds_several_runs(write):
     assert "holds 2 runs" in read(write("a.csv", "step,reward,seed\n1,1,0\n1,2,1\n"))[1]
 
