@@ -244,3 +244,15 @@ def test_a_script_that_logs_only_an_average_return_gets_a_return_panel(tmp_path)
             writer.add_scalar("charts/avg_episodic_return", step / 2, step)
     assert titles(writer.run.figure)[0] == "Return"
     assert writer.run.history.episodes.empty
+
+
+def test_of_two_agents_the_first_gives_the_episodes_for_good_and_a_warning_says_so(tmp_path):
+    for step, order in enumerate([(0, 1), (1, 0)], 1):
+        told = pytest.warns(UserWarning, match="those of 'agent0/episode_reward' alone")
+        with told, writer_in(tmp_path) as writer:
+            for agent in order:
+                writer.add_scalar(f"agent{agent}/episode_reward", [1, 100][agent], step)
+            for agent in reversed(order):
+                writer.add_scalar(f"agent{agent}/episode_length", [5, 9][agent], step)
+    assert episodes(writer.run.history) == [[1, 1, 5], [2, 1, 5]]
+    assert points(writer.run.history, "agent1/episode_reward") == [[1, 100], [2, 100]]

@@ -33,12 +33,12 @@ class FolderRun:
         earlier = None if is_run_folder(folder) else _logged_by_torch(folder)
         self.run = _start(folder, purge_step, options)
         self._state, self._history = internal(self.run), internal(self.run.history)
-        self._pairer = EpisodePairer(self._add_episode)
-        self._state.report_at_end(self._flush_episodes)
         self._calls: Counter[str] = Counter()
         self._has_steps = False
         if earlier is not None and self._state.folder == folder:
             self._take_over(earlier, purge_step)
+        self._pairer = EpisodePairer(self._add_episode, self._history.metrics)
+        self._state.report_at_end(self._flush_episodes)
         metrics = self._history.metrics.items()
         self._reached = {tag: table.last("step") for tag, table in metrics if len(table)}
         """For each tag that only earlier writers have logged so far, its last step."""
@@ -94,7 +94,7 @@ class FolderRun:
             self._state.log_many(steps[kept], {tag: values[kept]})
             if quantity(tag):
                 points += zip(steps[kept].tolist(), itertools.repeat(tag), values[kept].tolist())
-        pairer = EpisodePairer(self._add_episode)
+        pairer = EpisodePairer(self._add_episode, earlier.metrics)
         for step, tag, value in sorted(points, key=lambda point: point[0]):
             pairer.add(tag, value, int(step))
         pairer.flush()
