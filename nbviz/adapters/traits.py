@@ -45,6 +45,7 @@ class Traits:
             the vector env and inside a reward wrapper.
         unmeasured: A wrapper that changes rewards and has no monitor inside it.
         split: A wrapper that ends an episode at each lost life, where no monitor mends that.
+        built_in: What a vector env with no wrappers does to rewards or ends, and the cure.
         step_limit: The env's own cap on an episode's length.
     """
 
@@ -53,6 +54,7 @@ class Traits:
     scored_in_info: str | None = None
     unmeasured: str | None = None
     split: str | None = None
+    built_in: str | None = None
     reward_wrappers: tuple[str, ...] = ()
     life_wrappers: tuple[str, ...] = ()
     observation_wrappers: tuple[str, ...] = ()
@@ -73,7 +75,7 @@ class Traits:
                 "are not those of whole games. Wrap the env in RecordEpisodeStatistics or Monitor "
                 "first, and put an EpisodicLifeEnv around that."
             )
-        return None
+        return self.built_in
 
 
 def traits_of(env: Any) -> Traits:
@@ -82,7 +84,8 @@ def traits_of(env: Any) -> Traits:
     if adapter.size:
         traits = adapter.ask(_of_single)
     else:
-        traits = Traits(step_limit=getattr(env.unwrapped, "max_episode_steps", None))
+        limit = getattr(env.unwrapped, "max_episode_steps", None)
+        traits = Traits(step_limit=limit, built_in=_of_atari_vector(env.unwrapped))
     outer = list(reversed(adapter.wrappers))
     changing = _names(outer, _changes_rewards)
     kind = wrappers.vector.RecordEpisodeStatistics
@@ -99,6 +102,12 @@ def traits_of(env: Any) -> Traits:
         reward_wrappers=traits.reward_wrappers + changing,
         observation_wrappers=traits.observation_wrappers + _names(outer, changes_observations),
     )
+
+
+def under_way(env: Any) -> set[int]:
+    """The single envs that have had steps since their last reset, as far as a time limit shows."""
+    adapter = adapter_for(env)
+    return {index for index in range(adapter.size) if adapter.ask(_has_stepped, index)}
 
 
 def monitor_of(env: Env) -> Callable[[], Score] | None:
@@ -134,6 +143,25 @@ def _of_single(env: Env) -> Traits:
         observation_wrappers=_names(stack, changes_observations) + views.changers_in(env),
         step_limit=_step_limit(base, stack),
     )
+
+
+def _of_atari_vector(base: Any) -> str | None:
+    """ALE's own vector env keeps no record of its arguments, but ``make_vec`` does."""
+    if type(base).__name__ != "AtariVectorEnv":
+        return None
+    given = base.spec.kwargs if base.spec else {}
+    if not (given.get("reward_clipping", True) or given.get("episodic_life", False)):
+        return None
+    return (
+        "ALE's vector env clips rewards by default, and may end an episode at each lost life, so "
+        "the returns shown are not the games' scores. Make it with gym.make_vec(..., "
+        "reward_clipping=False, episodic_life=False), and clip the rewards in your loop."
+    )
+
+
+def _has_stepped(env: Env) -> bool:
+    limits = (layer for layer in envs.layers(env) if isinstance(layer, wrappers.TimeLimit))
+    return any(vars(limit)["_elapsed_steps"] for limit in limits)
 
 
 def _step_limit(base: object, stack: Sequence[Any]) -> int | None:

@@ -11,6 +11,7 @@ from nbviz.comparison.given import POINTS
 from nbviz.comparison.points import Points
 from nbviz.comparison.settings import ALGORITHM_KEYS, ENV_KEYS
 from nbviz.comparison.sources import Member
+from nbviz.core.envinfo import tell_apart
 from nbviz.core.internal import internal
 from nbviz.core.text import plural
 from nbviz.readers import column_names
@@ -29,16 +30,7 @@ def different_envs(members: Sequence[Member]) -> tuple[str, Counter[str]] | None
         if len(envs := Counter(str(name).rpartition(":")[2] for name in names)) > 1:
             return key, envs
     infos = [internal(member.history).env_info for member in members if member.history]
-    made = [
-        (info.id, sorted((k, repr(v)) for k, v in info.kwargs.items() if k != "render_mode"))
-        for info in infos
-        if info and info.id
-    ]
-    shared = set.intersection(*(set(arguments) for _, arguments in made)) if made else set()
-    envs = Counter(
-        f"{name}({', '.join(f'{k}={v:.40}' for k, v in arguments if (k, v) not in shared)})"
-        for name, arguments in made
-    )
+    envs = Counter(tell_apart([info for info in infos if info and info.id]))
     return ("", envs) if len(envs) > 1 else None
 
 

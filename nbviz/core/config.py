@@ -12,7 +12,7 @@ import re
 from collections.abc import Mapping, Sequence, Set
 from contextlib import suppress
 from numbers import Integral, Real
-from types import SimpleNamespace
+from types import FunctionType, SimpleNamespace
 from typing import Any, TypeAlias
 
 from nbviz.core.numbers import to_numpy
@@ -190,12 +190,20 @@ def _described(value: Any, parents: tuple[int, ...]) -> str:
                 if isinstance(cell.cell_contents, Real):
                     held[name] = cell.cell_contents
         name = value.__qualname__.partition(".<locals>")[0] if held else value.__name__
-        return _call(name, (), held, parents) if held else name
+        numbers = _numbers_in(value) if value.__name__ == "<lambda>" else []
+        return _call(name, numbers, held, parents) if held or numbers else name
     with suppress(Exception):
         text = repr(value)
         if len(text) <= _LONGEST_REPR and " at 0x" not in text and _without_secrets(text) == text:
             return text
     return str(getattr(value, "__name__", type(value).__name__))
+
+
+def _numbers_in(function: FunctionType) -> list[Any]:
+    """Those written in it, and the globals that it names: all that tells two lambdas apart."""
+    code = function.__code__
+    named = (function.__globals__.get(name) for name in code.co_names)
+    return [one for one in (*code.co_consts, *named) if isinstance(one, Real)]
 
 
 def _call(name: str, args: Sequence[Any], named: Config, parents: tuple[int, ...]) -> str:

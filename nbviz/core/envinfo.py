@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
+
+_NO_TASK = ("render_mode", "num_envs", "vectorization_mode", "vector_kwargs")
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,26 @@ class EnvInfo:
     """How many of the env's observations the policy's own library stacks for it."""
     normalizer: str | None = None
     """The name of what rescales them in that library, whose statistics are not stored."""
+
+    @property
+    def task(self) -> tuple[str | None, set[tuple[str, str]]]:
+        """The id, and the arguments that may change the scores."""
+        given = self.kwargs | {"max_episode_steps": self.max_episode_steps}
+        return self.id, {(key, repr(one)) for key, one in given.items() if key not in _NO_TASK}
+
+
+def tell_apart(envs: Sequence[EnvInfo]) -> list[str]:
+    """A name for each, with the arguments that not all share.
+
+    >>> tell_apart([EnvInfo("Lake", {"size": 4, "ice": ice}) for ice in (True, False)])
+    ['Lake(ice=True)', 'Lake(ice=False)']
+    """
+    tasks = [env.task for env in envs]
+    shared = set.intersection(*(arguments for _, arguments in tasks)) if tasks else set()
+    return [
+        f"{name}({', '.join(f'{key}={one:.40}' for key, one in sorted(arguments - shared))})"
+        for name, arguments in tasks
+    ]
 
 
 @dataclass(frozen=True)

@@ -172,6 +172,8 @@ class BatchTally:
         self._rules, self._size = rules, size
         self._rows: dict[int, InfoTally] = {}
         self._columns: dict[str, tuple[Reduction, Floats, NDArray[np.int64]]] = {}
+        self._is_float: dict[str, bool] = {}
+        self._warned = size == 1
 
     def add_each(self, infos: Sequence[Any], indices: Iterable[int]) -> None:
         """``infos`` are those of the envs in ``indices``."""
@@ -199,6 +201,7 @@ class BatchTally:
             live = live & ~reset
         for name, how, value, mask in self._rules.entries(info):
             if (numbers := _numbers(value, self._size)) is not None:
+                self._check_type(name, numbers)
                 rows = live if mask is None else live & to_numpy(mask).astype(bool, copy=False)
                 self._add_column(name, how, numbers, rows)
 
@@ -213,6 +216,16 @@ class BatchTally:
         self._rows.pop(index, None)
         for how, totals, counts in self._columns.values():
             totals[index], counts[index] = _STARTS.get(how, 0.0), 0
+
+    def _check_type(self, name: str, numbers: NDArray[Any]) -> None:
+        is_float = numbers.dtype.kind == "f"
+        if self._is_float.setdefault(name, is_float) != is_float and not self._warned:
+            self._warned = True
+            checks.warn(
+                f"info[{name!r}] is sometimes an integer and sometimes a float. A vector env gives "
+                "all its envs' values the type of the first, which cuts fractions off, so this "
+                "curve may be wrong. Have the env always give a float: 0.0, not 0."
+            )
 
     def _add_column(
         self, name: str, how: Reduction, numbers: NDArray[Any], rows: NDArray[np.bool_]

@@ -143,6 +143,11 @@ class EpisodeCounter:
         self._actions = [Sample() for _ in traced if Need.ACTIONS in needs]
         self._observations = [Sample() for _ in traced if Need.OBSERVATIONS in needs]
 
+    @property
+    def begun(self) -> Mask:
+        """The envs whose episode has had a step."""
+        return self._lengths > 0
+
     def restart(self, which: Mask, observations: object) -> list[Ended]:
         """These envs have been reset. Returns the games that only now prove to be over."""
         games = (self.restart_one(index, observations) for index in which.nonzero()[0].tolist())

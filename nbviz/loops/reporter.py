@@ -9,6 +9,7 @@ from nbviz.adapters.traits import Traits
 from nbviz.core.context import AgentContext, TrainState
 from nbviz.core.events import Need
 from nbviz.core.info import InfoRules
+from nbviz.loops.abandoned import AbandonedEpisodes
 from nbviz.loops.configuring import RunConfig
 from nbviz.loops.counting import Ended
 from nbviz.loops.env_check import EnvChecker
@@ -23,6 +24,7 @@ class Reporter(Protocol):
     config: RunConfig
     """``config.add(settings)`` adds to the run's config at any time."""
     not_finite: NotFiniteAlarm
+    abandoned: AbandonedEpisodes
     needs: Need
     """What the callbacks want kept of each episode."""
 

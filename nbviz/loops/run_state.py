@@ -10,6 +10,7 @@ from time import perf_counter
 from typing import Any
 
 from nbviz.adapters.describe import describe
+from nbviz.adapters.env_adapters import adapter_for
 from nbviz.adapters.protocols import Policy
 from nbviz.adapters.traits import Traits, traits_of
 from nbviz.core import checks
@@ -26,6 +27,7 @@ from nbviz.dashboard.board import Dashboard
 from nbviz.display.viewer import Status, Viewer
 from nbviz.limit import DryRun
 from nbviz.loops import open_runs
+from nbviz.loops.abandoned import AbandonedEpisodes
 from nbviz.loops.callback_list import CallbackList
 from nbviz.loops.configuring import RunConfig
 from nbviz.loops.counting import Ended
@@ -102,6 +104,7 @@ class RunState:
         self.needs = self._callbacks.needs
         self.media = MediaLog(context, self.train)
         self.not_finite = NotFiniteAlarm(context, self.train)
+        self.abandoned = AbandonedEpisodes(self._history.episodes)
         self.models = WatchedModels(self._note_of_model)
 
         self.has_begun = self._open = self._is_detached = self._handles_signals = False
@@ -230,6 +233,8 @@ class RunState:
         self._progress.own_score = own_score
         self.knows_of_stop &= not obeys_stop
         self._progress.env, self._data.env_info = env, self._data.env_info or describe(env)
+        if schedule is None:
+            self._keep_task(env)
         if self._open and schedule is not None:
             schedule.catch_up(self._callbacks)
         return checker
@@ -356,6 +361,14 @@ class RunState:
         """Inside an optimiser's step, where no callback or evaluation may run."""
         self.dashboard.include(Model)
         self.note(metrics, self.train.step)
+
+    def _keep_task(self, env: object) -> None:
+        """With no evaluations to name an env, the training env tells runs of other tasks apart."""
+        if not len(self._history.evaluations):
+            info = describe(next(iter(adapter_for(env).members), env))
+            if self._writer is not None:
+                self._writer.check_env(info)
+            self._history.env_info = info
 
     def _has_hook(self, name: str) -> bool:
         """Besides the folder's writer, which finds new rows by itself."""

@@ -12,6 +12,7 @@ import numpy as np
 
 from nbviz.core import checks
 from nbviz.core.context import AgentContext, TrainState
+from nbviz.core.envinfo import EnvInfo, tell_apart
 from nbviz.core.events import Callback
 from nbviz.core.internal import internal
 from nbviz.core.media import MediaQueue
@@ -22,7 +23,6 @@ from nbviz.readers.results import results_of
 from nbviz.storage import checkpoints, clearing, files, is_run_folder
 from nbviz.storage.background import BackgroundWriter
 from nbviz.storage.lock import FolderLock
-from nbviz.storage.manifest import Manifest
 from nbviz.storage.reading import StoredRun
 from nbviz.storage.writing import Writer, create
 
@@ -86,6 +86,7 @@ class RunWriter(Callback):
         self._resumes = options.resume is not False
         self._rewind = None if isinstance(options.resume, bool) else options.resume
         self._created = self._may_rewrite = self._is_lost = self._was_rewritten = False
+        self._stored_env: EnvInfo | None = None
         self._backlog = 0
         self._lock: FolderLock | None = None
         self._segment: Writer | None = None
@@ -111,6 +112,12 @@ class RunWriter(Callback):
             self._release()
             raise
         self._storage.flush = self._flush
+
+    def check_env(self, now: EnvInfo | None) -> None:
+        """Warn if a resumed run's env is not the one that its folder names."""
+        if (was := self._stored_env) and now and was.task != now.task:
+            self._stored_env = None
+            self._warn_of_mixing(f"Episodes of {' and of '.join(tell_apart([was, now]))}")
 
     def close(self) -> None:
         try:
@@ -241,14 +248,7 @@ class RunWriter(Callback):
             )
         return False
 
-    def _warn_of_mixing(self, manifest: Manifest) -> None:
-        was, now = manifest.env, internal(self._context.history).env_info
-        if manifest.dry_run != self._storage.dry_run:
-            cause = "A dry run, whose episodes are cut short, and a real one"
-        elif was and now and (was.id, was.kwargs) != (now.id, now.kwargs):
-            cause = f"Evaluations on {was.id} {was.kwargs} and on {now.id} {now.kwargs}"
-        else:
-            return
+    def _warn_of_mixing(self, cause: str) -> None:
         checks.warn(
             f"{cause} are being joined in {self._folder}, though their scores do not compare. "
             "To start anew, pass overwrite=True or another directory."
@@ -265,7 +265,11 @@ class RunWriter(Callback):
                 f"The run in {self._folder} ended at step {step:,}, so it cannot be rewound to "
                 f"step {rewind:,}. Pass an earlier step, or resume=True."
             )
-        self._warn_of_mixing(stored.manifest)
+        self._stored_env = stored.manifest.env
+        if stored.manifest.dry_run != self._storage.dry_run:
+            self._warn_of_mixing("A dry run, whose episodes are cut short, and a real one")
+        else:
+            self.check_env(internal(context.history).env_info)
         if self._restore is not None:
             rewind = self._restore(rewind, step)
         stored.rewind(rewind)

@@ -17,7 +17,7 @@ from nbviz.adapters import batches, envs, normalization
 from nbviz.adapters.env_adapters import adapter_for
 from nbviz.adapters.observations import small_values
 from nbviz.adapters.protocols import Env
-from nbviz.adapters.traits import traits_of
+from nbviz.adapters.traits import traits_of, under_way
 from nbviz.core.events import Need
 from nbviz.core.info import InfoTally
 from nbviz.core.internal import internal
@@ -38,6 +38,8 @@ class _Watcher(envs.Transparent):
         if self._games is not None:
             run.report_at_end(self._games.leftovers)
         self._was_reset = False
+        self._unseen_start = set() if self._games else under_way(self.env)
+        """The envs whose episode began before the watch, so that its return is not known."""
 
     @property
     def spec(self) -> Any:
@@ -143,7 +145,10 @@ class Watched(_Watcher, gym.Wrapper[Any, Any, Any, Any]):  # type: ignore[overri
         goes_on, game = self._games.begin(0, self._length) if self._games else (False, None)
         if goes_on:
             return
-        self._begin()  # An episode that was abandoned has no return, and is not reported.
+        if self._length and game is None:
+            self._run.abandoned.add(1)
+        self._unseen_start.clear()
+        self._begin()
         if self._keeps_observations:
             self._observations.append(small_values(observation))
         if game is not None:
@@ -172,7 +177,7 @@ class Watched(_Watcher, gym.Wrapper[Any, Any, Any, Any]):  # type: ignore[overri
             game = counted._replace(episode_return=own())
         if game is not None or self._length >= self._cap:
             self._begin()
-        self._run.report(1, [] if game is None else [game])
+        self._run.report(1, [] if game is None or self._unseen_start else [game])
 
 
 class WatchedVector(_Watcher, VectorWrapper):  # type: ignore[override]
@@ -198,6 +203,8 @@ class WatchedVector(_Watcher, VectorWrapper):  # type: ignore[override]
         observations, info = self.env.reset(seed=seed, options=options)
         if which[0] and (checker := self._checking()):
             checker.after_reset(self._first_observation(observations))
+        self._run.abandoned.add(int(np.count_nonzero(which & self._live & self._counter.begun)))
+        self._unseen_start.difference_update(which.nonzero()[0].tolist())
         self._live |= which
         if games := self._counter.restart(which, observations):
             self._run.report(0, games)
@@ -220,7 +227,8 @@ class WatchedVector(_Watcher, VectorWrapper):  # type: ignore[override]
             seen = observations if final is None else final
             self._run.not_finite.check_observation(seen, steps)
             game = counter.end(index, self._own_score(info, index), final, was_reset=same_step)
-            ended += [] if game is None else [game]
+            ended += [] if game is None or index in self._unseen_start else [game]
+            self._unseen_start.discard(index)
         if self._mode is AutoresetMode.NEXT_STEP:
             ended += counter.restart(~live, observations)
             self._live = ~done

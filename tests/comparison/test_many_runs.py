@@ -212,6 +212,26 @@ def test_an_x_in_doubt_lists_the_columns_until_one_is_chosen():
     assert compare(table, x="work").table.steps.item() == 900
 
 
+@pytest.mark.parametrize("other", [{"is_slippery": False}, {"max_episode_steps": 7}])
+def test_an_envs_arguments_tell_runs_apart_that_have_no_evaluations(other, tmp_path):
+    import gymnasium as gym
+    from support.envs import drive
+
+    def watched(name, arguments, **options):
+        with nbviz.Run(directory=tmp_path / name, show=False, **options) as run:
+            drive(run.watch(gym.make("FrozenLake-v1", **arguments)), 300)
+
+    for name, arguments in (("a", {}), ("b", {}), ("c", other)):
+        watched(name, arguments)
+    assert compare(tmp_path / "[ab]").table.runs.item() == 2
+    [(key, value)] = other.items()
+    with pytest.warns(UserWarning, match=rf"different envs.*{key}={value}\) \(1 run"):
+        compare(tmp_path)
+    watched("a", {}, resume=True)
+    with pytest.warns(UserWarning, match=rf"{key}={value}\) are being joined"):
+        watched("b", other, resume=True)
+
+
 def test_different_envs_are_named_and_can_be_kept_apart():
     import gymnasium as gym
 

@@ -71,6 +71,11 @@ def test_objects_become_text_that_is_the_same_in_every_process(tmp_path):
     assert got == {"a": "Args", "b": "Constants", "c": "x", "d": "FAST", "e": ["list"], "1": [1, 2]}
 
 
+def test_two_lambdas_are_told_apart_by_their_numbers(tmp_path):
+    config = {"a": lambda left: 1e-3 * left, "b": lambda left: 1e-5 * left}
+    assert kept(tmp_path, config).history.config == {"a": "<lambda>(0.001)", "b": "<lambda>(1e-05)"}
+
+
 @pytest.mark.parametrize("config", ["lr=3", [1, 2], 3, Path("config.yaml"), dict])
 def test_what_is_no_config_is_refused_before_a_folder_is_made(tmp_path, config):
     with pytest.raises(TypeError, match="mapping, a namespace or a dataclass"):

@@ -208,3 +208,16 @@ def test_a_success_that_is_only_given_when_true_is_pointed_out():
 def test_a_wrong_argument_says_what_to_write(info):
     with pytest.raises((TypeError, ValueError), match="sum"):
         nbviz.Run(info=info)
+
+
+def test_a_vector_env_that_may_have_cut_fractions_off_warns():
+    class Crashing(gym.Wrapper):
+        def step(self, action):
+            return *self.env.step(action)[:4], {"reward_crash": -0.5 if action else 0}
+
+    with nbviz.Run(show=False) as run:
+        env = run.watch(SyncVectorEnv([lambda: Crashing(gym.make("MountainCar-v0"))] * 2))
+        env.reset()
+        assert env.step(np.array([0, 1]))[4]["reward_crash"].tolist() == [0, 0]
+        with pytest.warns(UserWarning, match="always give a float"):
+            env.step(np.array([1, 0]))

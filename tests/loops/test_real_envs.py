@@ -117,3 +117,12 @@ def test_mujoco_replays_and_the_users_env_still_renders():
     command = [sys.executable, "-W", "error::UserWarning", "-c", RENDERING]
     ended = subprocess.run(command, env=os.environ | {"MUJOCO_GL": "osmesa"}, capture_output=True)
     assert (ended.returncode, ended.stderr.decode()) == (0, "")
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_ales_own_vector_env_warns_unless_it_gives_the_games_score():
+    gym.register_envs(pytest.importorskip("ale_py"))
+    with nbviz.Run(show=False) as run:
+        run.watch(gym.make_vec("ALE/Pong-v5", 1, reward_clipping=False))
+        with pytest.warns(UserWarning, match="reward_clipping=False"):
+            run.watch(gym.make_vec("ALE/Pong-v5", 1))

@@ -40,6 +40,47 @@ def test_an_abandoned_episode_adds_its_steps_but_no_return():
     assert rows(run) == [[5, 6, 3]]
 
 
+@pytest.mark.parametrize("vector", [False, True])
+def test_a_loop_that_cuts_its_own_episodes_off_is_told_once(vector):
+    env = SyncVectorEnv([lambda: Countdown([2, 9])]) if vector else Countdown([2, 9])
+    with (
+        pytest.warns(UserWarning, match="3 of 4 episodes were reset") as said,
+        nbviz.Run(show=False) as run,
+    ):
+        env = run.watch(env)
+        for _ in range(20):
+            env.reset()
+            for _ in range(4):
+                if env.step(np.zeros(1, int) if vector else 0)[2]:
+                    break
+    assert len(said) == 1
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_reset_in_mid_episode_now_and_then_is_no_fault():
+    with nbviz.Run(show=False) as run:
+        env = run.watch(Countdown([2]))
+        for _ in range(5):
+            drive(env, 61)
+    assert len(rows(run)) == 150
+
+
+@pytest.mark.parametrize("vector", [False, True])
+@pytest.mark.parametrize(("before", "lengths"), [(0, [5, 5]), (2, [5])])
+def test_an_episode_that_began_before_the_watch_has_no_return(vector, before, lengths):
+    make = partial(gym.make, "MountainCar-v0", max_episode_steps=5)
+    env, action = (SyncVectorEnv([make]), np.zeros(1, int)) if vector else (make(), 0)
+    env.reset(seed=0)
+    for _ in range(before):
+        env.step(action)
+    with nbviz.Run(show=False) as run:
+        env = run.watch(env)
+        for _ in range(11):
+            if env.step(action)[3] is True:
+                env.reset()
+    assert run.history.episodes.length.tolist() == lengths
+
+
 @given(
     st.lists(st.lists(st.integers(1, 5), min_size=1, max_size=3), min_size=1, max_size=4),
     st.sampled_from(list(AutoresetMode)),
