@@ -22,10 +22,10 @@ class WriterState:
     ) -> None:
         self.log_dir, self._folder = log_dir, checks.as_path("log_dir", log_dir)
         self._event_options, self._run_options = events, run
-        self.latest = self.own = FolderRun(self._folder, purge_step, run)
         self._events: Any = None
         self._events_open = False
         self._warned: set[str] = set()
+        self.latest = self.own = self._open_run(purge_step)
         with self.never_raising("Opening the event file"):
             self._open_events(purge_step)
 
@@ -33,7 +33,7 @@ class WriterState:
         """A newer writer of the same folder shares its run, and is not disturbed."""
         if not self.latest.is_open:
             if (shared := FolderRun.open_in(self._folder)) is None:
-                shared = self.own = FolderRun(self._folder, None, self._run_options)
+                shared = self.own = self._open_run(None)
             self.latest = shared
         return self.latest
 
@@ -87,8 +87,7 @@ class WriterState:
     def flush(self) -> None:
         if self.latest.is_open:
             self.latest.flush()
-        if self._events_open:
-            self.write("flush")
+        self._flush_events()
 
     def close(self, error: BaseException | None) -> None:
         try:
@@ -107,6 +106,17 @@ class WriterState:
             yield
         except Exception as error:
             self._warn_of(what, error)
+
+    def _open_run(self, purge_step: int | None) -> FolderRun:
+        opened = FolderRun(self._folder, purge_step, self._run_options)
+        # With no close(), the exit would cut off the thread that writes the event file.
+        internal(opened.run).report_at_end(self._flush_events)
+        return opened
+
+    def _flush_events(self) -> list[Any]:
+        if self._events_open:
+            self.write("flush")
+        return []
 
     def _open_events(self, purge_step: int | None) -> None:
         self._events, self._events_open = None, True
