@@ -8,7 +8,7 @@ that fits it. A run is healthy if nothing was planted in it, however little it l
 diagnosed from its folder, with its env passed in, which is what a run in memory has.
 
 Run with ``python -m benchmarks.diagnosis FOLDER [SET [ROUND ...]]``. Each round has its own seeds,
-and takes about ten minutes of one core. Trainings that are in the folder already are not
+and takes about five minutes of one core. Trainings that are in the folder already are not
 repeated.
 """
 
@@ -43,7 +43,7 @@ def main() -> None:
         hit = bool(FAULTS[case.fault].intersection(kinds) if case.fault else kinds)
         results[case.fault].append(hit)
         wrong = "" if hit == bool(case.fault) else "MISSED" if case.fault else "FALSE ALARM"
-        print(f"{case.name:58}{wrong:12}{', '.join(kinds)}", flush=True)
+        print(f"{case.name:60}{wrong:12}{', '.join(kinds)}", flush=True)
     healthy = results.pop(None)
     results["all faults"] = [hit for hits in results.values() for hit in hits]
     for fault, hits in results.items():
