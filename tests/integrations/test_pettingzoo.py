@@ -314,3 +314,12 @@ def test_agents_who_take_turns_and_see_unlike_things_each_have_their_columns():
     listener, speaker = episode.observations[:2, :11], episode.observations[:2, 11:]
     np.testing.assert_array_equal(speaker, [env.observe("speaker_0"), [np.nan] * 3])
     np.testing.assert_array_equal(listener, [[np.nan] * 11, env.observe("listener_0")])
+
+
+def test_a_loop_that_keeps_cutting_episodes_short_is_told():
+    with pytest.warns(UserWarning, match="reset before the env"), nbviz.Run(show=False) as run:
+        env = run.watch(Leaving())
+        for _ in range(30):
+            env.reset()
+            env.step({"early": 0, "late": 0})
+    assert run.history.episodes.empty

@@ -17,7 +17,7 @@ from torchrl.collectors import Collector
 import nbviz
 from nbviz.core.internal import internal
 
-pytestmark = pytest.mark.filterwarnings("ignore", "error:Evaluations are played")
+pytestmark = pytest.mark.filterwarnings("ignore", "error:Evaluations are played", "error:So far")
 
 
 def cartpole(*transforms, **options):
@@ -298,3 +298,11 @@ def test_a_pettingzoo_env_inside_gives_the_teams_return_and_replays():
     expected = data["next", "agent", "reward"].reshape(2, -1).sum(1).tolist()
     assert run.history.episodes.episode_return.tolist() == pytest.approx(expected)
     assert internal(nbviz.replay(run).episodes[0]).clip.frames == 4
+
+
+def test_rollouts_that_keep_cutting_episodes_short_are_told():
+    with pytest.warns(UserWarning, match="reset before the env"), nbviz.Run(show=False) as run:
+        env = run.watch(cartpole())
+        for _ in range(30):
+            env.rollout(2)
+    assert run.history.episodes.empty

@@ -52,7 +52,9 @@ class _TeamCounter:
         return self._checker if self._checker is not None and self._checker.recording else None
 
     def before_reset(self, env: object, seed: int | None, options: dict[str, Any] | None) -> None:
-        self._begin()  # An episode that was abandoned is not reported.
+        if self._length:
+            self._run.abandoned.add(1)
+        self._begin()
         if not self._was_reset:
             self._was_reset = True
             self._look_outwards(env)

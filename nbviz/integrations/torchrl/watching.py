@@ -129,6 +129,7 @@ class _Counter:
             self._stepped = np.zeros(data.numel(), dtype=bool)
         which = parts.flags(given, self._reset_keys, "_reset")
         which = np.ones_like(self._stepped) if which is None else which
+        self._run.abandoned.add(int(np.count_nonzero(which & self._stepped)))
         self._counter.restart(which, None)
         self._stepped &= ~which
         if (checker := self._checker) is not None and checker.recording:
