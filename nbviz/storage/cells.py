@@ -34,6 +34,8 @@ _FORMATTED = (
 _TRAILING_MINUS = r"[0-9.]+-"
 # Where a dot groups thousands, a spreadsheet turns 659.951958 into 659.951.958.
 _FORMATTED_OR_DAMAGED = r"-?[0-9]{1,3}(?:\.[0-9]{3}){2,}|" + _TRAILING_MINUS
+# One number as numpy or torch prints it: [12.5], np.float64(12.5), tensor(12.5, device='cpu').
+_PRINTED = r"^(?:tensor\(|array\(|np\.[a-z]+[0-9]*\(|\[)\[*([^][(), ]+)\]*(?:, [a-z_]+=[^,]*)*[])]$"
 _RUN_TOGETHER = r"[-+.eE]*[0-9][-+.0-9eE]*"
 SPREADSHEET_ADVICE = "Use the original log, or save it with plain, unformatted numbers."
 
@@ -107,7 +109,8 @@ def _parse(column: pd.Series, blanks: tuple[str, ...]) -> tuple[Floats, pd.Serie
     values = pd.to_numeric(column, errors="coerce").to_numpy(np.float64, copy=True)
     rest = column[np.isnan(values) & column.notna().to_numpy()].astype(str).str.strip()
     lower = rest.str.lower()
-    second = pd.to_numeric(lower.replace(_WORDS), errors="coerce").astype(np.float64)
+    bare = lower.replace(_WORDS).str.replace(_PRINTED, r"\1", regex=True)
+    second = pd.to_numeric(bare, errors="coerce").astype(np.float64)
     values[rest.index] = second
     return values, rest[second.isna() & ~lower.isin(blanks)]
 

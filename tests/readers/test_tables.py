@@ -386,3 +386,13 @@ def test_any_damage_gives_a_log_error_or_finite_steps(tmp_path_factory, sample, 
         return
     for data in map(internal, histories):
         assert all(np.isfinite(t["step"]).all() for t in (data.episodes, *data.metrics.values()))
+
+
+@pytest.mark.parametrize(
+    "form", ["[{y}]", "tensor({y})", "\"tensor([{y}], device='cuda:0')\"", "np.float32({y})"]
+)
+def test_a_return_that_was_printed_as_an_array_is_a_number(write, clean, form):
+    text = rows("step,reward,place", f"{{x}},{form},[1 2]")
+    history = clean(write("a.csv", text))
+    assert curve(history) == ("steps", X, Y)
+    assert "place" not in set(history.metrics.name)
