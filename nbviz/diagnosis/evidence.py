@@ -23,13 +23,15 @@ from nbviz.core.history import History
 from nbviz.core.internal import internal
 from nbviz.diagnosis import charts, trials
 from nbviz.diagnosis.finding import Unchecked
-from nbviz.diagnosis.returns import Curve, Level
+from nbviz.diagnosis.returns import Curve, Level, rounding
 from nbviz.diagnosis.trials import Trial
 from nbviz.display import style
 from nbviz.readers.series import MissingSeriesError, series
 
 NO_EPISODES = "It needs the episodes of evaluations, which nbviz.train and an Evaluator record."
 _PASS_ENV = "Pass env= to diagnose: an id, a factory or an env like the run's."
+_CONSTANT_SUM = "What one agent wins another loses, so the team's return says nothing of skill."
+_OF_AN_AGENT = ("episode/return/", "eval/return/")
 _SAMPLED = 5
 _SEEDS = 30
 
@@ -124,6 +126,34 @@ class Evidence:
             return self._train is not None and self._train.own_score
         pairs = np.array([(one.episode_return, one.rewards.sum()) for one in self.episodes])
         return not np.allclose(pairs[:, 0], pairs[:, 1], atol=1e-4, equal_nan=True)
+
+    @property
+    def is_team(self) -> bool:
+        return any(name.startswith(_OF_AN_AGENT) for name in self.history.metrics)
+
+    @cached_property
+    def is_constant_sum(self) -> bool:
+        """Whether agents win and lose, and yet their returns always add up to the same."""
+        if not self.is_team:
+            return False
+        if tried := self.known_random:
+            totals = [trial.episode_return for trial in tried]
+            by_agent = list(zip(*(trial.agent_returns for trial in tried), strict=False))
+        else:
+            curves = filter(None, (self.training, self.evaluations))
+            totals = [value for curve in curves for value in curve.values]
+            tables = self.history.metrics.items()
+            by_agent = [tuple(t["value"]) for name, t in tables if name.startswith(_OF_AN_AGENT)]
+        if not (totals and by_agent):
+            return False
+        least = rounding(*np.concatenate(by_agent))
+        # Where the same agent always wins, only a sum of 0 shows that the other pays for it.
+        cancel = abs(totals[0]) < least or any(np.ptp(own) > least for own in by_agent)
+        return bool(cancel and np.ptp(totals) < least)
+
+    def require_a_shared_score(self) -> None:
+        if self.is_constant_sum:
+            raise Unchecked(_CONSTANT_SUM)
 
     @property
     def threshold(self) -> float | None:

@@ -25,6 +25,7 @@ _IGNORED = "Check that the env's step uses its action, and that the reward depen
 
 
 def check(evidence: Evidence) -> Finding | str:
+    evidence.require_a_shared_score()
     if evidence.has_own_score:
         raise Unchecked("Its returns come from info, so they do not compare with sums of rewards.")
     random = Level.of(np.array([trial.episode_return for trial in evidence.random]))

@@ -17,6 +17,7 @@ _MISSING = (
 
 
 def check(evidence: Evidence) -> Finding | str:
+    evidence.require_a_shared_score()
     returns, what = _returns(evidence)
     low, high = float(returns.min()), float(returns.max())
     if high - low > rounding(low, high):

@@ -78,14 +78,18 @@ def _returns(evidence: Evidence) -> Iterator[Finding]:
 
 
 def _observations(evidence: Evidence) -> Iterator[Finding]:
-    if not any(_has_bad(observations_of(one.episodes)) for one in evidence.played):
+    def bad(rows: Floats) -> np.typing.NDArray[np.bool_]:
+        # In a team's record, NaN stands for an agent who is not playing.
+        return np.isinf(rows) if evidence.is_team else ~np.isfinite(rows)
+
+    if not any(bad(observations_of(one.episodes)).any() for one in evidence.played):
         return
     if (env := evidence.known_env) and not env.observation_space.is_np_flattenable:
         return  # NaN is what is recorded for an observation of another size.
     for evaluation in evidence.history.played:
         for index, episode in enumerate(evaluation.episodes, 1):
-            if _has_bad(rows := observations_of([episode])):
-                at, feature = np.argwhere(~np.isfinite(rows))[0]
+            if bad(rows := observations_of([episode])).any():
+                at, feature = np.argwhere(bad(rows))[0]
                 chart = charts.over_episode(f"Episode {index}")
                 charts.add_line(chart, f"feature {feature}", rows[:, feature], style.EVALUATION)
                 yield Finding(
@@ -124,10 +128,6 @@ def _marked(chart: Chart, at: float) -> Chart:
 
 def _is_logged(evidence: Evidence, values: Floats) -> bool:
     return evidence.history.status is not None or not np.isnan(values).all()
-
-
-def _has_bad(rows: Floats) -> bool:
-    return not np.isfinite(rows).all()
 
 
 def _bad(values: Floats) -> np.typing.NDArray[np.intp]:

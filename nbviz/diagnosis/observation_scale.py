@@ -107,7 +107,7 @@ def _still(evidence: Evidence, features: _Features) -> Iterator[_Remark]:
     explored = evidence.known_random or len(evidence.played) > 1
     if len(rows) < _ROWS_TO_BE_STILL or not explored or not (some or len(still) == rows.shape[1]):
         return
-    if not evidence.has_learned:
+    if not (evidence.has_learned or evidence.is_constant_sum):
         listed = ", ".join(features.names[index] for index in still[:_LISTED])
         yield _Remark(
             f"{len(still)} of {rows.shape[1]} features never changed in {len(rows):,} "

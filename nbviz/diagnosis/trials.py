@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from time import perf_counter
@@ -21,6 +21,7 @@ from nbviz.core.arrays import Floats
 from nbviz.core.episode import Episode, Normalization
 from nbviz.core.internal import internal
 from nbviz.core.numbers import to_scalar
+from nbviz.diagnosis import random_actions
 
 MOST_FEATURES = 200_000
 FEWEST_EPISODES = 5
@@ -39,6 +40,7 @@ class Trial:
     rewards: list[float] = field(default_factory=list)
     base_rewards: list[float] = field(default_factory=list)
     observations: list[Floats] = field(default_factory=list)
+    agent_returns: list[float] = field(default_factory=list)
 
     @property
     def episode_return(self) -> float:
@@ -52,6 +54,10 @@ def play_at_random(
     space, deadline = copy.deepcopy(env.action_space), perf_counter() + _SECONDS
     trials: list[Trial] = []
     steps = 0
+
+    def act(_: int, observation: object) -> Any:
+        return random_actions.sample(env, space, observation)
+
     while not any(len(trials) >= episodes and steps >= least for episodes, least in _ENOUGH):
         for seed in seeds:
             if perf_counter() > deadline and len(trials) >= min(FEWEST_EPISODES, len(seeds)):
@@ -59,7 +65,7 @@ def play_at_random(
             # Not the env's seed: an env that draws from a space would draw these very actions.
             space.seed(1_000_003 + len(trials))
             share = 1 / len(seeds) if len(trials) < len(seeds) else 0
-            trials.append(_play(env, seed, lambda _: space.sample(), cap, statistics, share))
+            trials.append(_play(env, seed, act, cap, statistics, share))
             steps += len(trials[-1].rewards)
     return trials
 
@@ -67,7 +73,7 @@ def play_at_random(
 def play_again(env: Env, episode: Episode) -> Trial:
     actions, discrete = episode.actions, isinstance(env.action_space, spaces.Discrete)
 
-    def act(step: int) -> Any:
+    def act(step: int, _: object) -> Any:
         return int(actions[step]) if discrete else copy.deepcopy(actions[step])
 
     return _play(env, episode.seed or 0, act, len(episode), internal(episode).normalization, 0)
@@ -76,7 +82,7 @@ def play_again(env: Env, episode: Episode) -> Trial:
 def _play(
     env: Env,
     seed: int,
-    act: Callable[[int], Any],
+    act: Callable[[int, object], Any],
     cap: int,
     statistics: Normalization,
     share: float,
@@ -86,10 +92,10 @@ def _play(
     fitting = normalization.fits(normalization.read(env), statistics)
     with normalization.frozen(env, statistics if fitting else ()), _base_rewards(env) as inner:
         seed_globals(seed)
-        envs.checked_reset(games, seed)
+        observation, info = envs.checked_reset(games, seed)
         for step in range(cap):
             inner.clear()
-            observation, reward, *ends, _ = envs.checked_step(games.step(act(step)))
+            observation, reward, *ends, info = envs.checked_step(games.step(act(step, observation)))
             trial.rewards.append(to_scalar("The reward", reward))
             trial.base_rewards.append(sum(inner))
             if step < rows and (features := _features(observation)) is not None:
@@ -97,6 +103,8 @@ def _play(
                 rows = min(rows, _MOST_NUMBERS * share / features.size)
             if any(ends):
                 break
+    if isinstance(by_agent := info.get("return"), Mapping):
+        trial.agent_returns = list(by_agent.values())
     return trial
 
 

@@ -152,7 +152,8 @@ def test_observations_out_of_scale(change, bounds, words):
 
 
 def test_large_state_numbers_and_unused_features_of_a_good_policy_are_no_finding():
-    taxi = played(lambda _: 0, lambda: gym.make("Taxi-v4", max_episode_steps=20))
+    name = "Taxi-v4" if "Taxi-v4" in gym.registry else "Taxi-v3"
+    taxi = played(lambda _: 0, lambda: gym.make(name, max_episode_steps=20))
     assert "observation_scale" not in kinds(taxi)
 
     def padded():

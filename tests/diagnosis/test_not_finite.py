@@ -98,6 +98,18 @@ def test_an_evaluations_observation_is_found_with_its_episode():
     assert "<img " in diagnose(run)._repr_html_()
 
 
+@pytest.mark.parametrize(("part", "word"), [(0, "observation"), (1, "reward")])
+def test_stable_baselines3_has_the_step_before_its_own_error(part, word):
+    model = PPO("MlpPolicy", Spoils(part), n_steps=32, batch_size=32, seed=0)
+    with (
+        pytest.warns(UserWarning, match=f"{word}, first seen at step 25"),
+        pytest.raises(ValueError, match="nan"),
+        Run(show=False) as run,
+    ):
+        model.learn(64, callback=SB3Callback(run))
+    assert first(run).step == 25
+
+
 def test_stable_baselines3s_last_observation_of_an_episode_is_looked_at():
     class SpoilsTheLast(gym.Wrapper):
         def step(self, action):
