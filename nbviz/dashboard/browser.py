@@ -17,7 +17,7 @@ from nbviz.core.internal import internal
 from nbviz.core.text import short
 from nbviz.display.viewer import Status, Viewer
 
-_FIRST_PICTURE, _PICTURE_SHARE = 45.0, 0.004
+_FIRST_PICTURE, _PICTURE_SHARE = 120.0, 0.004
 """The picture for a notebook saved in mid-run: seconds to the first, and its share of time."""
 _WAIT, _LATE_WAIT = 1.0, 300.0
 """Seconds that the end of a run waits for its last clips, and that a thread then goes on to."""

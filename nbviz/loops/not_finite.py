@@ -14,6 +14,7 @@ from nbviz.core.context import AgentContext, TrainState
 from nbviz.core.history import HistoryData
 from nbviz.core.internal import internal
 
+_FEW = 64
 _EVERY = 20
 """The fewest steps of each env between two looks at observations."""
 
@@ -52,10 +53,10 @@ class NotFiniteAlarm:
 
     def check_batch(self, observations: object, rewards: object, steps: int) -> None:
         """At each step of a vector env. Only numpy's arrays: a tensor may be on a GPU."""
-        if type(rewards) is np.ndarray:
+        if _is_suspect(rewards):
             self._check("reward", rewards, steps)
         for part in observations.values() if isinstance(observations, dict) else [observations]:
-            if type(part) is np.ndarray:
+            if _is_suspect(part):
                 self._check("observation", part, steps)
 
     def check_metrics(self, metrics: Mapping[str, float], step: int) -> None:
@@ -102,6 +103,13 @@ class NotFiniteAlarm:
 
 def first_seen(what: str, step: int) -> str:
     return f"The env gave a NaN or infinite {what}, first seen at step {step:,} of the training."
+
+
+def _is_suspect(values: object) -> bool:
+    """Between a model's calls numpy is out of the cache, so Python sums a few numbers sooner."""
+    if type(values) is not np.ndarray or values.dtype.kind != "f":
+        return False
+    return values.size > _FEW or not math.isfinite(sum(values.ravel().tolist()))
 
 
 def _is_finite(values: object) -> bool:
