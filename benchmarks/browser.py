@@ -2,7 +2,8 @@
 
 A real kernel runs the cells. The rate counts the changes of the Return panel's curves in the page,
 while Q-learning trains with the default dashboard. Memory is that of the page's scripts,
-after a garbage collection, as ever more updates of growing curves have been drawn.
+after a garbage collection, as ever more updates of growing curves have been drawn. The control
+sends as many updates of a line of text, with no nbviz, to show what JupyterLab keeps of each.
 """
 
 import shutil
@@ -31,6 +32,15 @@ def update(times):
         run.refresh()
         time.sleep(0.008)
 """
+CONTROL = """
+import itertools, time
+from IPython.display import HTML, display
+line, steps = display(HTML(""), display_id=True), itertools.count(10, 10)
+def update(times):
+    for _ in range(times):
+        line.update(HTML(f"{next(steps):,} steps<script>void 0</script>"))
+        time.sleep(0.004)
+"""
 CHANGES = """(plot, seconds) => new Promise((resolve) => {
     let count = 0;
     new MutationObserver(() => count++).observe(plot.querySelector("svg"), {childList: true});
@@ -48,9 +58,9 @@ def rate(lab):
     lab.server.stop_kernels()
 
 
-def memory(lab, updates):
+def memory(lab, updates, begin):
     tools, batch = lab.page.context.new_cdp_session(lab.page), updates // BATCHES
-    lab.open(BEGIN, f"update({batch})")
+    lab.open(begin, f"update({batch})")
     cell = lab.run(0)
     for done in range(batch, updates + 1, batch):
         lab.run(1)
@@ -72,7 +82,9 @@ def main(updates=10_000):
         page = browser.new_page(viewport={"width": 1300, "height": 1100})
         page.set_default_timeout(PATIENCE * 5)
         rate(Lab(server, page))
-        memory(Lab(server, page), updates)
+        for name, begin in (("nbviz", BEGIN), ("control", CONTROL)):
+            print(name)
+            memory(Lab(server, page), updates, begin)
 
 
 if __name__ == "__main__":

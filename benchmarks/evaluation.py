@@ -1,14 +1,9 @@
 """What evaluations cost: ``python -m benchmarks.evaluation``.
 
-First, ten episodes played together against the same ten played in turn, which a hook on each step
+Ten episodes played together against the same ten played in turn, which a hook on each step
 brings about. The policies are trained a little first, so that episodes have their usual length.
 Each figure is the median CPU time of seven evaluations, which take turns. The env's steps
 alone are the floor. The first evaluation, which also makes and checks the copies, is given apart.
-
-Then the whole of ``nbviz.train`` with its defaults, dashboard and evaluations included, in wall
-time in a real kernel. The peer is Stable-Baselines3's own part of that same training: the time in
-``learn``, less that in its callbacks. Two trainings, one after the other, differ by a third through
-the machine's drift alone. What nbviz's work does to the caches is not counted.
 """
 
 import statistics
@@ -21,7 +16,7 @@ import nbviz
 from benchmarks.kernel import in_kernel
 from nbviz import agents
 
-REPEATS, STEPS = 7, 50_000
+REPEATS = 7
 
 
 class InTurn(nbviz.Callback):
@@ -86,42 +81,11 @@ def episodes():
         compare(f"{name}, {env}", policy, env)
 
 
-def train_against_learn():
-    from stable_baselines3.common.callbacks import CallbackList
-
-    trainee, own = model(), [0.0]
-    learn = trainee.learn
-
-    def charged(call, sign):
-        def wrapped(*args, **kwargs):
-            start = time.perf_counter()
-            result = call(*args, **kwargs)
-            own[0] += sign * (time.perf_counter() - start)
-            return result
-
-        return wrapped
-
-    def timed_learn(steps, callback, **options):
-        callbacks = CallbackList(callback)
-        for hook in ("training_start", "rollout_start", "step", "rollout_end", "training_end"):
-            setattr(callbacks, f"on_{hook}", charged(getattr(callbacks, f"on_{hook}"), -1))
-        return charged(learn, 1)(steps, callbacks, **options)
-
-    trainee.learn = timed_learn
-    return timed(lambda: nbviz.train(trainee, total_steps=STEPS), time.perf_counter) / own[0]
-
-
-def whole_trainings():
-    ratios = sorted(train_against_learn() for _ in range(3))
-    print("train against learn:", ", ".join(f"{ratio:.2f}" for ratio in ratios))
-
-
 def measure():
     import torch
 
     torch.set_num_threads(1)
     episodes()
-    whole_trainings()
 
 
 if __name__ == "__main__":

@@ -15,6 +15,7 @@ import statistics
 import sys
 import time
 import zlib
+from contextlib import suppress
 
 import gymnasium as gym
 
@@ -53,9 +54,10 @@ def train(env, steps, watched):
 def serve(pipe):
     train("CartPole-v1", 100, watched=True)  # torch imports more on first use.
     pipe.send(None)
-    while True:
-        watched = pipe.recv()
-        pipe.send(train(TakesTurns(pipe), STEPS, watched))
+    with suppress(EOFError):  # The benchmark has ended.
+        while True:
+            watched = pipe.recv()
+            pipe.send(train(TakesTurns(pipe), STEPS, watched))
 
 
 def once(pipes, watched):

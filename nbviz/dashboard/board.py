@@ -117,6 +117,8 @@ class Dashboard:
             now, panels = perf_counter(), len(self._slots.all)
             # A panel's first draw may import matplotlib or load fonts: no reason to slow others.
             cost = now - start if before == (panels, self._figure) else 0.0
+            if self.viewer.shows_html:  # The browser draws the others.
+                panels = sum(slot.panel is None for slot in self._slots.all)
             self._picture_due = now + self._budget.wait_after(cost, late, panels)
             if self.viewer.keeps_pictures and self._browser.wants_picture():
                 with self._viewing(), self._browser.taking_picture():

@@ -5,7 +5,7 @@ from __future__ import annotations
 SHARE, LEAST_SHARE = 0.035, 0.015
 """Of wall time, the most that drawing takes from a training in the long run.
 
-Past a few panels it falls, since the last picture and the data kept for them cost more.
+Past a few panels that matplotlib draws it falls, since their last picture costs more.
 """
 _FEW_PANELS = 3
 INTERVAL = 0.23
