@@ -172,7 +172,7 @@ def _good_rows(header: Header, filled: Collection[str]) -> re.Pattern[bytes]:
     row += f"(?:{mark}(?:{cell}| *+)){{{len(names) - leading}}}"
     no_data = [_COMMENT, rb"[\t ,;|]*\n", re.escape(header.line) + b"\n"]
     return re.compile(
-        rb"^(?:(?!%b)%b[%b ]*+\n)++" % (b"|".join(no_data), row.encode(), mark.encode()),
+        rb'^(?:(?!%b)%b(?:[%b ]|"")*+\n)++' % (b"|".join(no_data), row.encode(), mark.encode()),
         re.MULTILINE,
     )
 

@@ -396,3 +396,8 @@ def test_a_return_that_was_printed_as_an_array_is_a_number(write, clean, form):
     history = clean(write("a.csv", text))
     assert curve(history) == ("steps", X, Y)
     assert "place" not in set(history.metrics.name)
+
+
+def test_empty_quoted_cells_at_the_end_of_each_row_lose_nothing(write, clean):
+    path = write("export.csv", '"step","return",""\n"1","2",""\n"2","4",""\n')
+    assert curve(clean(path)) == ("steps", [1, 2], [2, 4])
