@@ -27,7 +27,7 @@ from nbviz.diagnosis import (
 from nbviz.diagnosis.evidence import Evidence
 from nbviz.diagnosis.finding import Finding, Outcome, Unchecked
 from nbviz.loops.run import Run
-from nbviz.readers.loading import load
+from nbviz.readers.loading import history_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -92,9 +92,7 @@ def diagnose(
         env: An id, a factory or an env like the run's, to play random actions on a copy of. By
             default the run's own, if this process has it or its folder describes it.
     """
-    history = load(source) if isinstance(source, str | os.PathLike) else source
-    history = getattr(history, "history", history)
-    if not isinstance(history, History):
+    if (history := history_of(source)) is None:
         raise TypeError(
             f"diagnose takes one Run, History, run folder or log, not {source!r:.60}. "
             "For an agent, pass what nbviz.train(agent, ...) returns."

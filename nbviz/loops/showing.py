@@ -24,7 +24,7 @@ from nbviz.loops.callback_list import as_callbacks
 from nbviz.loops.run import Run
 from nbviz.plot.defaults import default_plots
 from nbviz.plot.layout import Layout
-from nbviz.readers.loading import load
+from nbviz.readers.loading import history_of
 
 
 def show(
@@ -56,7 +56,7 @@ def show(
         if not chosen:
             chosen, added = list(own.callbacks), [s.plot for s in own.subplots if s.optional]
     else:
-        context = _context_of(_history_of(source))
+        context = _context_of(_history(source))
     history = internal(context.history)
     if history.x_doubt:
         checks.warn(f"{history.x_doubt} That argument is nbviz.compare's.")
@@ -76,10 +76,8 @@ def show(
     dashboard.show_once(events, Status(" · ".join(filter(None, parts))))
 
 
-def _history_of(source: object) -> History:
-    if isinstance(source, str | os.PathLike):
-        return load(source)
-    if isinstance(history := getattr(source, "history", source), History):
+def _history(source: object) -> History:
+    if (history := history_of(source)) is not None:
         return history
     raise TypeError(
         f"show takes a run, a history or the path of one log, not {source!r:.60}. For several "

@@ -23,7 +23,7 @@ from nbviz.playback.embedding import render_choice
 from nbviz.playback.options import discount, film_options, info_names, named
 from nbviz.playback.renderer import EpisodeRenderer
 from nbviz.playback.replay import Replay, from_data
-from nbviz.readers.loading import load
+from nbviz.readers.loading import history_of
 
 
 def replay(
@@ -111,9 +111,7 @@ def replay(
 
 
 def _history(source: object) -> History:
-    if isinstance(source, str | os.PathLike):
-        return load(source)
-    if isinstance(history := getattr(source, "history", source), History):
+    if (history := history_of(source)) is not None:
         return history
     raise TypeError(
         f"replay takes a Run, a History or a run's folder, not {source!r:.60}. "

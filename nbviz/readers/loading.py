@@ -41,6 +41,13 @@ def load(path: str | os.PathLike[str]) -> History:
     return history
 
 
+def history_of(source: object) -> History | None:
+    """That of a run, a history or a path; ``None`` for anything else."""
+    if isinstance(source, str | os.PathLike):
+        return load(source)
+    return history if isinstance(history := getattr(source, "history", source), History) else None
+
+
 def read(path: str | os.PathLike[str]) -> tuple[History, str | None]:
     """:func:`load`, with its warning returned as text."""
     history, notes = _read(path)
