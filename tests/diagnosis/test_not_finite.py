@@ -103,7 +103,8 @@ def test_stable_baselines3_has_the_step_before_its_own_error(part, word):
     model = PPO("MlpPolicy", Spoils(part), n_steps=32, batch_size=32, seed=0)
     with (
         pytest.warns(UserWarning, match=f"{word}, first seen at step 25"),
-        pytest.raises(ValueError, match="nan"),
+        # Importing TorchRL turns torch's own check off, and sampling then raises the other.
+        pytest.raises((ValueError, RuntimeError), match="nan"),
         Run(show=False) as run,
     ):
         model.learn(64, callback=SB3Callback(run))
