@@ -50,9 +50,9 @@ def watched(steps, **options):
     from nbviz.charts.live import LiveView
     from nbviz.core.internal import internal
     from nbviz.dashboard.board import Dashboard
+    from nbviz.evaluation.runner import EvaluationRunner
     from nbviz.integrations.sb3.callback import SB3Callback
     from nbviz.integrations.sb3.logger import RunOutput
-    from nbviz.loops.evaluation_runner import EvaluationRunner
 
     model, runs = new_model(), []
     hooks = [name for name in vars(SB3Callback) if name.startswith(("_on_", "_init_"))]
@@ -67,7 +67,7 @@ def watched(steps, **options):
     parts["importing matplotlib"] = import_apart(Dashboard)
     updates = Stopwatch((LiveView, "update"))
     times = timed(lambda: runs.append(nbviz.train(model, total_steps=steps, **options)))
-    if clips := internal(internal(runs[0]).context).clips:
+    if clips := internal(runs[0]).context.clips:
         assert clips.wait(600)
         assert len(clips.ready()) == len(runs[0].history.evaluations), clips.failure
     times["theirs"] = learning.seconds - inside.seconds

@@ -95,7 +95,7 @@ def encoding():
         recorder = ClipRecorder(FPS)
         for frame in frames:
             recorder.record(frame.view)
-        internal(replay.episodes[0]).clip = recorder.finish()
+        replay.episodes[0].clip = recorder.finish()
         return replay._repr_html_()
 
     def with_mediapy():
@@ -142,7 +142,7 @@ def play_long():
     before = megabytes("VmRSS")
     env = gym.make("CartPole-v1", render_mode="rgb_array", max_episode_steps=LONG)
     replay = nbviz.play(balance, env, seed=0)
-    assert internal(replay.episodes[0]).clip.frames == LONG + 1
+    assert replay.episodes[0].clip.frames == LONG + 1
     with tempfile.TemporaryDirectory() as folder:
         for kind in ("mp4", "html"):
             replay.save(Path(folder) / f"long.{kind}")
@@ -169,7 +169,7 @@ def replay_after_training(name, env, steps):
 
     run = nbviz.train(getattr(nbviz.agents, name)(env, seed=3), total_steps=steps)
     ended = time.perf_counter()
-    clips = internal(internal(run).context).clips
+    clips = internal(run).context.clips
     assert clips.wait(600)
     assert clips.failure is None, clips.failure
     late = time.perf_counter() - ended
@@ -179,7 +179,7 @@ def replay_after_training(name, env, steps):
     display(replay := nbviz.replay(run))
     seconds = time.perf_counter() - start
     episodes = internal(replay).embedded.values()
-    frames = sum(internal(episode).clip.frames for episode in episodes)
+    frames = sum(episode.clip.frames for episode in episodes)
     print(
         f"{name} on {env}: {seconds:.2f} s for {replay!r}, {len(replay._repr_html_()) / 1e6:.1f} MB"
         f" (target: under 1 s)\n  worker: {sum(worker.cpu_times()[:2]):.1f} s of CPU for {frames:,}"
@@ -211,7 +211,7 @@ def long_replay(steps):
         pass
     start = time.perf_counter()
     markup = (replay := nbviz.replay(run))._repr_html_()
-    seconds, clip = time.perf_counter() - start, internal(replay.episodes[0]).clip
+    seconds, clip = time.perf_counter() - start, replay.episodes[0].clip
     assert (clip.frames - 1) * clip.stride >= len(replay.episodes[0]) == steps
     assert "is shrunk" not in markup
     print(

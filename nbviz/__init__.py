@@ -9,18 +9,18 @@ from nbviz.core.episode import Decision, Episode, Evaluation
 from nbviz.core.events import Callback, PlotType
 from nbviz.core.history import History
 from nbviz.diagnosis.diagnosing import diagnose
+from nbviz.evaluation.checkpoint_scores import evaluate_checkpoints
+from nbviz.evaluation.evaluator import Evaluator
 from nbviz.integrations.tensorboard.writer import SummaryWriter
-from nbviz.loops.checkpoint_evaluation import evaluate_checkpoints
-from nbviz.loops.evaluator import Evaluator
-from nbviz.loops.playing import play
-from nbviz.loops.run import Run
-from nbviz.loops.showing import show
+from nbviz.playback.play import play
 from nbviz.playback.replay import Replay
 from nbviz.playback.replaying import replay
 from nbviz.readers.loading import load
+from nbviz.run.run import Run
+from nbviz.run.show import show
 from nbviz.training import train
 
-__version__ = "0.1.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "AgentContext",

@@ -45,7 +45,7 @@ class DryRun(Callback):
             train.total_steps = min(last, train.total_steps or last)
 
     def on_play_begin(self, context: AgentContext) -> None:
-        limits = internal(context).limits
+        limits = context.limits
         limits.episodes, limits.episode_steps = self._episodes, self._max_steps
 
     def on_train_iteration_end(self, context: AgentContext) -> None:
@@ -55,7 +55,7 @@ class DryRun(Callback):
 
     def on_train_episode_end(self, context: AgentContext) -> None:
         self._episodes_seen += 1
-        by_episode = context.train and not internal(context.train).iterating
+        by_episode = context.train and not context.train.iterating
         if by_episode and self._episodes_seen >= self._episodes:
             context.stop()
 

@@ -7,22 +7,23 @@ from contextlib import nullcontext
 from os import PathLike
 from typing import Any
 
-from nbviz.adapters import envs, models
-from nbviz.adapters.policies import as_policy
-from nbviz.adapters.registry import library_of
-from nbviz.adapters.settings import agent_settings
 from nbviz.core import checks
 from nbviz.core.events import Callback
 from nbviz.core.info import InfoArgument, InfoRules
 from nbviz.core.internal import internal, public
+from nbviz.dashboard.callback_list import as_callbacks
 from nbviz.display.cell import running_cell
 from nbviz.display.viewers import choose_viewer
-from nbviz.loops.baseline import read_baselines
-from nbviz.loops.callback_list import as_callbacks
-from nbviz.loops.evaluator import Evaluator
-from nbviz.loops.run import Run
-from nbviz.loops.run_state import RunState
-from nbviz.loops.run_writer import folder_options
+from nbviz.envs.api import EnvSource, check_env
+from nbviz.envs.registry import library_of
+from nbviz.evaluation.evaluator import Evaluator
+from nbviz.policies.adapters import as_policy
+from nbviz.policies.settings import agent_settings
+from nbviz.policies.stores import has_files
+from nbviz.run.baseline import read_baselines
+from nbviz.run.run import Run
+from nbviz.run.state import RunState
+from nbviz.run.writer import folder_options
 from nbviz.save.latest import Latest, note_trained
 
 _EVALUATIONS = 10
@@ -37,7 +38,7 @@ def train(
     callbacks: Iterable[Callback] | None = None,
     eval_every_steps: int | None = None,
     eval_episodes: int = 10,
-    eval_env: envs.EnvSource | None = None,
+    eval_env: EnvSource | None = None,
     eval_max_steps: int | None = None,
     eval_deterministic: bool = True,
     record: bool = False,
@@ -140,12 +141,12 @@ def _end_loop_of_seeds(agent: object) -> None:
 
 
 def _can_save(agent: Any, resume: bool | int) -> bool:
-    if not models.has_files(agent):
+    if not has_files(agent):
         lack = f"A {type(agent).__name__} has no save(path) and load(path)"
         if resume is not False and resume is not None:
             raise TypeError(f"{lack}, so its training cannot be resumed. Add those methods.")
         checks.warn(f"{lack}, so the run's folder will hold no checkpoint to resume from.")
-    return models.has_files(agent)
+    return has_files(agent)
 
 
 def _learner(agent: Any) -> Callable[[Run], None]:
@@ -156,6 +157,6 @@ def _learner(agent: Any) -> Callable[[Run], None]:
             f"A {type(agent).__name__} is not an agent: it has no {' or '.join(missing)}. Pass one "
             "from nbviz.agents or Stable-Baselines3, or put your own loop in `with nbviz.Run():`."
         )
-    envs.check_env(agent.env)
+    check_env(agent.env)
     learn: Callable[[Run], None] = agent.learn
     return learn

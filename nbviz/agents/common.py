@@ -9,16 +9,16 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from nbviz.adapters import envs
-from nbviz.adapters.sources import resolve
 from nbviz.core import checks
-from nbviz.loops.run import Run
+from nbviz.envs.api import EnvSource
+from nbviz.envs.sources import resolve
+from nbviz.run.run import Run
 
 _OPEN_ENDED = 100_000
 """The length that exploration assumes for a run with no ``total_steps``."""
 
 
-def single_env(env: envs.EnvSource) -> gym.Env[Any, Any]:
+def single_env(env: EnvSource) -> gym.Env[Any, Any]:
     """The env that an id, a factory or an env stands for."""
     made = resolve(env).env
     if not isinstance(made, gym.Env):

@@ -9,15 +9,15 @@ import torch
 from gymnasium import spaces
 from torch import nn
 
-from nbviz.adapters.policies import batch_form_of
-from nbviz.adapters.settings import keep_arguments
 from nbviz.agents import networks
 from nbviz.agents.common import falling, finite, fraction, generator, remaining, single_env, switch
 from nbviz.agents.files import FilePath
 from nbviz.agents.memory import Memory
 from nbviz.core.checks import count
 from nbviz.core.episode import Decision
-from nbviz.loops.run import Run
+from nbviz.policies.adapters import batch_form_of
+from nbviz.policies.settings import keep_arguments
+from nbviz.run.run import Run
 
 
 class DQN:

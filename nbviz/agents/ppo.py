@@ -10,14 +10,14 @@ from gymnasium import spaces
 from torch import nn
 from torch.distributions import Categorical, Distribution, Independent, Normal
 
-from nbviz.adapters.policies import batch_form_of
-from nbviz.adapters.settings import keep_arguments
 from nbviz.agents import networks
 from nbviz.agents.common import amount, fraction, generator, remaining, single_env
 from nbviz.agents.files import FilePath
 from nbviz.core.checks import count
 from nbviz.core.episode import Decision
-from nbviz.loops.run import Run
+from nbviz.policies.adapters import batch_form_of
+from nbviz.policies.settings import keep_arguments
+from nbviz.run.run import Run
 
 
 class _Rollout(NamedTuple):

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from nbviz.adapters.policies import batch_form_of
-from nbviz.adapters.settings import keep_arguments
 from nbviz.agents import files
 from nbviz.agents.common import falling, fraction, generator, single_env, switch
 from nbviz.core.episode import Decision
-from nbviz.loops.run import Run
+from nbviz.policies.adapters import batch_form_of
+from nbviz.policies.settings import keep_arguments
+from nbviz.run.run import Run
 
 
 class QLearning:

@@ -8,7 +8,6 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from nbviz.adapters.envs import EnvSource
 from nbviz.comparison import showing
 from nbviz.comparison.aggregate import Aggregate
 from nbviz.comparison.data import ComparisonData, compare_once
@@ -18,6 +17,7 @@ from nbviz.comparison.saving import picture_path, save_figure
 from nbviz.comparison.scores import Normalization, task_scores
 from nbviz.core.internal import Public
 from nbviz.core.text import plural
+from nbviz.envs.api import EnvSource
 
 if TYPE_CHECKING:
     import pandas as pd

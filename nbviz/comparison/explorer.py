@@ -10,7 +10,6 @@ from typing import Any, Generic, TypeVar
 
 import ipywidgets as widgets
 
-from nbviz.adapters.envs import EnvSource
 from nbviz.charts.live import LiveView
 from nbviz.comparison.data import ComparisonData
 from nbviz.comparison.groups import Group
@@ -20,6 +19,7 @@ from nbviz.comparison.scene import WIDTH
 from nbviz.comparison.summaries import Summarizer
 from nbviz.comparison.tables import as_html, printable
 from nbviz.core.internal import internal
+from nbviz.envs.api import EnvSource
 from nbviz.playback.replaying import replay
 from nbviz.readers.series import series_names
 

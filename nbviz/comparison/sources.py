@@ -13,9 +13,9 @@ from nbviz.comparison.patterns import run_paths
 from nbviz.comparison.settings import ENV_KEYS, Settings, with_dotted_keys
 from nbviz.core.history import History, RunStatus
 from nbviz.core.internal import internal
-from nbviz.loops.run import Run
 from nbviz.readers.config import read_config
 from nbviz.readers.loading import log_files, read_all
+from nbviz.run.run import Run
 from nbviz.storage.lock import is_locked
 
 if TYPE_CHECKING:

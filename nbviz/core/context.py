@@ -14,7 +14,6 @@ from nbviz.core.envinfo import EnvInfo
 from nbviz.core.episode import Clip, Decision, Episode, Evaluation
 from nbviz.core.history import History
 from nbviz.core.info import InfoRules
-from nbviz.core.internal import Public, internal
 from nbviz.core.media import MediaQueue
 
 RECENT_EPISODES = 20
@@ -51,8 +50,19 @@ class StorageState:
     """Each gets every histogram and image."""
 
 
-@dataclass
-class TrainData:
+@dataclass(eq=False, repr=False)
+class TrainState:
+    """Where a training stands.
+
+    Attributes:
+        step: The steps taken so far, over all sub-envs.
+        iteration: The pass of ``run.iterations()`` that is under way, from 0.
+        total_steps: The step at which the run ends, if it has one.
+    """
+
+    total_steps: int | None = None
+    step: int = 0
+    iteration: int = 0
     iterating: bool = False
     """Whether the loop sends iteration events."""
     iterations: int | None = None
@@ -75,38 +85,11 @@ class TrainData:
 
     @property
     def time(self) -> float:
-        """Seconds since the run began."""
         return perf_counter() - self.origin
 
 
-class TrainState(Public[TrainData]):
-    """Where a training stands.
-
-    Attributes:
-        step: The steps taken so far, over all sub-envs.
-        iteration: The pass of ``run.iterations()`` that is under way, from 0.
-        total_steps: The step at which the run ends, if it has one.
-    """
-
-    def __init__(self, total_steps: int | None = None) -> None:
-        self.step = 0
-        self.iteration = 0
-        self.total_steps = total_steps
-        self._internal = TrainData()
-
-
-@dataclass
-class PlayData:
-    planned: int
-    """How many episodes are to be played."""
-    render: Callable[[], Any]
-    began: float = field(default_factory=perf_counter)
-    frame: Any = None
-    rendered: bool = True
-    """Whether ``frame`` is of the newest observation. There is none before the first reset."""
-
-
-class PlayState(Public[PlayData]):
+@dataclass(eq=False, repr=False)
+class PlayState:
     """Where a play or an evaluation stands.
 
     Attributes:
@@ -117,24 +100,30 @@ class PlayState(Public[PlayData]):
             ``draw``, the one made on ``observation``, so that it belongs to ``frame``.
     """
 
-    def __init__(self, planned: int, render: Callable[[], Any]) -> None:
-        self.episode = Episode()
-        self.episodes: list[Episode] = []
-        self.observation: Any = None
-        self.decision: Decision | None = None
-        self._internal = PlayData(planned, render)
+    planned: int
+    """How many episodes are to be played."""
+    render: Callable[[], Any]
+    began: float = field(default_factory=perf_counter)
+    last_frame: Any = None
+    rendered: bool = True
+    """Whether ``last_frame`` is of the newest observation. There is none before the first reset."""
+    episode: Episode = field(default_factory=Episode)
+    episodes: list[Episode] = field(default_factory=list)
+    observation: Any = None
+    decision: Decision | None = None
 
     @property
     def frame(self) -> Any:
         """The env's picture or text now, rendered when first asked for; ``None`` if it has none."""
-        data = self._internal
-        if not data.rendered:
-            data.frame, data.rendered = data.render(), True
-        return data.frame
+        if not self.rendered:
+            self.last_frame = self.render()
+            self.rendered = True
+        return self.last_frame
 
 
 def observe(play: PlayState, observation: Any) -> None:
-    play.observation, internal(play).rendered = observation, False
+    play.observation = observation
+    play.rendered = False
 
 
 class Clips(Protocol):
@@ -154,8 +143,23 @@ class Clips(Protocol):
         """Whether nothing was left to render within that time."""
 
 
-@dataclass
-class ContextData:
+@dataclass(eq=False, repr=False)
+class AgentContext:
+    """What is going on. Exactly one of ``is_train``, ``is_eval`` and ``is_play`` is true.
+
+    Attributes:
+        train: The training's state; ``None`` in a plain play.
+        play: The state of the play or evaluation; ``None`` outside one.
+        evaluation: The latest evaluation, if there has been one.
+        policy: A callable from observation to action or :class:`Decision`, if known.
+        history: The results so far. In a play, ``episodes`` holds the played ones.
+    """
+
+    train: TrainState | None = None
+    play: PlayState | None = None
+    evaluation: Evaluation | None = None
+    policy: Callable[[Any], Any] | None = None
+    history: History = field(default_factory=History)
     clips: Clips | None = None
     """Where the run is shown in a notebook, and has an evaluator."""
     env_info: EnvInfo | None = None
@@ -170,26 +174,6 @@ class ContextData:
     limits: Limits = field(default_factory=Limits)
     storage: StorageState = field(default_factory=StorageState)
     stopped: bool = False
-
-
-class AgentContext(Public[ContextData]):
-    """What is going on. Exactly one of ``is_train``, ``is_eval`` and ``is_play`` is true.
-
-    Attributes:
-        train: The training's state; ``None`` in a plain play.
-        play: The state of the play or evaluation; ``None`` outside one.
-        evaluation: The latest evaluation, if there has been one.
-        policy: A callable from observation to action or :class:`Decision`, if known.
-        history: The results so far. In a play, ``episodes`` holds the played ones.
-    """
-
-    def __init__(self) -> None:
-        self.train: TrainState | None = None
-        self.play: PlayState | None = None
-        self.evaluation: Evaluation | None = None
-        self.policy: Callable[[Any], Any] | None = None
-        self.history = History()
-        self._internal = ContextData()
 
     @property
     def is_train(self) -> bool:
@@ -208,4 +192,4 @@ class AgentContext(Public[ContextData]):
 
     def stop(self) -> None:
         """End the training or the play. An evaluation that is under way is completed first."""
-        self._internal.stopped = True
+        self.stopped = True

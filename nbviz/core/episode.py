@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import KW_ONLY, dataclass, field, replace
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from nbviz.core.arrays import Floats
-from nbviz.core.internal import Public
 
 REASONS = ("q_values", "probabilities", "scores", "value")
 """The fields of a :class:`Decision` that explain its action."""
@@ -89,12 +88,24 @@ class Views:
 
 
 @dataclass(eq=False, repr=False)
-class EpisodeData:
-    """The first four are lists while the episode is being played, and arrays afterwards."""
+class Episode:
+    """One played episode. ``len()`` is its number of steps.
 
-    actions: Any = field(default_factory=list)
-    rewards: Any = field(default_factory=list)
-    observations: Any = field(default_factory=list)
+    Attributes:
+        episode_return: The sum of the rewards, or the env's own score where one was asked for.
+        terminated: Whether the env reached an end state.
+        truncated: Whether a step limit or a stop cut the episode off.
+        seed: What ``reset`` was given; ``None`` where no seed repeats this episode.
+    """
+
+    seed: int | None = None
+    episode_return: float = 0.0
+    terminated: bool = False
+    truncated: bool = False
+    action_rows: Any = field(default_factory=list)
+    """This and the next three are lists while the episode is played, and arrays afterwards."""
+    reward_rows: Any = field(default_factory=list)
+    observation_rows: Any = field(default_factory=list)
     """n + 1 flat rows, where observations are small; else empty."""
     checksums: Any = field(default_factory=list)
     """n + 1 checksums, where observations are large; else empty."""
@@ -106,7 +117,7 @@ class EpisodeData:
     """Whether nbviz cut it off, and not the env."""
     normalization: Normalization = ()
     """What the observations were normalised with."""
-    infos: dict[str, Floats] = field(default_factory=dict)
+    info_columns: dict[str, Floats] = field(default_factory=dict)
     """Numeric ``info`` entries of a filmed episode: n + 1 values each, NaN where absent."""
     summaries: dict[str, float] = field(default_factory=dict)
     """One number for each ``info`` key that the run follows, such as ``is_success``."""
@@ -116,42 +127,22 @@ class EpisodeData:
     why_no_frames: str | None = None
     """A sentence for the replay, where frames are missing and cannot be rendered later."""
 
-
-class Episode(Public[EpisodeData]):
-    """One played episode. ``len()`` is its number of steps.
-
-    Attributes:
-        episode_return: The sum of the rewards, or the env's own score where one was asked for.
-        terminated: Whether the env reached an end state.
-        truncated: Whether a step limit or a stop cut the episode off.
-        seed: What ``reset`` was given; ``None`` where no seed repeats this episode.
-    """
-
-    def __init__(self, seed: int | None = None) -> None:
-        self.seed = seed
-        self.episode_return = 0.0
-        self.terminated = False
-        self.truncated = False
-        self._internal = EpisodeData()
-
     @property
     def actions(self) -> NDArray[Any]:
         """The action that the env received at each step."""
-        if len(self._internal.actions) and isinstance(self._internal.actions[0], dict | tuple):
-            return np.fromiter(
-                self._internal.actions, dtype=object, count=len(self._internal.actions)
-            )
-        return np.asarray(self._internal.actions)
+        if len(self.action_rows) and isinstance(self.action_rows[0], dict | tuple):
+            return np.fromiter(self.action_rows, dtype=object, count=len(self.action_rows))
+        return np.asarray(self.action_rows)
 
     @property
     def rewards(self) -> Floats:
         """The reward of each step."""
-        return np.asarray(self._internal.rewards, dtype=np.float64)
+        return np.asarray(self.reward_rows, dtype=np.float64)
 
     @property
     def observations(self) -> Floats | None:
         """A flat row for the reset and for each step; ``None`` where one has over 32 numbers."""
-        rows = self._internal.observations
+        rows = self.observation_rows
         return np.array(rows, dtype=np.float64) if len(rows) else None
 
     @property
@@ -160,7 +151,7 @@ class Episode(Public[EpisodeData]):
 
         It is ``None`` unless the episode was played by ``play``, replayed or recorded.
         """
-        return {name: column[1:].copy() for name, column in self._internal.infos.items()} or None
+        return {name: column[1:].copy() for name, column in self.info_columns.items()} or None
 
     @property
     def q_values(self) -> Floats | None:
@@ -178,23 +169,24 @@ class Episode(Public[EpisodeData]):
         return self._policy_output("value")
 
     def _policy_output(self, name: str) -> Floats | None:
-        rows = self._internal.reasons.get(name)
+        rows = self.reasons.get(name)
         return None if rows is None else np.array(rows, dtype=np.float64)
 
-    def __copy__(self) -> Episode:
-        copied = Episode()
-        vars(copied).update(vars(self), _internal=replace(self._internal))
-        return copied
-
     def __len__(self) -> int:
-        return len(self._internal.rewards)
+        return len(self.reward_rows)
 
     def __repr__(self) -> str:
         end = "terminated" if self.terminated else "cut off" if self.truncated else "running"
         return f"<Episode: {len(self):,} steps, return {self.episode_return:g}, {end}>"
 
 
-class EvaluationData:
+@dataclass(eq=False, repr=False)
+class Evaluation:
+    """A set of episodes played apart from training, at training step ``step``."""
+
+    episodes: list[Episode]
+    step: int = 0
+    _: KW_ONLY
     time: float = 0.0
     deterministic: bool | None = None
     """Whether the policy always took its best action; ``None`` where it does not say."""
@@ -204,15 +196,6 @@ class EvaluationData:
     """The last frame, kept for the latest evaluation where a plot needs it."""
     render_error: Exception | None = None
     """Why that frame is missing."""
-
-
-@dataclass(eq=False, repr=False)
-class Evaluation(Public[EvaluationData]):
-    """A set of episodes played apart from training, at training step ``step``."""
-
-    episodes: list[Episode]
-    step: int = 0
-    _internal: EvaluationData = field(default_factory=EvaluationData, init=False)
 
     @property
     def returns(self) -> Floats:

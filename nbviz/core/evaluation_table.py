@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from nbviz.core.episode import Evaluation
-from nbviz.core.internal import internal
 from nbviz.core.table import Table
 
 if TYPE_CHECKING:
@@ -31,7 +30,7 @@ def numbered(evaluations: Table, played: Sequence[Evaluation]) -> dict[int, Eval
     rows = enumerate(zip(evaluations["step"].tolist(), evaluations["time"].tolist(), strict=True))
     found = {}
     for evaluation in list(played):
-        place = (evaluation.step, internal(evaluation).time)
+        place = (evaluation.step, evaluation.time)
         if (number := next((n for n, row in rows if row == place), None)) is not None:
             found[number] = evaluation
     return found
@@ -49,7 +48,7 @@ def played_rows(evaluations: dict[int, Evaluation]) -> list[dict[str, Any]]:
             "terminated": episode.terminated,
             **{
                 f"info/{key}" if key in _TYPES else key: value
-                for key, value in internal(episode).summaries.items()
+                for key, value in episode.summaries.items()
             },
         }
         for number, evaluation in evaluations.items()

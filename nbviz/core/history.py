@@ -11,7 +11,7 @@ from nbviz.core import evaluation_table
 from nbviz.core.arrays import Floats
 from nbviz.core.envinfo import EnvCheck, EnvInfo
 from nbviz.core.episode import Evaluation
-from nbviz.core.internal import Public, internal
+from nbviz.core.internal import Public
 from nbviz.core.media import Media
 from nbviz.core.table import Table
 
@@ -85,10 +85,10 @@ class HistoryData:
         with np.errstate(invalid="ignore"):  # An infinite return has no deviation.
             spread = (returns.mean(), returns.std(), returns.min(), returns.max())
         self.played.append(evaluation)
-        if internal(evaluation).cut_off:
+        if evaluation.cut_off:
             self.cut_off_steps.append(evaluation.step)
         self.evaluations.append(
-            (evaluation.step, internal(evaluation).time, *spread, lengths.mean(), lengths.std())
+            (evaluation.step, evaluation.time, *spread, lengths.mean(), lengths.std())
         )
 
 

@@ -1,7 +1,7 @@
 """The way from a public object to the plain one behind it.
 
-A public name can never be taken back, so a public class has only its documented attributes. All
-else lies in one internal object, whose attributes nbviz's own modules use freely.
+``Run`` and ``History`` show users a few names, and keep much else in one internal object, whose
+attributes nbviz's own modules use freely.
 """
 
 from __future__ import annotations

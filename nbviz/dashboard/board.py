@@ -10,13 +10,11 @@ from operator import or_
 from time import perf_counter
 from typing import TYPE_CHECKING
 
-from nbviz.adapters.isolation import isolated, stateful
 from nbviz.charts.scene import Panel
 from nbviz.core import checks
 from nbviz.core.arrays import Pixels
 from nbviz.core.context import AgentContext
 from nbviz.core.events import PLAY_EVENTS, TRAIN_EVENTS, Callback, Need, PlotType, needs_of
-from nbviz.core.internal import internal
 from nbviz.dashboard.browser import BrowserView
 from nbviz.dashboard.budget import Budget
 from nbviz.dashboard.plot import BuiltIn, Plot
@@ -25,6 +23,7 @@ from nbviz.dashboard.settings import Listener, Observer, listeners_of, settings_
 from nbviz.dashboard.slots import Slots
 from nbviz.dashboard.subplot import Subplot
 from nbviz.display.viewer import Status, Viewer
+from nbviz.policies.isolation import preserved, stateful
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -168,7 +167,7 @@ class Dashboard:
     def end(self, error: BaseException | None = None) -> None:
         """Draw what is stale, and leave a sharp picture."""
         self._due, self._ended = math.inf, True
-        ending = "stopped" if internal(self.context).stopped else "done"
+        ending = "stopped" if self.context.stopped else "done"
         if error is not None:
             ending = "interrupted" if isinstance(error, KeyboardInterrupt) else "failed"
         status, settings = progress(self.context, ending=ending), self.settings
@@ -304,10 +303,10 @@ class Dashboard:
         # Only a user's subplot can call the policy, and searching it takes time.
         users = [subplot.plot for subplot in self.subplots if not subplot.keeps_artists]
         train = self.context.train
-        held = stateful(self.context.policy, internal(train).env, *users) if users and train else ()
+        held = stateful(self.context.policy, train.env, *users) if users and train else ()
         drawing, self._drawing = self._drawing, True
         try:
-            with isolated(held):
+            with preserved(held):
                 yield
         finally:
             self._drawing = drawing

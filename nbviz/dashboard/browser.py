@@ -58,7 +58,7 @@ class BrowserView:
 
     def keep(self, viewer: Viewer, panels: Sequence[Panel], *, waits: bool) -> None:
         """Leave the view that stays. Clips that are not ready are added when they are."""
-        self._panels, clips, done = panels, internal(self._context).clips, True
+        self._panels, clips, done = panels, self._context.clips, True
         if not panels:
             viewer.remove_picture()
             return
@@ -71,7 +71,7 @@ class BrowserView:
             threading.Thread(target=self._add_late, args=[viewer], name=name, daemon=True).start()
 
     def _add_late(self, viewer: Viewer) -> None:
-        clips = internal(self._context).clips
+        clips = self._context.clips
         with suppress(Exception):  # The kernel may be closing, and the view is whole without them.
             done = clips is None or clips.wait(_LATE_WAIT)
             if viewer.shows(self._view):
@@ -89,12 +89,12 @@ class BrowserView:
     def _scene(self, *, rendering: bool = True) -> Scene:
         if not self._plays():
             return Scene(self._panels, self._grid)
-        history, clips = internal(self._context.history), internal(self._context).clips
+        history, clips = internal(self._context.history), self._context.clips
         if clips is None:  # Only episodes that were filmed as they were played.
             firsts = {
                 row: one.episodes[0] for row, one in enumerate(history.played) if one.episodes
             }
-            ready = {row: clip for row, one in firsts.items() if (clip := internal(one).clip)}
+            ready = {row: clip for row, one in firsts.items() if (clip := one.clip)}
             note = ""
         else:
             ready = dict(clips.ready())

@@ -27,21 +27,21 @@ def progress(context: AgentContext, *, ending: str | None = None) -> Status:
 def _training(
     context: AgentContext, train: TrainState, over: bool
 ) -> tuple[list[str], float | None]:
-    history, data, total = internal(context.history), internal(train), train.total_steps
-    steps, seconds = train.step - data.start[0], data.time - data.start[1]
+    history, total = internal(context.history), train.total_steps
+    steps, seconds = train.step - train.start[0], train.time - train.start[1]
     parts = [f"{train.step:,} / {total:,} steps" if total else f"{train.step:,} steps"]
     fraction = left = None
     if total:
         fraction = min(train.step / total, 1.0)
         left = seconds * max(total - train.step, 0) / steps if steps else None
-    elif planned := data.iterations:
+    elif planned := train.iterations:
         done = train.iteration + over
         fraction = done / planned
         left = seconds * (planned - done) / done if done else None
         parts.append(f"iteration {train.iteration + 1:,} / {planned:,}")
     if steps:
         parts.append(f"{short(steps / seconds, 2)} steps/s")
-    parts.append(duration(data.time) if over or left is None else f"{duration(left)} left")
+    parts.append(duration(train.time) if over or left is None else f"{duration(left)} left")
     return [*parts, *results(history)], fraction
 
 
@@ -57,7 +57,7 @@ def results(history: HistoryData) -> list[str]:
 def _playing(play: PlayState) -> list[str]:
     number = len(play.episodes) + (not play.episodes or play.episode is not play.episodes[-1])
     return [
-        f"episode {number:,} / {internal(play).planned:,}",
+        f"episode {number:,} / {play.planned:,}",
         f"step {len(play.episode):,}",
         f"return {short(play.episode.episode_return, 4)}",
     ]

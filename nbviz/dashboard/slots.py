@@ -69,7 +69,7 @@ class Slots:
         return [slot for slot in self.all if slot.subplot is subplot]
 
     def _describe(self, subplot: Subplot) -> None:
-        train = self._context.train and internal(self._context.train)
+        train = self._context.train
         young = _FIRST_SECONDS / max(train.time - train.start[1], 0.25) if train else 0
         plot, slots = subplot.plot, self.of(subplot)
         if slots and subplot.failure is None and isinstance(plot, BuiltIn):

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from nbviz.charts.scene import Chart
 from nbviz.core.arrays import Floats
 from nbviz.core.episode import Episode
-from nbviz.core.internal import internal
 from nbviz.diagnosis import charts
 from nbviz.diagnosis.evidence import Evidence, observations_of
 from nbviz.diagnosis.finding import Finding, Unchecked, number
@@ -116,7 +115,7 @@ def _states(episodes: list[Episode]) -> int:
     """How many different observations the policy acted on."""
     seen: set[object] = set()
     for episode in episodes:
-        seen.update(np.asarray(internal(episode).checksums)[:-1].tolist())
+        seen.update(np.asarray(episode.checksums)[:-1].tolist())
         seen.update(row.tobytes() for row in observations_of([episode])[:-1])
     return len(seen)
 

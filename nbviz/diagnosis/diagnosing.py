@@ -9,10 +9,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from nbviz.adapters import envs
-from nbviz.adapters.isolation import isolated
 from nbviz.core.history import HasHistory, History
 from nbviz.core.internal import internal
+from nbviz.core.random_state import isolated
 from nbviz.diagnosis import (
     collapse,
     constant_action,
@@ -26,8 +25,9 @@ from nbviz.diagnosis import (
 )
 from nbviz.diagnosis.evidence import Evidence
 from nbviz.diagnosis.finding import Finding, Outcome, Unchecked
-from nbviz.loops.run import Run
+from nbviz.envs.api import EnvSource
 from nbviz.readers.loading import history_of
+from nbviz.run.run import Run
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -75,7 +75,7 @@ class Diagnosis:
 
 
 def diagnose(
-    source: HasHistory | History | str | os.PathLike[str], *, env: envs.EnvSource | None = None
+    source: HasHistory | History | str | os.PathLike[str], *, env: EnvSource | None = None
 ) -> Diagnosis:
     """Look for the usual reasons that an agent does not learn, and show the evidence.
 
@@ -97,7 +97,7 @@ def diagnose(
             f"diagnose takes one Run, History, run folder or log, not {source!r:.60}. "
             "For an agent, pass what nbviz.train(agent, ...) returns."
         )
-    train = internal(internal(source).train) if isinstance(source, Run) else None
+    train = internal(source).train if isinstance(source, Run) else None
     with isolated(), np.errstate(all="ignore"), ExitStack() as cleanup:
         evidence = Evidence(history, env, train, cleanup)
         outcomes = [_outcome(kind, evidence) for kind in CHECKS]

@@ -5,7 +5,6 @@ from __future__ import annotations
 import numpy as np
 
 from nbviz.core.arrays import Floats
-from nbviz.core.internal import internal
 from nbviz.diagnosis.evidence import Evidence
 from nbviz.diagnosis.finding import Finding, Unchecked, number
 from nbviz.diagnosis.returns import Curve, Level
@@ -87,7 +86,7 @@ def _reason(evidence: Evidence) -> tuple[str, str]:
                 f"{np.median(lengths):,.0f}.",
                 "Raise the Evaluator's max_steps (eval_max_steps in train).",
             )
-        if internal(last).deterministic:
+        if last.deterministic:
             return (
                 "Evaluation is deterministic: it always takes the best action, where training "
                 "explores. Such a policy can get stuck in a loop.",

@@ -9,15 +9,9 @@ from typing import cast
 import gymnasium as gym
 import numpy as np
 
-from nbviz.adapters import envs, replay_envs
-from nbviz.adapters.env_adapters import all_layers
-from nbviz.adapters.protocols import Env
-from nbviz.adapters.sources import Copier, resolve
-from nbviz.adapters.stored_envs import from_folder
-from nbviz.adapters.traits import DEFAULT_STEP_CAP, traits_of
 from nbviz.charts.scene import Chart
 from nbviz.core.arrays import Floats
-from nbviz.core.context import TrainData
+from nbviz.core.context import TrainState
 from nbviz.core.episode import Episode, Evaluation
 from nbviz.core.history import History
 from nbviz.core.internal import internal
@@ -26,6 +20,13 @@ from nbviz.diagnosis.finding import Unchecked
 from nbviz.diagnosis.returns import Curve, Level, rounding
 from nbviz.diagnosis.trials import Trial
 from nbviz.display import style
+from nbviz.envs import replay_envs
+from nbviz.envs.adapters import all_layers
+from nbviz.envs.api import RECORDING, EnvSource
+from nbviz.envs.library import Env
+from nbviz.envs.sources import Copier, resolve
+from nbviz.envs.stored_envs import from_folder
+from nbviz.envs.traits import DEFAULT_STEP_CAP, traits_of
 from nbviz.readers.series import MissingSeriesError, series
 
 NO_EPISODES = "It needs the episodes of evaluations, which nbviz.train and an Evaluator record."
@@ -45,8 +46,8 @@ class Evidence:
     def __init__(
         self,
         history: History,
-        env: envs.EnvSource | None,
-        train: TrainData | None,
+        env: EnvSource | None,
+        train: TrainState | None,
         cleanup: ExitStack,
     ) -> None:
         self.history, self._given, self._train = internal(history), env, train
@@ -198,16 +199,16 @@ class Evidence:
                 return f"The log does not describe its env. {_PASS_ENV}"
             if source is None and self.history.env_info is not None:
                 source = from_folder(self.history.env_info, _PASS_ENV)
-            return self._own_env(cast("envs.EnvSource", source))
+            return self._own_env(cast("EnvSource", source))
         except Exception as error:  # The checks that need no env can still run.
             return str(error) if _PASS_ENV in str(error) else f"{error}. {_PASS_ENV}"
 
-    def _own_env(self, source: envs.EnvSource) -> Env:
+    def _own_env(self, source: EnvSource) -> Env:
         """Never the user's own: stepping it would disturb a training, or add to its logs."""
         resolved = resolve(source)
         self._cleanup.callback(resolved.close)
         env = resolved.env
-        records = any(type(layer).__name__ in envs.RECORDING for layer in all_layers(env))
+        records = any(type(layer).__name__ in RECORDING for layer in all_layers(env))
         ours = isinstance(source, str | Copier) and isinstance(env, gym.Env) and not records
         if not ours or env.render_mode == "human":
             try:
@@ -225,7 +226,7 @@ class Evidence:
             return env
         last = self.played[-1].episodes if self.played else []
         seeds = [one.seed for one in last if one.seed is not None] or list(range(_SEEDS))
-        statistics = internal(last[0]).normalization if last else ()
+        statistics = last[0].normalization if last else ()
         try:
             return trials.play_at_random(env, seeds, self._cap(env), statistics)
         except Exception as error:  # As where an action mask forbids some.
@@ -257,4 +258,4 @@ def stacked(rows: list[Floats]) -> Floats:
 
 
 def observations_of(episodes: list[Episode]) -> Floats:
-    return stacked([np.asarray(internal(episode).observations) for episode in episodes])
+    return stacked([np.asarray(episode.observation_rows) for episode in episodes])

@@ -15,7 +15,7 @@ from nbviz.diagnosis.evidence import Evidence, observations_of
 from nbviz.diagnosis.finding import Finding, Unchecked
 from nbviz.diagnosis.returns import Curve
 from nbviz.display import style
-from nbviz.loops.not_finite import first_seen
+from nbviz.run.not_finite import first_seen
 
 _IN_THE_ENV = (
     "Look in the env for a division by zero, a log or root of a negative number, or a NaN action. "

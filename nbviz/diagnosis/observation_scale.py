@@ -9,7 +9,6 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
-from nbviz.adapters.observations import SMALL
 from nbviz.charts.scene import Chart
 from nbviz.core.arrays import Floats
 from nbviz.core.text import plural
@@ -18,6 +17,7 @@ from nbviz.diagnosis.evidence import NO_EPISODES, Evidence, observations_of, sta
 from nbviz.diagnosis.finding import Finding, Unchecked, number
 from nbviz.diagnosis.trials import MOST_FEATURES, Trial
 from nbviz.display import style
+from nbviz.envs.observations import SMALL
 
 _HUGE = 100.0
 """A root mean square. A network's usual first weights suit inputs of about 1."""

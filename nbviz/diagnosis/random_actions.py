@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from nbviz.adapters.protocols import Env
 from nbviz.core.numbers import to_numpy
+from nbviz.envs.library import Env
 
 
 def sample(env: Env, space: spaces.Space[Any], observation: Any) -> Any:

@@ -12,16 +12,16 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from nbviz.adapters import envs, normalization
-from nbviz.adapters.games import whole_games
-from nbviz.adapters.isolation import seed_globals
-from nbviz.adapters.observations import leaves
-from nbviz.adapters.protocols import Env
 from nbviz.core.arrays import Floats
 from nbviz.core.episode import Episode, Normalization
-from nbviz.core.internal import internal
 from nbviz.core.numbers import to_scalar
+from nbviz.core.random_state import seed_globals
 from nbviz.diagnosis import random_actions
+from nbviz.envs import normalization
+from nbviz.envs.api import checked_reset, checked_step
+from nbviz.envs.games import whole_games
+from nbviz.envs.library import Env
+from nbviz.envs.observations import leaves
 
 MOST_FEATURES = 200_000
 FEWEST_EPISODES = 5
@@ -76,7 +76,7 @@ def play_again(env: Env, episode: Episode) -> Trial:
     def act(step: int, _: object) -> Any:
         return int(actions[step]) if discrete else copy.deepcopy(actions[step])
 
-    return _play(env, episode.seed or 0, act, len(episode), internal(episode).normalization, 0)
+    return _play(env, episode.seed or 0, act, len(episode), episode.normalization, 0)
 
 
 def _play(
@@ -92,10 +92,10 @@ def _play(
     fitting = normalization.fits(normalization.read(env), statistics)
     with normalization.frozen(env, statistics if fitting else ()), _base_rewards(env) as inner:
         seed_globals(seed)
-        observation, info = envs.checked_reset(games, seed)
+        observation, info = checked_reset(games, seed)
         for step in range(cap):
             inner.clear()
-            observation, reward, *ends, info = envs.checked_step(games.step(act(step, observation)))
+            observation, reward, *ends, info = checked_step(games.step(act(step, observation)))
             trial.rewards.append(to_scalar("The reward", reward))
             trial.base_rewards.append(sum(inner))
             if step < rows and (features := _features(observation)) is not None:

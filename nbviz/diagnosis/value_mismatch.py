@@ -6,14 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nbviz.adapters.traits import traits_of
 from nbviz.core.arrays import Floats
 from nbviz.core.episode import Episode
-from nbviz.core.internal import internal
 from nbviz.diagnosis import charts
 from nbviz.diagnosis.evidence import Evidence
 from nbviz.diagnosis.finding import Finding, Unchecked, number
 from nbviz.display import style
+from nbviz.envs.traits import traits_of
 
 _MOST_GUESSED = 0.5
 """A step counts if the prediction at the cut-off has at most this weight in its return."""
@@ -46,7 +45,7 @@ def check(evidence: Evidence) -> Finding | str:
     episodes = evidence.last.episodes
     if any(_values(episode) is None for episode in episodes):
         raise Unchecked("The policy gives no values. Return nbviz.Decision(action, value=...).")
-    if any(internal(episode).gamma is None for episode in episodes):
+    if any(episode.gamma is None for episode in episodes):
         raise Unchecked("The policy states no discount. Give it a gamma attribute.")
     env = evidence.known_env
     if env is not None and (traits := traits_of(env)).shielded:
@@ -74,7 +73,7 @@ def check(evidence: Evidence) -> Finding | str:
 
 def _advice(evidence: Evidence, values: Floats, returns: Floats) -> str | None:
     """A sound critic is often out by half: it lags, and it values the policy that explores."""
-    known = [episode for episode in evidence.episodes if internal(episode).gamma is not None]
+    known = [episode for episode in evidence.episodes if episode.gamma is not None]
     reach = max(float(np.abs(_pairs(episode).seen).max(initial=0)) for episode in known)
     reach = max(reach, _reach_in_training(evidence))
     if evidence.training is not None and not reach:
@@ -97,7 +96,7 @@ def _reach_in_training(evidence: Evidence) -> float:
 
     Where exploring has a cost, as a motor's torque does, that is far above an evaluation's.
     """
-    table, gamma = evidence.history.episodes, internal(evidence.last.episodes[0]).gamma or 0.0
+    table, gamma = evidence.history.episodes, evidence.last.episodes[0].gamma or 0.0
     returns, lengths = (table[name][len(table) // 2 :] for name in ("episode_return", "length"))
     horizons = lengths if gamma >= 1 else (1 - gamma**lengths) / (1 - gamma)
     sizes = np.abs(returns) / lengths * horizons
@@ -105,7 +104,7 @@ def _reach_in_training(evidence: Evidence) -> float:
 
 
 def _values(episode: Episode) -> Floats | None:
-    reasons = internal(episode).reasons
+    reasons = episode.reasons
     if "value" in reasons:
         return reasons["value"].reshape(len(episode), -1)[:, 0].astype(np.float64)
     if "q_values" in reasons:
@@ -116,7 +115,7 @@ def _values(episode: Episode) -> Floats | None:
 
 def _pairs(episode: Episode) -> _Pairs:
     """A cut-off episode's return ends in the policy's own last prediction, as its targets do."""
-    values, gamma, rewards = _values(episode), internal(episode).gamma or 0.0, episode.rewards
+    values, gamma, rewards = _values(episode), episode.gamma or 0.0, episode.rewards
     if values is None or not len(episode):
         return _Pairs(*np.empty((3, 0)))
     steps = len(episode) - (not episode.terminated)

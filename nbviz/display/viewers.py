@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from nbviz.adapters.frames import has_screen
 from nbviz.display.capture import capturing_outputs, in_notebook
 from nbviz.display.cell import CellViewer
 from nbviz.display.marimo_cell import MarimoViewer, in_marimo
@@ -10,6 +9,7 @@ from nbviz.display.terminal import TerminalViewer
 from nbviz.display.viewer import Viewer
 from nbviz.display.widgets import CapturedViewer, WidgetViewer
 from nbviz.display.window import WindowViewer
+from nbviz.envs.frames import has_screen
 
 
 def choose_viewer(show: bool = True, output: object = None) -> Viewer:

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 from nbviz.core import checks
 from nbviz.core.internal import internal
 from nbviz.core.problems import LogWarnings
-from nbviz.loops.run import Run
+from nbviz.run.run import Run
 from nbviz.storage.manifest import RUN_FILE
 from nbviz.storage.reading import StoredRun
 from nbviz.storage.status import status_of

@@ -9,7 +9,6 @@ import numpy as np
 
 from nbviz.core.arrays import Floats
 from nbviz.core.context import AgentContext
-from nbviz.core.internal import internal
 
 
 class ActionSums(NamedTuple):
@@ -32,14 +31,14 @@ class ActionSums(NamedTuple):
 
 def of_last_episode(context: AgentContext) -> ActionSums | None:
     """``None`` where the actions are unknown, as after ``log_episode``, or are not numbers."""
-    taken: Any = internal(context.train).actions if context.train else None
+    taken: Any = context.train.actions if context.train else None
     if not taken or isinstance(taken[0], dict | tuple):
         return None
     try:
         rows = np.array(taken, dtype=np.float64).reshape(len(taken), -1)
     except (TypeError, ValueError):
         return None
-    info = internal(context).env_info
+    info = context.env_info
     if info is None or not info.action_names or rows.shape[1] != 1:
         return ActionSums(rows.sum(axis=0), len(rows), None)
     names, places = info.action_names, rows[:, 0] - info.first_action

@@ -58,7 +58,7 @@ class Episodes(TextLog):
                 f"return {amount(total):>9}",
                 f"mean of {len(recent):<{len(str(self._window))}} {amount(recent.mean()):>9}",
             ]
-            since = internal(context.train).start if context.train else (0, 0.0)
+            since = context.train.start if context.train else (0, 0.0)
             if len(steps) - self._window > self._earlier:
                 since = steps[-self._window - 1], times[-self._window - 1]
             if steps[-1] > since[0] and times[-1] > since[1]:

@@ -8,7 +8,6 @@ from time import perf_counter
 from nbviz.core import checks
 from nbviz.core.context import AgentContext
 from nbviz.core.events import Callback
-from nbviz.core.internal import internal
 
 BURST = 100
 """Lines that may come at once, before the rate applies."""
@@ -43,7 +42,7 @@ class TextLog(Callback):
     def _print(self, context: AgentContext) -> None:
         merged, self._waiting = self._waiting, 0
         if merged:
-            internal(context).write(self._line(context, merged))
+            context.write(self._line(context, merged))
 
 
 def amount(value: float) -> str:

@@ -85,7 +85,7 @@ class TensorBoard(FileCallback):
             folder = self._folder_for(context, self._directory, clearing.EVENTS_FOLDER)
             self._file = _EventFile(self._options, folder, context, context.train)
             self._file.background.start()
-            internal(context).storage.media_queues.append(self._file.media)
+            context.storage.media_queues.append(self._file.media)
 
     def on_train_episode_end(self, context: AgentContext) -> None:
         if self._file is None:
@@ -109,7 +109,7 @@ class TensorBoard(FileCallback):
 
     def _claim(self, context: AgentContext) -> None:
         folder = self._folder_for(context, self._directory, clearing.EVENTS_FOLDER)
-        labels = internal(context).storage.labels
+        labels = context.storage.labels
         if (folder.resolve(), _CLAIM) in labels:
             raise ValueError(f"Two TensorBoard callbacks write to {folder}. Give each a directory.")
         labels.add((folder.resolve(), _CLAIM))
@@ -130,10 +130,10 @@ class _EventFile:
         self.series = SeriesReader(history, options.window)
         self.background = BackgroundWriter(self._write, folder)
         self.media = MediaQueue(self.background.flush)
-        self._origin = time.time() - internal(train).time
+        self._origin = time.time() - train.time
         self._names: dict[tuple[str, str | None], str] = {}
         self._windows: dict[str, Windows] = {}
-        storage, present = internal(context).storage, clearing.event_files(folder)
+        storage, present = context.storage, clearing.event_files(folder)
         run_id = storage.run_id or secrets.token_hex(8)
         self._replaced = [p for p in present if storage.overwrite or p.suffix == f".{run_id}"]
         self._empty = event_records.header(self._origin, restart=False)
@@ -190,7 +190,7 @@ class _EventFile:
 
         Histograms and images are copied, and the actions' series are returned.
         """
-        step, seconds = internal(self._train).start
+        step, seconds = self._train.start
         try:
             old = event_records.decode(data := path.read_bytes())
             self._unwritten += event_records.media_until(data, step)

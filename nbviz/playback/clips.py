@@ -11,20 +11,22 @@ from weakref import ref
 import numpy as np
 from gymnasium.vector import VectorEnv
 
-from nbviz.adapters import envs, frames, replay_envs
-from nbviz.adapters.repeat import Diverged
-from nbviz.adapters.sources import Copier
 from nbviz.core.context import AgentContext
 from nbviz.core.episode import Clip, Episode, Evaluation
 from nbviz.core.events import Callback
 from nbviz.core.history import HistoryData
 from nbviz.core.internal import internal
 from nbviz.core.text import short
+from nbviz.envs import frames, replay_envs
+from nbviz.envs.api import AnyEnv, EnvSource, spaces_of
+from nbviz.envs.making import drawing_mode
+from nbviz.envs.sources import Copier
 from nbviz.playback import selection, sending, worker
 from nbviz.playback.cache import cache_of
 from nbviz.playback.data import EpisodeKey
 from nbviz.playback.filming import Film, FilmOptions
 from nbviz.playback.pictures import has_image
+from nbviz.rollout.repeat import Diverged
 
 WATCHED_EPISODE = 0
 """The same in each evaluation, so that any two clips start alike."""
@@ -71,7 +73,7 @@ class EvaluationClips(Callback):
         history, resumed = internal(context.history), not self._begun
         self._begun = True
         try:
-            self._cache.packed_env = _pack(internal(context).env, replay_envs.recall(history))
+            self._cache.packed_env = _pack(context.env, replay_envs.recall(history))
         except sending.NotSendable as error:
             self._fail(error)
         if resumed:
@@ -82,7 +84,7 @@ class EvaluationClips(Callback):
         if (evaluation := context.evaluation) is None:
             return
         key = EpisodeKey(len(internal(context.history).evaluations) - 1, WATCHED_EPISODE)
-        if internal(evaluation.episodes[key.episode]).clip is None:
+        if evaluation.episodes[key.episode].clip is None:
             self._request(key, evaluation)
         else:
             self._take(key, evaluation)
@@ -145,7 +147,7 @@ class EvaluationClips(Callback):
                 f"Episode {key.episode + 1} of {len(episodes):,} · "
                 f"return {short(episode.episode_return, 4)}"
             )
-        if internal(episode).clip is not None:
+        if episode.clip is not None:
             self._keep(key, Film.of(episode))
         elif (film := self._cache.get(key, None, _OPTIONS)) is not None:
             self._keep(key, film)
@@ -190,11 +192,11 @@ class EvaluationClips(Callback):
             self.failure = f"A copy of the env did not repeat the evaluation: {error}."
 
 
-def _pack(env: envs.AnyEnv, source: envs.EnvSource | None) -> bytes:
-    space = envs.spaces_of(env)[0]
+def _pack(env: AnyEnv, source: EnvSource | None) -> bytes:
+    space = spaces_of(env)[0]
     copier = source if isinstance(source, Copier) else None
     if isinstance(env, VectorEnv) and copier is None:
         raise sending.NotSendable("it has no single env to copy")
-    if not (frames.renders(env.render_mode) or envs.drawing_mode(env) or has_image(space)):
+    if not (frames.renders(env.render_mode) or drawing_mode(env) or has_image(space)):
         raise sending.NotSendable("it renders nothing")
     return sending.pack(env, copier)

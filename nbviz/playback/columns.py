@@ -9,9 +9,9 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from nbviz.adapters.inspection import name_of, parts
 from nbviz.core.arrays import Floats
 from nbviz.core.episode import Features
+from nbviz.policies.inspection import name_of, parts
 
 Json: TypeAlias = dict[str, Any]
 

@@ -11,7 +11,6 @@ from nbviz.core import checks
 from nbviz.core.arrays import Floats
 from nbviz.core.envinfo import EnvInfo
 from nbviz.core.episode import Episode
-from nbviz.core.internal import internal
 
 Progress: TypeAlias = Callable[[float], None]
 """Told what share of an episode has been rendered."""
@@ -94,7 +93,7 @@ class ReplayData:
 
     def warn_of_unknown_info(self) -> None:
         seen = dict.fromkeys(
-            name for episode in self.embedded.values() for name in internal(episode).infos
+            name for episode in self.embedded.values() for name in episode.info_columns
         )
         if self.embedded and (missing := [name for name in self.info or () if name not in seen]):
             found = f"Its numbers are {list(seen)}" if seen else "It held no numbers"

@@ -8,24 +8,25 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from nbviz.adapters import frames, normalization
-from nbviz.adapters.envs import AnyEnv, drawing_mode, spaces_of
-from nbviz.adapters.games import WholeGames, whole_games
-from nbviz.adapters.inspection import inspector_for
-from nbviz.adapters.protocols import Env, Policy
-from nbviz.adapters.recording import InfoLog
-from nbviz.adapters.repeat import Diverged, repeat
-from nbviz.adapters.saliency import Saliency
-from nbviz.adapters.traits import traits_of
-from nbviz.adapters.views import View
 from nbviz.core.arrays import Floats
 from nbviz.core.envinfo import EnvInfo
 from nbviz.core.episode import Clip, Episode, Views
-from nbviz.core.internal import internal
+from nbviz.core.protocols import Policy
 from nbviz.display.clips import ClipRecorder
+from nbviz.envs import frames, normalization
+from nbviz.envs.api import AnyEnv, spaces_of
+from nbviz.envs.games import WholeGames, whole_games
+from nbviz.envs.library import Env
+from nbviz.envs.making import drawing_mode
+from nbviz.envs.traits import traits_of
+from nbviz.envs.views import View
 from nbviz.playback.data import Progress
 from nbviz.playback.pictures import has_image, has_text
+from nbviz.playback.saliency import Saliency
 from nbviz.playback.views import ViewRecorder
+from nbviz.policies.inspection import inspector_for
+from nbviz.rollout.recording import InfoLog
+from nbviz.rollout.repeat import Diverged, repeat
 
 _MOST_FRAMES = 3_000
 """Of an episode whose length is known beforehand."""
@@ -69,13 +70,11 @@ class Film:
 
     @classmethod
     def of(cls, episode: Episode) -> Film:
-        data = internal(episode)
-        return cls(data.clip, data.infos, data.views, data.why_no_frames)
+        return cls(episode.clip, episode.info_columns, episode.views, episode.why_no_frames)
 
     def add_to(self, episode: Episode) -> None:
-        data = internal(episode)
-        data.clip, data.infos, data.views = self.clip, self.infos, self.views
-        data.why_no_frames = self.why_no_frames
+        episode.clip, episode.info_columns, episode.views = self.clip, self.infos, self.views
+        episode.why_no_frames = self.why_no_frames
 
     def added_to(self, episode: Episode) -> Episode:
         self.add_to(filmed := copy.copy(episode))
@@ -168,7 +167,7 @@ def film_again(env: Env, episode: Episode, options: FilmOptions, progress: Progr
 
 
 def _repeat(env: Env, episode: Episode, options: FilmOptions, progress: Progress) -> Film:
-    saved = internal(episode).normalization
+    saved = episode.normalization
     # An env without the normalising wrapper shows the same frames, but other observations.
     fitting = normalization.fits(normalization.read(env), saved)
 

@@ -12,7 +12,6 @@ from typing import NamedTuple
 import numpy as np
 
 from nbviz.core.episode import Clip, Episode, Features
-from nbviz.core.internal import internal
 from nbviz.display import ansi, clips, video
 from nbviz.playback import columns, curve
 from nbviz.playback.columns import Json
@@ -81,7 +80,7 @@ def _traced(replay: ReplayData) -> list[str]:
     """The entries of ``info`` that start with a trace: by default, each agent's reward."""
     if replay.info is not None:
         return replay.info
-    names = internal(replay.embedded[replay.start]).infos
+    names = replay.embedded[replay.start].info_columns
     return [name for name in names if name.startswith(columns.REWARD)][:_MOST_TRACED]
 
 
@@ -131,8 +130,7 @@ def pack_episodes(
 
 def cost(episode: Episode) -> int:
     """Roughly the bytes that a rendered episode takes in a page."""
-    data = internal(episode)
-    tables = (data.observations, episode.rewards, *data.reasons.values())
+    tables = (episode.observation_rows, episode.rewards, *episode.reasons.values())
     return (4 * sum(np.size(table) for table in tables) + Film.of(episode).bytes) * 4 // 3 + 1_000
 
 
@@ -146,8 +144,7 @@ class _Slot(NamedTuple):
 
 
 def _slots(entry: Json, episode: Episode) -> list[_Slot]:
-    data = internal(episode)
-    pairs = [(entry, data.clip), *zip(entry["views"], data.views.clips.values(), strict=True)]
+    pairs = [(entry, episode.clip), *zip(entry["views"], episode.views.clips.values(), strict=True)]
     return [_Slot(place, clip, len(episode), entry["notes"]) for place, clip in pairs if clip]
 
 
@@ -190,12 +187,11 @@ def _smaller(clip: Clip, limit: int, steps: int) -> Clip | None:
 
 
 def _pack_episode(replay: ReplayData, key: EpisodeKey, episode: Episode, steps: int) -> Json:
-    stored = internal(episode)
-    infos, gamma = stored.infos, stored.gamma if replay.gamma is None else replay.gamma
+    infos, gamma = episode.info_columns, episode.gamma if replay.gamma is None else replay.gamma
     factor = _USUAL_GAMMA if gamma is None else gamma
     # Only where there is a predicted value to set them against.
-    returns = _discounted_returns(episode, factor) if "value" in stored.reasons else []
-    views, clip, names = stored.views, stored.clip, replay.env.observation_names
+    returns = _discounted_returns(episode, factor) if "value" in episode.reasons else []
+    views, clip, names = episode.views, episode.clip, replay.env.observation_names
     return {
         "label": replay.label(key),
         "length": steps,
@@ -206,8 +202,8 @@ def _pack_episode(replay: ReplayData, key: EpisodeKey, episode: Episode, steps: 
         "fps": clip.fps * clip.stride if clip else video.playable(replay.env.fps),
         "rewards": columns.column(episode.rewards[:steps]),
         "actions": columns.actions(episode.actions[:steps]),
-        "observations": columns.column(stored.observations[: steps + 1]),
-        "reasons": {name: columns.column(rows[:steps]) for name, rows in stored.reasons.items()},
+        "observations": columns.column(episode.observation_rows[: steps + 1]),
+        "reasons": {name: columns.column(rows[:steps]) for name, rows in episode.reasons.items()},
         "followed": columns.column(returns[:steps]),
         "gamma": _number(factor),
         "gammaAssumed": gamma is None,
@@ -221,14 +217,14 @@ def _pack_episode(replay: ReplayData, key: EpisodeKey, episode: Episode, steps: 
         "saliency": columns.features(views.saliency, steps, names),
         "method": views.method,
         "clip": None,
-        "why": stored.why_no_frames,
+        "why": episode.why_no_frames,
         "notes": [_OTHER_UNITS.format(" and ".join(views.undone))] * bool(returns and views.undone),
     }
 
 
 def _repeats(inputs: Features | None, episode: Episode) -> bool:
     """Whether the policy was given the very observations that are shown anyway."""
-    own = np.asarray(internal(episode).observations, np.float32)
+    own = np.asarray(episode.observation_rows, np.float32)
     return inputs is not None and np.array_equal(inputs.rows, own, equal_nan=True)
 
 

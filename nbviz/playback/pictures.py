@@ -10,9 +10,9 @@ import gymnasium as gym
 import numpy as np
 from numpy.typing import NDArray
 
-from nbviz.adapters.inspection import parts
-from nbviz.adapters.observations import SMALL
 from nbviz.core.arrays import Pixels
+from nbviz.envs.observations import SMALL
+from nbviz.policies.inspection import parts
 
 _LEAST_SIDE = 5
 _MOST_TILES = 16

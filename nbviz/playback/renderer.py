@@ -9,21 +9,23 @@ from typing import cast
 
 from gymnasium.vector import VectorEnv
 
-from nbviz.adapters import envs, replay_envs
-from nbviz.adapters.frames import renders
-from nbviz.adapters.isolation import isolated
-from nbviz.adapters.protocols import Env
-from nbviz.adapters.repeat import Diverged
-from nbviz.adapters.sources import Copier, resolve
-from nbviz.adapters.stored_envs import from_folder
 from nbviz.core.envinfo import EnvInfo
 from nbviz.core.episode import Episode
 from nbviz.core.history import HistoryData
-from nbviz.core.internal import internal
+from nbviz.core.random_state import isolated
+from nbviz.envs import replay_envs
+from nbviz.envs.api import RECORDING, AnyEnv, EnvSource
+from nbviz.envs.frames import renders
+from nbviz.envs.library import Env
+from nbviz.envs.making import drawing_mode
+from nbviz.envs.sources import Copier, resolve
+from nbviz.envs.stored_envs import from_folder
+from nbviz.envs.views import layers
 from nbviz.playback import sending, worker
 from nbviz.playback.cache import cache_of
 from nbviz.playback.data import EpisodeKey, Progress
 from nbviz.playback.filming import FilmOptions, film_again, is_worth_filming, why_no_frames
+from nbviz.rollout.repeat import Diverged
 
 _ASK = "Pass env= to replay: an id, a factory or an env like the evaluation's, with a render mode."
 _RECORD = "To film episodes as they are played, pass record=True to the Evaluator or to train."
@@ -36,9 +38,7 @@ class EpisodeRenderer:
         failures: A sentence for each episode that should have got frames, and did not.
     """
 
-    def __init__(
-        self, history: HistoryData, env: envs.EnvSource | None, options: FilmOptions
-    ) -> None:
+    def __init__(self, history: HistoryData, env: EnvSource | None, options: FilmOptions) -> None:
         self._history, self._given, self._options = history, env, options
         self._cache = cache_of(history)
         self._env: Env | str | None = None
@@ -48,9 +48,9 @@ class EpisodeRenderer:
 
     def ready(self, key: EpisodeKey, episode: Episode) -> Episode | None:
         """The episode to show, if that needs no rendering."""
-        data = internal(episode)
-        if episode.seed is None or (data.clip is not None and not self._options.observation):
-            return episode if data.clip or data.why_no_frames else _without_frames(episode, _RECORD)
+        if episode.seed is None or (episode.clip is not None and not self._options.observation):
+            shown = episode.clip or episode.why_no_frames
+            return episode if shown else _without_frames(episode, _RECORD)
         film = self._cache.get(key, self._given, self._options)
         return film.added_to(episode) if film else None
 
@@ -116,7 +116,7 @@ class EpisodeRenderer:
         env = self._resolve(source)
         if isinstance(env, VectorEnv):
             env = self._copy(env)
-        if not renders(env.render_mode) and envs.drawing_mode(env):
+        if not renders(env.render_mode) and drawing_mode(env):
             env = self._copy(env)
             if not renders(env.render_mode):
                 raise ValueError(
@@ -130,12 +130,12 @@ class EpisodeRenderer:
         asked = env.render_mode is None and (self._options.infos or self._options.observation)
         return env if asked or is_worth_filming(env) else why_no_frames(env)
 
-    def _resolve(self, source: envs.EnvSource) -> envs.AnyEnv:
+    def _resolve(self, source: EnvSource) -> AnyEnv:
         resolved = resolve(source)
         self._cleanup.callback(resolved.close)
-        return cast("envs.AnyEnv", resolved.env)
+        return cast("AnyEnv", resolved.env)
 
-    def _copy(self, env: envs.AnyEnv) -> Env:
+    def _copy(self, env: AnyEnv) -> Env:
         try:
             return cast("Env", self._resolve(Copier(env)))
         except ValueError as error:
@@ -144,11 +144,11 @@ class EpisodeRenderer:
 
 def _in_use(env: Env, history: HistoryData) -> bool:
     """Whether stepping it could disturb a training, or add to a wrapper's files."""
-    recording = any(type(layer).__name__ in envs.RECORDING for layer in envs.layers(env))
+    recording = any(type(layer).__name__ in RECORDING for layer in layers(env))
     return recording or not history.finished
 
 
 def _without_frames(episode: Episode, why: str) -> Episode:
     shown = copy.copy(episode)
-    internal(shown).why_no_frames = why
+    shown.why_no_frames = why
     return shown

@@ -10,14 +10,14 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from nbviz.adapters import envs
-from nbviz.adapters.describe import describe
 from nbviz.core.checks import as_path
 from nbviz.core.envinfo import EnvInfo
 from nbviz.core.episode import Episode
 from nbviz.core.internal import Public
 from nbviz.core.text import plural
 from nbviz.display.clips import CELL_BUDGET
+from nbviz.envs.api import AnyEnv, check_env
+from nbviz.envs.describe import describe
 from nbviz.playback import page, saving
 from nbviz.playback.data import EpisodeKey, ReplayData
 from nbviz.playback.options import discount, info_names, named
@@ -45,7 +45,7 @@ class Replay(Public[ReplayData]):
     def __init__(
         self,
         episodes: Iterable[Episode],
-        env: envs.AnyEnv | EnvInfo | None = None,
+        env: AnyEnv | EnvInfo | None = None,
         *,
         labels: Iterable[str] | None = None,
         side_by_side: bool = False,
@@ -64,7 +64,7 @@ class Replay(Public[ReplayData]):
         if side_by_side and len(played) < 2:
             raise ValueError("side_by_side needs two episodes.")
         if env is not None and not isinstance(env, EnvInfo):
-            envs.check_env(env)
+            check_env(env)
             env = describe(env)
         about = named(env or EnvInfo(), action_names)
         self.episodes = list(played)

@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from nbviz.adapters import envs
 from nbviz.core import checks
 from nbviz.core.envinfo import EnvInfo
 from nbviz.core.episode import Episode, Evaluation
 from nbviz.core.history import HasHistory, History, HistoryData
 from nbviz.core.internal import internal
+from nbviz.envs.api import EnvSource
 from nbviz.playback import selection
 from nbviz.playback.cache import cache_of
 from nbviz.playback.clips import WATCHED_EPISODE
@@ -28,7 +28,7 @@ from nbviz.readers.loading import history_of
 
 def replay(
     source: HasHistory | History | str | os.PathLike[str],
-    env: envs.EnvSource | None = None,
+    env: EnvSource | None = None,
     *,
     at: Iterable[int] | int | None = None,
     action_names: Iterable[str] | Mapping[int, str] | None = None,

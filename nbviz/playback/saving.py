@@ -12,7 +12,6 @@ import numpy as np
 from nbviz.core import checks
 from nbviz.core.arrays import Pixels
 from nbviz.core.episode import Clip
-from nbviz.core.internal import internal
 from nbviz.display import clips, style, video
 from nbviz.display.gif import GifWriter
 from nbviz.display.video import Size
@@ -47,11 +46,11 @@ def save(replay: ReplayData, path: Path) -> None:
 
 def _clips(replay: ReplayData) -> dict[EpisodeKey, Clip]:
     listed = replay.listed_episodes()
-    by_key = {key: clip for key, one in listed.items() if (clip := internal(one).clip)}
+    by_key = {key: clip for key, one in listed.items() if (clip := one.clip)}
     lacking = [
-        internal(episode).why_no_frames or "It was not filmed."
+        episode.why_no_frames or "It was not filmed."
         for episode in listed.values()
-        if internal(episode).clip is None or internal(episode).why_no_frames
+        if episode.clip is None or episode.why_no_frames
     ]
     if not by_key:
         why = lacking[0] if lacking else "Nothing was played."

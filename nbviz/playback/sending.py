@@ -17,10 +17,10 @@ import cloudpickle
 import gymnasium as gym
 from gymnasium.wrappers import RecordEpisodeStatistics
 
-from nbviz.adapters.envs import AnyEnv
-from nbviz.adapters.protocols import Env
-from nbviz.adapters.registry import library_of
-from nbviz.adapters.sources import Copier
+from nbviz.envs.api import AnyEnv
+from nbviz.envs.library import Env
+from nbviz.envs.registry import library_of
+from nbviz.envs.sources import Copier
 
 _MOST_BYTES = 64 * 2**20
 _LOAD_TORCH = ("stable_baselines3",)

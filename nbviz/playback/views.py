@@ -9,8 +9,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from nbviz.adapters.inspection import Inspector, Path, name_of, parts
-from nbviz.adapters.saliency import Saliency
 from nbviz.core import checks
 from nbviz.core.arrays import Pixels
 from nbviz.core.envinfo import EnvInfo
@@ -18,6 +16,8 @@ from nbviz.core.episode import Clip, Features, Views
 from nbviz.core.numbers import to_numpy
 from nbviz.display.clips import ClipRecorder
 from nbviz.playback import pictures
+from nbviz.playback.saliency import Saliency
+from nbviz.policies.inspection import Inspector, Path, name_of, parts
 
 _WHOLE = "obs"
 _MOST_FEATURES = 512

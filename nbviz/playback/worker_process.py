@@ -57,10 +57,10 @@ def main() -> None:
     parent = _Parent()
     sys.path[:], packed = parent.messages.get()
 
-    from nbviz.adapters.repeat import Diverged
     from nbviz.playback import sending
     from nbviz.playback.data import throttled
     from nbviz.playback.filming import film_again
+    from nbviz.rollout.repeat import Diverged
 
     env, report, wants_progress = None, throttled(parent.send), False
 

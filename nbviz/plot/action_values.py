@@ -10,7 +10,6 @@ from nbviz.core.context import AgentContext
 from nbviz.core.envinfo import EnvInfo
 from nbviz.core.episode import Decision
 from nbviz.core.events import PlotType
-from nbviz.core.internal import internal
 from nbviz.dashboard.plot import BuiltIn
 from nbviz.display import style
 from nbviz.plot.sources import PERCENT_AXIS, action_ticks
@@ -53,7 +52,7 @@ class ActionValues(BuiltIn):
                     "nbviz.Decision(action, q_values=...) or probabilities=..."
                 )
             return
-        kind, info = kinds[panel.page], internal(context).env_info or EnvInfo()
+        kind, info = kinds[panel.page], context.env_info or EnvInfo()
         values = np.asarray(getattr(decision, kind), dtype=np.float64)
         places = np.arange(len(values), dtype=np.float64)
         names, chosen = [str(place) for place in range(len(values))], np.zeros(len(values), bool)
@@ -80,7 +79,7 @@ def _decision(context: AgentContext) -> Decision | None:
     if context.evaluation is None or not context.evaluation.episodes:
         return None
     episode = context.evaluation.episodes[-1]
-    reasons = {name: rows[-1] for name, rows in internal(episode).reasons.items()}
+    reasons = {name: rows[-1] for name, rows in episode.reasons.items()}
     return Decision(episode.actions[-1], **reasons)
 
 

@@ -12,7 +12,6 @@ from nbviz.core.arrays import Floats
 from nbviz.core.context import AgentContext
 from nbviz.core.envinfo import EnvInfo
 from nbviz.core.events import PLAY_EVENTS, Need, PlotType
-from nbviz.core.internal import internal
 from nbviz.curves import limits
 from nbviz.dashboard.plot import BuiltIn
 from nbviz.display import style
@@ -55,7 +54,7 @@ class Actions(BuiltIn):
         return int(any(map(_numeric, _played(context)[:1] + _trained(context))))
 
     def _paint(self, panel: ChartPanel, context: AgentContext) -> None:
-        chart, info = panel.chart(), internal(context).env_info or EnvInfo()
+        chart, info = panel.chart(), context.env_info or EnvInfo()
         groups = [group for group in _groups(chart, context) if group[2].size]
         if not groups:
             chart.note = "No actions yet. Those of Dict and Tuple spaces are not shown."
@@ -129,11 +128,11 @@ def _groups(chart: Chart, context: AgentContext) -> list[_Group]:
 
 
 def _played(context: AgentContext) -> _Actions:
-    return [internal(episode).actions for episode in shown_episodes(context)]
+    return [episode.action_rows for episode in shown_episodes(context)]
 
 
 def _trained(context: AgentContext) -> _Actions:
-    return list(internal(context.train).recent_actions) if context.train else []
+    return list(context.train.recent_actions) if context.train else []
 
 
 def _episodes_within(episodes: _Actions, steps: int) -> int:

@@ -21,7 +21,7 @@ _AHEAD = 1.25
 
 def paint_baselines(chart: Chart, context: AgentContext, quantity: str, axis: str) -> None:
     """``quantity`` is "return" or "length". Baselines have no curves over episodes."""
-    baselines, train = internal(context).baselines, context.train
+    baselines, train = context.baselines, context.train
     if not baselines or train is None or axis == "episodes":
         return
     history = internal(context.history)

@@ -66,7 +66,7 @@ class CurvePlot(BuiltIn):
         if context.train and axis == "steps":
             panel.x_end = context.train.total_steps
         elif context.is_play and context.play and axis == "episodes":
-            panel.x_end = internal(context.play).planned
+            panel.x_end = context.play.planned
 
     def _x_values(self, table: Table, context: AgentContext) -> Floats:
         """The x of each row of a table that has a step and a time."""

@@ -80,7 +80,7 @@ class _PerEpisode(CurvePlot):
         self._set_axes(panel, chart, context)
         if not self._panels(context):
             chart.note = "No episode has ended yet."
-            if context.train and internal(context.train).env is None:
+            if context.train and context.train.env is None:
                 chart.note += " Episodes come from run.watch(env) or run.log_episode()."
             return
         if self._quantity == "return" and has_agents(history):
@@ -113,7 +113,7 @@ class _PerEpisode(CurvePlot):
         history = internal(context.history)
         x = self._x_values(history.evaluations, context)
         mean = history.evaluations[f"{self._quantity}_mean"]
-        acting = _ACTING[internal(context.evaluation).deterministic if context.evaluation else None]
+        acting = _ACTING[context.evaluation.deterministic if context.evaluation else None]
         edge = f"{self._quantity}_std" if self._band == "std" else "return_min"
         band = None if np.isnan(history.evaluations[edge]).all() else self._band  # Not in all logs.
         mark = "band" if band else "-"

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from nbviz.adapters.frames import renders
 from nbviz.core.context import AgentContext
 from nbviz.core.events import Need, PlotType
-from nbviz.core.internal import internal
 from nbviz.dashboard.plot import BuiltIn
 from nbviz.display import ansi, video
+from nbviz.envs.frames import renders
 
 if TYPE_CHECKING:
     from nbviz.dashboard.panel import ChartPanel
@@ -33,18 +32,16 @@ class Frame(BuiltIn):
         super().__init__(title or "", plot_type)
 
     def on_play_end(self, context: AgentContext) -> None:
-        if context.evaluation and (error := internal(context.evaluation).render_error):
+        if context.evaluation and (error := context.evaluation.render_error):
             raise error  # The panel shows it.
 
     def _panels(self, context: AgentContext) -> int:
         if context.is_play:
-            return int(
-                (info := internal(context).env_info) is not None and renders(info.render_mode)
-            )
+            return int((info := context.env_info) is not None and renders(info.render_mode))
         return int(_frame(context) is not None)
 
     def _paint(self, panel: ChartPanel, context: AgentContext) -> None:
-        chart, frame, info = panel.chart(), _frame(context), internal(context).env_info
+        chart, frame, info = panel.chart(), _frame(context), context.env_info
         name = (info.id if info else None) or "Frame"
         chart.title = self._title or (name if context.is_play else f"{name}, evaluation")
         chart.bare = True
@@ -60,15 +57,15 @@ def _frame(context: AgentContext) -> Any:
         return context.play.frame
     if (evaluation := context.evaluation) is None:
         return None
-    frame = internal(evaluation).frame
-    if frame is None and evaluation.episodes and (clip := internal(evaluation.episodes[0]).clip):
+    frame = evaluation.frame
+    if frame is None and evaluation.episodes and (clip := evaluation.episodes[0].clip):
         return clip.texts[0] if clip.texts else video.first_frame(clip.video)  # A loaded run.
     return frame
 
 
 def _why_empty(context: AgentContext) -> str:
-    if internal(context).env is None and not internal(context).evaluates:
+    if context.env is None and not context.evaluates:
         return "In training this shows how the last evaluation ended. Pass evaluator= to the Run."
-    if (info := internal(context).env_info) and not renders(info.render_mode):
+    if (info := context.env_info) and not renders(info.render_mode):
         return 'This env renders nothing. Make it with render_mode="rgb_array", or pass its id.'
     return "No frame yet."

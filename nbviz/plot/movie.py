@@ -12,7 +12,6 @@ from nbviz.core import checks
 from nbviz.core.context import AgentContext
 from nbviz.core.episode import Clip
 from nbviz.core.events import PLAY_EVENTS, PlotType
-from nbviz.core.internal import internal
 from nbviz.core.text import plural
 from nbviz.dashboard.settings import Listener, Observer, View
 from nbviz.display import clips, video
@@ -108,16 +107,16 @@ class _Recording:
             self._events += 1
             if not self._behind:
                 self._add_frame()
-        elif event in self._sampled and train is not None and not internal(train).iterating:
+        elif event in self._sampled and train is not None and not train.iterating:
             self._behind = True
             if train.step >= self._next_sample:
-                self._sample(train.step, internal(train).start[0], train.total_steps)
+                self._sample(train.step, train.start[0], train.total_steps)
 
     def finish(self) -> None:
         with self._cleanup:
             if self._behind:
                 self._add_frame()
-            nothing_new = self._file is None and internal(self._context).storage.resumed
+            nothing_new = self._file is None and self._context.storage.resumed
             if self._failed or nothing_new:
                 return
             if self._file is None:
@@ -145,7 +144,7 @@ class _Recording:
     def _surplus(self, frames: int) -> set[int]:
         """The samples that turned out to be too dense, or to be no more than a warm-up."""
         train = self._context.train
-        if train is not None and internal(train).iterating and self._events:
+        if train is not None and train.iterating and self._events:
             return set(self._samples)
         if len(self._samples) <= 1.2 * _SPREAD:
             return set()
@@ -170,10 +169,10 @@ class _Recording:
         path = self._options.path
         if path is None:
             path = Path(self._cleanup.enter_context(tempfile.TemporaryDirectory())) / "movie.mp4"
-        return MovieFile(path, self._fps(), keep=internal(self._context).storage.resumed)
+        return MovieFile(path, self._fps(), keep=self._context.storage.resumed)
 
     def _fps(self) -> float:
-        info = internal(self._context).env_info
+        info = self._context.env_info
         return self._options.fps or (info.fps if self._context.is_play and info else _TRAINING_FPS)
 
     def _fail(self, error: Exception) -> None:

@@ -8,15 +8,15 @@ from weakref import WeakKeyDictionary
 
 from gymnasium.vector import VectorEnv
 
-from nbviz.adapters.isolation import isolated
-from nbviz.adapters.observations import small_values
 from nbviz.core.context import AgentContext
 from nbviz.core.events import Need, PlotType, StepResult
 from nbviz.core.internal import internal
 from nbviz.dashboard.plot import BuiltIn
+from nbviz.envs.observations import small_values
 from nbviz.plot.values.grid_world import GridOptions, GridWorld, layout
 from nbviz.plot.values.plane import Plane, PlaneOptions
 from nbviz.plot.values.snapshots import Snapshot, ValueRecorder, has_memory
+from nbviz.policies.isolation import preserved
 
 if TYPE_CHECKING:
     from nbviz.dashboard.panel import ChartPanel
@@ -107,7 +107,7 @@ class ValueMap(BuiltIn):
 
     def on_train_episode_end(self, context: AgentContext) -> None:
         if context.train and (recorder := self._recorder(context)):
-            recorder.count(internal(context.train).observations)
+            recorder.count(context.train.observations)
 
     def on_train_end(self, context: AgentContext) -> None:
         self._take_snapshot(context)
@@ -132,8 +132,8 @@ class ValueMap(BuiltIn):
         if (known := self._recorders.get(context)) is not None:
             return known
         train = context.train
-        if (env := internal(context).env) is None and train:
-            env = internal(train).env
+        if (env := context.env) is None and train:
+            env = train.env
         if isinstance(env, VectorEnv):
             env = next(iter(getattr(env.unwrapped, "envs", ())), None)
         if env is None or context.policy is None:
@@ -141,9 +141,9 @@ class ValueMap(BuiltIn):
         shape = self._grid.shape or (layout(env) or [None])[0]
         if shape is None and (self._grid.directions or self._grid.observe):
             raise ValueError("The size of this grid is not known. Pass shape=(rows, columns).")
-        with isolated([env.np_random]):  # An observation wrapper may add noise.
+        with preserved([env.np_random]):  # An observation wrapper may add noise.
             world = GridWorld(env, shape, self._grid) if shape else Plane(env, self._plane)
-        fresh = train is not None and not internal(train).start[0]
+        fresh = train is not None and not train.start[0]
         recorder = ValueRecorder(world, env.action_space, from_start=fresh)
         self._recorders[context] = recorder
         if train:

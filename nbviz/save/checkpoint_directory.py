@@ -6,14 +6,14 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from nbviz.adapters import normalization
-from nbviz.adapters.isolation import isolated
-from nbviz.adapters.models import store_for
 from nbviz.core import checks
 from nbviz.core.context import AgentContext
 from nbviz.core.episode import Normalization
 from nbviz.core.history import HistoryData
 from nbviz.core.internal import internal
+from nbviz.core.random_state import isolated
+from nbviz.envs import normalization
+from nbviz.policies.stores import store_for
 from nbviz.save.divergence import DivergenceCheck
 from nbviz.storage import checkpoints, files, statistics
 from nbviz.storage.checkpoints import Checkpoint
@@ -32,7 +32,7 @@ class CheckpointDirectory:
 
     def prepare(self, context: AgentContext, step: int) -> None:
         """Keep a resumed run's files, or remove those of a run that is overwritten."""
-        history, storage = internal(context.history), internal(context).storage
+        history, storage = internal(context.history), context.storage
         if storage.resumed:
             checkpoints.set_aside(self.folder, step, self.label)
             self.saved = [_exact(one, history) for one in checkpoints.find(self.folder, self.label)]
@@ -46,7 +46,7 @@ class CheckpointDirectory:
 
     def add(self, context: AgentContext, step: int, return_mean: float | None) -> bool:
         """Says whether it was saved: a full disk must not end the training."""
-        flush, run = internal(context).storage.flush, context.train and internal(context.train)
+        flush, run = context.storage.flush, context.train
         ours = flush is None or flush()  # First, so that no checkpoint is ahead of its curve.
         if not ours and run and run.directory and self.folder.is_relative_to(run.directory):
             return self._skip(step, "the folder is no longer this run's")
@@ -116,10 +116,10 @@ class CheckpointDirectory:
 
 def _statistics(context: AgentContext) -> Normalization:
     """The training env's, or before one is watched, those that the evaluation was played with."""
-    if context.train is not None and (env := internal(context.train).env) is not None:
+    if context.train is not None and (env := context.train.env) is not None:
         return normalization.read(env)
     episodes = context.evaluation.episodes if context.evaluation else []
-    return internal(episodes[0]).normalization if episodes else ()
+    return episodes[0].normalization if episodes else ()
 
 
 def _exact(checkpoint: Checkpoint, history: HistoryData) -> Checkpoint:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from nbviz.adapters.weights import not_finite
 from nbviz.core import checks
 from nbviz.core.context import AgentContext
 from nbviz.core.internal import internal
+from nbviz.policies.weights import not_finite
 
 
 class DivergenceCheck:
@@ -22,7 +22,7 @@ class DivergenceCheck:
         if not (names := not_finite(self._model) - self._meant):
             self._finite_at = step
             return False
-        if not (storage := internal(context).storage).diverged:
+        if not (storage := context.storage).diverged:
             storage.diverged = True
             since = "" if self._finite_at is None else f", and were finite at {self._finite_at:,}"
             checks.warn(

@@ -8,13 +8,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from nbviz.adapters import normalization
-from nbviz.adapters.models import store_for
-from nbviz.adapters.policies import own_env
 from nbviz.core import checks
 from nbviz.core.context import AgentContext
 from nbviz.core.events import Callback
 from nbviz.core.internal import internal
+from nbviz.envs import normalization
+from nbviz.policies.adapters import own_env
+from nbviz.policies.stores import store_for
 from nbviz.save import restoring
 from nbviz.save.checkpoint_directory import CheckpointDirectory
 from nbviz.save.savers import Saver, folder_of
@@ -91,7 +91,7 @@ class Latest(Callback):
         self._checkpoints.prepare(context, step)
         evaluated = context.evaluation is not None and context.evaluation.step == step
         if restored is not None and evaluated and not math.isnan(restored.return_mean):
-            internal(context).storage.as_evaluated = True
+            context.storage.as_evaluated = True
         if restored is not None and checkpoints.label_of(restored.path) != LATEST:
             self._save(context, None if math.isnan(restored.return_mean) else restored.return_mean)
         elif restored is None and self._every_steps is not None:

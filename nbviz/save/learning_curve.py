@@ -118,7 +118,7 @@ def _title(context: AgentContext) -> str:
     history, train = internal(context.history), context.train
     parts = [history.name]
     if train is not None:
-        parts += [f"{train.step:,} steps", duration(internal(train).time)]
+        parts += [f"{train.step:,} steps", duration(train.time)]
     for kind, returns in (
         ("evaluation", history.evaluations["return_mean"]),
         ("training", history.episodes["episode_return"]),

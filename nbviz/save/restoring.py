@@ -6,11 +6,11 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from nbviz.adapters import normalization
-from nbviz.adapters.models import store_for
-from nbviz.adapters.policies import own_env
-from nbviz.adapters.protocols import CheckpointStore
 from nbviz.core import checks
+from nbviz.core.protocols import CheckpointStore
+from nbviz.envs import normalization
+from nbviz.policies.adapters import own_env
+from nbviz.policies.stores import store_for
 from nbviz.storage import checkpoints, statistics
 from nbviz.storage.checkpoints import Checkpoint
 

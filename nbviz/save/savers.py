@@ -8,11 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
-from nbviz.adapters.models import store_for
 from nbviz.core import checks
 from nbviz.core.arrays import Floats
 from nbviz.core.context import AgentContext
 from nbviz.core.internal import internal
+from nbviz.policies.stores import store_for
 from nbviz.save.checkpoint_directory import CheckpointDirectory
 from nbviz.storage import checkpoints
 from nbviz.storage.checkpoints import Checkpoint
@@ -54,7 +54,7 @@ class Saver(FileCallback):
             self._checkpoints.prepare(context, context.train.step)
             # A kill may have fallen between the last evaluation and its checkpoint.
             missing = all(checkpoint.step != context.train.step for checkpoint in self.saved)
-            if internal(context).storage.as_evaluated and missing:
+            if context.storage.as_evaluated and missing:
                 self._save_if_due(context)
 
     def on_play_end(self, context: AgentContext) -> None:
@@ -71,7 +71,7 @@ class Saver(FileCallback):
             self._checkpoints.add(context, int(table.last("step")), table.last("return_mean"))
 
     def _claim(self, context: AgentContext) -> None:
-        storage, kind = internal(context).storage, type(self).__name__
+        storage, kind = context.storage, type(self).__name__
         folder = self._folder_for(context, self._directory, checkpoints.FOLDER)
         label, count = self._name or self._default_name, 1
         while (folder.resolve(), label.lower()) in storage.labels:
@@ -84,7 +84,7 @@ class Saver(FileCallback):
                 f"{folder} holds the {label!r} checkpoints of another run. Give {kind} another "
                 "directory or name, or pass overwrite=True to the run to replace them."
             )
-        if not internal(context).evaluates:
+        if not context.evaluates:
             checks.warn(
                 f"{kind} saves at evaluations, and this run has none. Give it an evaluator."
             )

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from nbviz.core.context import AgentContext
 from nbviz.core.events import Callback
-from nbviz.core.internal import internal
 
 
 class FileCallback(Callback):
@@ -19,7 +18,7 @@ class FileCallback(Callback):
             if own.exists() and not own.is_dir():
                 raise NotADirectoryError(f"{own} is a file. Name a folder.")
             return own
-        if context.train is None or (folder := internal(context.train).directory) is None:
+        if context.train is None or (folder := context.train.directory) is None:
             name = type(self).__name__
             raise ValueError(f"{name} has no folder to write to. Pass directory= to it or the run.")
         return folder / inside

@@ -11,10 +11,10 @@ import pickle
 import tempfile
 import threading
 import weakref
+from dataclasses import fields
 from typing import Any
 
 from nbviz.core.episode import Episode, Evaluation
-from nbviz.core.internal import internal
 
 
 class _File:
@@ -48,7 +48,8 @@ class _Episodes(list[Episode]):
 
 class _Offloaded(Evaluation):
     def __init__(self, evaluation: Evaluation, file: _File) -> None:
-        self.step, self._internal, self._file = evaluation.step, internal(evaluation), file
+        vars(self).update(_without_episodes(evaluation))
+        self._file = file
         self._place = file.add(pickle.dumps(evaluation.episodes, pickle.HIGHEST_PROTOCOL))
         self._loaded: weakref.ref[_Episodes] | None = None
 
@@ -60,7 +61,12 @@ class _Offloaded(Evaluation):
         return episodes
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Evaluation, (list(self.episodes), self.step), {"_internal": self._internal}
+        return Evaluation, (list(self.episodes), self.step), _without_episodes(self)
+
+
+def _without_episodes(evaluation: Evaluation) -> dict[str, object]:
+    names = (field.name for field in fields(Evaluation) if field.name != "episodes")
+    return {name: getattr(evaluation, name) for name in names}
 
 
 _current: weakref.ref[_File] | None = None

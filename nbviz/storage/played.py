@@ -14,8 +14,7 @@ from typing import Any
 import numpy as np
 
 from nbviz.core import checks
-from nbviz.core.episode import REASONS, Clip, Episode, Evaluation, EvaluationData
-from nbviz.core.internal import internal
+from nbviz.core.episode import REASONS, Clip, Episode, Evaluation
 from nbviz.core.numbers import to_numpy
 from nbviz.core.problems import MAX_FILE_BYTES
 from nbviz.storage import files, statistics
@@ -48,12 +47,12 @@ def write(path: Path, evaluation: Evaluation, run_id: str) -> None:
         about, own = _pack(episode)
         described.append(about)
         arrays |= {f"{index}/{name}": array for name, array in own.items()}
-        if (clip := internal(episode).clip) is not None and clip.video:
+        if (clip := episode.clip) is not None and clip.video:
             files.replace(_video_path(path, index), clip.video)
     if evaluation.episodes:  # They were all normalised alike.
-        own = statistics.to_arrays(internal(evaluation.episodes[0]).normalization)
+        own = statistics.to_arrays(evaluation.episodes[0].normalization)
         arrays |= {f"{_NORMALIZATION}/{name}": array for name, array in own.items()}
-    deterministic = internal(evaluation).deterministic
+    deterministic = evaluation.deterministic
     content = {
         "run": run_id,
         "deterministic": None if deterministic is None else bool(deterministic),
@@ -70,28 +69,25 @@ class StoredEvaluation(Evaluation):
 
     def __init__(self, path: Path, run_id: str, step: int, time: float) -> None:
         self.step = step
-        self._internal = self._stored = _StoredData(path, run_id, step, time)
+        self.time = time
+        self._path = path
+        self._run_id = run_id
 
     @cached_property
     def episodes(self) -> list[Episode]:  # type: ignore[override]
-        return self._stored.content[0]
-
-
-class _StoredData(EvaluationData):
-    def __init__(self, path: Path, run_id: str, step: int, time: float) -> None:
-        self._path, self._run_id, self._step, self.time = path, run_id, step, time
+        return self._content[0]
 
     @cached_property
     def deterministic(self) -> bool | None:  # type: ignore[override]
-        return self.content[1]
+        return self._content[1]
 
     @cached_property
-    def content(self) -> tuple[list[Episode], bool | None]:
+    def _content(self) -> tuple[list[Episode], bool | None]:
         try:
             return _read(self._path, self._run_id)
         except _DAMAGE as error:
             checks.warn(
-                f"The episodes of the evaluation at step {self._step:,} cannot be read from "
+                f"The episodes of the evaluation at step {self.step:,} cannot be read from "
                 f"{self._path}, and are left out: {error}."
             )
             return [], None
@@ -115,29 +111,28 @@ def _read(path: Path, run_id: str) -> tuple[list[Episode], bool | None]:
     ]
     normalization = statistics.from_arrays(own.get(_NORMALIZATION, {}))
     for episode in episodes:
-        internal(episode).normalization = normalization
+        episode.normalization = normalization
     deterministic = content["deterministic"]
     return episodes, None if deterministic is None else bool(deterministic)
 
 
 def _pack(episode: Episode) -> tuple[dict[str, object], Arrays]:
-    data = internal(episode)
     about: dict[str, object] = {
         "seed": episode.seed,
         "terminated": bool(episode.terminated),
         "truncated": bool(episode.truncated),
-        "gamma": data.gamma,
-        "infos": list(data.infos),
-        "summaries": data.summaries,
-        "clip": data.clip and {name: getattr(data.clip, name) for name in _CLIP_FIELDS},
-        "why_no_frames": data.why_no_frames,
+        "gamma": episode.gamma,
+        "infos": list(episode.info_columns),
+        "summaries": episode.summaries,
+        "clip": episode.clip and {name: getattr(episode.clip, name) for name in _CLIP_FIELDS},
+        "why_no_frames": episode.why_no_frames,
     }
     arrays = {"return": np.asarray(episode.episode_return, np.float64), "rewards": episode.rewards}
     optional = {
-        "observations": data.observations,
-        "checksums": data.checksums,
-        "infos": list(data.infos.values()),
-        **data.reasons,
+        "observations": episode.observation_rows,
+        "checksums": episode.checksums,
+        "infos": list(episode.info_columns.values()),
+        **episode.reasons,
     }
     arrays |= {name: np.asarray(rows) for name, rows in optional.items() if len(rows)}
     actions = episode.actions
@@ -154,25 +149,24 @@ def _pack(episode: Episode) -> tuple[dict[str, object], Arrays]:
 
 def _unpack(about: dict[str, Any], arrays: Arrays, video: Path) -> Episode:
     episode = Episode(None if about["seed"] is None else int(about["seed"]))
-    data = internal(episode)
     episode.episode_return = float(arrays["return"])
     episode.terminated, episode.truncated = bool(about["terminated"]), bool(about["truncated"])
-    data.gamma = None if about["gamma"] is None else float(about["gamma"])
-    data.why_no_frames = about["why_no_frames"] and str(about["why_no_frames"])
-    data.rewards = arrays["rewards"].astype(np.float64)
+    episode.gamma = None if about["gamma"] is None else float(about["gamma"])
+    episode.why_no_frames = about["why_no_frames"] and str(about["why_no_frames"])
+    episode.reward_rows = arrays["rewards"].astype(np.float64)
     if "actions" in about:
-        data.actions = np.fromiter(map(_from_json, about["actions"]), dtype=object)
+        episode.action_rows = np.fromiter(map(_from_json, about["actions"]), dtype=object)
     else:
-        data.actions = arrays["actions"]
-    data.observations = arrays.get("observations", np.empty(0))
-    data.checksums = arrays.get("checksums", np.empty(0, dtype=np.uint32))
-    data.reasons = {name: arrays[name] for name in REASONS if name in arrays}
-    data.infos = dict(zip(map(str, about["infos"]), arrays.get("infos", ()), strict=True))
-    data.summaries = {str(key): float(one) for key, one in about.get("summaries", {}).items()}
-    if any(len(rows) != len(episode) for rows in (data.actions, *data.reasons.values())):
+        episode.action_rows = arrays["actions"]
+    episode.observation_rows = arrays.get("observations", np.empty(0))
+    episode.checksums = arrays.get("checksums", np.empty(0, dtype=np.uint32))
+    episode.reasons = {name: arrays[name] for name in REASONS if name in arrays}
+    episode.info_columns = dict(zip(map(str, about["infos"]), arrays.get("infos", ()), strict=True))
+    episode.summaries = {str(key): float(one) for key, one in about.get("summaries", {}).items()}
+    if any(len(rows) != len(episode) for rows in (episode.action_rows, *episode.reasons.values())):
         raise ValueError("an episode's arrays differ in length")
     if (clip := about["clip"]) and (clip["texts"] or video.is_file()):
-        data.clip = Clip(
+        episode.clip = Clip(
             fps=float(clip["fps"]),
             video=b"" if clip["texts"] else video.read_bytes(),
             texts=[str(text) for text in clip["texts"]],

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from nbviz.adapters import frames
-from nbviz.adapters.protocols import Env
-from nbviz.adapters.recording import Recorder
 from nbviz.core.episode import Decision, Episode
 from nbviz.core.numbers import to_scalar
+from nbviz.envs import frames
+from nbviz.envs.library import Env
 from nbviz.playback.filming import Filming
+from nbviz.rollout.recording import Recorder
 
 
 class Attempt:

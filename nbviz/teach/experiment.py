@@ -8,15 +8,15 @@ from typing import Any
 
 import ipywidgets
 
-from nbviz.adapters import envs
 from nbviz.comparison.comparing import Comparison, compare
 from nbviz.comparison.options import Limits, Options
 from nbviz.core import checks
 from nbviz.core.events import Callback
+from nbviz.dashboard.callback_list import as_callbacks
 from nbviz.display.viewer import Status
-from nbviz.loops.callback_list import as_callbacks
-from nbviz.loops.run import Run
+from nbviz.envs.api import EnvSource
 from nbviz.plot import Returns
+from nbviz.run.run import Run
 from nbviz.teach.controls import make_controls, read, value_text
 from nbviz.teach.press_guard import PressGuard
 from nbviz.teach.results import Results, readable
@@ -61,7 +61,7 @@ class Experiment(ipywidgets.VBox):  # type: ignore[misc]
     def __init__(
         self,
         agent: Callable[..., Any],
-        env: envs.EnvSource,
+        env: EnvSource,
         *,
         total_steps: int,
         controls: Mapping[str, Any] | None = None,

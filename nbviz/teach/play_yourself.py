@@ -9,20 +9,20 @@ import gymnasium as gym
 import ipywidgets
 import numpy as np
 
-from nbviz.adapters import envs
-from nbviz.adapters.describe import describe
-from nbviz.adapters.games import whole_games
-from nbviz.adapters.policies import as_policy
-from nbviz.adapters.sources import resolve
-from nbviz.adapters.traits import DEFAULT_STEP_CAP, traits_of
 from nbviz.core import checks
 from nbviz.core.episode import Episode
 from nbviz.core.text import short
 from nbviz.display import ansi, images
 from nbviz.display.viewer import Status
-from nbviz.loops.playing import play
+from nbviz.envs.api import EnvSource
+from nbviz.envs.describe import describe
+from nbviz.envs.games import whole_games
+from nbviz.envs.sources import resolve
+from nbviz.envs.traits import DEFAULT_STEP_CAP, traits_of
 from nbviz.playback.options import named
+from nbviz.playback.play import play
 from nbviz.playback.replay import Replay
+from nbviz.policies.adapters import as_policy
 from nbviz.teach.attempt import Attempt
 from nbviz.teach.keys import ARROWS, KeyListener, bind
 
@@ -54,7 +54,7 @@ class PlayYourself(ipywidgets.VBox):  # type: ignore[misc]
 
     def __init__(
         self,
-        env: envs.EnvSource,
+        env: EnvSource,
         *,
         agent: object = None,
         seed: int = 0,

@@ -16,7 +16,7 @@ from nbviz.comparison.data import ComparisonData
 from nbviz.comparison.options import Limits
 from nbviz.comparison.summaries import Summary
 from nbviz.core.internal import internal
-from nbviz.loops.run import Run
+from nbviz.run.run import Run
 
 _FAR, _SHOWN = 8, 3
 """In sizes of the final values: the range of curves that gets cut, and what stays beyond them."""

@@ -295,7 +295,7 @@ def test_seeds_that_begin_late_or_end_early_are_no_parts():
 
 
 def baselines(**options):
-    return internal(internal(nbviz.Run(show=False, **options)).context).baselines
+    return internal(nbviz.Run(show=False, **options)).context.baselines
 
 
 def test_a_baseline_is_read_before_its_folder_is_overwritten():

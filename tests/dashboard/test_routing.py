@@ -16,7 +16,7 @@ from support.figures import Spy, titles, words
 import nbviz
 from nbviz import PlotType, plot
 from nbviz.core.internal import internal
-from nbviz.loops import frame_rate
+from nbviz.playback import frame_rate
 
 
 def evaluator(**options):

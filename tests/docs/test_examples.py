@@ -17,7 +17,7 @@ from support.figures import titles
 from support.kernel import execute, pictures, printed
 
 import nbviz
-from nbviz.adapters import registry
+from nbviz.envs import registry
 from nbviz.readers.registry import READERS
 
 ROOT = Path(__file__).parents[2]

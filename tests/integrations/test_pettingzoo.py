@@ -123,7 +123,7 @@ def test_the_returns_of_the_team_and_each_agent_are_pettingzoos_and_evaluations_
     assert internal(history).env_check.same
     for replay in (nbviz.replay(run), nbviz.replay(tmp_path, env=make)):
         episode = replay.episodes[0]
-        assert internal(episode).clip.frames == len(episode) + 1
+        assert episode.clip.frames == len(episode) + 1
     assert run.figure.axes
 
 
@@ -132,7 +132,7 @@ def test_a_play_has_each_agents_actions_and_rewards_and_whose_turn_it_is():
     [episode] = nbviz.play(policies, tictactoe_v3.env()).episodes
     moves = [("player_1", 0), ("player_2", 8), ("player_1", 1), ("player_2", 7), ("player_1", 2)]
     assert episode.actions.tolist() == [dict([move]) for move in moves]
-    infos = internal(episode).infos
+    infos = episode.info_columns
     assert np.flatnonzero(infos["turn/player_2"] == 1).tolist() == [1, 3]
     assert (infos["reward/player_1"][-1], infos["reward/player_2"][-1]) == (1, -1)
     assert episode.terminated
@@ -273,7 +273,7 @@ def test_an_env_whose_simulator_holds_the_render_mode_replays():
     with nbviz.Run(evaluator=evaluator, show=False) as run:
         env = pettingzoo.make("parallel", "sisl/pursuit", max_cycles=2, n_pursuers=2)
         play_parallel(run.watch(env), lambda observation: 1, 0)
-    assert internal(nbviz.replay(run).episodes[0]).clip.frames == 3
+    assert nbviz.replay(run).episodes[0].clip.frames == 3
     assert env.unwrapped.env.render_mode is None
 
 

@@ -87,7 +87,7 @@ def test_a_collector_gives_torchrls_own_returns_and_evaluations_replay(kind):
         assert run.history.evaluations.return_mean.tolist() == [expected] * 3
     if kind in ("single", "parallel", "skipping"):
         episode = nbviz.replay(run).episodes[0]
-        assert internal(episode).clip.frames == len(episode) + 1
+        assert episode.clip.frames == len(episode) + 1
 
 
 def test_episodes_that_the_collector_cuts_off_are_counted():
@@ -150,7 +150,7 @@ def test_an_evaluation_has_the_trainings_statistics_and_replays_after_they_move(
         frozen = cartpole(norm.frozen_copy())
         assert seen[0].tolist() == pytest.approx(frozen.reset(seed=0)["observation"].tolist())
         env.rollout(30, break_when_any_done=False)
-    assert all(internal(one).clip for one in internal(nbviz.replay(run)).embedded.values())
+    assert all(one.clip for one in internal(nbviz.replay(run)).embedded.values())
 
 
 def test_the_exploration_mode_is_the_one_asked_for_and_values_are_kept():
@@ -160,12 +160,12 @@ def test_the_exploration_mode_is_the_one_asked_for_and_values_are_kept():
     with rl.set_exploration_type(rl.ExplorationType.RANDOM):
         [greedy] = nbviz.play(policy, env, seed=0).episodes
         assert rl.exploration_type() is rl.ExplorationType.RANDOM
-    q_values = internal(greedy).reasons["q_values"]
+    q_values = greedy.reasons["q_values"]
     first = actor(env.reset(seed=0))["action_value"]
     assert q_values[0].tolist() == pytest.approx(first.tolist())
     assert greedy.actions.tolist() == q_values.argmax(1).tolist()
     sampled = nbviz.play(policy, env, seed=0, episodes=3, deterministic=False).episodes
-    assert any((e.actions != internal(e).reasons["q_values"].argmax(1)).any() for e in sampled)
+    assert any((e.actions != e.reasons["q_values"].argmax(1)).any() for e in sampled)
 
 
 def test_a_policy_reads_the_keys_that_transforms_write_and_keeps_its_recurrent_state():
@@ -177,7 +177,7 @@ def test_a_policy_reads_the_keys_that_transforms_write_and_keeps_its_recurrent_s
     [episode] = nbviz.play(policy, env, seed=3).episodes
     with torch.no_grad():
         expected = env.rollout(500, policy, auto_reset=False, tensordict=env.reset(seed=3))
-    assert np.allclose(internal(episode).reasons["q_values"], expected["action_value"], atol=1e-6)
+    assert np.allclose(episode.reasons["q_values"], expected["action_value"], atol=1e-6)
 
 
 def test_a_module_plays_on_a_gymnasium_env_and_a_plain_network_on_torchrls():
@@ -286,7 +286,7 @@ def test_frames_that_are_stacked_are_evaluated_before_the_env_has_been_reset(siz
         data = collect(run.watch(env), actor, 80)
     assert run.history.episodes.episode_return.tolist() == own_returns(data) != []
     assert run.history.evaluations.return_mean.tolist() == [greedy_return(make(0), actor, 0)] * 2
-    assert internal(nbviz.replay(run).episodes[0]).clip
+    assert nbviz.replay(run).episodes[0].clip
 
 
 def test_a_pettingzoo_env_inside_gives_the_teams_return_and_replays():
@@ -297,7 +297,7 @@ def test_a_pettingzoo_env_inside_gives_the_teams_return_and_replays():
         data = collect(run.watch(env), policy, 6)
     expected = data["next", "agent", "reward"].reshape(2, -1).sum(1).tolist()
     assert run.history.episodes.episode_return.tolist() == pytest.approx(expected)
-    assert internal(nbviz.replay(run).episodes[0]).clip.frames == 4
+    assert nbviz.replay(run).episodes[0].clip.frames == 4
 
 
 def test_rollouts_that_keep_cutting_episodes_short_are_told():

@@ -68,7 +68,7 @@ def test_an_interrupted_play_returns_what_was_played():
 
     replay = nbviz.play(policy, Stamp(5), seed=0, episodes=3)
     assert [(len(e), e.terminated) for e in replay.episodes] == [(5, True), (2, False)]
-    assert [read_stamp(f) for f in clips.pictures(internal(replay.episodes[1]).clip)][-1] == (2, 2)
+    assert [read_stamp(f) for f in clips.pictures(replay.episodes[1].clip)][-1] == (2, 2)
     assert page_data(replay)["notes"] == ["The play was interrupted."]
 
 
@@ -93,7 +93,7 @@ def test_a_render_that_fails_keeps_the_episode_and_the_frames_before_it():
 @pytest.mark.parametrize("shape", [(1, 1, 3), (301, 403, 3), (7, 5), (2, 999, 4)])
 def test_any_size_of_frame_is_filmed(shape):
     env = Countdown(render_mode="rgb_array", picture=np.full(shape, 255, np.uint8))
-    frames = list(clips.pictures(internal(nbviz.play(lambda _: 0, env).episodes[0]).clip))
+    frames = list(clips.pictures(nbviz.play(lambda _: 0, env).episodes[0].clip))
     assert len(frames) == 4
     assert min(frame.min() for frame in frames) > 250
 

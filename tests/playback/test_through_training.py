@@ -18,9 +18,7 @@ from nbviz.playback import selection
 
 
 def last_stamps(replay):
-    return [
-        read_stamp(list(clips.pictures(internal(episode).clip))[-1]) for episode in replay.episodes
-    ]
+    return [read_stamp(list(clips.pictures(episode.clip))[-1]) for episode in replay.episodes]
 
 
 def shown_steps(replay):
@@ -124,7 +122,7 @@ def long_run(env, steps):
 
 def test_a_long_episode_renders_a_planned_number_of_frames_up_to_its_end():
     run, before = long_run(Stamp(12_001), 20_000), Stamp.renders
-    clip = internal(nbviz.replay(run, frame_size=40).episodes[0]).clip
+    clip = nbviz.replay(run, frame_size=40).episodes[0].clip
     assert (clip.stride, clip.frames, clip.width) == (5, 2_402, 40)
     assert Stamp.renders - before < 2_500
     steps = [read_stamp(frame)[0] for frame in clips.pictures(clip)]
@@ -138,7 +136,7 @@ def test_a_long_episode_of_busy_frames_is_planned_to_fit():
 
     replay = nbviz.replay(long_run(Busy(1_500), 2_000))
     clip = page_data(replay)["episodes"]["0/0"]["clip"]
-    assert 500_000 < len(internal(replay.episodes[0]).clip.video) < 1_500_000
+    assert 500_000 < len(replay.episodes[0].clip.video) < 1_500_000
     assert (clip["frames"] - 1) * clip["stride"] >= 1_500
     assert page_data(replay)["notes"] == []
 
@@ -160,8 +158,8 @@ def test_frames_are_rendered_on_demand_and_once():
 
 def test_another_env_is_not_served_from_the_cache():
     run = trained()
-    assert internal(nbviz.replay(run, at=0).episodes[0]).clip.video
-    assert internal(nbviz.replay(run, Stamp(render_mode="ansi"), at=0).episodes[0]).clip.texts
+    assert nbviz.replay(run, at=0).episodes[0].clip.video
+    assert nbviz.replay(run, Stamp(render_mode="ansi"), at=0).episodes[0].clip.texts
 
 
 def test_rendering_leaves_the_random_state_alone():
@@ -217,7 +215,7 @@ def test_an_env_with_no_render_mode_is_made_again_and_repeats(name, tmp_path):
         pass
     for source in (run, tmp_path):
         [episode] = nbviz.replay(source).episodes
-        assert internal(episode).clip.frames == len(episode) + 1
+        assert episode.clip.frames == len(episode) + 1
     assert env.render_mode is None
 
 

@@ -12,7 +12,6 @@ from support.stamp import Stamp, cycling, page_data
 from torch import nn
 
 import nbviz
-from nbviz.core.internal import internal
 from nbviz.display import clips
 
 SIDE = 40
@@ -37,7 +36,7 @@ class Fading(gym.Env):
 
 
 def views_of(replay):
-    return internal(replay.episodes[0]).views
+    return replay.episodes[0].views
 
 
 def frames_of(replay, title):
@@ -66,7 +65,7 @@ def evaluated(policy, env, **options):
 def test_an_env_that_renders_nothing_is_filmed_through_its_observations(shape):
     run = evaluated(lambda _: 0, Fading(shape))
     for replay in (nbviz.play(lambda _: 0, Fading(shape)), nbviz.replay(run)):
-        frames = clips.pictures(internal(replay.episodes[0]).clip)
+        frames = clips.pictures(replay.episodes[0].clip)
         assert [quarters(frame) for frame in frames] == [[t] * 4 for t in range(1, 7)]
 
 

@@ -50,7 +50,7 @@ def watched(env, evaluations=3, after_each=lambda clips: None):
     rows = [0]
     evaluator = nbviz.Evaluator(lambda _: rows[0], env, episodes=2)
     with nbviz.Run([nbviz.plot.Loss()], evaluator=evaluator, output=ipywidgets.Output()) as run:
-        clips = internal(internal(run).context).clips
+        clips = internal(run).context.clips
         for rows[0] in range(1, evaluations):
             after_each(clips)
             run.advance(10)
@@ -64,7 +64,7 @@ def last_shade(clip):
 
 
 def last_info(episode, name):
-    return internal(episode).infos[name][-1]
+    return episode.info_columns[name][-1]
 
 
 def test_each_evaluation_gets_its_own_clip_newest_first_and_replay_reuses_them():
@@ -74,7 +74,7 @@ def test_each_evaluation_gets_its_own_clip_newest_first_and_replay_reuses_them()
     }
     assert clips.caption(4) == "Episode 1 of 2 · return 12"
     episodes = nbviz.replay(run).episodes
-    assert [internal(each).clip for each in episodes] == [clips.ready()[i] for i in range(5)]
+    assert [each.clip for each in episodes] == [clips.ready()[i] for i in range(5)]
     times = [last_info(each, "at") for each in episodes[1:]]
     assert times == sorted(times, reverse=True)
     worker = psutil.Process(int(last_info(episodes[0], "pid")))
@@ -85,13 +85,13 @@ def test_each_evaluation_gets_its_own_clip_newest_first_and_replay_reuses_them()
 def test_a_widgets_click_renders_in_the_worker_and_never_seeds_this_process(monkeypatch):
     evaluator = nbviz.Evaluator(lambda _: 2, painter(), episodes=2)
     with nbviz.Run(evaluator=evaluator, show=False) as run:
-        assert internal(internal(run).context).clips is None
+        assert internal(run).context.clips is None
     replay = nbviz.replay(run)
     replay.widget()
     monkeypatch.setattr(random, "setstate", None)
     episode = internal(replay).render(nbviz.playback.data.EpisodeKey(0, 1), lambda _: None)
     assert last_info(episode, "pid") != os.getpid()
-    assert last_shade(internal(episode).clip) == 2
+    assert last_shade(episode.clip) == 2
 
 
 def test_a_crash_of_the_worker_costs_one_clip():
@@ -101,7 +101,7 @@ def test_a_crash_of_the_worker_costs_one_clip():
     run, clips = watched(env, after_each=lambda c: c.wait(PATIENCE) and failures.append(c.failure))
     assert sorted(clips.ready()) == [0, 2]
     assert failures == [None, "The process that renders episodes ended unexpectedly."]
-    assert [last_shade(internal(each).clip) for each in nbviz.replay(run).episodes] == [0, 1, 2]
+    assert [last_shade(each.clip) for each in nbviz.replay(run).episodes] == [0, 1, 2]
 
 
 def test_an_env_that_is_connected_to_a_simulator_is_rendered_on_demand():
@@ -131,7 +131,7 @@ with open("imports", "a") as file:
     file.write("x")
 evaluator = nbviz.Evaluator(lambda _: 0, "CartPole-v1", episodes=1)
 with nbviz.Run([nbviz.plot.Loss()], evaluator=evaluator, output=ipywidgets.Output()) as run:
-    internal(internal(run).context).clips.wait(150)
+    internal(run).context.clips.wait(150)
 if not (fork := os.fork()):
     time.sleep(200)
 print("fork", fork, flush=True)

@@ -14,8 +14,8 @@ from support.figures import bar_heights, curves, titles, words
 
 import nbviz
 from nbviz import plot
-from nbviz.adapters.frames import to_rgb
 from nbviz.display import ansi
+from nbviz.envs.frames import to_rgb
 
 pytestmark = pytest.mark.filterwarnings("error:The subplot")
 

@@ -39,8 +39,7 @@ def wait_for(condition):
 
 
 def fields(episode):
-    data = vars(internal(episode))
-    return vars(episode) | {"_internal": data | {"views": vars(data["views"])}}
+    return vars(episode) | {"views": vars(episode.views)}
 
 
 def test_a_folder_loads_as_the_history_that_was_in_memory(tmp_path):
@@ -107,9 +106,9 @@ def test_filmed_episodes_are_stored_with_their_frames(tmp_path, env):
     stored, played = (
         internal(h).played[0].episodes[1] for h in (nbviz.load(tmp_path), run.history)
     )
-    assert vars(internal(stored).clip) == vars(internal(played).clip)
-    assert internal(stored).clip.frames == len(stored) + 1
-    np.testing.assert_equal(internal(stored).infos, internal(played).infos)
+    assert vars(stored.clip) == vars(played.clip)
+    assert stored.clip.frames == len(stored) + 1
+    np.testing.assert_equal(stored.info_columns, played.info_columns)
 
 
 def test_rows_reach_the_disk_while_the_loop_does_something_else(tmp_path):

@@ -213,7 +213,7 @@ def test_evaluations_on_disk_leave_memory_and_outlive_their_folder(tmp_path):
 @pytest.mark.parametrize("vector", [False, True])
 def test_a_long_episode_keeps_a_fair_and_bounded_sample_of_its_actions(vector, monkeypatch):
     for module in ("sample", "watch", "counting"):
-        monkeypatch.setattr(f"nbviz.loops.{module}.MOST", 500)
+        monkeypatch.setattr(f"nbviz.run.{module}.MOST", 500)
     env = gym.vector.SyncVectorEnv([lambda: Countdown([6100])]) if vector else Countdown([6100])
     with nbviz.Run([nbviz.plot.Actions()], show=False) as run:
         env = run.watch(env)
@@ -221,7 +221,7 @@ def test_a_long_episode_keeps_a_fair_and_bounded_sample_of_its_actions(vector, m
         for step in range(6100):  # They take turns for 4,000 steps, and then stay at 0.
             action = int(step < 4000 and step % 2)
             env.step(np.array([action]) if vector else action)
-    [kept] = internal(internal(run).train).recent_actions
+    [kept] = internal(run).train.recent_actions
     assert 200 < len(kept) <= 500
     assert np.mean(kept) == pytest.approx(2000 / 6100, abs=0.08)
     assert run.history.episodes.length.tolist() == [6100]

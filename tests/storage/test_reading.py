@@ -46,15 +46,15 @@ def test_a_folder_of_version_1_opens():
     assert history.evaluations.return_mean.tolist() == [-3, -3, -300, -300]
     first, filmed = internal(history).played[0].episodes[1], internal(history).played[3].episodes[0]
     assert (first.seed, first.actions.tolist(), first.truncated) == (1, [0, 0, 0], True)
-    assert internal(first).observations.ravel().tolist() == [36, 24, 12, 0]
-    assert internal(first).reasons["q_values"].shape == (3, 4)
-    assert (internal(filmed).clip.frames, internal(filmed).clip.video[4:8]) == (4, b"ftyp")
+    assert first.observation_rows.ravel().tolist() == [36, 24, 12, 0]
+    assert first.reasons["q_values"].shape == (3, 4)
+    assert (filmed.clip.frames, filmed.clip.video[4:8]) == (4, b"ftyp")
 
 
 def test_a_folder_of_version_1_replays(folder):
     shown = nbviz.replay(folder, at=[0, 30])
     assert {episode.episode_return for episode in shown.episodes} == {-3, -300}
-    assert all(internal(episode).clip.frames == 4 for episode in shown.episodes)
+    assert all(episode.clip.frames == 4 for episode in shown.episodes)
 
 
 def test_a_folder_of_version_1_resumes(folder):

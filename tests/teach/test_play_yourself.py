@@ -3,7 +3,6 @@ import pytest
 from support.envs import Countdown
 
 from nbviz import teach
-from nbviz.core.internal import internal
 
 UP, RIGHT, DOWN = 0, 1, 2
 
@@ -24,7 +23,7 @@ def test_an_attempt_has_the_env_s_rewards_and_a_frame_for_each_state():
         game.step(action)
     (mine,) = game.replay().episodes
     assert (mine.rewards.tolist(), mine.terminated) == ([-100] + [-1] * 13, True)
-    assert internal(mine).clip.frames == 15
+    assert mine.clip.frames == 15
     assert "the episode has ended" in status(game)
     assert buttons(game)["up [↑]"].disabled
 
@@ -34,11 +33,7 @@ def test_the_agent_starts_where_the_student_did():
     game.step(1)
     mine, theirs = game.replay().episodes
     start = gym.make("CartPole-v1").reset(seed=3)[0].tolist()
-    assert (
-        internal(mine).observations[0].tolist()
-        == internal(theirs).observations[0].tolist()
-        == start
-    )
+    assert mine.observation_rows[0].tolist() == theirs.observation_rows[0].tolist() == start
     assert (mine.actions.tolist(), mine.truncated, theirs.actions.tolist()) == ([1], True, [0] * 5)
     assert game.replay(lambda _: 1).episodes[1].actions.tolist() == [1] * 5
 

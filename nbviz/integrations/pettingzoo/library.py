@@ -6,8 +6,8 @@ from typing import Any
 
 from pettingzoo import AECEnv, ParallelEnv
 
-from nbviz.adapters.protocols import Library
-from nbviz.adapters.views import View
+from nbviz.envs.library import Library
+from nbviz.envs.views import View
 from nbviz.integrations.pettingzoo import watching
 from nbviz.integrations.pettingzoo.policy import TeamPolicy
 from nbviz.integrations.pettingzoo.views import ParallelView, TeamView, TurnView

@@ -10,12 +10,12 @@ import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 
-from nbviz.adapters import policies
-from nbviz.adapters.isolation import is_module
-from nbviz.adapters.registry import library_of
 from nbviz.core.episode import Decision
 from nbviz.core.numbers import to_numpy
+from nbviz.envs.registry import library_of
 from nbviz.integrations.pettingzoo.views import TeamView
+from nbviz.policies.adapters import AgentPolicy, as_decision, as_policy, reset_policy
+from nbviz.policies.isolation import is_module
 
 _MASK_NAMES = ("action_mask", "action_masks", "mask")
 
@@ -31,7 +31,7 @@ class TeamPolicy:
 
     def reset(self) -> None:
         for player in self._players.values():
-            policies.reset(player.policy)
+            reset_policy(player.policy)
 
     def __call__(self, observations: Mapping[Hashable, Any]) -> dict[Hashable, Any]:
         infos = self._view.infos
@@ -78,9 +78,9 @@ class _Player:
         self._seat = _Seat(
             space["observation"] if self._unpacks else space, env.action_space(agent)
         )
-        self.policy = policies.as_policy(policy, self._seat, deterministic=deterministic)
+        self.policy = as_policy(policy, self._seat, deterministic=deterministic)
         self._call: Callable[..., Any] = self.policy
-        if isinstance(self.policy, policies.AgentPolicy):
+        if isinstance(self.policy, AgentPolicy):
             self._call = policy.act
         self._wanted = _further_parameters(self._call)
 
@@ -93,7 +93,7 @@ class _Player:
             **{name: known[name] for name in self._wanted},
         )
         space = self._seat.action_space
-        decision = policies.as_decision(answer, space)
+        decision = as_decision(answer, space)
         if mask is None or not isinstance(space, spaces.Discrete):
             return decision.action
         return _best_allowed(decision, to_numpy(mask).astype(bool).ravel(), int(space.start))

@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 
 from gymnasium import spaces
 
-from nbviz.adapters.observations import Partial
-from nbviz.adapters.views import UnknownSpace, View, layers
 from nbviz.core.numbers import to_scalar
+from nbviz.envs.observations import Partial
+from nbviz.envs.views import UnknownSpace, View, layers
 
 
 class Move(NamedTuple):

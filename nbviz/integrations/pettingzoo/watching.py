@@ -9,19 +9,19 @@ from typing import Any
 from pettingzoo import AECEnv, ParallelEnv
 from pettingzoo.utils import BaseParallelWrapper, BaseWrapper
 
-from nbviz.adapters.envs import Transparent
-from nbviz.adapters.traits import traits_of
-from nbviz.adapters.views import layers, view_of
 from nbviz.core import checks
 from nbviz.core.info import InfoTally
 from nbviz.core.numbers import to_scalar
+from nbviz.envs.api import Transparent
+from nbviz.envs.traits import traits_of
+from nbviz.envs.views import layers, view_of
+from nbviz.evaluation.env_check import EnvChecker
 from nbviz.integrations.pettingzoo import views
 from nbviz.integrations.pettingzoo.views import Move, TeamView
-from nbviz.loops.counting import Ended
-from nbviz.loops.env_check import EnvChecker
-from nbviz.loops.reporter import Reporter
-from nbviz.loops.rollout import ReturnReader, read_return
-from nbviz.loops.watch_views import callers
+from nbviz.rollout.returns import ReturnReader, read_return
+from nbviz.run.counting import Ended
+from nbviz.run.reporter import Reporter
+from nbviz.run.watch_views import callers
 
 _ONLY_COPIES = (
     "The watched env was copied, as SuperSuit's concat_vec_envs does, and never stepped itself. "

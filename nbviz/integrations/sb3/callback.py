@@ -11,15 +11,15 @@ from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 from stable_baselines3.common.vec_env import VecEnv
 
-from nbviz.adapters.env_adapters import all_layers
-from nbviz.adapters.envs import Transparent
 from nbviz.core import checks
 from nbviz.core.internal import internal
+from nbviz.envs.adapters import all_layers
+from nbviz.envs.api import Transparent
 from nbviz.integrations.sb3.episodes import VecEpisodes, VecStretch
 from nbviz.integrations.sb3.logger import RunOutput
 from nbviz.integrations.sb3.settings import settings_of
-from nbviz.loops.reporter import Reporter
-from nbviz.loops.run import Run
+from nbviz.run.reporter import Reporter
+from nbviz.run.run import Run
 
 _episodes: WeakKeyDictionary[Reporter, VecEpisodes] = WeakKeyDictionary()
 """An episode may span two ``learn`` calls, each with a callback of its own."""
@@ -77,7 +77,7 @@ class SB3Callback(BaseCallback):
         # At total_steps the rollout is completed and learned from, as in a plain learn().
         self._enough = train.total_steps is not None and train.step >= train.total_steps
         # An off-policy model's rollouts are a step or so long, which is no iteration to a user.
-        if self._on_policy and not self._enough and not internal(self._run.context).stopped:
+        if self._on_policy and not self._enough and not self._run.context.stopped:
             self._in_iteration = True
             self._run.begin_iteration()
 
@@ -97,7 +97,7 @@ class SB3Callback(BaseCallback):
             run.report(steps, ended)
         else:
             run.advance(steps)
-        return not (self._enough or internal(run.context).stopped)
+        return not (self._enough or run.context.stopped)
 
     def _on_rollout_end(self) -> None:
         if "new_obs" not in self.locals:

@@ -10,9 +10,9 @@ import gymnasium as gym
 from stable_baselines3.common import vec_env
 from stable_baselines3.common.vec_env import VecEnv
 
-from nbviz.adapters import workers
-from nbviz.adapters.protocols import Env, EnvCopier
-from nbviz.adapters.snapshot import Snapshot
+from nbviz.envs import workers
+from nbviz.envs.library import Env, EnvCopier
+from nbviz.envs.snapshot import Snapshot
 
 T = TypeVar("T")
 

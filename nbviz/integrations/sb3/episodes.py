@@ -10,15 +10,15 @@ from stable_baselines3.common import vec_env
 from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import VecEnv
 
-from nbviz.adapters import batches
-from nbviz.adapters.env_adapters import adapter_for
-from nbviz.adapters.traits import traits_of
 from nbviz.core.events import Need
 from nbviz.core.info import InfoRules
+from nbviz.envs import batches
+from nbviz.envs.adapters import adapter_for
+from nbviz.envs.traits import traits_of
+from nbviz.evaluation.env_check import EnvChecker
 from nbviz.integrations.sb3 import envs
 from nbviz.integrations.sb3.observations import Preprocessor
-from nbviz.loops.counting import Ended, EpisodeCounter, GameTracker
-from nbviz.loops.env_check import EnvChecker
+from nbviz.run.counting import Ended, EpisodeCounter, GameTracker
 
 
 class VecEpisodes:

@@ -11,10 +11,10 @@ import torch
 from stable_baselines3.common.preprocessing import is_image_space, maybe_transpose
 from stable_baselines3.common.vec_env import VecFrameStack, VecNormalize
 
-from nbviz.adapters import batches
-from nbviz.adapters.inspection import Inspector, parts, rebuilt
+from nbviz.envs import batches
 from nbviz.integrations.sb3 import envs
 from nbviz.integrations.sb3.observations import Preprocessor
+from nbviz.policies.inspection import Inspector, parts, rebuilt
 
 
 class SB3Inspector(Inspector):

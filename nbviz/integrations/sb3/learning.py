@@ -8,7 +8,7 @@ from stable_baselines3.common.callbacks import BaseCallback
 
 from nbviz.core.internal import internal
 from nbviz.integrations.sb3.callback import SB3Callback, expect_reset
-from nbviz.loops.run import Run
+from nbviz.run.run import Run
 
 
 class _Refill(BaseCallback):

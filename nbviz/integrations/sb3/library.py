@@ -11,7 +11,8 @@ from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import VecEnv
 
-from nbviz.adapters.protocols import CheckpointStore, Env, EnvAdapter, Library, Policy, Score
+from nbviz.core.protocols import CheckpointStore, Policy
+from nbviz.envs.library import Env, EnvAdapter, Library, Score
 from nbviz.integrations.sb3 import envs
 from nbviz.integrations.sb3.learning import learn
 from nbviz.integrations.sb3.policy import SB3Policy

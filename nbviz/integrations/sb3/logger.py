@@ -15,8 +15,8 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from nbviz.core import checks
 from nbviz.core.internal import internal
 from nbviz.core.numbers import to_numpy
-from nbviz.loops.counting import Ended
-from nbviz.loops.reporter import Reporter
+from nbviz.run.counting import Ended
+from nbviz.run.reporter import Reporter
 
 _EXPLORATION = "rollout/exploration_rate"
 _EVERY_UPDATE = ("train/learning_rate", "train/clip_range", "train/clip_range_vf")

@@ -12,9 +12,9 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.preprocessing import is_image_space
 from stable_baselines3.common.vec_env import VecEnv
 
-from nbviz.adapters import batches
-from nbviz.adapters.envs import spaces_of
 from nbviz.core import checks
+from nbviz.envs import batches
+from nbviz.envs.api import spaces_of
 from nbviz.integrations.sb3 import envs
 
 

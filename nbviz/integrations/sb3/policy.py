@@ -14,9 +14,9 @@ from stable_baselines3.common.distributions import CategoricalDistribution, Diag
 from stable_baselines3.common.policies import ActorCriticPolicy, ContinuousCritic
 from stable_baselines3.common.vec_env import unwrap_vec_normalize
 
-from nbviz.adapters import batches
 from nbviz.core.episode import Decision
 from nbviz.core.numbers import to_numpy
+from nbviz.envs import batches
 from nbviz.integrations.sb3.inspector import SB3Inspector
 from nbviz.integrations.sb3.observations import preprocessor_for, source_of_wrappers
 

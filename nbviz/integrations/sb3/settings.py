@@ -7,8 +7,8 @@ from typing import Any
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.type_aliases import TrainFreq
 
-from nbviz.adapters.settings import argument_names, env_settings
 from nbviz.core.config import Config
+from nbviz.policies.settings import argument_names, env_settings
 
 _LEFT_OUT = {"policy", "env", "verbose", "device", "tensorboard_log", "stats_window_size"}
 

@@ -17,9 +17,9 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.save_util import load_from_zip_file
 from stable_baselines3.common.vec_env import VecNormalize
 
-from nbviz.adapters.module_store import misfit
 from nbviz.core import checks
 from nbviz.integrations.sb3 import envs
+from nbviz.policies.module_store import misfit
 
 _MEMBER = "nbviz-normalize.npz"
 _COUNTERS = (

@@ -17,8 +17,8 @@ from nbviz.core.history import HistoryData
 from nbviz.core.internal import internal
 from nbviz.core.problems import LogError
 from nbviz.integrations.tensorboard.tags import EpisodePairer, quantity
-from nbviz.loops.run import Run
 from nbviz.readers.loading import load
+from nbviz.run.run import Run
 from nbviz.storage import is_run_folder
 
 _MOST_WRITERS = 1_024
@@ -56,7 +56,7 @@ class FolderRun:
     def add(self, values: dict[str, float], step: int | None) -> None:
         """With no step, they go to the latest one; where none was ever given, the calls count."""
         with self.lock:
-            watched = internal(self._state.train).env is not None
+            watched = self._state.train.env is not None
             self._has_steps |= step is not None or watched
             for tag, value in values.items():
                 at = self._step_for(tag) if step is None else step
@@ -69,7 +69,7 @@ class FolderRun:
     def flush(self) -> None:
         with self.lock:
             self._pairer.flush()
-            if write := internal(self._state.context).storage.flush:
+            if write := self._state.context.storage.flush:
                 write()
 
     def _step_for(self, tag: str) -> int:

@@ -13,12 +13,12 @@ from typing import Any, Self
 from nbviz.core import checks
 from nbviz.core.events import Callback
 from nbviz.core.internal import Public, internal
+from nbviz.dashboard.callback_list import as_callbacks
+from nbviz.evaluation.evaluator import Evaluator
 from nbviz.integrations.tensorboard.tags import quantity
 from nbviz.integrations.tensorboard.writer_state import WriterState, whole
-from nbviz.loops.callback_list import as_callbacks
-from nbviz.loops.evaluator import Evaluator
-from nbviz.loops.run import Run
 from nbviz.readers.text_settings import settings_in
+from nbviz.run.run import Run
 
 
 def _for_tensorboard(name: str) -> Callable[..., None]:

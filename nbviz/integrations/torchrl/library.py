@@ -8,10 +8,11 @@ from typing import Any
 
 from tensordict.nn import TensorDictModuleBase
 
-from nbviz.adapters.module_store import ModuleStore
-from nbviz.adapters.protocols import CheckpointStore, Library, Policy
-from nbviz.adapters.views import View
+from nbviz.core.protocols import CheckpointStore, Policy
+from nbviz.envs.library import Library
+from nbviz.envs.views import View
 from nbviz.integrations.torchrl.policy import OnGymnasium
+from nbviz.policies.module_store import ModuleStore
 
 
 class _TorchRL(Library):

@@ -12,8 +12,8 @@ import torch
 from numpy.typing import NDArray
 from torchrl.envs import Compose, ParallelEnv, SerialEnv, Transform, TransformedEnv
 
-from nbviz.adapters.registry import library_of
 from nbviz.core.numbers import to_numpy
+from nbviz.envs.registry import library_of
 
 BATCHED = (SerialEnv, ParallelEnv)
 

@@ -11,9 +11,9 @@ from gymnasium import spaces
 from tensordict import TensorDict
 from tensordict.nn import InteractionType, set_interaction_type
 
-from nbviz.adapters.envs import spaces_of
 from nbviz.core.episode import Decision
 from nbviz.core.numbers import to_numpy
+from nbviz.envs.api import spaces_of
 
 
 def run_module(module: Callable[[Any], Any], data: Any, *, deterministic: bool) -> Any:

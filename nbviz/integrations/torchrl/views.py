@@ -16,17 +16,17 @@ from tensordict.nn import TensorDictModuleBase
 from torchrl import data as specs
 from torchrl.envs import Compose, TransformedEnv, step_mdp
 
-from nbviz.adapters import policies
-from nbviz.adapters.deep_copy import deep_copy
-from nbviz.adapters.describe import describe
-from nbviz.adapters.isolation import isolated
-from nbviz.adapters.protocols import Policy
-from nbviz.adapters.views import UnknownSpace, View
 from nbviz.core import checks
 from nbviz.core.episode import Decision
 from nbviz.core.numbers import to_numpy
+from nbviz.core.protocols import Policy
+from nbviz.core.random_state import isolated
+from nbviz.envs.deep_copy import deep_copy
+from nbviz.envs.describe import describe
+from nbviz.envs.views import UnknownSpace, View
 from nbviz.integrations.torchrl import parts, watching
 from nbviz.integrations.torchrl.policy import explain, run_module
+from nbviz.policies.adapters import as_policy, reset_policy
 
 _LEFT_OUT = {"Tap", "Watch", "VideoRecorder", "TensorDictRecorder", "TrajCounter"}
 
@@ -204,10 +204,10 @@ class _OnView:
             seat: Any = gym.Env()
             seat.observation_space = _box(stated[self._key][(0,) * stated.ndim or ...])
             seat.action_space = view.action_space
-            self._plain = policies.as_policy(policy, seat, deterministic=deterministic)
+            self._plain = as_policy(policy, seat, deterministic=deterministic)
 
     def reset(self) -> None:
-        policies.reset(self._plain)
+        reset_policy(self._plain)
 
     def __call__(self, observation: Any) -> Any:
         view = self._view

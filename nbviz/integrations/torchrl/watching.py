@@ -10,17 +10,17 @@ from typing import Any
 import numpy as np
 from torchrl.envs import Compose, Transform, TransformedEnv
 
-from nbviz.adapters.traits import traits_of
-from nbviz.adapters.views import View, view_of
 from nbviz.core import checks
 from nbviz.core.events import Need
 from nbviz.core.internal import internal
+from nbviz.envs.traits import traits_of
+from nbviz.envs.views import View, view_of
 from nbviz.integrations.torchrl import parts
 from nbviz.integrations.torchrl.parts import Seen, Tap
-from nbviz.loops.counting import Ended, EpisodeCounter
-from nbviz.loops.reporter import Reporter
-from nbviz.loops.rollout import ReturnReader, read_return
-from nbviz.loops.watch_views import callers
+from nbviz.rollout.returns import ReturnReader, read_return
+from nbviz.run.counting import Ended, EpisodeCounter
+from nbviz.run.reporter import Reporter
+from nbviz.run.watch_views import callers
 
 _playing = ContextVar("playing", default=False)
 _ELSEWHERE = (

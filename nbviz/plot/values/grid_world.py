@@ -10,12 +10,12 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
-from nbviz.adapters import envs
-from nbviz.adapters.describe import describe
-from nbviz.adapters.observations import small_values
-from nbviz.adapters.protocols import Env
 from nbviz.core import checks
 from nbviz.core.arrays import Floats
+from nbviz.envs.describe import describe
+from nbviz.envs.library import Env
+from nbviz.envs.observations import small_values
+from nbviz.envs.views import layers
 
 Cell = tuple[int, int]
 Mask = NDArray[np.bool_]
@@ -107,14 +107,14 @@ def _moves(env: Env, given: dict[int, Cell] | list[Cell] | None) -> NDArray[np.i
 def known_moves(env: Env) -> list[Cell] | None:
     """The way of each action, where their names tell it and no wrapper changes them."""
     names = [name.lower() for name in describe(env).action_names or [""]]
-    remapped = any(isinstance(layer, gym.ActionWrapper) for layer in envs.layers(env))
+    remapped = any(isinstance(layer, gym.ActionWrapper) for layer in layers(env))
     return None if remapped or set(names) - set(_COMPASS) else [_COMPASS[name] for name in names]
 
 
 def _observer(env: Env, shape: Cell) -> Callable[[int, int], Any]:
     """The env's own observation of a cell, put through its observation wrappers."""
     space: Any = env.unwrapped.observation_space
-    wrappers = [w for w in envs.layers(env) if isinstance(w, gym.ObservationWrapper)][::-1]
+    wrappers = [w for w in layers(env) if isinstance(w, gym.ObservationWrapper)][::-1]
     misfit = ValueError(
         f"The observations of {env.observation_space} do not fit a grid of shape {shape}. Check "
         "shape, or pass observe=, a function from (row, column) to the observation there."

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from nbviz.adapters.describe import describe
-from nbviz.adapters.observations import SMALL
-from nbviz.adapters.protocols import Env
 from nbviz.core import checks
 from nbviz.core.arrays import Floats
+from nbviz.envs.describe import describe
+from nbviz.envs.library import Env
+from nbviz.envs.observations import SMALL
 
 _SIDE = 24
 _NO_BOUND = 1e6

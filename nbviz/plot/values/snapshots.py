@@ -11,15 +11,15 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
-from nbviz.adapters import policies
-from nbviz.adapters.isolation import inference, seed_globals, stateful
-from nbviz.adapters.protocols import Policy
 from nbviz.core.arrays import Floats
 from nbviz.core.context import AgentContext
 from nbviz.core.episode import Decision
-from nbviz.core.internal import internal
+from nbviz.core.protocols import Policy
+from nbviz.core.random_state import seed_globals
 from nbviz.plot.values.grid_world import GridWorld
 from nbviz.plot.values.plane import Plane
+from nbviz.policies.adapters import AgentPolicy, decide, reset_policy
+from nbviz.policies.isolation import inference, stateful
 
 _TIE = 1e-6
 """Actions whose scores differ by less than this share of the best are tied."""
@@ -63,12 +63,12 @@ class ValueRecorder:
         discrete = isinstance(self._space, spaces.Discrete)
         values = np.full(len(world.observations), np.nan)
         actions = np.zeros((len(values), self._space.n), bool) if discrete else values.copy()
-        with inference(stateful(policy, internal(train).env if train else None)):
+        with inference(stateful(policy, train.env if train else None)):
             seed_globals(0)  # A policy that samples would make the picture flicker.
             for cell, observation in enumerate(world.observations):
                 if ends is None or not ends.flat[cell]:
-                    policies.reset(policy)
-                    decision = policies.decide(policy, copy(observation), self._space)
+                    reset_policy(policy)
+                    decision = decide(policy, copy(observation), self._space)
                     values[cell] = _value(decision)
                     actions[cell] = self._best(decision) if discrete else _first(decision.action)
         actions = actions.reshape(*world.shape, *actions.shape[1:])
@@ -95,7 +95,7 @@ class ValueRecorder:
 
 def has_memory(policy: Policy) -> bool:
     """Whether asking it in mid-episode could disturb it: it has a ``reset`` of its own."""
-    owner = policy.agent if isinstance(policy, policies.AgentPolicy) else policy
+    owner = policy.agent if isinstance(policy, AgentPolicy) else policy
     return callable(getattr(owner, "reset", None))
 
 

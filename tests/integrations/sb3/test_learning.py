@@ -110,7 +110,7 @@ def test_subprocess_envs_give_their_monitors_returns_and_an_evaluation_env():
         venv.close()
     assert len(theirs) > 2
     assert sorted(run.history.episodes["episode_return"]) == sorted(theirs)
-    assert (internal(internal(run.history).played[-1].episodes[0]).observations == 7).all()
+    assert (internal(run.history).played[-1].episodes[0].observation_rows == 7).all()
 
 
 @pytest.mark.parametrize(("restart", "ends"), [(True, [10, 20, 30, 42, 52, 62]), (False, None)])

@@ -1,0 +1,133 @@
+"""An env's id, frame rate and the names of its actions and observations."""
+
+from __future__ import annotations
+
+import json
+from enum import IntEnum
+from typing import Any
+
+import numpy as np
+from gymnasium import Env, Wrapper, spaces
+from gymnasium.vector import VectorEnv
+
+from nbviz.core.config import as_config, holds_secret
+from nbviz.core.envinfo import EnvInfo
+from nbviz.envs.adapters import adapter_for
+from nbviz.envs.api import RECORDING, AnyEnv, spaces_of
+from nbviz.envs.observations import SMALL
+from nbviz.envs.views import View
+
+# Gymnasium's own envs state these in their documentation only.
+_ACTIONS = {
+    "AcrobotEnv": ["torque −1", "no torque", "torque +1"],
+    "BlackjackEnv": ["stick", "hit"],
+    "CartPoleEnv": ["left", "right"],
+    "CliffWalkingEnv": ["up", "right", "down", "left"],
+    "FrozenLakeEnv": ["left", "down", "right", "up"],
+    "LunarLander": ["idle", "left engine", "main engine", "right engine"],
+    "MountainCarEnv": ["left", "coast", "right"],
+    "TaxiEnv": ["south", "north", "east", "west", "pick up", "drop off"],
+}
+_OBSERVATIONS = {
+    "AcrobotEnv": ["cos θ1", "sin θ1", "cos θ2", "sin θ2", "θ1 velocity", "θ2 velocity"],
+    "BlackjackEnv": ["player's sum", "dealer's card", "usable ace"],
+    "CartPoleEnv": ["position", "velocity", "angle", "angular velocity"],
+    "Continuous_MountainCarEnv": ["position", "velocity"],
+    "MountainCarEnv": ["position", "velocity"],
+    "PendulumEnv": ["cos θ", "sin θ", "angular velocity"],
+}
+
+
+def describe(env: Any) -> EnvInfo:
+    """What plots, replays and run folders need to know of an env or vector env."""
+    if not isinstance(env, Env | VectorEnv):
+        singles = adapter_for(env).members
+        if singles and singles[0].action_space == env.action_space:
+            return describe(singles[0])
+        bare: Any = Env()
+        bare.observation_space, bare.action_space = env.observation_space, env.action_space
+        return describe(bare)
+    observation_space, action_space = spaces_of(env)
+    own_observations, _ = spaces_of(env.unwrapped)
+    spec = env.spec
+    kwargs = {k: v for k, v in spec.kwargs.items() if k != "render_mode"} if spec else {}
+    storable = _survives_json(kwargs)
+    if secret := storable and holds_secret(kwargs):  # These go into the run's folder.
+        kwargs = as_config(kwargs)
+    wrappers = spec.additional_wrappers if spec else ()
+    changing = any(wrapper.name not in RECORDING for wrapper in wrappers)
+    bounded = isinstance(action_space, spaces.Box) and action_space.is_bounded()
+    box: Any = action_space
+    known = _OBSERVATIONS.get(_kind(env)) if observation_space is own_observations else None
+    if isinstance(base := env.unwrapped, View) and observation_space is own_observations:
+        observation_space = base.space_of_a_step
+    return EnvInfo(
+        id=spec.id if spec else None,
+        kwargs=kwargs if storable else {},
+        max_episode_steps=spec.max_episode_steps if spec else None,
+        plain=bool(spec) and storable and isinstance(env, Wrapper) and not (changing or secret),
+        render_mode=env.render_mode,
+        fps=float(env.metadata.get("render_fps") or EnvInfo.fps),
+        action_names=_action_names(env, action_space),
+        first_action=int(getattr(action_space, "start", 0)) if _discrete(action_space) else 0,
+        action_range=[float(np.min(box.low)), float(np.max(box.high))] if bounded else None,
+        observation_names=known or _key_names(observation_space),
+    )
+
+
+def _key_names(space: object) -> list[str] | None:
+    """For a small Dict, in the order in which its values are recorded."""
+    if not isinstance(space, spaces.Dict):
+        return None
+    names: list[str] = []
+    for key in sorted(space, key=str):
+        if (shape := space[key].shape) is None:
+            if (inner := _key_names(space[key])) is None:
+                return None
+            names += [f"{key}/{name}" for name in inner]
+        elif (size := int(np.prod(shape))) > SMALL:
+            return None
+        else:
+            names += [str(key)] if size == 1 else [f"{key}[{index}]" for index in range(size)]
+    return names if len(names) <= SMALL else None
+
+
+def _discrete(space: object) -> bool:
+    return isinstance(space, spaces.Discrete)
+
+
+def _action_names(env: AnyEnv, space: Any) -> list[str] | None:
+    if not _discrete(space):
+        return None
+    base = env.unwrapped
+    stated = base.get_action_meanings() if hasattr(base, "get_action_meanings") else None
+    names = stated or _ACTIONS.get(_kind(env)) or _enum_names(base, space)
+    if names and len(names) == space.n and space is spaces_of(base)[1]:
+        return [str(name) for name in names]
+    return [str(action) for action in range(space.start, space.start + space.n)]
+
+
+def _enum_names(base: object, space: Any) -> list[str] | None:
+    """MiniGrid's envs keep an ``IntEnum`` in ``actions``."""
+    kind = getattr(base, "__dict__", {}).get("actions")
+    if not (isinstance(kind, type) and issubclass(kind, IntEnum)):
+        return None
+    names = {int(member): member.name for member in kind}
+    actions = range(space.start, space.start + space.n)
+    return [names[action] for action in actions] if set(names) == set(actions) else None
+
+
+def _kind(env: AnyEnv) -> str:
+    """The name of Gymnasium's class behind this env; empty for anyone else's."""
+    base = env.unwrapped
+    if hasattr(base, "envs"):
+        base = base.envs[0].unwrapped
+    homes = (kind for kind in type(base).__mro__ if kind.__module__.startswith("gymnasium.envs."))
+    return next((kind.__name__.replace("Vector", "") for kind in homes), "")
+
+
+def _survives_json(value: object) -> bool:
+    try:
+        return bool(json.loads(json.dumps(value, allow_nan=False)) == value)
+    except (TypeError, ValueError):
+        return False

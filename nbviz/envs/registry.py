@@ -1,0 +1,37 @@
+"""The libraries that nbviz knows. Each is loaded only when one of its objects turns up."""
+
+from __future__ import annotations
+
+import importlib
+from functools import lru_cache
+
+from nbviz.envs.library import Library
+
+_LIBRARIES = {
+    "stable_baselines3": "nbviz.integrations.sb3.library",
+    "pettingzoo": "nbviz.integrations.pettingzoo.library",
+    "tensordict": "nbviz.integrations.torchrl.library",
+    "torchrl": "nbviz.integrations.torchrl.library",
+}
+"""For a library's package, the module that holds its ``LIBRARY``."""
+_UNKNOWN = Library()
+
+
+def library_of(thing: object) -> Library:
+    """That of the object's class or a base class; else one that knows nothing."""
+    kind: type = type(thing)
+    return _library_for(kind)
+
+
+def packages_of(kind: type) -> list[str]:
+    """Where a class and its base classes come from."""
+    return [base.__module__.partition(".")[0] for base in kind.__mro__]
+
+
+@lru_cache(maxsize=256)
+def _library_for(kind: type) -> Library:
+    for package in packages_of(kind):
+        if package in _LIBRARIES:
+            library: Library = importlib.import_module(_LIBRARIES[package]).LIBRARY
+            return library
+    return _UNKNOWN

@@ -1,0 +1,69 @@
+"""Playing a policy apart from its training."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from nbviz.core import checks
+from nbviz.core.episode import Evaluation
+from nbviz.core.internal import Public
+from nbviz.envs.api import EnvSource
+from nbviz.evaluation.runner import EvaluationOptions, EvaluationRunner
+from nbviz.policies.adapters import check_policy
+from nbviz.rollout.returns import ReturnReader, check_return_reader
+
+
+class Evaluator(Public[EvaluationRunner]):
+    """Scores a policy on the same seeds each time, without changing its training.
+
+    >>> Evaluator(lambda observation: 0, "CartPole-v1", episodes=3).evaluate().lengths
+    array([11, 10,  9])
+
+    Args:
+        policy: A function from observation to action or ``Decision``, a torch module, an agent
+            or a Stable-Baselines3 model.
+        env: An id, a factory, or an env or vector env that training does not use. By default
+            a checked copy of the env that the run watches.
+        every_steps: How often a ``Run`` evaluates, besides at its start and end.
+        episodes: How many to play each time.
+        max_steps: Where to cut an episode off. By default the env's own limit, or 1,000.
+        seed: Of the first episode; the others count up from it.
+        record: Film the episodes as they are played, for an env that does not repeat itself.
+        episode_return: A key of the last ``info``, or a function of it, that gives the return.
+        deterministic: ``False`` makes a Stable-Baselines3 model sample its actions.
+        batched: On a vector env, whether a function or an agent takes the whole batch of
+            observations. By default it does if it fails on a single one.
+    """
+
+    def __init__(
+        self,
+        policy: Any,
+        env: EnvSource | None = None,
+        *,
+        every_steps: int | None = None,
+        episodes: int = 10,
+        max_steps: int | None = None,
+        seed: int = 0,
+        record: bool = False,
+        episode_return: ReturnReader | None = None,
+        deterministic: bool = True,
+        batched: bool | None = None,
+    ) -> None:
+        check_policy(policy)
+        checks.choice("batched", batched, (None, True, False))
+        check_return_reader(episode_return)
+        options = EvaluationOptions(
+            every_steps=checks.optional_count("every_steps", every_steps),
+            episodes=checks.count("episodes", episodes),
+            max_steps=checks.optional_count("max_steps", max_steps),
+            seed=checks.count("seed", seed, least=0),
+            record=record,
+            episode_return=episode_return,
+            deterministic=deterministic,
+            batched=batched,
+        )
+        self._internal = EvaluationRunner(policy, env, options)
+
+    def evaluate(self) -> Evaluation:
+        """Play the episodes now."""
+        return self._internal.evaluate_alone()

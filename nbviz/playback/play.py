@@ -1,0 +1,217 @@
+"""Playing a policy for its own sake."""
+
+from __future__ import annotations
+
+import secrets
+from collections.abc import Iterable, Mapping
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from time import perf_counter
+from typing import Any
+
+from gymnasium.vector import VectorEnv
+
+from nbviz.core import checks
+from nbviz.core.context import AgentContext, PlayState
+from nbviz.core.events import Callback, PlotType
+from nbviz.core.internal import internal
+from nbviz.dashboard.board import Dashboard
+from nbviz.dashboard.callback_list import CallbackList, as_callbacks
+from nbviz.display.cell import running_cell
+from nbviz.display.viewer import Viewer
+from nbviz.display.viewers import choose_viewer
+from nbviz.display.widgets import WidgetViewer
+from nbviz.envs import normalization
+from nbviz.envs.adapters import is_env
+from nbviz.envs.api import EnvSource, check_env
+from nbviz.envs.describe import describe
+from nbviz.envs.games import whole_games
+from nbviz.envs.registry import library_of
+from nbviz.envs.sources import Copier, resolve
+from nbviz.envs.traits import traits_of
+from nbviz.playback.frame_rate import FrameClock
+from nbviz.playback.options import discount, film_options, info_names, named
+from nbviz.playback.play_episode import (
+    CUT_OFF,
+    begin_play,
+    episode_cap,
+    play_episode,
+    skipped_wrappers,
+)
+from nbviz.playback.replay import Replay
+from nbviz.playback.saliency import check_saliency
+from nbviz.plot.defaults import default_plots
+from nbviz.policies.adapters import as_policy, check_policy, own_env
+from nbviz.policies.isolation import inference, is_module, stateful
+
+
+def play(
+    policy: Any,
+    env: EnvSource | None = None,
+    *,
+    callbacks: Iterable[Callback] | None = None,
+    episodes: int = 1,
+    max_steps: int | None = None,
+    seed: int | None = None,
+    fps: float | None = None,
+    output: Any = None,
+    deterministic: bool = True,
+    action_names: Iterable[str] | Mapping[int, str] | None = None,
+    info: Iterable[str] | str | None = None,
+    gamma: float | None = None,
+    views: Iterable[str] | str | None = None,
+    frame_skip: int | None = None,
+    frame_size: int | None = None,
+) -> Replay:
+    """Play episodes, record them, and return their :class:`Replay`.
+
+    >>> len(play(lambda observation: 0, "CartPole-v1", seed=0).episodes[0])
+    11
+
+    When the replay is shown in the same cell, it takes the place of the live picture. An interrupt
+    ends the play, and what was played is still returned.
+
+    Args:
+        policy: A function from observation to action or ``Decision``, a torch module, an agent
+            or a Stable-Baselines3 model.
+        env: An id, a factory or an env. By default, a copy of the agent's own.
+        callbacks: With plots among them, the play is drawn live. Without, it runs at full speed.
+        episodes: How many to play.
+        max_steps: Where to cut an episode off. By default the env's own limit, or 1,000.
+        seed: Of the first episode; the others count up from it. By default a random one.
+        fps: Steps a second. By default the env's frame rate.
+        output: An ``ipywidgets.Output`` to show the live picture in, and then the player.
+        deterministic: ``False`` makes a Stable-Baselines3 model sample its actions.
+        action_names: One for each action of a discrete space, or a dict of some.
+        info: The numeric entries of ``info`` to show, each with a trace.
+        gamma: The discount of the return that predicted values are set against. By default the
+            policy's own.
+        views: What to show beside the frame: ``"observation"``, ``"saliency"`` or both.
+        frame_skip: Keep the frame of only one in so many steps. Traces keep every step.
+        frame_size: The most pixels along a frame's longer side.
+    """
+    check_policy(policy)
+    chosen = as_callbacks(callbacks)
+    episodes = checks.count("episodes", episodes)
+    max_steps = checks.optional_count("max_steps", max_steps)
+    first = secrets.randbelow(2**31) if seed is None else checks.count("seed", seed, least=0)
+    fps = None if fps is None else checks.positive("fps", fps)
+    traced, gamma = info_names(info), discount(gamma)
+    film = replace(film_options(traced, views, frame_skip, frame_size), fps=fps)
+    viewer, interrupted = choose_viewer(True, output), True
+    with ExitStack() as cleanup:
+        with inference():
+            resolved = resolve(_own_env(policy) if env is None else env)
+        cleanup.callback(resolved.close)
+        played = resolved.env
+        if isinstance(played, VectorEnv):
+            raise TypeError("play shows one env, not a vector env. Pass its id or a single env.")
+        context = AgentContext()
+        context.policy = adapted = as_policy(
+            policy, played, given=resolved.given, deterministic=deterministic
+        )
+        if film.saliency:
+            check_saliency(adapted, played)
+        traits, game = traits_of(played), whole_games(played)
+        statistics = normalization.to_use(played, own_env(policy))
+        cleanup.enter_context(normalization.frozen(played, statistics))
+        blank = normalization.is_blank(statistics) and own_env(policy) is None
+        is_model = library_of(policy).is_model(policy)
+        skipped = None if is_model else skipped_wrappers(resolved.given)
+        for problem in filter(
+            None, [traits.problem, skipped, blank and normalization.NO_STATISTICS]
+        ):
+            checks.warn(str(problem))
+        about = named(describe(played), action_names)
+        context.env, context.env_info = (
+            played,
+            replace(about, fps=fps or about.fps),
+        )
+        state = begin_play(context, game, episodes)
+        dashboard = Dashboard(context, chosen, viewer, default_plots)
+        hooks = CallbackList(context, chosen, _LivePlay(dashboard, state, fps, about.fps))
+        cleanup.enter_context(suppress(KeyboardInterrupt))
+        cleanup.enter_context(inference(filter(is_module, stateful(adapted))))
+        cleanup.push(lambda _, error, __: dashboard.end(error))
+        cleanup.callback(hooks.send_to_all, "on_play_end")
+        hooks.send("on_play_begin")
+        state.planned = min(episodes, context.limits.episodes or episodes)
+        cap = episode_cap(context, traits, max_steps)
+        dashboard.begin()
+        for start in range(first, first + state.planned):
+            if context.stopped:
+                break
+            play_episode(
+                hooks,
+                game,
+                adapted,
+                seed=start,
+                cap=cap.steps,
+                film=film,
+            )
+        if cap.cut_off(state.episodes):
+            checks.warn(CUT_OFF)
+        interrupted = False
+    unfinished = len(state.episode) > 0 and state.episode not in state.episodes[-1:]
+    recorded = [*state.episodes, *[state.episode] * unfinished]
+    replay = Replay(recorded, context.env_info, info=traced, gamma=gamma)
+    if interrupted:
+        internal(replay).notes.append("The play was interrupted.")
+    _hand_over(replay, dashboard, viewer)
+    return replay
+
+
+class _LivePlay:
+    """Passes a play's events to its dashboard, at the frame rate where someone is watching."""
+
+    def __init__(
+        self, dashboard: Dashboard, play: PlayState, fps: float | None, own_fps: float
+    ) -> None:
+        self._dashboard, self._play = dashboard, play
+        self._clock, self._fps_was_given = FrameClock(fps or own_fps), fps is not None
+        self.needs, self.guard, self.poll = dashboard.needs, dashboard.guard, dashboard.poll
+
+    def notify(self, event: PlotType) -> None:
+        dashboard, viewer = self._dashboard, self._dashboard.viewer
+        if event is PlotType.PLAY_STEP and not len(self._play.episode):
+            dashboard.begin_episode()
+        else:
+            dashboard.notify(event)
+        if event is PlotType.PLAY_EPISODE:
+            dashboard.end_episode(last=len(self._play.episodes) >= self._play.planned)
+        elif not (viewer.shows_status and (self._fps_was_given or viewer.shows_pictures)):
+            dashboard.poll()
+        elif self._clock.step():
+            start = perf_counter()
+            dashboard.show_now()
+            self._clock.drew(perf_counter() - start)
+
+
+def _hand_over(replay: Replay, dashboard: Dashboard, viewer: Viewer) -> None:
+    """Have the player take the live picture's place: at once in an ``Output``, else when shown."""
+    cell, live = running_cell(), not dashboard.settings.keeps_episodes
+    if isinstance(viewer, WidgetViewer):
+        if replay.episodes:
+            if live:
+                viewer.remove()
+            viewer.add(replay.widget())
+        internal(replay).make_way = lambda: cell is None or cell != running_cell()
+    elif cell is not None and live:
+
+        def make_way() -> bool:
+            if cell == running_cell():
+                viewer.remove()
+            return True
+
+        internal(replay).make_way = make_way
+
+
+def _own_env(policy: Any) -> EnvSource:
+    if getattr(policy, "env", None) is None:
+        raise TypeError('This policy has no env of its own. Write play(policy, "CartPole-v1").')
+    if not is_env(policy.env):
+        check_env(policy.env)
+    try:
+        return Copier(policy.env)
+    except ValueError as error:
+        raise ValueError(f"The agent's env cannot be made again: {error}. Pass env=.") from error

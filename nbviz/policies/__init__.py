@@ -1,0 +1,1 @@
+"""Users' policies and models: asking, copying, saving and looking into them."""

@@ -1,0 +1,1 @@
+"""The one loop that plays episodes, and what records it."""

@@ -1,0 +1,1 @@
+"""One training: its life cycle, and what a loop or a watched env tells it."""

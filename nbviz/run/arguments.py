@@ -1,0 +1,50 @@
+"""Checking what a user hands to a run."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from nbviz.core import checks
+from nbviz.core.numbers import to_scalar
+from nbviz.envs.adapters import all_layers
+from nbviz.envs.api import AnyEnv, Steppable, Transparent, check_env
+from nbviz.envs.sources import resolve
+from nbviz.evaluation.evaluator import Evaluator
+from nbviz.rollout.returns import ReturnReader, check_return_reader
+from nbviz.run.counting import Ended
+
+
+def check_evaluator(evaluator: object) -> None:
+    checks.not_a_class("The evaluator", evaluator)
+    if evaluator is not None and not isinstance(evaluator, Evaluator):
+        raise TypeError(f"evaluator must be a nbviz.Evaluator(policy, env), not {evaluator!r}.")
+
+
+def by_name(values: Any) -> Any:
+    if not hasattr(values, "items"):
+        raise TypeError(f"Values need names: write run.log(loss=...), not {values!r:.40}.")
+    if not all(isinstance(name, str) and name for name in values.keys()):  # noqa: SIM118
+        raise TypeError(f"Each metric's name must be text, but these are {list(values.keys())}.")
+    return values
+
+
+def env_to_watch(env: Steppable, episode_return: ReturnReader | None) -> AnyEnv:
+    """The env without the wrapper of an earlier ``watch``."""
+    check_env(env)
+    check_return_reader(episode_return)
+    inner: AnyEnv = resolve(env).env
+    if any(isinstance(layer, Transparent) for layer in all_layers(inner)):
+        raise ValueError(
+            "A part of this env is watched already, so its steps would count twice. "
+            "Call run.watch once, and use the env that it returns."
+        )
+    return inner
+
+
+def one_episode(episode_return: object, length: object) -> Ended:
+    for name, value in (("episode_return", episode_return), ("length", length)):
+        if math.prod(getattr(value, "shape", ())) != 1 or isinstance(value, list | tuple):
+            raise ValueError(f"{name} holds several values. Call log_episode once an episode.")
+    steps = checks.count("length", to_scalar("length", length), least=0)
+    return Ended(to_scalar("episode_return", episode_return), steps)

@@ -1,0 +1,277 @@
+"""One training, from the inside of the user's loop."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable, Iterator, Mapping
+from os import PathLike
+from types import TracebackType
+from typing import TYPE_CHECKING, Any, Self, TypeVar
+
+from nbviz.core import checks
+from nbviz.core.episode import Evaluation
+from nbviz.core.events import Callback
+from nbviz.core.history import History
+from nbviz.core.info import InfoArgument, InfoRules
+from nbviz.core.internal import Public, internal
+from nbviz.core.numbers import to_scalar
+from nbviz.core.signals import SIGNALS
+from nbviz.core.text import short
+from nbviz.dashboard.callback_list import as_callbacks
+from nbviz.display.viewers import choose_viewer
+from nbviz.envs.api import Steppable
+from nbviz.evaluation.evaluator import Evaluator
+from nbviz.rollout.returns import ReturnReader
+from nbviz.run import arguments, columns, open_runs
+from nbviz.run.baseline import read_baselines
+from nbviz.run.state import RunState
+from nbviz.run.watch_views import watch_any
+from nbviz.run.writer import folder_options
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+EnvT = TypeVar("EnvT", bound="Steppable")
+
+_IDLE_PASSES = 1_000
+_NO_STEPS = (
+    "run.steps() goes round, but no step has been reported, so it may never end. Step the env "
+    "that run.watch returns, as in env = run.watch(env), or call run.advance()."
+)
+
+
+class Run(Public[RunState]):
+    """A context manager around one training. Your loop reports to it, and it does the rest.
+
+    >>> with Run(show=False) as run:
+    ...     for epoch in run.iterations(3):
+    ...         run.log(loss=1 / (epoch + 1))
+    >>> run.history.metrics["step"].tolist()
+    [1, 2, 3]
+
+    Args:
+        callbacks: Plots, logs, savers, limits and your own. The default dashboard appears
+            unless they hold a ``Plot``.
+        evaluator: Evaluates on entering, on its schedule, and at the end.
+        total_steps: The step at which ``iterations`` and ``steps`` end.
+        directory: A folder to keep the run in. With none, nothing is written.
+        resume: Continue the run in ``directory``; or the step to rewind it to first.
+        overwrite: Replace the run in ``directory``.
+        name: Shown in the progress line and in comparisons.
+        config: The settings to keep with the run: a mapping, a namespace or a dataclass.
+        info: Keys or patterns of the env's ``info``, each with ``"last"``, ``"sum"``, ``"mean"``,
+            ``"min"`` or ``"max"``, for the metrics ``episode/<key>`` and ``eval/<key>``. They add
+            to ``is_success``, ``success`` and ``reward_*``. ``{}`` follows none.
+        baseline: Earlier runs to draw behind this one: anything that :func:`compare` takes.
+        show: ``False`` shows nothing.
+        output: An ``ipywidgets.Output`` to show in.
+    """
+
+    def __init__(
+        self,
+        callbacks: Iterable[Callback] | None = None,
+        *,
+        evaluator: Evaluator | None = None,
+        total_steps: int | None = None,
+        directory: str | PathLike[str] | None = None,
+        resume: bool | int = False,
+        overwrite: bool = False,
+        name: str | None = None,
+        config: Any = None,
+        info: InfoArgument = None,
+        baseline: Any = None,
+        show: bool = True,
+        output: Any = None,
+    ) -> None:
+        arguments.check_evaluator(evaluator)
+        self._internal = RunState(
+            as_callbacks(callbacks),
+            choose_viewer(show, output),
+            folder_options(directory, resume, overwrite),
+            runner=internal(evaluator) if evaluator else None,
+            total_steps=checks.optional_count("total_steps", total_steps),
+            name=name,
+            info=InfoRules(info),
+            baselines=read_baselines(baseline),
+        )
+        self._internal.config.add(config)
+
+    @property
+    def history(self) -> History:
+        """The results so far."""
+        return self._internal.context.history
+
+    @property
+    def figure(self) -> Figure:
+        """The dashboard as a matplotlib figure, up to date whether or not it is shown."""
+        return self._internal.dashboard.figure()
+
+    @property
+    def step(self) -> int:
+        """The steps reported so far; where nothing reports steps, the count of ``log`` calls."""
+        return self._internal.train.step
+
+    @property
+    def total_steps(self) -> int | None:
+        """The step at which the run ends, if it has one."""
+        return self._internal.train.total_steps
+
+    @property
+    def stopped(self) -> bool:
+        """Whether the loop should end: ``stop()`` was called, or ``total_steps`` is reached."""
+        state = self._internal
+        state.knows_of_stop, total = state.context.stopped, state.train.total_steps
+        return state.knows_of_stop or (total is not None and state.train.step >= total)
+
+    def stop(self) -> None:
+        """Ask the loop to end."""
+        self._internal.context.stop()
+
+    def watch(self, env: EnvT, *, episode_return: ReturnReader | None = None) -> EnvT:
+        """The env or vector env, wrapped so that it reports its steps and episodes.
+
+        ``episode_return`` is a key of an episode's last ``info``, or a function of that ``info``,
+        for an env that keeps its own score.
+        """
+        if self._internal.has_begun:
+            self._internal.check_open()
+        inner = arguments.env_to_watch(env, episode_return)
+        wrapped: EnvT = watch_any(inner, self._internal, episode_return)
+        return wrapped
+
+    def advance(self, n: int = 1) -> None:
+        """Report ``n`` steps of a simulator that ``watch`` cannot wrap."""
+        steps = n if type(n) is int and n >= 0 else checks.count("n", to_scalar("n", n), least=0)
+        self._internal.count_real_steps()
+        self._internal.advance(steps)
+
+    def log_episode(self, episode_return: Any, length: Any) -> None:
+        """Report one finished episode. This does not advance the step."""
+        self._internal.report(0, [arguments.one_episode(episode_return, length)])
+
+    def log_episodes(self, returns: Any, lengths: Any, steps: Any = None) -> None:
+        """Report many finished episodes, as arrays of any shape. Masked ones are left out.
+
+        ``steps`` are those at which they ended. By default that is ``run.step``; where nothing
+        reports steps, the episodes are taken to follow each other.
+        """
+        self._internal.check_open()
+        self._internal.report_many(*columns.episode_columns(returns, lengths, steps))
+
+    def log(
+        self, values: Mapping[str, Any] | None = None, /, *, step: Any = None, **named: Any
+    ) -> None:
+        """Record numbers by name. A list, array or tensor is logged as its mean.
+
+        ``step`` defaults to ``run.step``. With an array of steps, each value has a number, or a
+        row to average, for each of them.
+        """
+        self._internal.check_open()
+        if values is not None:
+            named = {**arguments.by_name(values), **named}
+        if step is not None and (type(step) is not int or step < 0):
+            if columns.is_several(step):
+                self._internal.log_many(*columns.metric_columns(named, step))
+                return
+            step = checks.count("step", to_scalar("step", step), least=0)
+        metrics = {
+            name: value if type(value) is float else to_scalar(f"The metric {name!r}", value)
+            for name, value in named.items()
+        }
+        self._internal.media.hint_at_images(named)
+        self._internal.log(metrics, step)
+
+    def log_histogram(self, name: str, values: Any, *, step: int | None = None) -> None:
+        """Record the distribution of a list, array or tensor, or of several such as parameters."""
+        self._internal.log_media(name, values, step, image=False)
+
+    def log_image(self, name: str, image: Any, *, step: int | None = None) -> None:
+        """Record a picture: an array, a tensor, a Pillow image or a matplotlib figure.
+
+        Channels may come first or last. Bytes, and numbers from 0 to 1, are shown as they are.
+        """
+        self._internal.log_media(name, image, step, image=True)
+
+    def watch_model(self, module: Any, *, name: str | None = None) -> None:
+        """Sample a torch module's updates, and log three metrics for each of its layers.
+
+        They are ``model/grad_norm/<layer>``, ``model/update_ratio/<layer>`` and
+        ``model/dormant/<layer>``. A built-in agent or a Stable-Baselines3 model stands for its
+        networks. ``name`` goes before the layers' names, to tell several modules apart.
+        """
+        self._internal.check_open()
+        self._internal.models.watch(module, name)
+
+    def iterations(self, n: int | None = None) -> Iterator[int]:
+        """Yield 0, 1, … until ``n``, a stop or ``total_steps``, and send the iteration events."""
+        self._internal.check_open()
+        return self._iterate(checks.optional_count("n", n, least=0))
+
+    def steps(self) -> Iterator[int]:
+        """Yield ``run.step`` until a stop or ``total_steps``."""
+        state, first = self._internal, self.step
+        for passes in itertools.count():
+            state.check_open()
+            if self.stopped:
+                return
+            if passes == _IDLE_PASSES and self.step == first:
+                checks.warn(_NO_STEPS)
+            yield state.train.step
+
+    def evaluate(self) -> Evaluation:
+        """Evaluate now, apart from the schedule."""
+        return self._internal.evaluate()
+
+    def refresh(self) -> None:
+        """Redraw and show what is stale now, whatever the time budget says."""
+        self._internal.check_open()
+        self._internal.dashboard.refresh()
+        SIGNALS.deliver()
+
+    def start(self) -> Self:
+        """Begin, as ``with`` does, for code that cannot be indented or that spans cells.
+
+        A run that is never finished ends when Python exits, or when a new run takes its folder.
+        """
+        self._internal.begin()
+        open_runs.keep_until_finished(self._internal)
+        return self
+
+    @SIGNALS.entrance
+    def finish(self) -> None:
+        """End, as leaving ``with`` does. It does nothing to a run that has ended."""
+        if not self._internal.has_begun:
+            self._internal.check_open()
+        self._internal.end(None)
+
+    def __enter__(self) -> Self:
+        self._internal.begin()
+        return self
+
+    @SIGNALS.entrance
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        self._internal.end(error)
+
+    def __repr__(self) -> str:
+        history, parts = internal(self.history), [f"{self.step:,} steps"]
+        if len(history.episodes):
+            parts.append(f"{len(history.episodes):,} episodes")
+        if len(history.evaluations):
+            parts.append(f"last evaluation {short(history.evaluations.last('return_mean'), 4)}")
+        return f"<Run{f' {history.name}' if history.name else ''}: {', '.join(parts)}>"
+
+    def _iterate(self, n: int | None) -> Iterator[int]:
+        state = self._internal
+        state.train.iterations = n
+        for iteration in itertools.count() if n is None else range(n):
+            state.check_open()
+            if self.stopped:
+                return
+            state.begin_iteration(iteration)
+            yield iteration
+            state.end_iteration()
