@@ -14,7 +14,7 @@ from nbviz.evaluation.evaluator import Evaluator
 from nbviz.integrations.tensorboard.writer import SummaryWriter
 from nbviz.playback.play import play
 from nbviz.playback.replay import Replay
-from nbviz.playback.replaying import replay
+from nbviz.playback.training_replay import replay
 from nbviz.readers.loading import load
 from nbviz.run.run import Run
 from nbviz.run.show import show

@@ -20,7 +20,7 @@ from nbviz.comparison.summaries import Summarizer
 from nbviz.comparison.tables import as_html, printable
 from nbviz.core.internal import internal
 from nbviz.envs.api import EnvSource
-from nbviz.playback.replaying import replay
+from nbviz.playback.training_replay import replay
 from nbviz.readers.series import series_names
 
 T = TypeVar("T")

@@ -30,7 +30,7 @@ from nbviz.evaluation.evaluation_env import EvaluationEnv
 from nbviz.evaluation.reference_episode import global_draws
 from nbviz.evaluation.vector_policy import OneOrBatch, VectorPolicy
 from nbviz.evaluation.vector_rollout import VectorRollout
-from nbviz.playback.filming import FilmOptions
+from nbviz.playback.film_recorder import FilmOptions
 from nbviz.playback.play_episode import (
     CUT_OFF,
     begin_play,

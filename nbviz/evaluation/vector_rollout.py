@@ -26,7 +26,7 @@ from nbviz.envs import frames
 from nbviz.envs.api import autoreset_mode
 from nbviz.envs.batches import as_arrays, for_vector_env, item, sub_info
 from nbviz.evaluation.vector_policy import VectorPolicy
-from nbviz.playback.filming import Filming
+from nbviz.playback.film_recorder import FilmRecorder
 from nbviz.rollout.recording import Recorder
 from nbviz.rollout.returns import ReturnReader, read_return
 
@@ -41,7 +41,7 @@ class _Track:
 
     def __init__(self, recorder: Recorder) -> None:
         self.recorder = recorder
-        self.filming: Filming | None = None
+        self.filming: FilmRecorder | None = None
         self.frame: Any = None
         self.steps: list[tuple[Decision, StepResult]] = []
         """Kept only where a callback wants each step."""
@@ -137,7 +137,7 @@ class VectorRollout:
             Recorder(own_seed, item(arrays, index, self._env.single_observation_space), gamma)
         )
         if self._film:
-            track.filming = Filming(self._env, render=lambda: self._frame(track, index))
+            track.filming = FilmRecorder(self._env, render=lambda: self._frame(track, index))
             first = item(arrays, index, self._env.single_observation_space)
             track.filming.add(sub_info(info, index), first)
         return track

@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 
 from nbviz.core.history import HistoryData
 from nbviz.playback.data import EpisodeKey
-from nbviz.playback.filming import Film, FilmOptions
+from nbviz.playback.film_recorder import Film, FilmOptions
 
 _MOST_BYTES = 64 * 2**20
 

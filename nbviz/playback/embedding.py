@@ -11,7 +11,7 @@ from nbviz.core.episode import Episode
 from nbviz.display.clips import CELL_BUDGET
 from nbviz.display.viewer import Status, Viewer
 from nbviz.display.viewers import choose_viewer
-from nbviz.playback import packing
+from nbviz.playback import payload
 from nbviz.playback.data import EpisodeKey, throttled
 from nbviz.playback.renderer import EpisodeRenderer
 from nbviz.playback.selection import Choice
@@ -48,7 +48,7 @@ def render_choice(
                 if viewer is None:
                     viewer = _open(stack, renderer)
                 shown = renderer.render(key, episode, report)
-            if (size := size + packing.cost(shown)) > _ROOM and optional:
+            if (size := size + payload.cost(shown)) > _ROOM and optional:
                 limit = f"to stay within {CELL_BUDGET / 1e6:g} MB"
                 break
             rendered[key] = shown

@@ -8,7 +8,7 @@ from numbers import Real
 
 from nbviz.core import checks
 from nbviz.core.envinfo import EnvInfo
-from nbviz.playback.filming import FilmOptions
+from nbviz.playback.film_recorder import FilmOptions
 
 _VIEWS = ("observation", "saliency")
 _LEAST_SIZE = 16

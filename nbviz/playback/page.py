@@ -8,7 +8,7 @@ from base64 import b64decode
 
 from nbviz.charts import page as charts_page
 from nbviz.display import video
-from nbviz.playback import packing
+from nbviz.playback import payload
 from nbviz.playback.columns import Json
 from nbviz.playback.data import EpisodeKey, ReplayData
 
@@ -46,7 +46,7 @@ def fragment(replay: ReplayData, budget: int, trust: str = _TRUST_NOTEBOOK) -> s
     if not replay.embedded:
         return "<div>Nothing was played.</div>"
     curve = replay.curve is not None
-    data, code = packing.pack(replay, budget), script("embed", "embed", curve=curve)
+    data, code = payload.pack(replay, budget), script("embed", "embed", curve=curve)
     # Outputs of another release may be in the same notebook, and each needs its own script.
     release = f"{zlib.crc32(code.encode()):x}"
     return "".join(
@@ -54,7 +54,7 @@ def fragment(replay: ReplayData, budget: int, trust: str = _TRUST_NOTEBOOK) -> s
             f'<div class="nbviz-replay tex2jax_ignore mathjax_ignore" data-nbviz="{release}">',
             f"<style>{style(curve=curve)}</style>",
             f'<div class="nbviz-plain">{_plain(replay, replay.start, data, trust)}</div>',
-            f'<script type="application/json">{packing.to_json(data)}</script>',
+            f'<script type="application/json">{payload.to_json(data)}</script>',
             f'<script>{code}("{release}")</script></div>',
         ]
     )

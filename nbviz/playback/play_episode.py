@@ -21,7 +21,7 @@ from nbviz.envs.api import checked_reset, checked_step
 from nbviz.envs.library import Env
 from nbviz.envs.registry import library_of
 from nbviz.envs.traits import DEFAULT_STEP_CAP, Traits
-from nbviz.playback.filming import Filming, FilmOptions
+from nbviz.playback.film_recorder import FilmOptions, FilmRecorder
 from nbviz.policies.adapters import decide, reset_policy
 from nbviz.rollout.recording import Recorder
 from nbviz.rollout.returns import ReturnReader, read_return
@@ -89,7 +89,7 @@ def play_episode(
     observation, info = checked_reset(env, seed)
     reset_policy(policy)
     recorder = Recorder(seed, observation, getattr(policy, "gamma", None))
-    filming = film and Filming(env, film, render=lambda: play.frame, policy=policy)
+    filming = film and FilmRecorder(env, film, render=lambda: play.frame, policy=policy)
     play.episode, play.decision = recorder.episode, None
     observe(play, observation)
     terminated = over = capped = False

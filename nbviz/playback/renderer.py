@@ -24,7 +24,7 @@ from nbviz.envs.views import layers
 from nbviz.playback import sending, worker
 from nbviz.playback.cache import cache_of
 from nbviz.playback.data import EpisodeKey, Progress
-from nbviz.playback.filming import FilmOptions, film_again, is_worth_filming, why_no_frames
+from nbviz.playback.film_recorder import FilmOptions, film_again, is_worth_filming, why_no_frames
 from nbviz.rollout.repeat import Diverged
 
 _ASK = "Pass env= to replay: an id, a factory or an env like the evaluation's, with a render mode."

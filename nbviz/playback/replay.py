@@ -18,7 +18,7 @@ from nbviz.core.text import plural
 from nbviz.display.clips import CELL_BUDGET
 from nbviz.envs.api import AnyEnv, check_env
 from nbviz.envs.describe import describe
-from nbviz.playback import page, saving
+from nbviz.playback import page, replay_file
 from nbviz.playback.data import EpisodeKey, ReplayData
 from nbviz.playback.options import discount, info_names, named
 
@@ -85,7 +85,7 @@ class Replay(Public[ReplayData]):
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Write the player as ``.html``, or the episodes in turn as ``.mp4`` or ``.gif``."""
         place = as_path("path", path)
-        saving.save(self._internal, place)
+        replay_file.save(self._internal, place)
         return place
 
     def widget(self) -> ReplayWidget:

@@ -9,10 +9,10 @@ import anywidget
 import traitlets
 
 from nbviz.display.clips import CELL_BUDGET
-from nbviz.playback import packing, page
+from nbviz.playback import page, payload
 from nbviz.playback.columns import Json
 from nbviz.playback.data import EpisodeKey, ReplayData, throttled
-from nbviz.playback.filming import Film
+from nbviz.playback.film_recorder import Film
 
 
 class ReplayWidget(anywidget.AnyWidget):
@@ -41,7 +41,7 @@ class ReplayWidget(anywidget.AnyWidget):
         # A busy kernel sends nothing, so small clips are all sent at the start.
         size = sum(Film.of(each).bytes for each in replay.embedded.values())
         keys = list(replay.embedded) if size < CELL_BUDGET // 4 else first
-        data = packing.pack(replay, CELL_BUDGET, keys)
+        data = payload.pack(replay, CELL_BUDGET, keys)
         super().__init__(_data=data, **replay.start._asdict())
         self.on_msg(self._answer)
 
@@ -68,10 +68,10 @@ class ReplayWidget(anywidget.AnyWidget):
         try:
             with self._rendering:  # Some kernels run handlers on threads of their own.
                 episode = self._replay.render(key, report)
-            packed, _ = packing.pack_episodes(self._replay, {key: episode}, CELL_BUDGET)
+            packed, _ = payload.pack_episodes(self._replay, {key: episode}, CELL_BUDGET)
             answer = {
                 "episode": packed[str(key)],
-                "menu": packing.menu(self._replay, key.evaluation),
+                "menu": payload.menu(self._replay, key.evaluation),
             }
         except Exception as error:  # A handler's traceback would be seen by nobody.
             answer = {"error": str(error) or repr(error)}

@@ -25,7 +25,7 @@ import cloudpickle
 
 from nbviz.core.episode import Episode
 from nbviz.playback.data import Progress
-from nbviz.playback.filming import Film, FilmOptions
+from nbviz.playback.film_recorder import Film, FilmOptions
 
 _IDLE_SECONDS = 60.0
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")

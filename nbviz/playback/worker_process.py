@@ -59,7 +59,7 @@ def main() -> None:
 
     from nbviz.playback import sending
     from nbviz.playback.data import throttled
-    from nbviz.playback.filming import film_again
+    from nbviz.playback.film_recorder import film_again
     from nbviz.rollout.repeat import Diverged
 
     env, report, wants_progress = None, throttled(parent.send), False

@@ -30,7 +30,7 @@ from nbviz.evaluation.env_check import EnvChecker
 from nbviz.evaluation.runner import EvaluationRunner
 from nbviz.evaluation.schedule import EvaluationSchedule
 from nbviz.limit import DryRun
-from nbviz.playback.clips import EvaluationClips
+from nbviz.playback.evaluation_clips import EvaluationClips
 from nbviz.plot.defaults import default_plots
 from nbviz.plot.histograms import Histograms
 from nbviz.plot.images import Images

@@ -6,7 +6,7 @@ from nbviz.core.episode import Decision, Episode
 from nbviz.core.numbers import to_scalar
 from nbviz.envs import frames
 from nbviz.envs.library import Env
-from nbviz.playback.filming import Filming
+from nbviz.playback.film_recorder import FilmRecorder
 from nbviz.rollout.recording import Recorder
 
 
@@ -22,7 +22,7 @@ class Attempt:
         self._env, self._cap = env, cap
         self.observation, info = env.reset(seed=seed)
         self._recorder = Recorder(seed, self.observation)
-        self._filming = Filming(env, render=lambda: self.frame)
+        self._filming = FilmRecorder(env, render=lambda: self.frame)
         self.episode = self._recorder.episode
         self.over = False
         self._record_frame(info)

@@ -1,4 +1,4 @@
-// One episode, unpacked from what packing.py wrote. Step i is the state in which action i was
+// One episode, unpacked from what payload.py wrote. Step i is the state in which action i was
 // chosen, so the last step has a frame and an observation, but no action and no reward.
 
 import { number } from "./numbers.js";

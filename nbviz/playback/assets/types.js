@@ -1,5 +1,5 @@
 // The types that the other files' JSDoc names. Only the type checker reads this file.
-// The Packed types, Menu and PlayerData describe the JSON that packing.py writes.
+// The Packed types, Menu and PlayerData describe the JSON that payload.py writes.
 
 /** @typedef {Node | string} Child A child that is empty or missing is left out. */
 /** @typedef {Float64Array | number[]} Values */

@@ -16,7 +16,7 @@ from nbviz.display import ansi, clips, video
 from nbviz.playback import columns, curve
 from nbviz.playback.columns import Json
 from nbviz.playback.data import EpisodeKey, ReplayData
-from nbviz.playback.filming import Film
+from nbviz.playback.film_recorder import Film
 
 _USUAL_GAMMA = 0.99
 _RESERVE = 400_000

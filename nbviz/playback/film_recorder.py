@@ -23,7 +23,7 @@ from nbviz.envs.views import View
 from nbviz.playback.data import Progress
 from nbviz.playback.pictures import has_image, has_text
 from nbviz.playback.saliency import Saliency
-from nbviz.playback.views import ViewRecorder
+from nbviz.playback.view_recorder import ViewRecorder
 from nbviz.policies.inspection import inspector_for
 from nbviz.rollout.recording import InfoLog
 from nbviz.rollout.repeat import Diverged, repeat
@@ -81,7 +81,7 @@ class Film:
         return filmed
 
 
-class Filming:
+class FilmRecorder:
     """Call ``add`` after the reset and after each step, and ``finish`` with the finished episode.
 
     An env that renders nothing is filmed through its observations, if they hold an image.
@@ -172,7 +172,7 @@ def _repeat(env: Env, episode: Episode, options: FilmOptions, progress: Progress
     fitting = normalization.fits(normalization.read(env), saved)
 
     def film(chosen: FilmOptions, steps: int, report: Progress) -> Film:
-        filming = Filming(env, chosen)
+        filming = FilmRecorder(env, chosen)
         results = repeat(env, episode, episode.seed or 0, observations=fitting or not saved)
         for step, (observation, info) in enumerate(results):
             filming.add(info, observation)

@@ -24,7 +24,7 @@ from nbviz.envs.sources import Copier
 from nbviz.playback import selection, sending, worker
 from nbviz.playback.cache import cache_of
 from nbviz.playback.data import EpisodeKey
-from nbviz.playback.filming import Film, FilmOptions
+from nbviz.playback.film_recorder import Film, FilmOptions
 from nbviz.playback.pictures import has_image
 from nbviz.rollout.repeat import Diverged
 

@@ -17,9 +17,9 @@ from nbviz.core.internal import internal
 from nbviz.envs.api import EnvSource
 from nbviz.playback import selection
 from nbviz.playback.cache import cache_of
-from nbviz.playback.clips import WATCHED_EPISODE
 from nbviz.playback.data import EpisodeKey, EvaluationCurve, Progress, ReplayData
 from nbviz.playback.embedding import render_choice
+from nbviz.playback.evaluation_clips import WATCHED_EPISODE
 from nbviz.playback.options import discount, film_options, info_names, named
 from nbviz.playback.renderer import EpisodeRenderer
 from nbviz.playback.replay import Replay, from_data
