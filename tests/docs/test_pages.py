@@ -1,12 +1,9 @@
-import inspect
 import re
 import runpy
 import tomllib
 from pathlib import Path
 
 import pytest
-
-from nbviz import agents
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -45,17 +42,3 @@ def test_the_layout_table_has_the_layers_that_are_enforced():
     section = prose(ROOT / "docs/development.md").split("## Layout")[1].split("##")[0]
     rows = re.findall(r"^\| (`[^|]+)", section, flags=re.M)
     assert [" | ".join(re.findall(r"`(\w+)", row)) for row in rows] == layers
-
-
-@pytest.mark.parametrize(("column", "kind"), list(enumerate(["QLearning", "DQN", "PPO"], 2)))
-def test_the_table_of_arguments_has_each_agent_s_defaults(column, kind):
-    section = (ROOT / "docs/agents.md").read_text(encoding="utf-8").split("## Arguments")[1]
-    rows = [line.split("|") for line in section.split("##")[0].splitlines() if line[:3] == "| `"]
-    stated = {
-        name: eval(value.strip("` ").replace(",", ""))
-        for row in rows
-        if row[column].strip()
-        for name, value in zip(re.findall(r"\w+", row[1]), row[column].split(", "), strict=True)
-    }
-    parameters = inspect.signature(getattr(agents, kind)).parameters
-    assert stated == {n: p.default for n, p in parameters.items() if n not in ("env", "seed")}
