@@ -1,9 +1,9 @@
 """See reinforcement-learning agents inside Jupyter."""
 
 from nbviz import agents, limit, log, plot, save, teach
-from nbviz.comparison.comparing import Comparison, compare
-from nbviz.comparison.following import follow
-from nbviz.comparison.listing import runs
+from nbviz.comparison.compare import Comparison, compare
+from nbviz.comparison.follow import follow
+from nbviz.comparison.run_table import runs
 from nbviz.core.context import AgentContext
 from nbviz.core.episode import Decision, Episode, Evaluation
 from nbviz.core.events import Callback, PlotType

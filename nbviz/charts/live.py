@@ -49,7 +49,7 @@ class LiveView:
         return self._state
 
     def set(self, scene: Scene, status: Status | None = None, *, final: bool = False) -> LiveView:
-        """``final`` is for a scene that is to stay. A view of any other expects more news."""
+        """``final`` is for a scene that is to stay. A view of any other expects updates."""
         self._count, self.final = self._count + 1, final
         self._assets, note = list(encoding.assets_of(scene)), scene.clip_note
         panels = ",".join(map(encoding.panel_json, scene.panels))
@@ -84,7 +84,7 @@ class LiveView:
     def bundle(self) -> Bundle:
         """An output that needs no other."""
         png, width = self._png or (None, 0)
-        markup = page.view(self._id, self._news(again=True), png, width)
+        markup = page.view(self._id, self._message(again=True), png, width)
         data = {"text/html": markup, "text/plain": "<nbviz picture>"}
         if png is None:
             return data, {}
@@ -95,8 +95,8 @@ class LiveView:
         return page.view(self._id, None)
 
     def update(self) -> str:
-        """HTML that shows nothing, and hands the view its news."""
-        return page.update(self._news())
+        """HTML that shows nothing, and hands the view an update."""
+        return page.update(self._message())
 
     def widget(self) -> Any:
         """The one widget of this view. It follows each later ``set``, from any thread."""
@@ -112,7 +112,7 @@ class LiveView:
                 widget.assets = assets
             widget.state = self._state
 
-    def _news(self, *, again: bool = False) -> str:
+    def _message(self, *, again: bool = False) -> str:
         return f'{{"state":{self._state},"assets":{self._unsent(again=again)}}}'
 
     def _unsent(self, *, again: bool = False) -> str:

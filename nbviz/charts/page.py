@@ -10,7 +10,7 @@ from importlib import resources
 from nbviz.charts.encoding import data_url, to_json
 
 MODULES = (
-    *("dom", "numbers", "ranges", "marks", "reading", "legend"),
+    *("dom", "numbers", "ranges", "marks", "readout", "legend"),
     *("chart", "media", "panel", "controls", "view"),
 )
 _PADDING = re.compile(r"^\s*(//[^\n]*\n|/\*.*?\*/\n)?", re.MULTILINE | re.DOTALL)
@@ -35,10 +35,10 @@ def script(entry: str) -> str:
     return joined(*MODULES, entry)
 
 
-def view(scene_id: str, news: str | None, png: bytes | None = None, width: int = 0) -> str:
+def view(scene_id: str, message: str | None, png: bytes | None = None, width: int = 0) -> str:
     """A picture, and the script that puts the view in its place where scripts may run.
 
-    With no ``news`` it only marks a place, for a view that the page has already.
+    With no ``message`` it only marks a place, for a view that the page has already.
     """
     release, picture = _release(), ""
     if png is not None:
@@ -47,12 +47,12 @@ def view(scene_id: str, news: str | None, png: bytes | None = None, width: int =
     return (
         f'<div class="{_UNTYPESET}" data-nbviz-charts="{release}" data-nbviz-scene="{scene_id}" '
         f'style="width:100%"><div class="nbviz-plain">{picture}</div>'
-        f"{_wake() if news is None else _data(news) + _start()}</div>"
+        f"{_wake() if message is None else _data(message) + _start()}</div>"
     )
 
 
-def update(news: str) -> str:
-    return f'<div class="{_UNTYPESET}" hidden>{_data(news)}{_wake()}</div>'
+def update(message: str) -> str:
+    return f'<div class="{_UNTYPESET}" hidden>{_data(message)}{_wake()}</div>'
 
 
 @cache
@@ -61,8 +61,8 @@ def _release() -> str:
     return f"{zlib.crc32((script('embed') + asset('charts.css')).encode()):x}"
 
 
-def _data(news: str) -> str:
-    return f'<script type="application/json" data-nbviz-charts="{_release()}">{news}</script>'
+def _data(message: str) -> str:
+    return f'<script type="application/json" data-nbviz-charts="{_release()}">{message}</script>'
 
 
 def _wake() -> str:

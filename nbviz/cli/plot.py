@@ -6,8 +6,8 @@ import argparse
 
 from nbviz.cli import parsing
 from nbviz.comparison.data import compare_once
-from nbviz.comparison.following import EVERY_SECONDS, Follower, Pace, destinations_for
-from nbviz.comparison.showing import LiveComparison
+from nbviz.comparison.follow import EVERY_SECONDS, Follower, Pace, destinations_for
+from nbviz.comparison.show import LiveComparison
 from nbviz.comparison.tables import printable
 from nbviz.core.problems import LogError
 from nbviz.curves.bands import BANDS

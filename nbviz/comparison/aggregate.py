@@ -7,9 +7,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from nbviz.comparison.saving import picture_path, save_figure
+from nbviz.comparison.figure_file import picture_path, save_figure
 from nbviz.comparison.scores import TaskScores
-from nbviz.comparison.showing import marimo_picture, picture_bundle
+from nbviz.comparison.show import marimo_picture, picture_bundle
 from nbviz.core.internal import Public
 from nbviz.core.text import short
 

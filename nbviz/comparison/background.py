@@ -6,9 +6,9 @@ import sys
 import threading
 from collections.abc import Callable
 
-from nbviz.comparison.comparing import Comparison
+from nbviz.comparison.compare import Comparison
 from nbviz.comparison.data import ComparisonData
-from nbviz.comparison.showing import LiveComparison
+from nbviz.comparison.show import LiveComparison
 from nbviz.display.cell import in_notebook, running_cell
 from nbviz.display.marimo_cell import in_marimo
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from nbviz.comparison.comparing import Comparison
+from nbviz.comparison.compare import Comparison
 from nbviz.comparison.groups import Group, Grouping
 from nbviz.comparison.layout import broken
 from nbviz.comparison.options import Options

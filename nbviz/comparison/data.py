@@ -96,8 +96,8 @@ class ComparisonData:
             units.setdefault(summary.panel, {}).update(dict.fromkeys(summary.units, summary.label))
         for mixed in (one for one in units.values() if len(one) > 1):
             which = " and ".join(f"{unit} in {label!r}" for unit, label in mixed.items())
-            cure = "Pass x= something that all have logged, such as 'episodes'."
-            problems.insert(0, f"The x axis counts different things: {which}. {cure}")
+            fix = "Pass x= something that all have logged, such as 'episodes'."
+            problems.insert(0, f"The x axis counts different things: {which}. {fix}")
         # What makes the numbers wrong comes first, since a long list is cut.
         problems.sort(key=lambda problem: "averages different" not in problem)
         notes = LogWarnings()

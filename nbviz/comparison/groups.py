@@ -12,10 +12,10 @@ from math import isfinite
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
-from nbviz.comparison.given import ListedRun
 from nbviz.comparison.patterns import KEY, expanded
 from nbviz.comparison.settings import Settings
 from nbviz.comparison.sources import Checked, Member, RunCache, Source, as_sources
+from nbviz.comparison.table_inputs import ListedRun
 from nbviz.comparison.tables import printable
 from nbviz.readers.finding import natural_key, reader_for_name
 

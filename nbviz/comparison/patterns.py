@@ -43,8 +43,8 @@ def run_paths(text: str) -> dict[Path, dict[str, object]]:
     if not found:
         cause = f"matches {len(matches):,} paths, but no logs" if matches else "matches nothing"
         start = "" if place.is_absolute() else f" (from {Path.cwd()})"
-        cure = " Brackets are a wildcard: write [[] for one in a name." * ("[" in pattern)
-        raise NoMatchError(f"The pattern {text} {cause}{start}.{cure}")
+        fix = " Brackets are a wildcard: write [[] for one in a name." * ("[" in pattern)
+        raise NoMatchError(f"The pattern {text} {cause}{start}.{fix}")
     # With "**", a run's own files and sub-folders match too.
     return {run: keys for run, keys in found.items() if not any(p in found for p in run.parents)}
 

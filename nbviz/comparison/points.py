@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nbviz.comparison.given import POINTS
 from nbviz.comparison.options import AXES
 from nbviz.comparison.sources import Member
+from nbviz.comparison.table_inputs import POINTS
 from nbviz.core.arrays import Floats
 from nbviz.core.history import History
 from nbviz.core.internal import internal

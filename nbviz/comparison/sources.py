@@ -8,9 +8,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
-from nbviz.comparison.given import GivenRun, ListedRun, from_data
 from nbviz.comparison.patterns import run_paths
 from nbviz.comparison.settings import ENV_KEYS, Settings, with_dotted_keys
+from nbviz.comparison.table_inputs import GivenRun, ListedRun, from_data
 from nbviz.core.history import History, RunStatus
 from nbviz.core.internal import internal
 from nbviz.readers.config import read_config

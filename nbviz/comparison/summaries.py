@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nbviz.comparison import mixing
+from nbviz.comparison import group_checks
 from nbviz.comparison.groups import Group, Panel
 from nbviz.comparison.options import Options
 from nbviz.comparison.parts import join_parts
@@ -94,11 +94,13 @@ def summarize(group: Group, options: Options) -> Summary:
             f"{member.title}{of_group} was cut short: it {_CUT_SHORT[member.status]}, and its "
             f"curve ends at step {run.score.steps:,.0f}."
         )
-    if mixed := mixing.different_envs(members):
-        problems.append(mixing.mixed_envs_warning(group.label, *mixed))
-    methods = mixing.mixed_methods_warning(group.label, members)
-    problems += filter(None, [methods or mixing.repeated_seed_warning(group.label, members)])
-    problems += filter(None, [mixing.steps_as_run_warning(group.label, [r.points for r in runs])])
+    if mixed := group_checks.different_envs(members):
+        problems.append(group_checks.mixed_envs_warning(group.label, *mixed))
+    methods = group_checks.mixed_methods_warning(group.label, members)
+    problems += filter(None, [methods or group_checks.repeated_seed_warning(group.label, members)])
+    problems += filter(
+        None, [group_checks.steps_as_run_warning(group.label, [r.points for r in runs])]
+    )
     units = list(dict.fromkeys(run.points.unit for run in runs))
     whole = options.x in ("steps", "episodes")
     grid = common_grid([run.x for run in runs], whole=whole) if runs else np.empty(0)

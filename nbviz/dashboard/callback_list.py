@@ -25,11 +25,11 @@ def as_callbacks(callbacks: Iterable[Callback] | Callback | None) -> list[Callba
     for callback in given:
         checks.not_a_class("A callback", callback)
         if not isinstance(callback, Callback):
-            raise TypeError(f"{callback!r:.60} is not a callback of nbviz's. {_cure(callback)}")
+            raise TypeError(f"{callback!r:.60} is not a callback of nbviz's. {_fix(callback)}")
     return list({id(callback): callback for callback in given}.values())
 
 
-def _cure(stray: object) -> str:
+def _fix(stray: object) -> str:
     if advice := library_of(stray).advice(stray):
         return advice
     if hasattr(stray, "evaluate"):

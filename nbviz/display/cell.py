@@ -66,7 +66,7 @@ class CellOutput:
 
 
 class CellViewer(NotebookViewer):
-    """Three outputs: the progress line, the picture or view, and one that brings a view's news."""
+    """Three outputs: the progress line, the picture or view, and one that brings a view's updates."""
 
     keeps_pictures = True
 
@@ -76,7 +76,7 @@ class CellViewer(NotebookViewer):
         self._cell: str | None = None
         self._line: CellOutput | None = None
         self._picture: CellOutput | None = None
-        self._news: CellOutput | None = None
+        self._updates: CellOutput | None = None
         self._said = self._shown = _NOTHING
         self._page: Page | None = None
         self._cleared = False
@@ -86,7 +86,7 @@ class CellViewer(NotebookViewer):
     def open(self) -> None:
         if threading.current_thread() is not threading.main_thread():
             self._request = self._made_in
-        self._line, self._picture, self._news = (
+        self._line, self._picture, self._updates = (
             CellOutput(request=self._request) for _ in range(3)
         )
         self._request, self._cell = self._request or _request(), running_cell()
@@ -107,15 +107,15 @@ class CellViewer(NotebookViewer):
     def page(self, page: Page, *, whole: bool = False) -> None:
         with self._lock:
             if whole or page.final or page is not self._page:
-                had_news = self._page is not None
+                was_updated = self._page is not None
                 self._replace(page.bundle(), page)
-                if had_news and page.final and self._news is not None:
-                    self._news.show(*_NOTHING)
+                if was_updated and page.final and self._updates is not None:
+                    self._updates.show(*_NOTHING)
                 return
             if self._cleared:
                 self._come_back()
-            self._news = self._news or CellOutput(request=self._request)
-            self._news.show({"text/html": page.update(), "text/plain": ""})
+            self._updates = self._updates or CellOutput(request=self._request)
+            self._updates.show({"text/html": page.update(), "text/plain": ""})
 
     def shows(self, page: Page) -> bool:
         return page is self._page
@@ -124,8 +124,8 @@ class CellViewer(NotebookViewer):
         with self._lock:
             if self._picture is not None:
                 self._replace(_NOTHING, None)
-            if self._news is not None:
-                self._news.show(*_NOTHING)
+            if self._updates is not None:
+                self._updates.show(*_NOTHING)
 
     def next_picture(self) -> None:
         self._picture, self._shown, self._page = None, _NOTHING, None
@@ -151,7 +151,7 @@ class CellViewer(NotebookViewer):
     def _on_clearing(self) -> None:
         if running_cell() == self._cell and not capture.capturing_outputs():
             with self._lock:
-                self._cleared, self._news = True, None
+                self._cleared, self._updates = True, None
                 if perf_counter() >= self._returned + _QUICKEST_RETURN:
                     self._come_back()
 

@@ -74,7 +74,7 @@ class Viewer:
         """Replace the picture with one to keep, drawn at ``scale`` times the size to show."""
 
     def page(self, page: Page, *, whole: bool = False) -> None:
-        """Show a page in place of the picture, or pass on its news. ``whole`` sends all of it."""
+        """Show a page in place of the picture, or pass on its update. ``whole`` sends all of it."""
 
     def shows(self, page: Page) -> bool:
         return False

@@ -10,7 +10,7 @@ from nbviz.core.events import Need
 from nbviz.core.internal import internal
 from nbviz.log import actions
 from nbviz.log.actions import ActionSums
-from nbviz.log.printing import TextLog, amount, named_values, printable
+from nbviz.log.text_log import TextLog, amount, named_values, printable
 
 _MOST_ACTIONS = 6
 

@@ -9,7 +9,7 @@ from nbviz.core.context import AgentContext
 from nbviz.core.internal import internal
 from nbviz.core.table import Table
 from nbviz.core.text import duration
-from nbviz.log.printing import TextLog, amount, printable
+from nbviz.log.text_log import TextLog, amount, printable
 
 _LEGEND = (
     "return, length: the mean over an evaluation's episodes; std: their deviation\n"

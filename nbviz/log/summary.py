@@ -10,7 +10,7 @@ import numpy as np
 from nbviz.core import checks
 from nbviz.core.context import AgentContext
 from nbviz.core.internal import internal
-from nbviz.log.printing import TextLog, amount, named_values
+from nbviz.log.text_log import TextLog, amount, named_values
 
 
 class Summary(TextLog):

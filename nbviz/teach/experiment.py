@@ -8,7 +8,7 @@ from typing import Any
 
 import ipywidgets
 
-from nbviz.comparison.comparing import Comparison, compare
+from nbviz.comparison.compare import Comparison, compare
 from nbviz.comparison.options import Limits, Options
 from nbviz.core import checks
 from nbviz.core.events import Callback

@@ -11,7 +11,7 @@ import ipywidgets
 import numpy as np
 
 from nbviz.charts.live import LiveView
-from nbviz.comparison.comparing import Comparison
+from nbviz.comparison.compare import Comparison
 from nbviz.comparison.data import ComparisonData
 from nbviz.comparison.options import Limits
 from nbviz.comparison.summaries import Summary

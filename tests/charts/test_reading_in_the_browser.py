@@ -110,7 +110,7 @@ def test_a_view_with_no_news_says_so_and_forecasts_nothing(charts):
     charts.show(view)
     assert line.inner_text() == RUNNING.text
     charts.page.clock.run_for(12_000)
-    assert line.inner_text().startswith("5 / 10 steps · return 3No news for 0:1")
+    assert line.inner_text().startswith("5 / 10 steps · return 3No update for 0:1")
     charts.update(view.set(Scene([curves()]), RUNNING))
     assert line.inner_text() == RUNNING.text
     charts.update(view.set(Scene([curves()]), Status("done"), final=True))
@@ -122,7 +122,7 @@ def test_a_view_that_was_saved_in_mid_run_is_old_as_soon_as_it_opens(charts):
     charts.page.clock.set_fixed_time(time.time() + 3.5 * 3600)
     charts.show(LiveView().set(Scene([curves()]), RUNNING))
     said = charts.page.locator(".nbc-status").inner_text()
-    assert "No news for 3 hours" in said
+    assert "No update for 3 hours" in said
     assert "left" not in said
 
 

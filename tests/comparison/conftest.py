@@ -1,6 +1,6 @@
 import pytest
 
-from nbviz.comparison import following
+from nbviz.comparison import follow
 
 
 @pytest.fixture
@@ -26,5 +26,5 @@ def between_looks(monkeypatch):
         def elapsed(self):
             return self.now - 1000
 
-    monkeypatch.setattr(following, "time", clock := Clock())
+    monkeypatch.setattr(follow, "time", clock := Clock())
     return clock

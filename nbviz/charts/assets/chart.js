@@ -5,7 +5,7 @@ import { Legend } from "./legend.js";
 import { drawMarks, markers } from "./marks.js";
 import { apart, exact, scaleOf, ticksOf } from "./numbers.js";
 import { drawn, offScale, yAxis } from "./ranges.js";
-import { readings } from "./reading.js";
+import { readings } from "./readout.js";
 /** @import {Chart, Span, Ticks} from "./types.js" */
 /** @import {Area} from "./marks.js" */
 /** @import {View} from "./view.js" */

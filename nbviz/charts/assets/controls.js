@@ -6,7 +6,7 @@ import { duration } from "./numbers.js";
 /** @import {View} from "./view.js" */
 
 const WINDOWS = [2, 5, 10, 20, 50, 100, 200, 500, 1000];
-/** What is true only while news keeps coming. */
+/** What is true only while updates keep coming. */
 const FORECAST = /^([\d:]+ left|\S+ steps\/s)$/;
 /** @type {Record<string, string>} */
 const PLURALS = { step: "steps", episode: "episodes" };
@@ -26,7 +26,7 @@ export class ProgressLine {
     this.bar.value = status?.fraction ?? 0;
     const parts = status?.text.split(" · ") ?? [];
     say(this.words, parts.filter((part) => !silent || !FORECAST.test(part)).join(" · "));
-    say(this.silence, silent ? `No news for ${duration(silent)}: the run is busy, paused or gone.` : "");
+    say(this.silence, silent ? `No update for ${duration(silent)}: the run is busy, paused or gone.` : "");
   }
 }
 

@@ -1,8 +1,8 @@
-// Views in a notebook's outputs. One output holds a view's place, and another brings its news.
+// Views in a notebook's outputs. One output holds a view's place, and another brings its updates.
 // Neither knows where it stands in the page, so each asks for the whole page to be searched.
 
 import { View } from "./view.js";
-/** @import {News} from "./types.js" */
+/** @import {Update} from "./types.js" */
 
 const MOST_UNSEEN = 8;
 
@@ -34,9 +34,9 @@ export function embedded(release, style) {
       .map((plain) => mount(plain.parentElement));
     for (const source of document.querySelectorAll(`script${mine}:not([data-read])`)) {
       source.setAttribute("data-read", "");
-      /** @type {News} */
-      const news = JSON.parse(source.textContent);
-      for (const view of views.get(news.state.id) ?? []) view.receive(news);
+      /** @type {Update} */
+      const update = JSON.parse(source.textContent);
+      for (const view of views.get(update.state.id) ?? []) view.receive(update);
     }
     // At once, or the cell would be short for a moment, and the page would jump.
     for (const view of mounted) view.draw();

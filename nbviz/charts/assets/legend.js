@@ -2,7 +2,7 @@
 
 import { html, say } from "./dom.js";
 import { swatch } from "./marks.js";
-import { labelOf } from "./reading.js";
+import { labelOf } from "./readout.js";
 /** @import {Heading, LegendEntry, Mark} from "./types.js" */
 /** @import {View} from "./view.js" */
 

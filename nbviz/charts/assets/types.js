@@ -108,7 +108,7 @@
  * @property {string} [caption]
  */
 
-/** @typedef {{state: State, assets: Record<string, Asset>}} News */
+/** @typedef {{state: State, assets: Record<string, Asset>}} Update */
 
 /**
  * @typedef {object} Settings What the reader has chosen. No update changes it.

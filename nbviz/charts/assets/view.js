@@ -6,9 +6,9 @@ import { arrange, html } from "./dom.js";
 import { HeadingView } from "./legend.js";
 import { decode } from "./numbers.js";
 import { PanelView, otherAxes } from "./panel.js";
-import { evaluationAt } from "./reading.js";
+import { evaluationAt } from "./readout.js";
 /** @import {Area} from "./marks.js" */
-/** @import {Asset, Chart, News, Panel, Settings, State} from "./types.js" */
+/** @import {Asset, Chart, Panel, Settings, State, Update} from "./types.js" */
 /** @import {ChartView} from "./chart.js" */
 
 const [SILENCE, CLOCKS_DIFFER] = [10, 120]; // Seconds.
@@ -58,7 +58,7 @@ export class View {
     }).observe(this.node);
   }
 
-  /** @param {Partial<News>} news */
+  /** @param {Partial<Update>} update */
   receive({ state, assets = {} }) {
     for (const [name, asset] of Object.entries(assets)) this.assets.set(name, asset);
     if (state && state.count > (this.state?.count ?? -1)) {

@@ -1,6 +1,6 @@
 // The evaluation curve: a view of the scene that curve.py describes, whose clicks go to the player.
 
-import { evaluationAt } from "../../charts/assets/reading.js";
+import { evaluationAt } from "../../charts/assets/readout.js";
 import { View } from "../../charts/assets/view.js";
 import { button, div, el, span } from "./elements.js";
 import { unpack } from "./episode.js";

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from nbviz.comparison.given import POINTS
 from nbviz.comparison.points import Points
 from nbviz.comparison.settings import ALGORITHM_KEYS, ENV_KEYS
 from nbviz.comparison.sources import Member
+from nbviz.comparison.table_inputs import POINTS
 from nbviz.core.envinfo import tell_apart
 from nbviz.core.internal import internal
 from nbviz.core.text import plural
@@ -82,5 +82,5 @@ def steps_as_run_warning(label: str, runs: Sequence[Points]) -> str | None:
 def mixed_envs_warning(label: str, key: str, envs: Counter[str]) -> str:
     names = [f"{name} ({plural(runs, 'run')})" for name, runs in list(envs.items())[:_LISTED]]
     more = f" and {len(envs) - _LISTED:,} more" if len(envs) > _LISTED else ""
-    cure = f"Pass panels={key!r} to keep them apart." if key else "Give each a group of its own."
-    return f"The group {label!r} averages different envs: {', '.join(names)}{more}. {cure}"
+    fix = f"Pass panels={key!r} to keep them apart." if key else "Give each a group of its own."
+    return f"The group {label!r} averages different envs: {', '.join(names)}{more}. {fix}"

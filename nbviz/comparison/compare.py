@@ -8,12 +8,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from nbviz.comparison import showing
+from nbviz.comparison import show
 from nbviz.comparison.aggregate import Aggregate
 from nbviz.comparison.data import ComparisonData, compare_once
+from nbviz.comparison.figure_file import picture_path, save_figure
 from nbviz.comparison.groups import Grouping, Groups
 from nbviz.comparison.options import Limits, Options
-from nbviz.comparison.saving import picture_path, save_figure
 from nbviz.comparison.scores import Normalization, task_scores
 from nbviz.core.internal import Public
 from nbviz.core.text import plural
@@ -174,7 +174,7 @@ class Comparison(Public[ComparisonData]):
         if on_display := self._internal.on_display:
             on_display()
             self._internal.on_display = None
-        return showing.for_jupyter(self._internal)
+        return show.for_jupyter(self._internal)
 
     def _display_(self) -> object:
-        return showing.for_marimo(self._internal)
+        return show.for_marimo(self._internal)

@@ -8,9 +8,9 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from nbviz.comparison.given import RESULTS
 from nbviz.comparison.patterns import run_paths
 from nbviz.comparison.settings import Settings
+from nbviz.comparison.table_inputs import RESULTS
 from nbviz.core import checks
 from nbviz.core.config import flattened
 from nbviz.core.internal import internal

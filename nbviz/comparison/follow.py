@@ -11,12 +11,12 @@ from dataclasses import fields
 from typing import Any, Literal, overload
 
 from nbviz.comparison.background import Following
-from nbviz.comparison.comparing import Comparison
+from nbviz.comparison.compare import Comparison
 from nbviz.comparison.data import ComparisonData
+from nbviz.comparison.figure_file import picture_path, save_figure, sharp
 from nbviz.comparison.groups import Group, Grouping, Groups
 from nbviz.comparison.options import Options
-from nbviz.comparison.saving import picture_path, save_figure, sharp
-from nbviz.comparison.showing import LiveComparison
+from nbviz.comparison.show import LiveComparison
 from nbviz.comparison.sources import Member
 from nbviz.comparison.summaries import Summarizer
 from nbviz.core import checks

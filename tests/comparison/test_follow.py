@@ -13,7 +13,7 @@ from support.logs import HEADER, monitor, scored
 
 import nbviz
 from nbviz.comparison import sources
-from nbviz.comparison.following import Follower
+from nbviz.comparison.follow import Follower
 from nbviz.comparison.groups import Grouping
 from nbviz.comparison.options import Options
 
@@ -161,7 +161,7 @@ with nbviz.Run(directory=sys.argv[1], show=False) as run:
 
 
 def test_it_follows_another_process_to_its_end(tmp_path, monkeypatch):
-    monkeypatch.setattr("nbviz.comparison.following.GRACE_SECONDS", 0)
+    monkeypatch.setattr("nbviz.comparison.follow.GRACE_SECONDS", 0)
     with subprocess.Popen([sys.executable, "-c", WRITER, tmp_path / "run"]):
         found = nbviz.follow(f"{tmp_path}/*", every_seconds=0.05, timeout=120, smooth=None)
     assert found.curves.center.tolist() == list(range(100))

@@ -11,7 +11,7 @@ import numpy as np
 
 from nbviz.charts.live import LiveView
 from nbviz.comparison.data import ComparisonData
-from nbviz.comparison.saving import sharp
+from nbviz.comparison.figure_file import sharp
 from nbviz.core.arrays import Pixels
 from nbviz.display import images
 from nbviz.display.marimo_cell import MarimoViewer
