@@ -66,7 +66,7 @@ class CellOutput:
 
 
 class CellViewer(NotebookViewer):
-    """Three outputs: the progress line, the picture or view, and one that brings a view's updates."""
+    """Three outputs: the progress line, the picture or view, and the view's updates."""
 
     keeps_pictures = True
 

@@ -5,11 +5,9 @@ from __future__ import annotations
 from collections.abc import Container, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import IO
 
 from nbviz.core.arrays import Pixels
 from nbviz.display import video
-from nbviz.display.gif import GifWriter
 
 KINDS = ("mp4", "gif")
 _QUALITY = 18  # Finer than an env's clip: a dashboard is thin lines and small text.
@@ -32,9 +30,8 @@ class MovieFile:
         self.path, self._fps, self._keep = path.resolve(), fps, keep
         self._kind = kind_of(path)
         self._backup = self.path.with_name(f".{self.path.name}.nbviz-partial")
-        self._file: IO[bytes] | None = None
-        self._writer: video.Mp4Writer | GifWriter | None = None
-        self._opened = False
+        self._writer: video.Writer | None = None
+        self._is_open = self._was_opened = False
 
     @property
     def frames(self) -> int:
@@ -50,7 +47,7 @@ class MovieFile:
                 size = None if old is None else video.size_of(old)
         if size is None:
             self._start((width, height), None)
-        elif self._file is None or width > size[0] or height > size[1]:
+        elif not self._is_open or width > size[0] or height > size[1]:
             self._close()
             self._start((max(width, size[0]), max(height, size[1])), ())
         if self._writer is not None:
@@ -69,7 +66,7 @@ class MovieFile:
         with suppress(Exception):
             self._close()
         with suppress(OSError):
-            if self._opened and self.path.is_file():
+            if self._was_opened and self.path.is_file():
                 frames = sum(1 for _ in _readable(self.path, self._kind))
                 if not frames:
                     self.path.unlink()
@@ -83,14 +80,15 @@ class MovieFile:
         if dropped is not None:
             self.path.replace(self._backup)
         try:
-            self._file = file = self.path.open("wb")
-            self._opened = True
+            self.path.write_bytes(b"")  # A file that may not be written is not ours to remove.
+            self._was_opened = True
             if self._kind == "gif":
-                self._writer = GifWriter(file, size, self._fps)
+                self._writer = video.GifWriter(self.path, size, self._fps)
             else:
                 self._writer = video.Mp4Writer(
                     self.path, size, self._fps, durable=True, quality=_QUALITY
                 )
+            self._is_open = True
             if dropped is not None:
                 for index, pixels in enumerate(_readable(self._backup, self._kind)):
                     if index not in dropped:
@@ -104,11 +102,9 @@ class MovieFile:
         self._backup.unlink(missing_ok=True)
 
     def _close(self) -> None:
-        file, self._file = self._file, None
-        if file is not None:
-            with file:
-                if self._writer is not None:
-                    self._writer.close()
+        if self._is_open and self._writer is not None:
+            self._is_open = False
+            self._writer.close()
 
 
 def _readable(path: Path, kind: str) -> Iterator[Pixels]:

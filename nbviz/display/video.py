@@ -1,4 +1,4 @@
-"""H.264 video, written and read one frame at a time."""
+"""MP4 and GIF video, written and read one frame at a time."""
 
 from __future__ import annotations
 
@@ -7,17 +7,21 @@ import signal
 import threading
 import weakref
 from base64 import b64encode
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from fractions import Fraction
 from pathlib import Path
 from types import FrameType
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias, cast
 
 import numpy as np
 
 from nbviz.core.arrays import Pixels
 from nbviz.display import images
+
+if TYPE_CHECKING:
+    from av import Packet, VideoStream
+    from av.container import OutputContainer
 
 Size: TypeAlias = tuple[int, int]
 """Width and height in pixels."""
@@ -31,6 +35,10 @@ _COLORS = "colorprim=bt709:transfer=iec61966-2-1:colormatrix=smpte170m"
 # With each frame in a fragment of its own, a file whose writer is killed still plays. Closing
 # turns it into a plain MP4, which slide programs and editors take too.
 _DURABLE = {"movflags": "hybrid_fragmented+frag_every_frame", "flush_packets": "1"}
+_GIF_TICKS = 100
+"""A GIF counts time in hundredths of a second."""
+_FASTEST_GIF = 50.0
+"""Browsers show a frame of under two hundredths of a second for a tenth."""
 
 
 def playable(fps: float) -> float:
@@ -59,8 +67,34 @@ def uninterrupted() -> Iterator[None]:
             handler(*held[0])
 
 
-class Mp4Writer:
-    """Encodes each frame as it comes, and keeps none.
+class Writer:
+    """Encodes each frame as it comes, and keeps none."""
+
+    def __init__(self, container: OutputContainer, stream: VideoStream, size: Size) -> None:
+        self.size = size
+        self.frames = 0
+        self._container, self._stream = container, stream
+        stream.codec_context.width, stream.codec_context.height = size
+        # PyAV 14 crashes if the garbage collector meets a container that is still open.
+        weakref.finalize(self, _close_quietly, container.close)
+
+    def add(self, pixels: Pixels) -> None:
+        """Take RGB or RGBA of any size. The caller may reuse the buffer afterwards."""
+        pixels = np.ascontiguousarray(fit(pixels, self.size))
+        with uninterrupted():
+            self._container.mux(self._encode(pixels))
+            self.frames += 1
+
+    def close(self) -> None:
+        with uninterrupted(), self._container:
+            self._container.mux(self._stream.encode())
+
+    def _encode(self, pixels: Pixels) -> Sequence[Packet]:
+        raise NotImplementedError
+
+
+class Mp4Writer(Writer):
+    """H.264.
 
     Args:
         file: A buffer, or a path. Through a Python file, PyAV would print errors of its own.
@@ -79,38 +113,57 @@ class Mp4Writer:
     ) -> None:
         import av
 
-        self.size = (size[0] + size[0] % 2, size[1] + size[1] % 2)
-        self.frames = 0
         target = str(file.absolute()) if isinstance(file, Path) else file
-        self._container = av.open(target, "w", format="mp4", options=_DURABLE if durable else {})
-        # PyAV 14 crashes if the garbage collector meets a container that is still open.
-        weakref.finalize(self, _close_quietly, self._container.close)
+        container = av.open(target, "w", format="mp4", options=_DURABLE if durable else {})
         # On envs' flat pictures this is as quick as ultrafast, and a third smaller. B-frames would
         # make a browser's seeks in a fragmented file miss.
         options = {"preset": "superfast", "crf": str(quality)}
         options["x264-params"] = f"{_COLORS}:keyint={_KEYFRAME_INTERVAL}:bframes=0"
         if durable:
             options["tune"] = "zerolatency"
-        self._stream = self._container.add_stream("libx264", rate=_rate(fps), options=options)
-        codec = self._stream.codec_context
-        codec.width, codec.height = self.size
-        codec.pix_fmt = "yuv420p"
-        codec.thread_type = "SLICE" if durable else "FRAME"
+        stream = container.add_stream("libx264", rate=_rate(fps), options=options)
+        stream.codec_context.pix_fmt = "yuv420p"
+        stream.codec_context.thread_type = "SLICE" if durable else "FRAME"
+        super().__init__(container, stream, (size[0] + size[0] % 2, size[1] + size[1] % 2))
 
-    def add(self, pixels: Pixels) -> None:
-        """Take RGB or RGBA of any size. The caller may reuse the buffer afterwards."""
+    def _encode(self, pixels: Pixels) -> Sequence[Packet]:
         import av
 
-        pixels = np.ascontiguousarray(fit(pixels, self.size))
         frame = av.VideoFrame.from_numpy_buffer(pixels, "rgb24" if pixels.shape[2] == 3 else "rgba")
         frame.pts = self.frames
-        with uninterrupted():
-            self._container.mux(self._stream.encode(frame))
-            self.frames += 1
+        return self._stream.encode(frame)
 
-    def close(self) -> None:
-        with uninterrupted(), self._container:
-            self._container.mux(self._stream.encode())
+
+class GifWriter(Writer):
+    """Each frame has a palette of its own, and is in the file at once."""
+
+    def __init__(self, path: Path, size: Size, fps: float) -> None:
+        import av
+
+        container = av.open(str(path.absolute()), "w", format="gif", options={"flush_packets": "1"})
+        # FFmpeg's search for what has changed compares the indices of unlike palettes.
+        options = {"gifflags": "0"}
+        stream = cast("VideoStream", container.add_stream("gif", _GIF_TICKS, options=options))
+        stream.codec_context.pix_fmt = "pal8"
+        super().__init__(container, stream, size)
+        self._ticks_a_frame = _GIF_TICKS / min(playable(fps), _FASTEST_GIF)
+
+    def _encode(self, pixels: Pixels) -> Sequence[Packet]:
+        import av
+
+        image = images.as_image(pixels).convert("RGB").quantize()
+        colors = np.reshape(image.getpalette() or [], (-1, 3))
+        palette = np.full((256, 4), 255, np.uint8)  # ARGB
+        palette[: len(colors), 1:] = colors
+        frame = av.VideoFrame.from_ndarray((np.asarray(image), palette), format="pal8")
+        # The muxer holds a frame back until the next packet says when it ends, so an empty one
+        # follows. No two packets may have one time, hence the extra tick for each frame.
+        frame.pts = round(self.frames * self._ticks_a_frame) + self.frames
+        end = av.Packet()
+        end.stream = self._stream
+        end.time_base = Fraction(1, _GIF_TICKS)
+        end.pts = end.dts = round((self.frames + 1) * self._ticks_a_frame) + self.frames
+        return [*self._stream.encode(frame), end]
 
 
 def _close_quietly(close: Callable[[], None]) -> None:

@@ -13,7 +13,6 @@ from nbviz.core import checks
 from nbviz.core.arrays import Pixels
 from nbviz.core.episode import Clip
 from nbviz.display import clips, style, video
-from nbviz.display.gif import GifWriter
 from nbviz.display.video import Size
 from nbviz.playback import page
 from nbviz.playback.data import EpisodeKey, ReplayData
@@ -76,7 +75,7 @@ def _write_movie(
     size = (max(widths), max(heights))
     whole = (size[0], size[1] + _CAPTION_HEIGHT * captioned)
     writer = (
-        GifWriter(file, whole, first.fps)
+        video.GifWriter(Path(file.name), whole, first.fps)
         if suffix == ".gif"
         else video.Mp4Writer(Path(file.name), whole, first.fps)
     )
