@@ -156,13 +156,6 @@ def memory():
         pool.join()
 
 
-def wait_until_idle(process):
-    """It also renders in spare time, after the dashboard's clips are made."""
-    used = None
-    while used != (used := sum(process.cpu_times()[:2]) // 0.05):
-        time.sleep(0.5)
-
-
 def replay_after_training(name, env, steps):
     import psutil
     from IPython.display import display
@@ -174,11 +167,10 @@ def replay_after_training(name, env, steps):
     assert clips.failure is None, clips.failure
     late = time.perf_counter() - ended
     [worker] = psutil.Process().children()
-    wait_until_idle(worker)
     start = time.perf_counter()
     display(replay := nbviz.replay(run))
     seconds = time.perf_counter() - start
-    episodes = internal(replay).embedded.values()
+    episodes = replay.data.embedded.values()
     frames = sum(episode.clip.frames for episode in episodes)
     print(
         f"{name} on {env}: {seconds:.2f} s for {replay!r}, {len(replay._repr_html_()) / 1e6:.1f} MB"

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from time import perf_counter
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, ParamSpec, Protocol, TypeAlias
 
 from nbviz.core import checks
 from nbviz.core.arrays import Floats
@@ -16,16 +16,20 @@ Progress: TypeAlias = Callable[[float], None]
 """Told what share of an episode has been rendered."""
 
 
-def throttled(report: Progress, seconds: float = 0.1) -> Progress:
+_P = ParamSpec("_P")
+
+
+def throttled(report: Callable[_P, None], seconds: float = 0.1) -> Callable[_P, None]:
+    """Calls that follow another within ``seconds`` are dropped."""
     due = 0.0
 
-    def progress(share: float) -> None:
+    def sometimes(*args: _P.args, **kwargs: _P.kwargs) -> None:
         nonlocal due
         if perf_counter() >= due:
             due = perf_counter() + seconds
-            report(share)
+            report(*args, **kwargs)
 
-    return progress
+    return sometimes
 
 
 class EpisodeKey(NamedTuple):
@@ -36,6 +40,35 @@ class EpisodeKey(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.evaluation}/{self.episode}"
+
+
+class EpisodeSource(Protocol):
+    """All episodes that a replay can show, of which its page may hold only some."""
+
+    def episodes_of(self, evaluation: int) -> list[Episode]:
+        """They may lack frames."""
+
+    def prepare(self) -> None:
+        """Call this from a cell, before ``render`` is called from a widget's handler."""
+
+    def render(self, key: EpisodeKey, progress: Progress) -> Episode:
+        """Any one episode, with its frames."""
+
+
+@dataclass
+class PlayedEpisodes:
+    """The ``EpisodeSource`` of a play, whose episodes have their frames already."""
+
+    episodes: list[Episode]
+
+    def episodes_of(self, evaluation: int) -> list[Episode]:
+        return self.episodes
+
+    def prepare(self) -> None:
+        pass
+
+    def render(self, key: EpisodeKey, progress: Progress) -> Episode:
+        return self.episodes[key.episode]
 
 
 @dataclass
@@ -63,10 +96,7 @@ class ReplayData:
     env: EnvInfo
     embedded: dict[EpisodeKey, Episode]
     """The episodes that a page holds, with their frames. The most important come first."""
-    episodes_of: Callable[[int], list[Episode]]
-    """All of an evaluation's episodes, which may lack frames."""
-    render: Callable[[EpisodeKey, Progress], Episode]
-    """Any one of those, with its frames."""
+    source: EpisodeSource
     curve: EvaluationCurve | None = None
     start: EpisodeKey = EpisodeKey(0, 0)  # noqa: RUF009 (a tuple)
     pinned: EpisodeKey | None = None
@@ -78,8 +108,6 @@ class ReplayData:
     """What the policy's observations went through, and those that are shown did not."""
     listed: list[EpisodeKey] | None = None
     """Those of ``Replay.episodes`` and of a movie, in order. By default all that are embedded."""
-    prepare: Callable[[], None] = lambda: None
-    """Call this from a cell, before ``render`` is called from a widget's handler."""
     make_way: Callable[[], bool] = lambda: True
     """Removes the play's live picture, and says whether the player is still to be shown."""
 

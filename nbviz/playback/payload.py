@@ -88,7 +88,7 @@ def menu(replay: ReplayData, evaluation: int) -> list[list[float | str | None]]:
     """The label and the return of each episode that can be chosen."""
     return [
         [replay.labels[index] if replay.labels else None, _number(episode.episode_return)]
-        for index, episode in enumerate(replay.episodes_of(evaluation))
+        for index, episode in enumerate(replay.source.episodes_of(evaluation))
     ]
 
 

@@ -14,7 +14,6 @@ from gymnasium.vector import VectorEnv
 from nbviz.core import checks
 from nbviz.core.context import AgentContext, PlayState
 from nbviz.core.events import Callback, PlotType
-from nbviz.core.internal import internal
 from nbviz.dashboard.board import Dashboard
 from nbviz.dashboard.callback_list import CallbackList, as_callbacks
 from nbviz.display.cell import running_cell
@@ -156,7 +155,7 @@ def play(
     recorded = [*state.episodes, *[state.episode] * unfinished]
     replay = Replay(recorded, context.env_info, info=traced, gamma=gamma)
     if interrupted:
-        internal(replay).notes.append("The play was interrupted.")
+        replay.data.notes.append("The play was interrupted.")
     _hand_over(replay, dashboard, viewer)
     return replay
 
@@ -195,7 +194,7 @@ def _hand_over(replay: Replay, dashboard: Dashboard, viewer: Viewer) -> None:
             if live:
                 viewer.remove()
             viewer.add(replay.widget())
-        internal(replay).make_way = lambda: cell is None or cell != running_cell()
+        replay.data.make_way = lambda: cell is None or cell != running_cell()
     elif cell is not None and live:
 
         def make_way() -> bool:
@@ -203,7 +202,7 @@ def _hand_over(replay: Replay, dashboard: Dashboard, viewer: Viewer) -> None:
                 viewer.remove()
             return True
 
-        internal(replay).make_way = make_way
+        replay.data.make_way = make_way
 
 
 def _own_env(policy: Any) -> EnvSource:

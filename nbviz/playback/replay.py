@@ -13,20 +13,19 @@ from typing import TYPE_CHECKING
 from nbviz.core.checks import as_path
 from nbviz.core.envinfo import EnvInfo
 from nbviz.core.episode import Episode
-from nbviz.core.internal import Public
 from nbviz.core.text import plural
 from nbviz.display.clips import CELL_BUDGET
 from nbviz.envs.api import AnyEnv, check_env
 from nbviz.envs.describe import describe
 from nbviz.playback import page, replay_file
-from nbviz.playback.data import EpisodeKey, ReplayData
+from nbviz.playback.data import EpisodeKey, PlayedEpisodes, ReplayData
 from nbviz.playback.options import discount, info_names, named
 
 if TYPE_CHECKING:
     from nbviz.playback.widget import ReplayWidget
 
 
-class Replay(Public[ReplayData]):
+class Replay:
     """Episodes in a player that runs in the browser alone. It shows itself in a cell.
 
     Args:
@@ -54,7 +53,8 @@ class Replay(Public[ReplayData]):
         gamma: float | None = None,
     ) -> None:
         played = list(episodes)
-        if strays := [each for each in played if not isinstance(each, Episode)]:
+        strays = [each for each in played if not isinstance(each, Episode)]
+        if strays:
             raise TypeError(
                 f"A Replay takes episodes, such as play(...).episodes, not {strays[0]!r}."
             )
@@ -68,24 +68,23 @@ class Replay(Public[ReplayData]):
             env = describe(env)
         about = named(env or EnvInfo(), action_names)
         self.episodes = list(played)
-        self._internal = ReplayData(
+        self.data = ReplayData(
             about.id or "Replay",
             about,
             {EpisodeKey(0, index): episode for index, episode in enumerate(played)},
-            episodes_of=lambda _: played,
-            render=lambda key, _: played[key.episode],
+            PlayedEpisodes(played),
             start=EpisodeKey(0, int(side_by_side)),
             pinned=EpisodeKey(0, 0) if side_by_side else None,
             labels=names,
             info=info_names(info),
             gamma=discount(gamma),
         )
-        self._internal.warn_of_unknown_info()
+        self.data.warn_of_unknown_info()
 
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Write the player as ``.html``, or the episodes in turn as ``.mp4`` or ``.gif``."""
         place = as_path("path", path)
-        replay_file.save(self._internal, place)
+        replay_file.save(self.data, place)
         return place
 
     def widget(self) -> ReplayWidget:
@@ -95,29 +94,17 @@ class Replay(Public[ReplayData]):
         """
         from nbviz.playback.widget import ReplayWidget
 
-        widget = ReplayWidget(self._internal)
-        self._internal.make_way()
+        widget = ReplayWidget(self.data)
+        self.data.make_way()
         return widget
 
     def _repr_html_(self) -> str | None:
-        return page.fragment(self._internal, CELL_BUDGET) if self._internal.make_way() else None
+        return page.fragment(self.data, CELL_BUDGET) if self.data.make_way() else None
 
     def _display_(self) -> object:
         """For marimo, which would put the HTML in a frame that is too low for it."""
-        return self.widget() if self._internal.embedded else "Nothing was played."
+        return self.widget() if self.data.embedded else "Nothing was played."
 
     def __repr__(self) -> str:
-        data, count = self._internal, len(self.episodes)
-        if data.curve is not None:
-            count = len({key.evaluation for key in data.embedded})
-            return f"<Replay: {count:,} of {plural(len(data.curve.steps), 'evaluation')}>"
         steps = plural(sum(map(len, self.episodes)), "step")
-        return f"<Replay: {plural(count, 'episode')}, {steps}>"
-
-
-def from_data(data: ReplayData) -> Replay:
-    """For a training's replay, which the public constructor's arguments cannot describe."""
-    data.warn_of_unknown_info()
-    replay = Replay.__new__(Replay)
-    replay.episodes, replay._internal = list(data.listed_episodes().values()), data  # noqa: SLF001
-    return replay
+        return f"<Replay: {plural(len(self.episodes), 'episode')}, {steps}>"

@@ -6,7 +6,7 @@ import heapq
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice, pairwise
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
@@ -14,6 +14,12 @@ from nbviz.core import checks
 from nbviz.core.arrays import Floats
 from nbviz.core.episode import Evaluation
 from nbviz.playback.data import EpisodeKey
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Rows: TypeAlias = "pd.DataFrame | Iterable[object] | int"
+"""A part of ``evaluation_episodes``, one row of it, a mask of it, or its row numbers."""
 
 _MOST_EVALUATIONS = 200
 _EXTRA_STEPS = 600
@@ -208,7 +214,7 @@ def kind_of(episodes: object) -> str | None:
 
 
 def from_rows(rows: Any, played: Mapping[int, Evaluation]) -> Choice:
-    """``rows`` is a part of ``evaluation_episodes``, one row of it, or its row numbers."""
+    """``rows`` is one of ``Rows``."""
     labels = getattr(rows, "columns", getattr(rows, "_fields", getattr(rows, "index", ())))
     if isinstance(labels, Iterable) and {"evaluation", "episode"} <= set(labels):
         numbers = zip(np.ravel(rows.evaluation), np.ravel(rows.episode), strict=True)
@@ -234,7 +240,7 @@ def from_rows(rows: Any, played: Mapping[int, Evaluation]) -> Choice:
     return Choice(keys[0], keys, keys, opens=dict(reversed(keys)))
 
 
-def _by_number(numbers: Any, played: Mapping[int, Evaluation]) -> list[EpisodeKey]:
+def _by_number(numbers: Rows, played: Mapping[int, Evaluation]) -> list[EpisodeKey]:
     every = [EpisodeKey(row, n) for row, one in played.items() for n in range(len(one.episodes))]
     given = np.ravel(list(numbers) if isinstance(numbers, Iterable) else numbers)
     if given.dtype.kind == "b" and len(given) == len(every):

@@ -5,24 +5,23 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from nbviz.core import checks
 from nbviz.core.envinfo import EnvInfo
-from nbviz.core.episode import Episode, Evaluation
+from nbviz.core.episode import Evaluation
 from nbviz.core.history import HasHistory, History, HistoryData
 from nbviz.core.internal import internal
+from nbviz.core.text import plural
 from nbviz.envs.api import EnvSource
 from nbviz.playback import selection
-from nbviz.playback.cache import cache_of
-from nbviz.playback.data import EpisodeKey, EvaluationCurve, Progress, ReplayData
-from nbviz.playback.embedding import render_choice
-from nbviz.playback.evaluation_clips import WATCHED_EPISODE
+from nbviz.playback.data import EvaluationCurve, ReplayData
+from nbviz.playback.evaluation_clips import SHOWN_EPISODE
 from nbviz.playback.options import discount, film_options, info_names, named
-from nbviz.playback.renderer import EpisodeRenderer
-from nbviz.playback.replay import Replay, from_data
+from nbviz.playback.replay import Replay
+from nbviz.playback.store import store_of
+from nbviz.playback.training_episodes import TrainingEpisodes
 from nbviz.readers.loading import history_of
 
 
@@ -35,7 +34,7 @@ def replay(
     info: Iterable[str] | str | None = None,
     gamma: float | None = None,
     views: Iterable[str] | str | None = None,
-    episodes: Any = None,
+    episodes: str | selection.Rows | None = None,
     frame_skip: int | None = None,
     frame_size: int | None = None,
     max_seconds: float = 15.0,
@@ -62,9 +61,12 @@ def replay(
         max_seconds: How long to go on rendering. The first, best and last evaluations, the two
             around the largest drop, and those that you name are rendered in any case.
     """
-    history, wanted = internal(_history(source)), _steps(at)
+    history = _history(source)
+    wanted = _steps(at)
     about = named(history.env_info or EnvInfo(), action_names)
-    traced, gamma, kind = info_names(info), discount(gamma), selection.kind_of(episodes)
+    traced = info_names(info)
+    gamma = discount(gamma)
+    kind = selection.kind_of(episodes)
     options = film_options(traced, views, frame_skip, frame_size)
     seconds = checks.positive("max_seconds", max_seconds)
     if options.saliency:
@@ -76,8 +78,8 @@ def replay(
         options = replace(options, frame_stack=about.frame_stack)
     played = _by_row(history)
     curve = _curve(history, played)
-    if episodes is None or kind is not None:
-        usual = WATCHED_EPISODE if cache_of(history).watched else None
+    if episodes is None or isinstance(episodes, str):
+        usual = None if store_of(history).packed_env is None else SHOWN_EPISODE
         choice = selection.choose(
             played, curve.steps, curve.means, at=wanted, kind=kind, usual=usual
         )
@@ -87,32 +89,40 @@ def replay(
         raise ValueError("Rows in episodes= name their own evaluations. Leave at= out.")
     for row in choice.unreadable:
         curve.playable[row] = False
-
-    def episodes_of(row: int) -> list[Episode]:
-        return played[row].episodes if row in played else []
-
-    def stored(key: EpisodeKey) -> Episode:
-        if key.episode >= len(own := episodes_of(key.evaluation)):
-            raise ValueError("This episode of this evaluation was not stored.")
-        return own[key.episode]
-
-    def render(key: EpisodeKey, progress: Progress) -> Episode:
-        return rendered.get(key) or renderer.render_apart(key, stored(key), progress)
-
-    renderer = EpisodeRenderer(history, env, options)
-    rendered, limit = render_choice(renderer, choice, stored, seconds)
-    curve.opens, curve.usual, curve.why_some = choice.opens, choice.usual, limit
-    title = " · ".join(filter(None, [history.name, about.id])) or "Replay"
-    data = ReplayData(title, about, rendered, episodes_of, render, curve, choice.start)
-    data.info, data.gamma, data.prepare = traced, gamma, renderer.prepare_worker
-    data.normalizer = about.normalizer if options.observation else None
-    data.listed = [key for key in choice.listed if key in rendered]
-    return from_data(data)
+    stored = TrainingEpisodes(history, played, env, options)
+    stored.embed(choice, seconds)
+    data = ReplayData(
+        title=" · ".join(filter(None, [history.name, about.id])) or "Replay",
+        env=about,
+        embedded=stored.embedded,
+        source=stored,
+        curve=replace(curve, opens=choice.opens, usual=choice.usual, why_some=stored.limit),
+        start=choice.start,
+        info=traced,
+        gamma=gamma,
+        normalizer=about.normalizer if options.observation else None,
+        listed=[key for key in choice.listed if key in stored.embedded],
+    )
+    data.warn_of_unknown_info()
+    return TrainingReplay(data)
 
 
-def _history(source: object) -> History:
+class TrainingReplay(Replay):
+    """A replay under an evaluation curve, which a list of episodes cannot describe."""
+
+    def __init__(self, data: ReplayData) -> None:
+        self.data = data
+        self.episodes = list(data.listed_episodes().values())
+
+    def __repr__(self) -> str:
+        assert self.data.curve is not None
+        count = len({key.evaluation for key in self.data.embedded})
+        return f"<Replay: {count:,} of {plural(len(self.data.curve.steps), 'evaluation')}>"
+
+
+def _history(source: object) -> HistoryData:
     if (history := history_of(source)) is not None:
-        return history
+        return internal(history)
     raise TypeError(
         f"replay takes a Run, a History or a run's folder, not {source!r:.60}. "
         "To watch a policy as it is now, use nbviz.play(policy, env)."
@@ -144,7 +154,8 @@ def _by_row(history: HistoryData) -> dict[int, Evaluation]:
 
 
 def _curve(history: HistoryData, played: dict[int, Evaluation]) -> EvaluationCurve:
-    table, rows = history.evaluations, list(played)
+    table = history.evaluations
+    rows = list(played)
     names = ("step", "return_mean", "return_min", "return_max")
     steps, means, lows, highs = (np.array(table[name]) for name in names)
     tags = {rows[i]: words for i, words in selection.notable_evaluations(means[rows]).items()}

@@ -35,8 +35,9 @@ class ReplayWidget(anywidget.AnyWidget):
     def __init__(self, replay: ReplayData) -> None:
         if not replay.embedded:
             raise ValueError("Nothing was played, so there is nothing for a widget to show.")
-        self._replay, self._rendering = replay, threading.Lock()
-        replay.prepare()
+        self._replay = replay
+        self._rendering = threading.Lock()
+        replay.source.prepare()
         first = [key for key in (replay.start, replay.pinned) if key is not None]
         # A busy kernel sends nothing, so small clips are all sent at the start.
         size = sum(Film.of(each).bytes for each in replay.embedded.values())
@@ -50,11 +51,13 @@ class ReplayWidget(anywidget.AnyWidget):
 
     @traitlets.validate("evaluation", "episode")
     def _within_range(self, proposal: dict[str, Any]) -> int:
-        name, value, curve = proposal["trait"].name, proposal["value"], self._replay.curve
+        name = proposal["trait"].name
+        value = proposal["value"]
+        curve = self._replay.curve
         if name == "evaluation":
             count = len(curve.steps) if curve else 1
         else:
-            count = max(len(self._replay.episodes_of(self.evaluation)), 1)
+            count = max(len(self._replay.source.episodes_of(self.evaluation)), 1)
         if value >= count:
             raise traitlets.TraitError(f"{name} must be from 0 to {count - 1}, not {value}.")
         return int(value)
@@ -67,7 +70,7 @@ class ReplayWidget(anywidget.AnyWidget):
         report(0.0)  # At once, so that the view knows that the kernel is there.
         try:
             with self._rendering:  # Some kernels run handlers on threads of their own.
-                episode = self._replay.render(key, report)
+                episode = self._replay.source.render(key, report)
             packed, _ = payload.pack_episodes(self._replay, {key: episode}, CELL_BUDGET)
             answer = {
                 "episode": packed[str(key)],

@@ -14,7 +14,6 @@ import queue
 import subprocess
 import sys
 import threading
-from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
 from enum import IntEnum
@@ -37,15 +36,13 @@ class WorkerFailed(Exception):
 
 class Priority(IntEnum):
     CLICKED = 0
-    WATCHED = 1
-    SPARE = 2
+    SHOWN = 1
 
 
 class Job(NamedTuple):
     env: bytes
     """From ``sending.pack``."""
-    episode: Callable[[], Episode | None]
-    """Called when the job's turn comes. ``None`` cancels it."""
+    episode: Episode
     options: FilmOptions
     progress: Progress | None = None
 
@@ -59,7 +56,8 @@ class _Process:
         if sys.platform == "win32":
             apart = {"creationflags": subprocess.IDLE_PRIORITY_CLASS | subprocess.CREATE_NO_WINDOW}
         script = Path(__file__).with_name("worker_process.py")
-        self.env, self._owner = env, os.getpid()
+        self.env = env
+        self._owner = os.getpid()
         self._greeting = pickle.dumps((list(map(str, sys.path)), env))
         self._popen = subprocess.Popen(
             [sys.executable, "-P", str(script), str(self._owner)],
@@ -75,12 +73,12 @@ class _Process:
     def alive(self) -> bool:
         return self._popen.poll() is None
 
-    def render(self, episode: Episode, job: Job) -> Film | Exception:
+    def render(self, job: Job) -> Film | Exception:
         popen = self._popen
         assert popen.stdin is not None
         assert popen.stdout is not None
         # Pickled twice, since the worker may import nothing until it has its path.
-        request = cloudpickle.dumps((episode, job.options, job.progress is not None))
+        request = cloudpickle.dumps((job.episode, job.options, job.progress is not None))
         popen.stdin.write(self._greeting + pickle.dumps(request))
         popen.stdin.flush()
         self._greeting = b""
@@ -134,18 +132,14 @@ class _Worker:
                         return
 
     def _do(self, job: Job, future: Future[Film]) -> None:
+        if not future.set_running_or_notify_cancel():
+            return
         result: Film | Exception
         try:
-            if future.cancelled() or (episode := job.episode()) is None:
-                future.cancel()
-                future.set_running_or_notify_cancel()
-                return
-            if not future.set_running_or_notify_cancel():
-                return
             if self._process is None or self._process.env != job.env or not self._process.alive:
                 self._close()
                 self._process = _Process(job.env)
-            result = self._process.render(episode, job)
+            result = self._process.render(job)
         except Exception as error:
             self._close()
             ended = isinstance(error, EOFError | BrokenPipeError | pickle.UnpicklingError)

@@ -23,7 +23,8 @@ class _Parent:
     """The pipes to the parent. An env that prints or reads gets the null device in their place."""
 
     def __init__(self) -> None:
-        self._input, self._output = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+        self._input = os.fdopen(os.dup(0), "rb")
+        self._output = os.fdopen(os.dup(1), "wb")
         for descriptor in (0, 1):
             os.dup2(os.open(os.devnull, os.O_RDWR), descriptor)
         self.messages: queue.SimpleQueue[Any] = queue.SimpleQueue()
@@ -62,7 +63,9 @@ def main() -> None:
     from nbviz.playback.film_recorder import film_again
     from nbviz.rollout.repeat import Diverged
 
-    env, report, wants_progress = None, throttled(parent.send), False
+    env = None
+    report = throttled(parent.send)
+    wants_progress = False
 
     def progress(share: float) -> None:
         parent.last_step = time.monotonic()

@@ -261,7 +261,7 @@ def test_a_nan_is_named_with_its_step(what, step):
 
 def test_the_parts_of_the_movers_observation_are_named():
     replay = nbviz.play(lambda _: 4, tictactoe_v3.env(), seed=0, max_steps=1)
-    names = internal(replay).env.observation_names
+    names = replay.data.env.observation_names
     after = dict(zip(names, replay.episodes[0].observations[1], strict=True))
     assert [after[f"action_mask[{cell}]"] for cell in range(9)] == [1, 1, 1, 1, 0, 1, 1, 1, 1]
     assert [name for name in after if after[name] and name[0] == "o"] == ["observation[9]"]
@@ -304,7 +304,7 @@ def test_the_observations_of_agents_who_stay_are_kept_after_one_has_left():
     replay = nbviz.play(by_position, Leaving())
     expected = [[0, 0], [1, 1], [np.nan, 2], [np.nan, 3], [np.nan, 4]]
     np.testing.assert_array_equal(replay.episodes[0].observations, expected)
-    assert internal(replay).env.observation_names == ["early", "late"]
+    assert replay.data.env.observation_names == ["early", "late"]
 
 
 def test_agents_who_take_turns_and_see_unlike_things_each_have_their_columns():

@@ -150,7 +150,7 @@ def test_an_evaluation_has_the_trainings_statistics_and_replays_after_they_move(
         frozen = cartpole(norm.frozen_copy())
         assert seen[0].tolist() == pytest.approx(frozen.reset(seed=0)["observation"].tolist())
         env.rollout(30, break_when_any_done=False)
-    assert all(one.clip for one in internal(nbviz.replay(run)).embedded.values())
+    assert all(one.clip for one in nbviz.replay(run).data.embedded.values())
 
 
 def test_the_exploration_mode_is_the_one_asked_for_and_values_are_kept():

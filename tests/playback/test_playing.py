@@ -16,7 +16,6 @@ from support.stamp import Stamp, cycling, page_data, read_stamp
 
 import nbviz
 from nbviz import plot
-from nbviz.core.internal import internal
 from nbviz.display import clips, video
 from nbviz.playback import columns, page
 
@@ -148,7 +147,7 @@ def test_actions_of_a_dict_space_are_put_in_words():
 )
 def test_a_page_stays_within_its_budget_and_says_what_that_cost(env, episodes, said):
     replay = nbviz.play(cycling, env, episodes=episodes, max_steps=20_000, seed=0)
-    markup = page.fragment(internal(replay), 800_000)
+    markup = page.fragment(replay.data, 800_000)
     assert len(markup.encode()) <= 800_000
     assert said in str(page_data(markup))
 
@@ -246,7 +245,7 @@ def test_a_movie_begins_with_the_start_state_which_a_users_plot_is_spared(tmp_pa
 
 
 def test_a_clip_that_is_too_large_for_a_page_skips_frames_and_keeps_its_end():
-    markup = page.fragment(internal(nbviz.play(cycling, Noise(100), seed=0)), 800_000)
+    markup = page.fragment(nbviz.play(cycling, Noise(100), seed=0).data, 800_000)
     clip = page_data(markup)["episodes"]["0/0"]["clip"]
     assert clip["stride"] > 1
     assert clip["frames"] == -(-100 // clip["stride"]) + 1

@@ -17,6 +17,7 @@ import pytest
 import nbviz
 from nbviz.core.internal import internal
 from nbviz.display import video
+from nbviz.playback.store import store_of
 
 PATIENCE = 150
 
@@ -45,7 +46,7 @@ def painter(on_render=lambda env: None):
     return Painter()
 
 
-def watched(env, evaluations=3, after_each=lambda clips: None):
+def watched(env, evaluations=3, after_each=lambda clips: clips.ready()):
     """Evaluation i always takes action i."""
     rows = [0]
     evaluator = nbviz.Evaluator(lambda _: rows[0], env, episodes=2)
@@ -82,6 +83,39 @@ def test_each_evaluation_gets_its_own_clip_newest_first_and_replay_reuses_them()
     assert worker.nice() > psutil.Process().nice() or psutil.Process().nice() == 19
 
 
+@pytest.mark.parametrize(("plot", "shown"), [(nbviz.plot.Frame, [1, 3, 5]), (nbviz.plot.Loss, [])])
+def test_the_worker_renders_the_clips_that_are_shown_and_no_others(plot, shown, tmp_path):
+    log, here = tmp_path / "rendered", os.getpid()
+    log.touch()
+
+    def note(env):
+        if env.steps == 3 and os.getpid() != here:
+            with log.open("a") as file:
+                file.write(f"{env.shade} ")
+
+    class Seeded(gym.ObservationWrapper):
+        def reset(self, *, seed=None, options=None):
+            self.seed = seed
+            return super().reset(seed=seed)
+
+        def observation(self, observation):
+            return self.seed
+
+    def policy(seed):
+        """The second episode falls most, so that ``replay`` would want it too."""
+        return [(5, 9), (3, 0), (1, 2)][run.step // 10][seed]
+
+    evaluator = nbviz.Evaluator(policy, Seeded(painter(note)), episodes=2)
+    run = nbviz.Run([plot()], evaluator=evaluator, output=ipywidgets.Output())
+    with run:
+        for _ in range(2):
+            run.advance(10)
+            run.evaluate()
+    assert run.history.evaluations.return_mean.tolist() == [21, 4.5, 4.5]
+    assert store_of(internal(run.history)).wait(PATIENCE)
+    assert sorted(map(int, log.read_text().split())) == shown
+
+
 def test_a_widgets_click_renders_in_the_worker_and_never_seeds_this_process(monkeypatch):
     evaluator = nbviz.Evaluator(lambda _: 2, painter(), episodes=2)
     with nbviz.Run(evaluator=evaluator, show=False) as run:
@@ -89,7 +123,7 @@ def test_a_widgets_click_renders_in_the_worker_and_never_seeds_this_process(monk
     replay = nbviz.replay(run)
     replay.widget()
     monkeypatch.setattr(random, "setstate", None)
-    episode = internal(replay).render(nbviz.playback.data.EpisodeKey(0, 1), lambda _: None)
+    episode = replay.data.source.render(nbviz.playback.data.EpisodeKey(0, 1), lambda _: None)
     assert last_info(episode, "pid") != os.getpid()
     assert last_shade(episode.clip) == 2
 

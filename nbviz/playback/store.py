@@ -1,0 +1,193 @@
+"""The films of a history's episodes. All rendering of stored episodes is asked for here."""
+
+from __future__ import annotations
+
+import threading
+import weakref
+from concurrent.futures import Future
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple, TypeAlias
+
+from nbviz.core.episode import Episode
+from nbviz.core.history import HistoryData
+from nbviz.envs.api import EnvSource
+from nbviz.envs.library import Env
+from nbviz.playback import worker
+from nbviz.playback.data import EpisodeKey, Progress
+from nbviz.playback.film_recorder import Film, FilmOptions, film_again
+from nbviz.playback.sending import NotSendable
+from nbviz.rollout.repeat import Diverged
+
+MOST_WAITING = 200
+RECORD = "To film episodes as they are played, pass record=True to the Evaluator or to train."
+_MOST_BYTES = 64 * 2**20
+_MOST_FAILURES = 3
+"""In a row. After that, nothing more is rendered in the background."""
+
+_Slot: TypeAlias = tuple[EpisodeKey, FilmOptions, str | int]
+
+
+class Request(NamedTuple):
+    """Which episode is wanted, and how."""
+
+    key: EpisodeKey
+    options: FilmOptions = FilmOptions()
+    env: EnvSource | None = None
+    """The user's ``env=``. By default the evaluation's own."""
+
+    @property
+    def slot(self) -> _Slot:
+        """Requests that differ only in their ``infos`` share one, since a film has most of them."""
+        env = self.env if isinstance(self.env, str) else id(self.env)
+        return self.key, replace(self.options, infos=()), env
+
+
+class _Entry(NamedTuple):
+    film: Film
+    request: Request
+    """It keeps the env alive, whose ``id`` is in the slot."""
+
+
+class FilmStore:
+    """Renders only what is asked for, and keeps the newest films. Any thread may use it.
+
+    Attributes:
+        packed_env: The evaluations' env as the worker takes it, if the run was shown.
+        failure: Why the latest film of ``render_later`` has no frames.
+    """
+
+    def __init__(self) -> None:
+        self.packed_env: bytes | None = None
+        self.failure: str | None = None
+        self._failures = 0
+        self._entries: dict[_Slot, _Entry] = {}
+        self._bytes = 0
+        self._waiting: dict[_Slot, Future[Film]] = {}
+        self._changed = threading.Condition()
+
+    @property
+    def is_failing(self) -> bool:
+        """Whether the worker failed last time, and is still to be tried again."""
+        return 0 < self._failures < _MOST_FAILURES
+
+    def get(self, request: Request) -> Film | None:
+        """The film, if it is kept here."""
+        entry = self._entries.get(request.slot)
+        if entry is None:
+            return None
+        covered = {*entry.film.infos, *entry.request.options.infos}
+        return entry.film if covered.issuperset(request.options.infos) else None
+
+    def ready(self, request: Request, episode: Episode) -> Film | None:
+        """The film, if it needs no rendering or can get none."""
+        own = Film.of(episode)
+        if own.clip is not None and not request.options.observation:
+            return own
+        if episode.seed is not None:
+            return self.get(request)
+        if own.clip is None and own.why_no_frames is None:
+            return replace(own, why_no_frames=f"No seed repeats this episode. {RECORD}")
+        return own
+
+    def render(self, request: Request, episode: Episode, env: Env, progress: Progress) -> Film:
+        """Render in this process, or raise ``Diverged``."""
+        film = film_again(env, episode, request.options, progress)
+        self._keep(request, film)
+        return film
+
+    def render_apart(
+        self, request: Request, episode: Episode, packed_env: bytes, progress: Progress
+    ) -> Film:
+        """Render in the worker, ahead of all that waits there. Raises as ``worker.submit`` says."""
+        job = worker.Job(packed_env, episode, request.options, progress)
+        film = worker.submit(job, worker.Priority.CLICKED).result()
+        self._keep(request, film)
+        return film
+
+    def render_later(self, request: Request, episode: Episode) -> None:
+        """Have the worker render on ``packed_env``. ``get`` finds the film once it is made."""
+        with self._changed:
+            if request.slot in self._waiting:
+                return
+            film = self.ready(request, episode)
+            if film is not None:
+                self.failure = film.why_no_frames
+                self._keep(request, film)
+            elif self.packed_env is not None and self._failures < _MOST_FAILURES:
+                job = worker.Job(self.packed_env, episode, request.options)
+                future = worker.submit(job, worker.Priority.SHOWN)
+                self._waiting[request.slot] = future
+                future.add_done_callback(partial(self._finish, request))
+                self.cancel(keep=MOST_WAITING)
+
+    def wait(self, seconds: float) -> bool:
+        """Whether all of ``render_later`` was done within that time."""
+        with self._changed:
+            return self._changed.wait_for(lambda: not self._waiting, seconds)
+
+    def cancel(self, keep: int = 0) -> None:
+        """Drop what waits for the worker, apart from the newest ``keep``."""
+        with self._changed:
+            newest_first = list(reversed(self._waiting.values()))
+            for future in newest_first[keep:]:
+                future.cancel()
+
+    def refuse_env(self, error: NotSendable) -> None:
+        """The worker cannot have the evaluations' env."""
+        self.packed_env = None
+        self._fail(f"The env cannot be rendered in the background: {error}.", _MOST_FAILURES)
+
+    def _finish(self, request: Request, future: Future[Film]) -> None:
+        with self._changed:
+            del self._waiting[request.slot]
+            self._changed.notify_all()
+            if future.cancelled():
+                return
+            error = future.exception()
+            if isinstance(error, NotSendable):
+                self.refuse_env(error)
+            elif isinstance(error, Diverged):
+                self._fail(f"A copy of the env did not repeat the evaluation: {error}.")
+            elif error is not None:
+                self._fail(str(error))
+            elif why := future.result().why_no_frames:
+                self._fail(why)
+            else:
+                self.failure = None
+                self._failures = 0
+                self._keep(request, future.result())
+
+    def _fail(self, why: str, count: int = 1) -> None:
+        self.failure = why
+        self._failures += count
+        if self._failures >= _MOST_FAILURES:
+            self.cancel()
+
+    def _keep(self, request: Request, film: Film) -> None:
+        if film.why_no_frames is not None:
+            return
+        slot = request.slot
+        with self._changed:
+            if slot in self._waiting:
+                self._waiting[slot].cancel()
+            if slot in self._entries:
+                self._drop(slot)
+            self._entries[slot] = _Entry(film, request)
+            self._bytes += film.bytes
+            while self._bytes > _MOST_BYTES and len(self._entries) > 1:
+                self._drop(next(iter(self._entries)))
+
+    def _drop(self, slot: _Slot) -> None:
+        self._bytes -= self._entries.pop(slot).film.bytes
+
+
+_stores: weakref.WeakKeyDictionary[HistoryData, FilmStore] = weakref.WeakKeyDictionary()
+
+
+def store_of(history: HistoryData) -> FilmStore:
+    """It lives, and has the worker render, for as long as the history lives."""
+    if history not in _stores:
+        _stores[history] = FilmStore()
+        weakref.finalize(history, _stores[history].cancel)
+    return _stores[history]

@@ -1,0 +1,147 @@
+"""The episodes behind a training's replay: those that it embeds, and those that are clicked."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
+from functools import partial
+from time import perf_counter
+
+from nbviz.core import checks
+from nbviz.core.episode import Episode, Evaluation
+from nbviz.core.history import HistoryData
+from nbviz.display.clips import CELL_BUDGET
+from nbviz.display.viewer import Status
+from nbviz.display.viewers import choose_viewer
+from nbviz.envs.api import EnvSource
+from nbviz.envs.library import Env
+from nbviz.playback import payload
+from nbviz.playback.data import EpisodeKey, Progress, throttled
+from nbviz.playback.film_recorder import Film, FilmOptions
+from nbviz.playback.render_env import open_env, pack_env
+from nbviz.playback.selection import Choice
+from nbviz.playback.sending import NotSendable
+from nbviz.playback.store import RECORD, Request, store_of
+from nbviz.rollout.repeat import Diverged
+
+_ROOM = 0.9 * CELL_BUDGET
+"""The rest is for the script and the poster."""
+
+
+class TrainingEpisodes:
+    """An ``EpisodeSource`` that gets frames from the history's store, and changes no episode.
+
+    Attributes:
+        embedded: What ``embed`` chose, with frames. The most important come first.
+        limit: What left others out, as the end of a sentence.
+    """
+
+    def __init__(
+        self,
+        history: HistoryData,
+        played: Mapping[int, Evaluation],
+        env: EnvSource | None,
+        options: FilmOptions,
+    ) -> None:
+        self.embedded: dict[EpisodeKey, Episode] = {}
+        self.limit: str | None = None
+        self._history = history
+        self._played = played
+        self._given = env
+        self._options = options
+        self._store = store_of(history)
+        self._packed_env = self._store.packed_env if env is None else None
+        self._divergences: list[str] = []
+
+    def episodes_of(self, evaluation: int) -> list[Episode]:
+        return self._played[evaluation].episodes if evaluation in self._played else []
+
+    def embed(self, choice: Choice, seconds: float) -> None:
+        """Render within the time and a cell's size. Films that exist cost no time."""
+        keys = [*choice.needed, *choice.optional]
+        deadline = perf_counter() + seconds
+        env: Env | str | None = None
+        size = 0
+        with ExitStack() as stack:
+            for index, key in enumerate(keys):
+                is_optional = index >= len(choice.needed)
+                request = self._request(key)
+                episode = self._stored(key)
+                film = self._store.ready(request, episode)
+                if film is None:
+                    if is_optional and perf_counter() > deadline:
+                        self.limit = f"since rendering stops after max_seconds={seconds:g}"
+                        continue
+                    if env is None:
+                        report = stack.enter_context(_progress_bar(len(keys)))
+                        env = stack.enter_context(
+                            open_env(self._history, self._given, self._options)
+                        )
+                    film = self._render_here(request, episode, env, partial(report, index))
+                filmed = film.added_to(episode)
+                size += payload.cost(filmed)
+                if is_optional and size > _ROOM:
+                    self.limit = f"to stay within {CELL_BUDGET / 1e6:g} MB"
+                    break
+                self.embedded[key] = filmed
+        if self._divergences:
+            share = f"{len(self._divergences)} of {len(self.embedded)}"
+            checks.warn(f"In {share} episodes: {self._divergences[0]}")
+
+    def prepare(self) -> None:
+        """Pack the env now: making or copying one touches the global random state."""
+        if self._packed_env is None:
+            self._packed_env = pack_env(self._history, self._given, self._options)
+
+    def render(self, key: EpisodeKey, progress: Progress) -> Episode:
+        if key in self.embedded:
+            return self.embedded[key]
+        request = self._request(key)
+        episode = self._stored(key)
+        film = self._store.ready(request, episode)
+        if film is None and self._packed_env is not None:
+            # The worker lacks what this process has set up outside the env, such as a global.
+            with suppress(Diverged, NotSendable):
+                film = self._store.render_apart(request, episode, self._packed_env, progress)
+        if film is None:
+            with open_env(self._history, self._given, self._options) as env:
+                film = self._render_here(request, episode, env, progress)
+        return film.added_to(episode)
+
+    def _request(self, key: EpisodeKey) -> Request:
+        return Request(key, self._options, self._given)
+
+    def _stored(self, key: EpisodeKey) -> Episode:
+        episodes = self.episodes_of(key.evaluation)
+        if key.episode >= len(episodes):
+            raise ValueError("This episode of this evaluation was not stored.")
+        return episodes[key.episode]
+
+    def _render_here(
+        self, request: Request, episode: Episode, env: Env | str, progress: Progress
+    ) -> Film:
+        if isinstance(env, str):
+            return replace(Film.of(episode), why_no_frames=env)
+        try:
+            return self._store.render(request, episode, env, progress)
+        except Diverged as error:
+            why = f"The env did not repeat what was recorded ({error}), so no frames are shown."
+            self._divergences.append(f"{why} {RECORD}")
+            return replace(Film.of(episode), why_no_frames=self._divergences[-1])
+
+
+@contextmanager
+def _progress_bar(total: int) -> Iterator[Callable[[int, float], None]]:
+    """It takes an episode's index and the share of it that is done, and is removed afterwards."""
+    viewer = choose_viewer()
+
+    def show(index: int, share: float) -> None:
+        words = f"Rendering episode {index + 1} / {total}"
+        viewer.status(Status(words, (index + share) / total))
+
+    viewer.open()
+    with ExitStack() as cleanup:
+        cleanup.callback(viewer.close)
+        cleanup.callback(viewer.status, Status(""))
+        yield throttled(show)
