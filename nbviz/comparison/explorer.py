@@ -122,8 +122,8 @@ class Explorer(widgets.VBox, Generic[T]):  # type: ignore[misc]
             self._message.value = _plain_html(f"Opening {name}…")
             try:
                 shown = replay(history, self._env)
-                about = internal(shown).env.id
-                internal(shown).title = " · ".join(filter(None, [name, about]))
+                about = shown.data.env.id
+                shown.data.title = " · ".join(filter(None, [name, about]))
                 self._player.children, self._message.value = [shown.widget()], ""
             except Exception as error:  # A handler's traceback would show only in the log console.
                 self._message.value = _plain_html(f"{name} cannot be replayed. {error}")
