@@ -9,20 +9,17 @@ from typing import Any
 
 from nbviz.core import checks
 from nbviz.core.events import Callback
-from nbviz.core.info import InfoArgument, InfoRules
-from nbviz.core.internal import internal, public
+from nbviz.core.info import InfoArgument
+from nbviz.core.internal import internal
 from nbviz.dashboard.callback_list import as_callbacks
 from nbviz.display.cell import running_cell
-from nbviz.display.viewers import choose_viewer
 from nbviz.envs.api import EnvSource, check_env
 from nbviz.envs.registry import library_of
 from nbviz.evaluation.evaluator import Evaluator
 from nbviz.policies.adapters import as_policy
 from nbviz.policies.settings import agent_settings
 from nbviz.policies.stores import has_files
-from nbviz.run.baseline import read_baselines
 from nbviz.run.run import Run
-from nbviz.run.state import RunState
 from nbviz.run.writer import folder_options
 from nbviz.save.latest import Latest, note_trained
 
@@ -46,9 +43,9 @@ def train(
     resume: bool | int = False,
     overwrite: bool = False,
     name: str | None = None,
-    config: Any = None,
+    config: object = None,
     info: InfoArgument = None,
-    baseline: Any = None,
+    baseline: object = None,
     show: bool = True,
     output: Any = None,
 ) -> Run:
@@ -80,7 +77,7 @@ def train(
     every_steps = checks.optional_count("eval_every_steps", eval_every_steps)
     every_steps = every_steps or max(1, total_steps // _EVALUATIONS)
     learn = _learner(agent)
-    runner = None
+    evaluator = None
     if checks.count("eval_episodes", eval_episodes, least=0):
         evaluator = Evaluator(
             agent,
@@ -91,30 +88,32 @@ def train(
             record=record,
             deterministic=eval_deterministic,
         )
-        runner = internal(evaluator)
         if eval_env is None:  # Now, since an agent's learn may watch it late, or not at all.
-            runner.copy_for_good(agent.env)
-    chosen, latest = as_callbacks(callbacks), None
+            internal(evaluator).copy_for_good(agent.env)
+    chosen = as_callbacks(callbacks)
+    latest = None
     folder = folder_options(directory, resume, overwrite)
     if folder.path is not None and _can_save(agent, resume):
-        latest = Latest(agent, folder.path, None if runner else every_steps, chosen)
-        chosen, folder = [latest, *chosen], folder._replace(restore=latest.restore)
-    policy = None if runner or library_of(agent).is_model(agent) else as_policy(agent, agent.env)
-    viewer = choose_viewer(show, output)
-    state = RunState(
+        latest = Latest(agent, folder.path, None if evaluator else every_steps, chosen)
+        chosen = [latest, *chosen]
+    run = Run(
         chosen,
-        viewer,
-        folder,
-        runner=runner,
+        evaluator=evaluator,
         total_steps=total_steps,
+        directory=directory,
+        resume=resume,
+        overwrite=overwrite,
         name=name,
-        policy=policy,
-        info=InfoRules(info),
-        baselines=read_baselines(baseline),
+        config=config,
+        info=info,
+        baseline=baseline,
+        show=show,
+        output=output,
     )
+    state = internal(run)
     state.config.add(agent_settings(agent), as_defaults=True)
-    state.config.add(config)
-    run = public(Run, state)
+    if evaluator is None and not library_of(agent).is_model(agent):
+        state.context.policy = as_policy(agent, agent.env)  # For the plots.
     try:
         with run:
             if not run.stopped:
@@ -124,7 +123,7 @@ def train(
                 finally:
                     note_trained(agent, run.step)
     except KeyboardInterrupt:
-        if not state.has_begun:  # A folder that was only half taken up is no run to return.
+        if not state.phase.has_begun:  # A folder that was only half taken up is no run to return.
             raise
         _interrupted[:] = [(cell, agent)] if (cell := running_cell()) else []
         if run.history.status == "interrupted":
@@ -140,7 +139,7 @@ def _end_loop_of_seeds(agent: object) -> None:
         raise KeyboardInterrupt("An earlier training in this cell was interrupted.")
 
 
-def _can_save(agent: Any, resume: bool | int) -> bool:
+def _can_save(agent: object, resume: bool | int) -> bool:
     if not has_files(agent):
         lack = f"A {type(agent).__name__} has no save(path) and load(path)"
         if resume is not False and resume is not None:

@@ -11,18 +11,17 @@ from typing import TYPE_CHECKING, TypeAlias
 from nbviz.comparison.patterns import run_paths
 from nbviz.comparison.settings import ENV_KEYS, Settings, with_dotted_keys
 from nbviz.comparison.table_inputs import GivenRun, ListedRun, from_data
-from nbviz.core.history import History, RunStatus
+from nbviz.core.history import HasHistory, History, RunStatus
 from nbviz.core.internal import internal
 from nbviz.readers.config import read_config
 from nbviz.readers.loading import log_files, read_all
-from nbviz.run.run import Run
 from nbviz.storage.lock import is_locked
 
 if TYPE_CHECKING:
     import pandas as pd
     from numpy.typing import ArrayLike
 
-Source: TypeAlias = "str | os.PathLike[str] | History | Run | pd.DataFrame | ArrayLike"
+Source: TypeAlias = "str | os.PathLike[str] | History | HasHistory | pd.DataFrame | ArrayLike"
 Rows: TypeAlias = list[ListedRun | GivenRun]
 """The runs of one table or array."""
 Checked: TypeAlias = str | os.PathLike[str] | History | Rows
@@ -156,10 +155,12 @@ class RunCache:
 
 def as_sources(given: object, role: str, keys: Collection[str] = ()) -> list[Checked]:
     """One source, or nested lists of them, as a flat list. ``keys`` are those to group by."""
-    if isinstance(given, str | os.PathLike | History | Run):
+    if isinstance(given, HasHistory) and isinstance(given.history, History):
+        return [given.history]
+    if isinstance(given, str | os.PathLike | History):
         if given == "":
             raise ValueError(f'{role} has an empty path. For the current folder, write ".".')
-        return [given.history if isinstance(given, Run) else given]
+        return [given]
     if (rows := from_data(given, role, keys)) is not None:
         return [rows]
     if isinstance(given, Mapping | bytes) or not isinstance(given, Iterable):

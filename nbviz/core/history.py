@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
 
@@ -92,6 +92,7 @@ class HistoryData:
         )
 
 
+@runtime_checkable
 class HasHistory(Protocol):
     """Such as a ``Run``."""
 

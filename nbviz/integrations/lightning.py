@@ -54,17 +54,17 @@ class LightningLogger(Logger):
         if run is not None and not isinstance(run, Run):
             raise TypeError(f"run must be a nbviz.Run(...), or be left out, not {run!r:.60}.")
         self._run: Run | None = run
-        self._folder = internal(run).folder if run else None
+        self._folder: Path | None = None
         self._options: dict[str, Any] = {}
         """What another run needs, to go on in this one's place."""
-        if run is not None:
-            history = internal(run.history)
-            shown = internal(run).dashboard.viewer.shows_status
-            self._options = {"name": history.name, "config": history.config, "show": shown}
         self._reuse: dict[str, Any] = {}
         """What to do with a run that the folder held before this logger."""
         if run is not None:
-            given = internal(run).folder_options
+            state = internal(run)
+            history, given = state.history, state.folder_options
+            shown = state.dashboard.viewer.shows_status
+            self._folder = state.folder
+            self._options = {"name": history.name, "config": history.config, "show": shown}
             self._reuse = {"resume": given.resume, "overwrite": given.overwrite}
         self._opened_before = self._opened_last = _opened_at(self._folder)
         self._started_it = False
@@ -76,9 +76,10 @@ class LightningLogger(Logger):
 
         If Lightning trains in child processes, it gets their results only through its folder.
         """
-        unused = self._run is None or not internal(self._run).has_begun
+        unused = self._run is None or not internal(self._run).phase.has_begun
         if unused and self._folder and (opened := _opened_at(self._folder)) != self._opened_last:
-            self._opened_last, self._run = opened, _read_back(self._folder)
+            self._opened_last = opened
+            self._run = _read_back(self._folder)
         if self._run is None:
             self._run = Run(directory=self._folder, **self._options, **self._reuse)
         return self._run
@@ -132,9 +133,9 @@ class LightningLogger(Logger):
 
     def _open_run(self) -> Run:
         run = self.run
-        if internal(run.history).finished:
+        if internal(run).history.finished:
             run = self._run = _continued(run, self._folder, self._options)
-        if not internal(run).has_begun:
+        if not internal(run).phase.has_begun:
             run.start()
             self._started_it = True
         return run
@@ -149,21 +150,23 @@ def _opened_at(folder: Path | None) -> int | None:
 
 def _read_back(folder: Path) -> Run:
     """What another process of the trainer has logged, as a run that has ended."""
-    run, stored = Run(show=False), StoredRun(folder, LogWarnings())
+    run = Run(show=False)
+    stored = StoredRun(folder, LogWarnings())
     stored.fill(run.history)
-    history = internal(run.history)
-    history.status, history.finished = status_of(folder, stored.manifest), True
-    ends = (table["step"].max() for table in history.metrics.values() if len(table))
-    internal(run).train.step = int(max(ends, default=0))
+    state = internal(run)
+    state.history.status = status_of(folder, stored.manifest)
+    state.history.finished = True
+    ends = (table["step"].max() for table in state.history.metrics.values() if len(table))
+    state.train.step = int(max(ends, default=0))
     return run
 
 
 def _continued(run: Run, folder: Path | None, options: dict[str, Any]) -> Run:
     following = Run(directory=folder, resume=folder is not None, **options)
     if folder is None:
-        earlier, history = internal(run.history), internal(following.history)
-        history.metrics.update(copy.deepcopy(earlier.metrics))
+        earlier = internal(run).history
         state = internal(following)
+        state.history.metrics.update(copy.deepcopy(earlier.metrics))
         state.config.add(earlier.config, as_defaults=True)
         state.train.step = run.step
     return following

@@ -7,12 +7,8 @@ from typing import Any
 
 from nbviz.core import checks
 from nbviz.core.numbers import to_scalar
-from nbviz.envs.adapters import all_layers
-from nbviz.envs.api import AnyEnv, Steppable, Transparent, check_env
-from nbviz.envs.sources import resolve
 from nbviz.evaluation.evaluator import Evaluator
-from nbviz.rollout.returns import ReturnReader, check_return_reader
-from nbviz.run.counting import Ended
+from nbviz.run.counter import Ended
 
 
 def check_evaluator(evaluator: object) -> None:
@@ -27,19 +23,6 @@ def by_name(values: Any) -> Any:
     if not all(isinstance(name, str) and name for name in values.keys()):  # noqa: SIM118
         raise TypeError(f"Each metric's name must be text, but these are {list(values.keys())}.")
     return values
-
-
-def env_to_watch(env: Steppable, episode_return: ReturnReader | None) -> AnyEnv:
-    """The env without the wrapper of an earlier ``watch``."""
-    check_env(env)
-    check_return_reader(episode_return)
-    inner: AnyEnv = resolve(env).env
-    if any(isinstance(layer, Transparent) for layer in all_layers(inner)):
-        raise ValueError(
-            "A part of this env is watched already, so its steps would count twice. "
-            "Call run.watch once, and use the env that it returns."
-        )
-    return inner
 
 
 def one_episode(episode_return: object, length: object) -> Ended:

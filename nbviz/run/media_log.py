@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 from nbviz.core import checks
 from nbviz.core.context import AgentContext, TrainState
-from nbviz.core.internal import internal
+from nbviz.core.history import HistoryData
 from nbviz.core.media import HISTOGRAM_NAMES, IMAGE_NAMES, Record
 from nbviz.core.numbers import to_scalar
 from nbviz.run import media_arguments
@@ -15,8 +15,10 @@ from nbviz.storage.thumbnails import thumbnail
 
 
 class MediaLog:
-    def __init__(self, context: AgentContext, train: TrainState) -> None:
-        self._context, self._train = context, train
+    def __init__(self, context: AgentContext, train: TrainState, history: HistoryData) -> None:
+        self._context = context
+        self._train = train
+        self._history = history
         self._calls: Counter[tuple[bool, str]] = Counter()
         self._hinted: set[str] = set()
         self._full: set[str] = set()
@@ -34,8 +36,8 @@ class MediaLog:
         record: Record = make(name, step, self._train.time, value)
         if not has_steps:
             self._calls[image, name] += 1
-        if (media := internal(self._context.history).media).has_room(record):
-            media.add(thumbnail(record))
+        if self._history.media.has_room(record):
+            self._history.media.add(thumbnail(record))
         else:
             self._warn_of_names(name, "images" if image else "histograms")
         for queue in self._context.storage.media_queues:

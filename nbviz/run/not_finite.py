@@ -9,9 +9,8 @@ import numpy as np
 
 from nbviz.core import checks, names
 from nbviz.core.arrays import Floats
-from nbviz.core.context import AgentContext, TrainState
+from nbviz.core.context import TrainState
 from nbviz.core.history import HistoryData
-from nbviz.core.internal import internal
 from nbviz.envs.observations import leaves
 
 _FEW = 64
@@ -22,16 +21,17 @@ _EVERY = 20
 class NotFiniteAlarm:
     """Warns once in a run, since one NaN soon brings many."""
 
-    def __init__(self, context: AgentContext, train: TrainState) -> None:
-        self._history: HistoryData = internal(context.history)
-        self._train, self._warned = train, False
+    def __init__(self, history: HistoryData, train: TrainState) -> None:
+        self._history = history
+        self._train = train
+        self._warned = False
         self._next_look = 0
 
-    def check_return(self, value: float, step: float | None = None) -> None:
+    def check_return(self, value: float, step: float) -> None:
         if not math.isfinite(value):
             self._warn(
-                f"A reward was NaN or infinite in the episode that ended at step "
-                f"{self._train.step if step is None else step:,.0f}: its return is {value}."
+                f"A reward was NaN or infinite in the episode that ended at step {step:,.0f}: "
+                f"its return is {value}."
             )
 
     def check_returns(self, values: Floats, steps: Floats) -> None:

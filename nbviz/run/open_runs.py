@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import atexit
-import mmap
 import os
 import sys
 from multiprocessing.context import get_spawning_popen
@@ -30,19 +29,6 @@ class OpenRun(Protocol):
     def show_latest(self) -> None: ...
 
     def detach(self) -> None: ...
-
-
-class ChildUse:
-    """One byte that forked children share with their parent, whose user can see its warnings."""
-
-    def __init__(self) -> None:
-        self._shared = mmap.mmap(-1, 1)
-
-    def note(self) -> None:
-        self._shared[0] = 1
-
-    def __bool__(self) -> bool:
-        return bool(self._shared[0])
 
 
 _open: WeakSet[OpenRun] = WeakSet()

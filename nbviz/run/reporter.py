@@ -2,71 +2,250 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Mapping
-from typing import Protocol
+from time import perf_counter
 
+from nbviz.core import checks
+from nbviz.core.arrays import Floats
 from nbviz.core.context import AgentContext, TrainState
-from nbviz.core.events import Need
-from nbviz.core.info import InfoRules
-from nbviz.envs.traits import Traits
-from nbviz.evaluation.env_check import EnvChecker
-from nbviz.run.abandoned import AbandonedEpisodes
+from nbviz.core.episode import Evaluation
+from nbviz.core.events import PlotType
+from nbviz.core.info import TRAINING
+from nbviz.core.internal import internal
+from nbviz.core.signals import SIGNALS
+from nbviz.dashboard.board import Dashboard
+from nbviz.dashboard.callback_list import CallbackList
+from nbviz.evaluation.schedule import EvaluationSchedule
+from nbviz.plot.defaults import default_plots
+from nbviz.plot.histograms import Histograms
+from nbviz.plot.images import Images
+from nbviz.plot.model import Model
+from nbviz.run.abandoned_episodes import AbandonedEpisodes
 from nbviz.run.config import RunConfig
-from nbviz.run.counting import Ended
+from nbviz.run.counter import Ended
+from nbviz.run.media_log import MediaLog
 from nbviz.run.not_finite import NotFiniteAlarm
+from nbviz.run.phase import Phase
+from nbviz.run.steps import StepSource
+from nbviz.run.watched_models import WatchedModels
+from nbviz.run.writer import RunWriter
+
+_NOT_STOPPING = (
+    "The run was asked to stop, but the loop goes on. Loop over run.steps() or "
+    "run.iterations(), or break when run.stopped is true."
+)
 
 
-class Reporter(Protocol):
-    """``internal(run)`` is one. Evaluations and drawing happen inside these calls."""
+class Reporter:
+    """Puts reports into the history. Hooks, evaluations and drawing happen inside these calls.
 
-    context: AgentContext
-    train: TrainState
-    config: RunConfig
-    """``config.add(settings)`` adds to the run's config at any time."""
-    not_finite: NotFiniteAlarm
-    abandoned: AbandonedEpisodes
-    needs: Need
-    """What the callbacks want kept of each episode."""
+    Attributes:
+        at_end: Called when no more steps will come, before the last evaluation.
+        taps: By the id of its env, a tap that outlives the call that made it.
+        knows_of_stop: False while a loop that looks out for a stop has yet to see it.
+    """
 
-    @property
-    def info(self) -> InfoRules:
-        """Which values of the env's ``info`` to summarise for each episode."""
+    def __init__(
+        self,
+        context: AgentContext,
+        train: TrainState,
+        config: RunConfig,
+        dashboard: Dashboard,
+        callbacks: CallbackList,
+        schedule: EvaluationSchedule | None,
+        writer: RunWriter | None,
+    ) -> None:
+        self.context = context
+        self.train = train
+        self.config = config
+        self.dashboard = dashboard
+        self.callbacks = callbacks
+        self.schedule = schedule
+        self.writer = writer
+        self.history = internal(context.history)
+        self.phase = Phase()
+        self.steps = StepSource(context, train)
+        self.media = MediaLog(context, train, self.history)
+        self.not_finite = NotFiniteAlarm(self.history, train)
+        self.abandoned = AbandonedEpisodes(self.history.episodes)
+        self.models = WatchedModels(self._note_of_model)
+        self.at_end: list[Callable[[], object]] = []
+        self.taps: dict[int, object] = {}
+        self.knows_of_stop = True
+        self._warned_of_stop = False
+        self._next_evaluation: float = math.inf
 
-    def check_open(self) -> None:
-        """Raise, unless the run has begun and not yet ended."""
+    def begin(self) -> None:
+        self.steps.begin()
+        self.callbacks.send("on_train_begin")
+        self.dashboard.begin()
+        if self.schedule is not None:
+            self.schedule.begin(self.callbacks)
+            self._next_evaluation = self.schedule.due
 
-    def adopt(
-        self, env: object, traits: Traits, *, own_score: bool = False, obeys_stop: bool = False
-    ) -> EnvChecker | None:
-        """Take the training env. Returns what wants to see its first episode.
+    def catch_up(self, *, evaluate: bool) -> None:
+        """No more steps come."""
+        self._next_evaluation = math.inf
+        SIGNALS.deliver()
+        for call in self.at_end:
+            call()
+        if self.schedule is not None and evaluate:
+            self.schedule.end(self.callbacks)
+        if len(self.history.episodes) and self.train.step > self.train.start[0]:
+            self.context.info.warn_of_unmatched()
 
-        ``own_score`` says that returns do not come from the rewards, and ``obeys_stop`` that the
-        loop will end by itself after a stop.
-        """
-
-    def count_real_steps(self) -> None:
-        """``adopt`` does this too: from now on the step is not the count of ``log`` calls."""
-
-    def adopt_outer(self, env: object) -> None:
-        """The training env lies inside further wrappers, of which ``env`` is the outermost."""
+    def detach(self) -> None:
+        """In another process than its own, a run only counts."""
+        self.schedule = None
+        self.writer = None
+        self.dashboard = Dashboard(self.context, [], None, default_plots)
+        self.callbacks = CallbackList(self.context, [], self.dashboard)
+        self.phase.detach(finished=bool(self.history.finished))
 
     def advance(self, steps: int) -> None:
-        """Steps with which no episode ended. They count as steps only after ``adopt``."""
+        """Steps with which no episode ended. This runs at every step: measure any change to it."""
+        if not self.phase.is_open:
+            self.phase.check_open()
+        train = self.train
+        train.step += steps
+        if steps and self.context.stopped:
+            self._warn_of_stop()
+        if train.step >= self._next_evaluation and self.context.play is None and self.schedule:
+            self.schedule.on_due(self.callbacks)
+            self._next_evaluation = self.schedule.due
+        self.dashboard.poll()
+        if SIGNALS.waiting:
+            SIGNALS.deliver()
 
     def report(self, steps: int, ended: Iterable[Ended]) -> None:
         """Steps, and the episodes that ended with them."""
+        self.phase.check_open()
+        if steps and self.context.stopped:
+            self._warn_of_stop()
+        self.train.step += steps
+        for episode in ended:
+            self._add_episode(self.train.step, episode)
+        self.advance(0)
 
-    def report_at_end(self, take: Callable[[], list[Ended]]) -> None:
-        """Episodes that can only be reported once no more steps come."""
+    def report_episode(self, step: int, episode_return: float, length: float) -> None:
+        """An episode that says where it ended. Its length may be NaN."""
+        self.steps.reach(step)
+        self._add_episode(step, Ended(episode_return, length))
 
-    def log(self, metrics: Mapping[str, float], step: int | None = None) -> None: ...
+    def report_many(self, returns: Floats, lengths: Floats, steps: Floats | None) -> None:
+        """Episodes in the order of their steps. Only a user's hook makes them go one by one."""
+        if not len(returns):
+            return
+        if steps is None:
+            steps = self.train.step + lengths.cumsum() * (not self.steps.real)
+        if self._has_hook("on_train_episode_end"):
+            rows = zip(steps.tolist(), returns.tolist(), lengths.tolist(), strict=True)
+            for step, episode_return, length in rows:
+                self.report_episode(int(step), episode_return, length)
+        else:
+            self.history.episodes.extend(
+                step=steps, episode_return=returns, length=lengths, time=self.train.time
+            )
+        self.not_finite.check_returns(returns, steps)
+        self._after_many(int(steps[-1]), PlotType.TRAIN_EPISODE)
+
+    def log(self, metrics: Mapping[str, float], step: int | None = None) -> None:
+        step = self.steps.of_log(step)
+        self._add_metrics(metrics, step)
+        self.not_finite.check_metrics(metrics, step)
+        self._may_have_learned()
+        self.callbacks.send("on_train_metrics", metrics)
+        self.dashboard.notify(PlotType.TRAIN_METRICS)
+        if self.context.stopped and self.steps.counts_calls:
+            self._warn_of_stop()
+        self.advance(0)
+
+    def log_many(self, steps: Floats, columns: Mapping[str, Floats]) -> None:
+        if not len(steps):
+            return
+        if self._has_hook("on_train_metrics"):
+            for row, step in enumerate(steps):
+                self.log({name: float(values[row]) for name, values in columns.items()}, int(step))
+        else:
+            for name, values in columns.items():
+                self.history.metric(name).extend(step=steps, time=self.train.time, value=values)
+        self.not_finite.check_columns(columns, len(steps))
+        self._after_many(int(steps[-1]), PlotType.TRAIN_METRICS)
 
     def note(self, metrics: Mapping[str, float], step: int) -> None:
         """Metrics that nobody passed to ``run.log``. No hook hears of them."""
+        self._add_metrics(metrics, step)
+        self.dashboard.notify(PlotType.TRAIN_METRICS)
 
-    def log_media(self, name: str, value: object, step: object, *, image: bool) -> None: ...
+    def log_media(self, name: str, value: object, step: object, *, image: bool) -> None:
+        self.phase.check_open()
+        self.media.add(name, value, step, image=image, has_steps=not self.steps.counts_calls)
+        self.dashboard.include(Images if image else Histograms)
+        self.dashboard.notify(PlotType.TRAIN_METRICS)
+        self.dashboard.poll()
 
     def begin_iteration(self, iteration: int | None = None) -> None:
         """By default the next one."""
+        following = self.train.iteration + self.train.iterating
+        self.train.iteration = following if iteration is None else iteration
+        self.train.iterating = True
+        self.callbacks.send("on_train_iteration_begin")
 
-    def end_iteration(self) -> None: ...
+    def end_iteration(self) -> None:
+        self._may_have_learned()
+        self.callbacks.send("on_train_iteration_end")
+        self.dashboard.notify(PlotType.TRAIN_ITERATION)
+        self.dashboard.poll()
+
+    def evaluate(self) -> Evaluation:
+        self.phase.check_open()
+        if self.schedule is None:
+            raise RuntimeError("This run has no evaluator. Pass evaluator=Evaluator(policy, env).")
+        if self.context.play is not None:
+            raise RuntimeError("An evaluation is under way. Call evaluate() from a training hook.")
+        evaluation = self.schedule.evaluate(self.callbacks)
+        self._next_evaluation = self.schedule.due
+        return evaluation
+
+    def _add_episode(self, step: int, episode: Ended) -> None:
+        train = self.train
+        self.history.episodes.append((step, episode.episode_return, episode.length, train.time))
+        self.not_finite.check_return(episode.episode_return, step)
+        if episode.info is not None and (values := self.context.info.completed(episode.info)):
+            self.note({TRAINING + key: value for key, value in values.items()}, step)
+        train.actions = episode.actions
+        train.observations = episode.observations
+        if episode.actions:
+            train.recent_actions.append(episode.actions)
+        self.callbacks.send("on_train_episode_end")
+        self.dashboard.notify(PlotType.TRAIN_EPISODE)
+
+    def _add_metrics(self, metrics: Mapping[str, float], step: int) -> None:
+        time = perf_counter() - self.train.origin
+        for name, value in metrics.items():
+            self.history.metric(name).append((step, time, value))
+
+    def _note_of_model(self, metrics: Mapping[str, float]) -> None:
+        """Inside an optimiser's step, where no callback or evaluation may run."""
+        self.dashboard.include(Model)
+        self.note(metrics, self.train.step)
+
+    def _has_hook(self, name: str) -> bool:
+        """Besides the folder's writer, which finds new rows by itself."""
+        return len(self.callbacks.hooks[name]) > (self.writer is not None)
+
+    def _after_many(self, step: int, event: PlotType) -> None:
+        self.steps.reach(step)
+        self._may_have_learned()
+        self.dashboard.notify(event)
+        self.advance(0)
+
+    def _may_have_learned(self) -> None:
+        if self.schedule is not None:
+            self.schedule.may_have_learned = True
+
+    def _warn_of_stop(self) -> None:
+        if self.knows_of_stop and not self._warned_of_stop:
+            self._warned_of_stop = True
+            checks.warn(_NOT_STOPPING)

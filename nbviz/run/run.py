@@ -8,7 +8,9 @@ from os import PathLike
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
+from nbviz.comparison.baselines import baselines_of
 from nbviz.core import checks
+from nbviz.core.context import AgentContext
 from nbviz.core.episode import Evaluation
 from nbviz.core.events import Callback
 from nbviz.core.history import History
@@ -21,15 +23,15 @@ from nbviz.dashboard.callback_list import as_callbacks
 from nbviz.display.viewers import choose_viewer
 from nbviz.envs.api import Steppable
 from nbviz.evaluation.evaluator import Evaluator
-from nbviz.rollout.returns import ReturnReader
+from nbviz.rollout.returns import ReturnReader, check_return_reader
 from nbviz.run import arguments, columns, open_runs
-from nbviz.run.baseline import read_baselines
 from nbviz.run.state import RunState
-from nbviz.run.watch_views import watch_any
+from nbviz.run.watched_env import watch
 from nbviz.run.writer import folder_options
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+    from numpy.typing import ArrayLike
 
 EnvT = TypeVar("EnvT", bound="Steppable")
 
@@ -77,22 +79,25 @@ class Run(Public[RunState]):
         resume: bool | int = False,
         overwrite: bool = False,
         name: str | None = None,
-        config: Any = None,
+        config: object = None,
         info: InfoArgument = None,
-        baseline: Any = None,
+        baseline: object = None,
         show: bool = True,
         output: Any = None,
     ) -> None:
         arguments.check_evaluator(evaluator)
+        context = AgentContext(info=InfoRules(info))
+        if baseline is not None:
+            context.baselines = baselines_of(baseline)
+        if name is not None:
+            internal(context.history).name = str(name)
         self._internal = RunState(
+            context,
             as_callbacks(callbacks),
             choose_viewer(show, output),
             folder_options(directory, resume, overwrite),
             runner=internal(evaluator) if evaluator else None,
             total_steps=checks.optional_count("total_steps", total_steps),
-            name=name,
-            info=InfoRules(info),
-            baselines=read_baselines(baseline),
         )
         self._internal.config.add(config)
 
@@ -120,8 +125,9 @@ class Run(Public[RunState]):
     def stopped(self) -> bool:
         """Whether the loop should end: ``stop()`` was called, or ``total_steps`` is reached."""
         state = self._internal
-        state.knows_of_stop, total = state.context.stopped, state.train.total_steps
-        return state.knows_of_stop or (total is not None and state.train.step >= total)
+        state.reporter.knows_of_stop = state.context.stopped
+        total = state.train.total_steps
+        return state.context.stopped or (total is not None and state.train.step >= total)
 
     def stop(self) -> None:
         """Ask the loop to end."""
@@ -133,85 +139,93 @@ class Run(Public[RunState]):
         ``episode_return`` is a key of an episode's last ``info``, or a function of that ``info``,
         for an env that keeps its own score.
         """
-        if self._internal.has_begun:
-            self._internal.check_open()
-        inner = arguments.env_to_watch(env, episode_return)
-        wrapped: EnvT = watch_any(inner, self._internal, episode_return)
-        return wrapped
+        if self._internal.phase.has_begun:
+            self._internal.phase.check_open()
+        check_return_reader(episode_return)
+        watched: EnvT = watch(env, self._internal.reporter, episode_return)
+        return watched
 
     def advance(self, n: int = 1) -> None:
         """Report ``n`` steps of a simulator that ``watch`` cannot wrap."""
         steps = n if type(n) is int and n >= 0 else checks.count("n", to_scalar("n", n), least=0)
-        self._internal.count_real_steps()
-        self._internal.advance(steps)
+        self._internal.reporter.steps.make_real()
+        self._internal.reporter.advance(steps)
 
-    def log_episode(self, episode_return: Any, length: Any) -> None:
+    def log_episode(self, episode_return: ArrayLike, length: ArrayLike) -> None:
         """Report one finished episode. This does not advance the step."""
-        self._internal.report(0, [arguments.one_episode(episode_return, length)])
+        self._internal.reporter.report(0, [arguments.one_episode(episode_return, length)])
 
-    def log_episodes(self, returns: Any, lengths: Any, steps: Any = None) -> None:
+    def log_episodes(
+        self, returns: ArrayLike, lengths: ArrayLike, steps: ArrayLike | None = None
+    ) -> None:
         """Report many finished episodes, as arrays of any shape. Masked ones are left out.
 
         ``steps`` are those at which they ended. By default that is ``run.step``; where nothing
         reports steps, the episodes are taken to follow each other.
         """
-        self._internal.check_open()
-        self._internal.report_many(*columns.episode_columns(returns, lengths, steps))
+        self._internal.phase.check_open()
+        self._internal.reporter.report_many(*columns.episode_columns(returns, lengths, steps))
 
     def log(
-        self, values: Mapping[str, Any] | None = None, /, *, step: Any = None, **named: Any
+        self,
+        values: Mapping[str, object] | None = None,
+        /,
+        *,
+        step: ArrayLike | None = None,
+        **named: object,
     ) -> None:
         """Record numbers by name. A list, array or tensor is logged as its mean.
 
         ``step`` defaults to ``run.step``. With an array of steps, each value has a number, or a
         row to average, for each of them.
         """
-        self._internal.check_open()
+        self._internal.phase.check_open()
         if values is not None:
             named = {**arguments.by_name(values), **named}
         if step is not None and (type(step) is not int or step < 0):
             if columns.is_several(step):
-                self._internal.log_many(*columns.metric_columns(named, step))
+                self._internal.reporter.log_many(*columns.metric_columns(named, step))
                 return
             step = checks.count("step", to_scalar("step", step), least=0)
         metrics = {
             name: value if type(value) is float else to_scalar(f"The metric {name!r}", value)
             for name, value in named.items()
         }
-        self._internal.media.hint_at_images(named)
-        self._internal.log(metrics, step)
+        self._internal.reporter.media.hint_at_images(named)
+        self._internal.reporter.log(metrics, step)
 
-    def log_histogram(self, name: str, values: Any, *, step: int | None = None) -> None:
+    def log_histogram(self, name: str, values: object, *, step: int | None = None) -> None:
         """Record the distribution of a list, array or tensor, or of several such as parameters."""
-        self._internal.log_media(name, values, step, image=False)
+        self._internal.reporter.log_media(name, values, step, image=False)
 
-    def log_image(self, name: str, image: Any, *, step: int | None = None) -> None:
+    def log_image(self, name: str, image: object, *, step: int | None = None) -> None:
         """Record a picture: an array, a tensor, a Pillow image or a matplotlib figure.
 
         Channels may come first or last. Bytes, and numbers from 0 to 1, are shown as they are.
         """
-        self._internal.log_media(name, image, step, image=True)
+        self._internal.reporter.log_media(name, image, step, image=True)
 
-    def watch_model(self, module: Any, *, name: str | None = None) -> None:
+    def watch_model(self, module: object, *, name: str | None = None) -> None:
         """Sample a torch module's updates, and log three metrics for each of its layers.
 
         They are ``model/grad_norm/<layer>``, ``model/update_ratio/<layer>`` and
         ``model/dormant/<layer>``. A built-in agent or a Stable-Baselines3 model stands for its
         networks. ``name`` goes before the layers' names, to tell several modules apart.
         """
-        self._internal.check_open()
-        self._internal.models.watch(module, name)
+        self._internal.phase.check_open()
+        self._internal.reporter.models.watch(module, name)
 
     def iterations(self, n: int | None = None) -> Iterator[int]:
         """Yield 0, 1, … until ``n``, a stop or ``total_steps``, and send the iteration events."""
-        self._internal.check_open()
+        self._internal.phase.check_open()
         return self._iterate(checks.optional_count("n", n, least=0))
 
     def steps(self) -> Iterator[int]:
         """Yield ``run.step`` until a stop or ``total_steps``."""
-        state, first = self._internal, self.step
+        state = self._internal
+        first = self.step
         for passes in itertools.count():
-            state.check_open()
+            state.phase.check_open()
             if self.stopped:
                 return
             if passes == _IDLE_PASSES and self.step == first:
@@ -220,11 +234,11 @@ class Run(Public[RunState]):
 
     def evaluate(self) -> Evaluation:
         """Evaluate now, apart from the schedule."""
-        return self._internal.evaluate()
+        return self._internal.reporter.evaluate()
 
     def refresh(self) -> None:
         """Redraw and show what is stale now, whatever the time budget says."""
-        self._internal.check_open()
+        self._internal.phase.check_open()
         self._internal.dashboard.refresh()
         SIGNALS.deliver()
 
@@ -240,8 +254,8 @@ class Run(Public[RunState]):
     @SIGNALS.entrance
     def finish(self) -> None:
         """End, as leaving ``with`` does. It does nothing to a run that has ended."""
-        if not self._internal.has_begun:
-            self._internal.check_open()
+        if not self._internal.phase.has_begun:
+            self._internal.phase.check_open()
         self._internal.end(None)
 
     def __enter__(self) -> Self:
@@ -258,7 +272,8 @@ class Run(Public[RunState]):
         self._internal.end(error)
 
     def __repr__(self) -> str:
-        history, parts = internal(self.history), [f"{self.step:,} steps"]
+        history = self._internal.history
+        parts = [f"{self.step:,} steps"]
         if len(history.episodes):
             parts.append(f"{len(history.episodes):,} episodes")
         if len(history.evaluations):
@@ -269,9 +284,9 @@ class Run(Public[RunState]):
         state = self._internal
         state.train.iterations = n
         for iteration in itertools.count() if n is None else range(n):
-            state.check_open()
+            state.phase.check_open()
             if self.stopped:
                 return
-            state.begin_iteration(iteration)
+            state.reporter.begin_iteration(iteration)
             yield iteration
-            state.end_iteration()
+            state.reporter.end_iteration()

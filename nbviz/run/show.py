@@ -52,9 +52,11 @@ def show(
         )
     added: list[Plot] = []
     if isinstance(source, Run):
-        context, own = internal(source).context, internal(source).dashboard
+        state = internal(source)
+        context = state.context
         if not chosen:
-            chosen, added = list(own.callbacks), [s.plot for s in own.subplots if s.optional]
+            chosen = list(state.dashboard.callbacks)
+            added = [one.plot for one in state.dashboard.subplots if one.optional]
     else:
         context = _context_of(_history(source))
     history = internal(context.history)
@@ -86,9 +88,8 @@ def _history(source: object) -> History:
 
 
 def _context_of(history: History) -> AgentContext:
-    context, data = AgentContext(), internal(history)
-    context.history, context.train = history, TrainState()
-    context.train.step = _last_step(data)
+    data = internal(history)
+    context = AgentContext(train=TrainState(step=_last_step(data)), history=history)
     context.evaluation = data.played[-1] if data.played else None
     context.env_info = data.env_info
     return context

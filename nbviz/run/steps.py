@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from nbviz.core.context import TrainState
+from nbviz.core.context import AgentContext, TrainState
 
 
 class StepSource:
@@ -12,9 +12,17 @@ class StepSource:
         real: Whether a loop reports steps.
     """
 
-    def __init__(self, train: TrainState) -> None:
-        self._train, self.real = train, False
-        self._calls, self._steps_a_call = 0, 1
+    def __init__(self, context: AgentContext, train: TrainState) -> None:
+        self._context = context
+        self._train = train
+        self.real = False
+        self._calls = 0
+        self._steps_a_call = 1
+
+    @property
+    def counts_calls(self) -> bool:
+        """A call inside an evaluation is no step of the training."""
+        return not self.real and self._context.play is None
 
     def begin(self) -> None:
         """After a resume has set the step."""
@@ -23,12 +31,13 @@ class StepSource:
     def make_real(self) -> None:
         """From now on the step is not the count of ``log`` calls, and nor were the earlier ones."""
         if not self.real:
-            self.real, self._train.step = True, self._train.start[0]
+            self.real = True
+            self._train.step = self._train.start[0]
 
     def of_log(self, given: int | None) -> int:
         """The step of a ``log`` call, which is counted."""
         train = self._train
-        if self.real:
+        if not self.counts_calls:
             return train.step if given is None else given
         self._calls += self._steps_a_call
         step = self._calls if given is None else given
@@ -37,6 +46,7 @@ class StepSource:
 
     def reach(self, step: int) -> None:
         """Where nothing reports steps, a later ``log`` with no step goes to the furthest one."""
-        if not self.real:
-            self._calls = self._train.step = max(self._train.step, step)
+        if self.counts_calls:
+            self._train.step = max(self._train.step, step)
+            self._calls = self._train.step
             self._steps_a_call = 0

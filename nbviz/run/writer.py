@@ -36,10 +36,9 @@ and returns the step to rewind to."""
 
 
 class FolderOptions(NamedTuple):
-    path: Path | None
-    resume: bool | int
-    overwrite: bool
-    restore: Restore | None = None
+    path: Path | None = None
+    resume: bool | int = False
+    overwrite: bool = False
 
 
 def folder_options(directory: object, resume: object, overwrite: object) -> FolderOptions:
@@ -79,10 +78,15 @@ class RunWriter(Callback):
         folder: Path,
         options: FolderOptions,
         config: RunConfig,
+        restore: Restore | None,
     ) -> None:
         self._config = config
-        self._context, self._train, self._folder = context, train, folder
-        self._storage, self._restore = context.storage, options.restore
+        self._context = context
+        self._history = internal(context.history)
+        self._storage = context.storage
+        self._train = train
+        self._folder = folder
+        self._restore = restore
         self._resumes = options.resume is not False
         self._rewind = None if isinstance(options.resume, bool) else options.resume
         self._created = self._may_rewrite = self._is_lost = self._was_rewritten = False
@@ -129,8 +133,7 @@ class RunWriter(Callback):
 
     def discard_if_empty(self) -> None:
         """After a failed start, so that the corrected cell is not refused."""
-        history = self._context.history
-        if self._created and not (len(internal(history).evaluations) or internal(history).metrics):
+        if self._created and not (len(self._history.evaluations) or self._history.metrics):
             with suppress(OSError):
                 clearing.remove(self._folder)
 
@@ -150,7 +153,8 @@ class RunWriter(Callback):
         self._background.warn()
 
     def _begin(self) -> None:
-        folder, earlier = self._folder, None
+        folder = self._folder
+        earlier = None
         if not folder.exists():
             create(folder)
             self._created = True
@@ -191,7 +195,8 @@ class RunWriter(Callback):
         It is written again only for a checkpoint or at the end, and not at once: the user may be
         clearing the way for a new run.
         """
-        folder, self._is_lost = self._folder, True
+        folder = self._folder
+        self._is_lost = True
         untouched = self._segment is not None and self._segment.is_untouched()  # But for its lock.
         if not untouched and (is_run_folder(folder) or clearing.conflicting_files(folder)):
             raise RuntimeError("it was deleted or moved, and what is there now is left alone")
@@ -255,7 +260,8 @@ class RunWriter(Callback):
         )
 
     def _resume(self) -> StoredRun:
-        notes, context, train = LogWarnings(), self._context, self._train
+        notes = LogWarnings()
+        context, train = self._context, self._train
         stored = StoredRun(self._folder, notes)
         step, time = stored.position()
         rewind = self._rewind
@@ -269,7 +275,7 @@ class RunWriter(Callback):
         if stored.manifest.dry_run != self._storage.dry_run:
             self._warn_of_mixing("A dry run, whose episodes are cut short, and a real one")
         else:
-            self.check_env(internal(context.history).env_info)
+            self.check_env(self._history.env_info)
         if self._restore is not None:
             rewind = self._restore(rewind, step)
         stored.rewind(rewind)
@@ -279,13 +285,16 @@ class RunWriter(Callback):
                     f"The run goes back to step {step - lost:,}, and sets aside the "
                     f"{plural(lost, 'step')} after it. Their rows stay in its CSV files."
                 )
-            step, time = max(rewind, 0), stored.position()[1]
+            step = max(rewind, 0)
+            _, time = stored.position()
         clearing.remove_partial_files(self._folder)
         checkpoints.set_aside(self._folder / checkpoints.FOLDER, step)
         stored.fill(context.history)
         self._config.resume()
-        played = internal(context.history).played
-        train.step, train.start, train.origin = step, (step, time), perf_counter() - time
+        played = self._history.played
+        train.step = step
+        train.start = (step, time)
+        train.origin = perf_counter() - time
         context.evaluation = played[-1] if played else None
         if message := notes.message():
             checks.warn(message)

@@ -96,7 +96,7 @@ def test_one_that_only_prints_plays_without_frames():
 @pytest.mark.parametrize(
     ("changed", "message"),
     [
-        ({"reset": lambda self: 0}, "old gym API"),
+        ({"reset": lambda self, seed=None: 0}, "old gym API"),
         ({"step": lambda self, action: (0, 1, True, {})}, "old gym API"),
         ({"step": lambda self, action: (0, [1, 2], np.ones(2, bool), False, {})}, "several envs"),
         ({"step": lambda self, key, state, action: None, "__call__": None}, "not a Gymnasium env"),

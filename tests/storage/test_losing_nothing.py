@@ -212,7 +212,7 @@ def test_evaluations_on_disk_leave_memory_and_outlive_their_folder(tmp_path):
 
 @pytest.mark.parametrize("vector", [False, True])
 def test_a_long_episode_keeps_a_fair_and_bounded_sample_of_its_actions(vector, monkeypatch):
-    for module in ("sample", "watch", "counting"):
+    for module in ("sample", "tap", "counter"):
         monkeypatch.setattr(f"nbviz.run.{module}.MOST", 500)
     env = gym.vector.SyncVectorEnv([lambda: Countdown([6100])]) if vector else Countdown([6100])
     with nbviz.Run([nbviz.plot.Actions()], show=False) as run:

@@ -8,14 +8,16 @@ from pettingzoo import AECEnv, ParallelEnv
 
 from nbviz.envs.library import Library
 from nbviz.envs.views import View
-from nbviz.integrations.pettingzoo import watching
+from nbviz.integrations.pettingzoo import watched_env
 from nbviz.integrations.pettingzoo.policy import TeamPolicy
 from nbviz.integrations.pettingzoo.views import ParallelView, TeamView, TurnView
 
 
 class _Team(TeamView):
     def watched(self, run: Any, reader: Any) -> Any:
-        kind = watching.WatchedTurns if isinstance(self, TurnView) else watching.WatchedParallel
+        kind = (
+            watched_env.WatchedTurns if isinstance(self, TurnView) else watched_env.WatchedParallel
+        )
         return kind(self, run, reader)
 
     def policy(self, policy: Any, *, deterministic: bool) -> TeamPolicy:

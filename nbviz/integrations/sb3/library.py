@@ -14,7 +14,7 @@ from stable_baselines3.common.vec_env import VecEnv
 from nbviz.core.protocols import CheckpointStore, Policy
 from nbviz.envs.library import Env, EnvAdapter, Library, Score
 from nbviz.integrations.sb3 import envs
-from nbviz.integrations.sb3.learning import learn
+from nbviz.integrations.sb3.learner import learn
 from nbviz.integrations.sb3.policy import SB3Policy
 from nbviz.integrations.sb3.settings import settings_of
 from nbviz.integrations.sb3.store import SB3Store

@@ -13,9 +13,7 @@ from stable_baselines3.common import logger as sb3
 from stable_baselines3.common.base_class import BaseAlgorithm
 
 from nbviz.core import checks
-from nbviz.core.internal import internal
 from nbviz.core.numbers import to_numpy
-from nbviz.run.counting import Ended
 from nbviz.run.reporter import Reporter
 
 _EXPLORATION = "rollout/exploration_rate"
@@ -32,7 +30,8 @@ class RunOutput(sb3.KVWriter):
     """
 
     def __init__(self, run: Reporter, model: BaseAlgorithm) -> None:
-        self._run, self._model = weakref.ref(run), weakref.ref(model)
+        self._run = weakref.ref(run)
+        self._model = weakref.ref(model)
         self._logger = weakref.ref(model.logger)
         self._offset = run.train.step - model.num_timesteps
         self._warned: set[str] = set()
@@ -45,19 +44,19 @@ class RunOutput(sb3.KVWriter):
     @classmethod
     def attach(cls, run: Reporter, model: BaseAlgorithm) -> RunOutput:
         """In place of that of an earlier ``learn``, if the logger is still the same."""
-        logger, output = model.logger, cls(run, model)
+        logger = model.logger
+        output = cls(run, model)
         for earlier in logger.output_formats:
             if isinstance(earlier, RunOutput):
                 output.sent |= earlier.sent
                 earlier.detach()
         logger.output_formats = [*logger.output_formats, output]
-        run.report_at_end(output.detach)
+        run.at_end.append(output.detach)
         return output
 
-    def detach(self) -> list[Ended]:
+    def detach(self) -> None:
         if (logger := self._logger()) is not None:
             logger.output_formats = [one for one in logger.output_formats if one is not self]
-        return []
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy of the model reports to no run. A logger skips an output that is ``None``."""
@@ -83,7 +82,9 @@ class RunOutput(sb3.KVWriter):
     def write(
         self, key_values: dict[str, Any], key_excluded: dict[str, tuple[str, ...]], step: int = 0
     ) -> None:
-        values, self.sent, model = self._unsent(key_values, key_excluded), {}, self._model()
+        values = self._unsent(key_values, key_excluded)
+        self.sent = {}
+        model = self._model()
         if model is not None:  # A dump with no step is of the present one.
             self._send(values, step or model.num_timesteps)
 
@@ -106,10 +107,11 @@ class RunOutput(sb3.KVWriter):
 
     def _send(self, values: Mapping[str, Any], model_step: int) -> None:
         run = self._run()
-        if run is None or internal(run.context.history).status != "running":
+        if run is None or run.history.status != "running":
             self.detach()
             return
-        step, numbers = max(int(model_step) + self._offset, 0), {}
+        step = max(int(model_step) + self._offset, 0)
+        numbers = {}
         for name, value in values.items():
             if isinstance(value, Real | np.bool_) or getattr(value, "shape", None) in ((), (1,)):
                 with suppress(TypeError, ValueError):

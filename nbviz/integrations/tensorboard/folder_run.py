@@ -38,7 +38,7 @@ class FolderRun:
         if earlier is not None and self._state.folder == folder:
             self._take_over(earlier, purge_step)
         self._pairer = EpisodePairer(self._add_episode, self._history.metrics)
-        self._state.report_at_end(self._flush_episodes)
+        self._state.reporter.at_end.append(self._flush_episodes)
         metrics = self._history.metrics.items()
         self._reached = {tag: table.last("step") for tag, table in metrics if len(table)}
         """For each tag that only earlier writers have logged so far, its last step."""
@@ -62,7 +62,7 @@ class FolderRun:
                 at = self._step_for(tag) if step is None else step
                 if self._reached and at < self._reached.pop(tag, 0):
                     self._warn_of_overlap(at)
-                self._state.log({tag: value}, at)
+                self._state.reporter.log({tag: value}, at)
                 if not watched:  # Else the env reports its episodes itself.
                     self._pairer.add(tag, value, at)
 
@@ -77,11 +77,10 @@ class FolderRun:
         return self.run.step if self._has_steps else self._calls[tag]
 
     def _add_episode(self, step: int, episode_return: float, length: float) -> None:
-        self._state.report_episode(step, episode_return, length)
+        self._state.reporter.report_episode(step, episode_return, length)
 
-    def _flush_episodes(self) -> list[Any]:
+    def _flush_episodes(self) -> None:
         self._pairer.flush()
-        return []
 
     def _take_over(self, earlier: HistoryData, purge_step: int | None) -> None:
         """A run folder hides the event files beside it from ``load``, so it gets their scalars."""
@@ -91,7 +90,7 @@ class FolderRun:
         for tag, table in earlier.metrics.items():
             steps, values = table["step"], table["value"]
             kept = (steps >= 0) & (steps < end)
-            self._state.log_many(steps[kept], {tag: values[kept]})
+            self._state.reporter.log_many(steps[kept], {tag: values[kept]})
             if quantity(tag):
                 points += zip(steps[kept].tolist(), itertools.repeat(tag), values[kept].tolist())
         pairer = EpisodePairer(self._add_episode, earlier.metrics)

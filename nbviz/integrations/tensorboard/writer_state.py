@@ -110,13 +110,12 @@ class WriterState:
     def _open_run(self, purge_step: int | None) -> FolderRun:
         opened = FolderRun(self._folder, purge_step, self._run_options)
         # With no close(), the exit would cut off the thread that writes the event file.
-        internal(opened.run).report_at_end(self._flush_events)
+        internal(opened.run).reporter.at_end.append(self._flush_events)
         return opened
 
-    def _flush_events(self) -> list[Any]:
+    def _flush_events(self) -> None:
         if self._events_open:
             self.write("flush")
-        return []
 
     def _open_events(self, purge_step: int | None) -> None:
         self._events, self._events_open = None, True

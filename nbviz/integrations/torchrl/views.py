@@ -24,7 +24,7 @@ from nbviz.core.random_state import isolated
 from nbviz.envs.deep_copy import deep_copy
 from nbviz.envs.describe import describe
 from nbviz.envs.views import UnknownSpace, View
-from nbviz.integrations.torchrl import parts, watching
+from nbviz.integrations.torchrl import parts, watched_env
 from nbviz.integrations.torchrl.policy import explain, run_module
 from nbviz.policies.adapters import as_policy, reset_policy
 
@@ -94,7 +94,7 @@ class TorchRLView(View):
                 "the training returns shown are not in the env's own units, as evaluations are. "
                 "Put that transform around the batch, or pass episode_return= with a key."
             )
-        return watching.watch(self._originals.env, self, run, reader)
+        return watched_env.watch(self._originals.env, self, run, reader)
 
     def policy(self, policy: Any, *, deterministic: bool) -> Policy:
         return _OnView(policy, self, deterministic=deterministic)
@@ -108,7 +108,7 @@ class TorchRLView(View):
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
         self._take_statistics()
-        with watching.uncounted():
+        with watched_env.uncounted():
             if seed is not None and isinstance(self.innermost, gym.Env):
                 self.data = self.env.reset(seed=seed)  # Its set_seed would reset once more.
             else:
@@ -123,7 +123,7 @@ class TorchRLView(View):
         for name, (key, spec) in self._actions.items():
             tensor = _encoded(spec, action[name] if len(self._actions) > 1 else action)
             data.set(key, tensor.expand((*data.batch_size, *tensor.shape)).clone())
-        with watching.uncounted():
+        with watched_env.uncounted():
             after = env.step(data).get("next")
             done, terminated = (self._flag(after, name) for name in ("done", "terminated"))
             reward = float(self._seen.take_rewards()[0])

@@ -7,7 +7,8 @@ from typing import Any
 from stable_baselines3.common.callbacks import BaseCallback
 
 from nbviz.core.internal import internal
-from nbviz.integrations.sb3.callback import SB3Callback, expect_reset
+from nbviz.integrations.sb3.callback import SB3Callback
+from nbviz.integrations.sb3.tap import tap_on
 from nbviz.run.run import Run
 
 
@@ -28,11 +29,13 @@ class _Refill(BaseCallback):
         model: Any = self.model
         buffer = model.replay_buffer
         if not buffer.full and buffer.size() * model.n_envs < model.learning_starts:
-            self._held, model.gradient_steps = model.gradient_steps, 0
+            self._held = model.gradient_steps
+            model.gradient_steps = 0
 
     def _on_rollout_start(self) -> None:
         if self._held is not None:
-            vars(self.model)["gradient_steps"], self._held = self._held, None
+            vars(self.model)["gradient_steps"] = self._held
+            self._held = None
 
 
 def learn(model: Any, run: Run) -> None:
@@ -47,7 +50,8 @@ def learn(model: Any, run: Run) -> None:
         callbacks.insert(0, refill)
     try:
         if (left := (run.total_steps or 0) - run.step) > 0:
-            expect_reset(internal(run), model.get_env())
+            # Before learn's reset, so that a game that goes on through it can be told apart.
+            tap_on(internal(run).reporter, model.get_env())
             model.learn(left, callback=callbacks, reset_num_timesteps=not resumed)
     finally:
         refill.on_rollout_start()

@@ -12,11 +12,17 @@ class AbandonedEpisodes:
     """Now and then one is usual. Many leave a curve of only the short episodes, so that warns."""
 
     def __init__(self, ended: Table) -> None:
-        self._ended, self._count, self._resets, self._warned = ended, 0, 0, False
+        self._ended = ended
+        self._count = 0
+        self._resets = 0
+        self._warned = False
 
     def add(self, count: int) -> None:
         """Those of one reset."""
-        self._count, self._resets = self._count + count, self._resets + bool(count)
+        if not count:
+            return
+        self._count += count
+        self._resets += 1
         total = self._count + len(self._ended)
         if self._warned or self._resets < _FEWEST_RESETS or self._count < total * _LEAST_SHARE:
             return

@@ -1,0 +1,174 @@
+"""Gymnasium's envs and those of plain classes, with a tap on their resets and steps."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
+
+from nbviz.core.numbers import to_numpy
+from nbviz.envs import batches, normalization
+from nbviz.envs.adapters import all_layers
+from nbviz.envs.api import Transparent, autoreset_mode, check_env, checked_step
+from nbviz.envs.library import Env
+from nbviz.envs.traits import traits_of
+from nbviz.envs.views import View, layers, view_of
+from nbviz.rollout.returns import ReturnReader
+from nbviz.run.proxy import Proxy, seed_and_options, unwatched
+from nbviz.run.reporter import Reporter
+from nbviz.run.tap import BatchTap, End, SingleTap
+
+_WRAPPERS = (gym.Wrapper, VectorWrapper)
+_NO_INFO = "reset() returned no info, as in the old gym API. Gymnasium's returns observation, info."
+
+
+def watch(given: object, reporter: Reporter, reader: ReturnReader | None) -> Any:
+    """The watch of an earlier run is taken off first."""
+    user_env = unwatched(given)
+    check_env(user_env)
+    env: Any = view_of(user_env) or user_env
+    check_unwatched(env, "Call run.watch once, and use the env that it returns.")
+    if isinstance(env, View) and (own := env.watched(reporter, reader)) is not None:
+        return own
+    if isinstance(env, VectorEnv):
+        return WatchedVector(env, user_env, _VectorTap(reporter, env, reader))
+    kind = WatchedPlain if isinstance(env, View) else Watched
+    return kind(env, user_env, _GymTap(reporter, env, reader))
+
+
+def check_unwatched(env: object, fix: str) -> None:
+    if any(isinstance(layer, Transparent) for layer in all_layers(env)):
+        raise ValueError(
+            f"A part of this env is watched already, so its steps would count twice. {fix}"
+        )
+
+
+class _GymTap(SingleTap):
+    def __init__(self, reporter: Reporter, env: Env, reader: ReturnReader | None) -> None:
+        super().__init__(reporter, env, traits_of(env), reader, reporter.callbacks.needs)
+        self.env = env
+        found = (layer for layer in layers(env) if isinstance(layer, gym.wrappers.Autoreset))
+        self._autoreset = next(found, None)
+        self.adopt()
+
+    def step(self, action: object) -> Any:
+        if self._autoreset is not None and self._autoreset.autoreset:
+            result = self.env.step(action)  # It resets, and is no step of any episode.
+            self.after_reset(result[0])
+            return result
+        self.before_step(action)
+        result = self.env.step(action)
+        if len(result) != 5:
+            checked_step(result)
+        observation, reward, terminated, truncated, info = result
+        if self.after_step(observation, reward, terminated or truncated, info):
+            return observation, reward, terminated, True, info
+        return result
+
+
+class Watched(Proxy, gym.Wrapper[Any, Any, Any, Any]):
+    """A single env."""
+
+    _nbviz_tap: _GymTap
+
+    def reset(self, *args: Any, **kwargs: Any) -> Any:
+        tap = self._nbviz_tap
+        tap.adopt_wrappers_around(self, _WRAPPERS)
+        if tap.checker:
+            tap.before_reset(*seed_and_options(args, kwargs))
+        result = self._nbviz_env.reset(*args, **kwargs)
+        if not (isinstance(result, (tuple, list)) and len(result) == 2):
+            raise TypeError(_NO_INFO)
+        tap.after_reset(result[0])
+        return result
+
+    def step(self, action: object) -> Any:
+        return self._nbviz_tap.step(action)
+
+
+class WatchedPlain(Watched):
+    """An object of a plain class. Its view gives what Gymnasium's wrappers need and it lacks."""
+
+    def __getattr__(self, name: str) -> Any:
+        is_lacking = hasattr(gym.Wrapper, name) and not hasattr(self._nbviz_env, name)
+        return getattr(self.env if is_lacking else self._nbviz_env, name)
+
+
+class _VectorTap(BatchTap):
+    """In any of the three autoreset modes."""
+
+    def __init__(
+        self, reporter: Reporter, env: VectorEnv[Any, Any, Any], reader: ReturnReader | None
+    ) -> None:
+        needs = reporter.callbacks.needs
+        super().__init__(reporter, env, traits_of(env), reader, needs, env.num_envs)
+        self.env = env
+        self._mode = autoreset_mode(env)
+        self.adopt()
+
+    def first_action(self, actions: object) -> object:
+        return batches.item(batches.as_arrays(actions), 0, self.env.single_action_space)
+
+    def first_observation(self, observations: object) -> object:
+        return batches.item(observations, 0, self.env.single_observation_space)
+
+    def reset(self, *args: Any, **kwargs: Any) -> Any:
+        seed, given = seed_and_options(args, kwargs)
+        options = dict(given or {})
+        mask = options.pop("reset_mask", None)  # Read now: the env pops it.
+        which = np.ones_like(self.playing) if mask is None else to_numpy(mask).astype(bool)
+        if which[0]:
+            first_seed = seed[0] if isinstance(seed, list | tuple) else seed
+            self.before_reset(first_seed, options or None)
+        result = self.env.reset(*args, **kwargs)
+        self.after_reset(which, result[0])
+        return result
+
+    def step(self, actions: object) -> Any:
+        live = self.playing.copy()
+        same_step = self._mode is AutoresetMode.SAME_STEP
+        # In next-step mode, a sub-env that is not live spends this step on its reset.
+        resets = self._mode is AutoresetMode.NEXT_STEP and not live.all()
+        if resets and not live[0]:
+            self.before_reset(None, None)
+        self.before_step(actions)
+        result = self.env.step(actions)
+        observations, rewards, terminated, truncated, info = result
+        done = np.logical_or(to_numpy(terminated), to_numpy(truncated)).reshape(-1) & live
+        self.counter.infos.add(info, live, done if same_step else None)
+        ends = [self._end_of(index, info) for index in done.nonzero()[0].tolist()]
+        self.after_step(live, observations, rewards, ends, was_reset=same_step)
+        if resets:
+            self.after_reset(~live, observations)
+        return result
+
+    def _end_of(self, index: int, info: Any) -> End:
+        same_step = self._mode is AutoresetMode.SAME_STEP
+        final = info["final_obs"][index] if same_step and "final_obs" in info else None
+        if self._reader is not None:
+            last = info["final_info"] if same_step and "final_info" in info else info
+            return End(index, self.own_score(batches.sub_info(last, index)), final)
+        if (key := self._traits.scored_in_info) is not None:
+            return End(index, partial(float, batches.sub_info(info, index)[key]["r"]), final)
+        return End(index, None, final)
+
+
+class WatchedVector(Proxy, VectorWrapper):
+    """A vector env."""
+
+    _nbviz_tap: _VectorTap
+
+    def reset(self, *args: Any, **kwargs: Any) -> Any:
+        tap = self._nbviz_tap
+        tap.adopt_wrappers_around(self, _WRAPPERS)
+        return tap.reset(*args, **kwargs)
+
+    def step(self, actions: object) -> Any:
+        return self._nbviz_tap.step(actions)
+
+    def close(self, **kwargs: Any) -> None:
+        normalization.read(self.env)  # For the last evaluation, while workers can still be asked.
+        self.env.close(**kwargs)
