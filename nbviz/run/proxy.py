@@ -30,8 +30,9 @@ class Proxy(Transparent):
 
     def __init_subclass__(cls) -> None:
         """What the library's wrapper defines would be found before ``__getattr__`` is asked."""
+        super().__init_subclass__()
         for name in dir(cls):
-            if not (name.startswith("_") or _is_own(cls, name)):
+            if not (name.startswith("__") or _is_own(cls, name)):
                 setattr(cls, name, property(attrgetter(f"_nbviz_env.{name}")))
 
     def __getattr__(self, name: str) -> Any:

@@ -29,6 +29,8 @@ from nbviz.run.reporter import Reporter
 from nbviz.run.sample import MOST, Sample
 from nbviz.run.training_env import adopt, adopt_outer, callers
 
+_NUMBERS = (float, int, np.floating, np.integer)
+
 
 class Tap:
     """Decides which of the episodes that an env ends are whole, and what their return is.
@@ -157,7 +159,10 @@ class SingleTap(Tap):
 
     def after_step(self, observation: object, reward: object, ended: object, info: Any) -> bool:
         """Says whether the episode is to be cut off here, as a dry run's are."""
-        self._return += reward if type(reward) is float else to_scalar("The reward", reward)
+        if isinstance(reward, _NUMBERS):
+            self._return += float(reward)
+        else:
+            self._return += to_scalar("The reward", reward)
         self._length += 1
         if self._return - self._return:  # Only for NaN or infinity.
             self.reporter.not_finite.check_rewards(reward)

@@ -92,6 +92,10 @@ class Watched(Proxy, gym.Wrapper[Any, Any, Any, Any]):
 class WatchedPlain(Watched):
     """An object of a plain class. Its view gives what Gymnasium's wrappers need and it lacks."""
 
+    has_wrapper_attr = gym.Env.has_wrapper_attr
+    get_wrapper_attr = gym.Env.get_wrapper_attr
+    set_wrapper_attr = gym.Env.set_wrapper_attr
+
     def __getattr__(self, name: str) -> Any:
         is_lacking = hasattr(gym.Wrapper, name) and not hasattr(self._nbviz_env, name)
         return getattr(self.env if is_lacking else self._nbviz_env, name)
