@@ -1,11 +1,12 @@
-"""Recording an episode as a :class:`Clip`, and reading one back."""
+"""Recording an episode as a :class:`Clip`, reading one back, and fitting one to a size."""
 
 from __future__ import annotations
 
 import io
 import math
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from typing import TypeVar
 
 from nbviz.core import checks
 from nbviz.core.arrays import Pixels
@@ -17,7 +18,13 @@ CELL_BUDGET = 8_000_000
 _SMALL = 256
 """A frame with no side above this is enlarged: H.264 keeps one colour for four pixels."""
 _ROUGH_QUALITY = 32
-_ROUGH_SIDE = 320
+_LEAST_SIDE = 320
+"""Frames are skipped before they get smaller than this."""
+_TINY_SIDE = 64
+_MARGIN = 1.2
+"""Frames that lie further apart differ more, so each takes more bytes."""
+
+_Frame = TypeVar("_Frame")
 
 
 class ClipRecorder:
@@ -106,49 +113,77 @@ def size_of(clip: Clip) -> video.Size:
     return max(size[0] for size in sizes), max(size[1] for size in sizes)
 
 
-def shrunk(clip: Clip, limit: int, side: int = _ROUGH_SIDE) -> Clip | None:
-    """A smaller, rougher video within ``limit`` bytes. It may lack the clip's last frames."""
-    size = _within(clip, side)
-    frames = clip.frames if video.first_frame(clip.video) is not None else 0
-    while frames:
-        file = io.BytesIO()
-        writer = video.Mp4Writer(file, size, clip.fps, quality=_ROUGH_QUALITY)
-        with suppress(StopIteration):
-            source = video.read(clip.video)
-            while writer.frames < frames and (file.tell() < limit or not writer.frames):
-                writer.add(video.resized(next(source), size))
-        writer.close()
-        if len(data := file.getvalue()) <= limit:
-            return Clip(writer.frames, clip.fps, data, width=writer.size[0], height=writer.size[1])
-        frames = int(writer.frames * 0.9 * max(limit, 0) / len(data))
-    return None
+def video_bytes(clip: Clip) -> int:
+    return len(clip.video)
 
 
-def thinned(clip: Clip, limit: int, steps: int) -> Clip | None:
-    """A smaller, rougher video within ``limit`` bytes. It may skip frames, but runs to the end.
+def fitted(
+    clip: Clip,
+    limit: int,
+    *,
+    steps: int,
+    cost: Callable[[Clip], int] = video_bytes,
+    least_side: int = _LEAST_SIDE,
+) -> Clip | None:
+    """The clip at a ``cost`` of at most ``limit``: smaller and rougher, then with fewer frames.
 
-    ``steps`` is the length of the clip's episode.
+    It still runs to the end of the ``steps`` that it shows. ``None`` if not even its ends fit, or
+    if its video is damaged.
     """
-    if video.first_frame(clip.video) is None:
+    size = cost(clip)
+    if size <= limit:
+        return clip
+    if limit <= 0 or (not clip.texts and video.first_frame(clip.video) is None):
         return None
-    size, keep = _within(clip, _ROUGH_SIDE), 1
-    last = math.ceil(steps / clip.stride)
-    while keep <= clip.frames:
-        file, fps = io.BytesIO(), video.playable(clip.fps / keep)
-        writer = video.Mp4Writer(file, size, fps, quality=_ROUGH_QUALITY)
-        read = 0
-        for read, pixels in enumerate(video.read(clip.video), 1):
-            if (read - 1) % keep == 0 or read - 1 == last:
-                writer.add(video.resized(pixels, size))
-            if file.tell() > limit:
-                break
-        writer.close()
-        if len(data := file.getvalue()) <= limit:
-            return Clip(writer.frames, fps, data, [], *writer.size, stride=clip.stride * keep)
-        keep = math.ceil(keep * 1.2 * len(data) / max(limit, 1) * max(clip.frames / read, 1))
-    return None
+    # The lower quality often does the rest, so the first try keeps every frame.
+    side, _ = reduction(max(clip.width, clip.height), size / limit, least_side)
+    skip = 1
+    while True:
+        smaller = _thinned(clip, side, skip, steps)
+        size = cost(smaller)
+        if size <= limit:
+            return smaller
+        if skip >= clip.frames:  # Only the two ends are left.
+            if side <= _TINY_SIDE:
+                return None
+            least_side = _TINY_SIDE
+        side, rest = reduction(side, _MARGIN * size / limit, least_side)
+        skip = min(math.ceil(skip * rest), clip.frames)
 
 
-def _within(clip: Clip, side: int) -> video.Size:
-    scale = min(1.0, side / max(clip.width, clip.height))
-    return max(round(clip.width * scale), 2), max(round(clip.height * scale), 2)
+def reduction(side: int, excess: float, least_side: int = _LEAST_SIDE) -> tuple[int, float]:
+    """For a clip that is ``excess`` times too large: its new longer side, and the excess left.
+
+    An encoder's output grows about as a frame's side does, not as its area.
+
+    >>> reduction(600, 1.5), reduction(640, 6), reduction(100, 3)
+    ((400, 1.0), (320, 3.0), (100, 3))
+    """
+    if side <= least_side:
+        return side, excess
+    if side / excess >= least_side:
+        return int(side / excess), 1.0
+    return least_side, excess * least_side / side
+
+
+def _thinned(clip: Clip, side: int, skip: int, steps: int) -> Clip:
+    """One frame in ``skip``, and the one that shows the last step."""
+    end = math.ceil(steps / clip.stride)
+    fps = video.playable(clip.fps / skip)
+    stride = clip.stride * skip
+
+    def kept(frames: Iterable[_Frame]) -> Iterator[_Frame]:
+        return (frame for index, frame in enumerate(frames) if index % skip == 0 or index == end)
+
+    if clip.texts:
+        texts = list(kept(clip.texts))
+        return replace(clip, frames=len(texts), fps=fps, texts=texts, stride=stride)
+    scale = side / max(clip.width, clip.height)
+    size = (max(round(clip.width * scale), 2), max(round(clip.height * scale), 2))
+    file = io.BytesIO()
+    writer = video.Mp4Writer(file, size, fps, quality=_ROUGH_QUALITY)
+    for pixels in kept(video.read(clip.video)):
+        writer.add(video.resized(pixels, size))
+    writer.close()
+    width, height = writer.size
+    return Clip(writer.frames, fps, file.getvalue(), width=width, height=height, stride=stride)

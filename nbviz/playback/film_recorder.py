@@ -6,13 +6,12 @@ import copy
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
 
-from nbviz.core.arrays import Floats
+from nbviz.core.arrays import Floats, Pixels
 from nbviz.core.envinfo import EnvInfo
 from nbviz.core.episode import Clip, Episode, Views
 from nbviz.core.protocols import Policy
-from nbviz.display.clips import ClipRecorder
+from nbviz.display.clips import ClipRecorder, reduction
 from nbviz.envs import frames, normalization
 from nbviz.envs.api import AnyEnv, spaces_of
 from nbviz.envs.games import WholeGames, whole_games
@@ -34,7 +33,6 @@ _LONG = 1_000
 _LONG_BYTES = 1_100_000
 """What the clip of an episode of over ``_LONG`` steps may take. Five fit in a cell."""
 _SAMPLE_FRAMES = 25
-_LEAST_SIDE = 320
 
 
 @dataclass(frozen=True)
@@ -73,11 +71,14 @@ class Film:
         return cls(episode.clip, episode.info_columns, episode.views, episode.why_no_frames)
 
     def add_to(self, episode: Episode) -> None:
-        episode.clip, episode.info_columns, episode.views = self.clip, self.infos, self.views
+        episode.clip = self.clip
+        episode.info_columns = self.infos
+        episode.views = self.views
         episode.why_no_frames = self.why_no_frames
 
     def added_to(self, episode: Episode) -> Episode:
-        self.add_to(filmed := copy.copy(episode))
+        filmed = copy.copy(episode)
+        self.add_to(filmed)
         return filmed
 
 
@@ -97,13 +98,15 @@ class FilmRecorder:
         env: Env,
         options: FilmOptions | None = None,
         *,
-        render: Callable[[], Any] | None = None,
+        render: Callable[[], Pixels | str | None] | None = None,
         policy: Policy | None = None,
     ) -> None:
         options = options or FilmOptions()
         self._render = render or (lambda: frames.render(env))
-        self._infos, self._undone = InfoLog(options.infos), _undone(env)
-        self._stride, self._step = options.stride or 1, -1
+        self._infos = InfoLog(options.infos)
+        self._undone = _undone(env)
+        self._stride = options.stride or 1
+        self._step = -1
         fps = options.fps or env.metadata.get("render_fps") or EnvInfo.fps
         self._recorder = ClipRecorder(fps, options.side, self._stride)
         self._views = ViewRecorder(
@@ -131,7 +134,8 @@ class FilmRecorder:
     def film(self, steps: int) -> Film:
         if self._step % self._stride:  # The end is always shown.
             self._record()
-        clip, infos = self._recorder.finish(), self._infos.finish(steps + 1)
+        clip = self._recorder.finish()
+        infos = self._infos.finish(steps + 1)
         views = replace(self._views.finish(), undone=self._undone)
         return Film(clip, infos, views, self._recorder.failure)
 
@@ -144,7 +148,10 @@ class FilmRecorder:
 
 
 def _undone(env: Env) -> tuple[str, ...]:
-    if not isinstance(env, WholeGames) or not (traits := traits_of(env.env)).shielded:
+    if not isinstance(env, WholeGames):
+        return ()
+    traits = traits_of(env.env)
+    if not traits.shielded:
         return ()
     return tuple(dict.fromkeys(traits.reward_wrappers + traits.life_wrappers))
 
@@ -172,14 +179,14 @@ def _repeat(env: Env, episode: Episode, options: FilmOptions, progress: Progress
     fitting = normalization.fits(normalization.read(env), saved)
 
     def film(chosen: FilmOptions, steps: int, report: Progress) -> Film:
-        filming = FilmRecorder(env, chosen)
+        recorder = FilmRecorder(env, chosen)
         results = repeat(env, episode, episode.seed or 0, observations=fitting or not saved)
         for step, (observation, info) in enumerate(results):
-            filming.add(info, observation)
+            recorder.add(info, observation)
             report(step / (steps or 1))
             if step == steps:
                 break
-        return filming.film(steps)
+        return recorder.film(steps)
 
     with normalization.frozen(env, saved if fitting else ()):
         if options.stride is None and len(episode) > _LONG:
@@ -187,8 +194,10 @@ def _repeat(env: Env, episode: Episode, options: FilmOptions, progress: Progress
             for _ in range(2):  # The encoder gives more bytes to a frame that is shown for longer.
                 steps = min((_SAMPLE_FRAMES - 1) * (options.stride or 1), len(episode))
                 sample = film(options, steps, lambda _: progress(0.0))
-                if options == (options := _planned(options, sample.clip, len(episode))):
+                planned = _planned(options, sample.clip, len(episode))
+                if planned == options:
                     break
+                options = planned
         return film(options, len(episode), progress)
 
 
@@ -200,10 +209,8 @@ def _planned(options: FilmOptions, sample: Clip | None, steps: int) -> FilmOptio
     if excess <= 1:
         return options
     own = max(sample.width, sample.height)
-    side = options.side or min(own, max(int(own / excess), _LEAST_SIDE))
-    # An encoder's output grows about as a frame's side does, not as its area.
-    stride = math.ceil(sample.stride * max(excess * min(side / own, 1), 1))
-    return replace(options, side=side, stride=stride)
+    side, rest = reduction(own, excess) if options.side is None else (options.side, excess)
+    return replace(options, side=side, stride=math.ceil(sample.stride * rest))
 
 
 def is_worth_filming(env: AnyEnv) -> bool:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import math
 from base64 import b64encode
-from dataclasses import replace
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -39,7 +38,8 @@ def pack(replay: ReplayData, budget: int, keys: list[EpisodeKey] | None = None) 
 
     A widget names the ``keys`` to begin with, and can send any other episode later.
     """
-    env, has_kernel = replay.env, keys is not None
+    env = replay.env
+    has_kernel = keys is not None
     keys = list(replay.embedded) if keys is None else keys
     names = [str(name) for name in env.action_names or ()]
     numbers = range(env.first_action, env.first_action + len(names))
@@ -104,15 +104,18 @@ def pack_episodes(
     used = 0
     for key, episode in episodes.items():
         entry = _pack_episode(replay, key, episode, len(episode))
-        if len(packed) < 2 and (size := _size(entry)) > room // 4:
+        size = _size(entry)
+        if len(packed) < 2 and size > room // 4:
             entry = _pack_episode(replay, key, episode, len(episode) * (room // 4) // size)
             entry["notes"].append(
                 f"To stay within {budget / 1e6:g} MB, this shows the first {entry['length']:,} "
                 f"of {len(episode):,} steps."
             )
-        elif len(packed) >= 2 and used + _size(entry) > room // 2:
+            size = _size(entry)
+        elif len(packed) >= 2 and used + size > room // 2:
             break
-        packed[key], used = entry, used + _size(entry)
+        packed[key] = entry
+        used += size
     with_clips = [slot for key, entry in packed.items() for slot in _slots(entry, episodes[key])]
     shrunk, dropped = _add_clips(with_clips, room - used, budget)
     counts = {
@@ -153,23 +156,23 @@ def _add_clips(with_clips: list[_Slot], room: int, budget: int) -> tuple[int, in
     sharing = sorted(with_clips[:_MOST_SHRUNK], key=lambda slot: _cost(slot.clip))
     shrunk = dropped = 0
     within = f"to stay within {budget / 1e6:g} MB."
-    for place, (entry, whole, steps, notes) in enumerate([*sharing, *with_clips[_MOST_SHRUNK:]]):
+    for place, slot in enumerate([*sharing, *with_clips[_MOST_SHRUNK:]]):
         remaining = len(sharing) - place
         limit = room // max(remaining, 1)
-        clip: Clip | None = whole
-        if _cost(whole) > limit:
-            clip = _smaller(whole, limit, steps) if remaining > 0 and limit > _LEAST_CLIP else None
+        clip: Clip | None
+        if remaining > 0 and limit > _LEAST_CLIP:
+            clip = clips.fitted(slot.clip, limit, steps=slot.steps, cost=_cost)
+        else:
+            clip = slot.clip if _cost(slot.clip) <= limit else None
         if clip is None:
             dropped += 1
-            entry["why"] = f"The frames are left out, {within}"
+            slot.entry["why"] = f"The frames are left out, {within}"
             continue
-        if clip is not whole:
+        if clip is not slot.clip:
             shrunk += 1
-            if clip.texts:
-                step = clip.frames * clip.stride
-                entry["why"] = f"The frames from step {step:,} on are left out, {within}"
-            notes.append(f"This clip is shrunk, {within}")
-        entry["clip"], room = _pack_clip(clip), room - _cost(clip)
+            slot.notes.append(f"This clip is shrunk, {within}")
+        slot.entry["clip"] = _pack_clip(clip)
+        room -= _cost(clip)
     return shrunk, dropped
 
 
@@ -177,21 +180,15 @@ def _cost(clip: Clip) -> int:
     return _size(_pack_clip(clip)) if clip.texts else len(clip.video) * 4 // 3 + 200
 
 
-def _smaller(clip: Clip, limit: int, steps: int) -> Clip | None:
-    if not clip.texts:
-        return clips.thinned(clip, (limit - 200) * 3 // 4, steps)
-    while clip.texts and (size := _cost(clip)) > limit:
-        texts = clip.texts[: int(len(clip.texts) * 0.9 * limit / size)]
-        clip = replace(clip, frames=len(texts), texts=texts)
-    return clip if clip.texts else None
-
-
 def _pack_episode(replay: ReplayData, key: EpisodeKey, episode: Episode, steps: int) -> Json:
-    infos, gamma = episode.info_columns, episode.gamma if replay.gamma is None else replay.gamma
+    infos = episode.info_columns
+    gamma = episode.gamma if replay.gamma is None else replay.gamma
     factor = _USUAL_GAMMA if gamma is None else gamma
     # Only where there is a predicted value to set them against.
     returns = _discounted_returns(episode, factor) if "value" in episode.reasons else []
-    views, clip, names = episode.views, episode.clip, replay.env.observation_names
+    views = episode.views
+    clip = episode.clip
+    names = replay.env.observation_names
     return {
         "label": replay.label(key),
         "length": steps,

@@ -192,7 +192,8 @@ def _embedded(file: MovieFile, fps: float) -> str:
     width, height = video.size_of(poster)
     limit = (clips.CELL_BUDGET - 500_000) * 3 // 4  # Less the poster, and before base64.
     if len(data) > limit:
-        small = clips.shrunk(Clip(file.frames, fps, data, width=width, height=height), limit, 960)
+        whole = Clip(file.frames, fps, data, width=width, height=height)
+        small = clips.fitted(whole, limit, steps=file.frames - 1, least_side=960)
         data = small.video if small else b""
         note = (
             f"<div>To stay within {clips.CELL_BUDGET / 1e6:g} MB, this movie is shrunk, and shows "

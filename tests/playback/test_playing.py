@@ -2,6 +2,7 @@
 
 import base64
 import io
+import re
 import signal
 import warnings
 
@@ -10,6 +11,8 @@ import ipywidgets
 import numpy as np
 import pytest
 import traitlets
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from PIL import Image
 from support.envs import Countdown
 from support.stamp import Stamp, cycling, page_data, read_stamp
@@ -266,3 +269,31 @@ def test_a_page_and_a_cell_each_name_their_own_trust_button(tmp_path):
     replay = nbviz.play(cycling, Stamp(1))
     assert "Trust this notebook" in replay._repr_html_()
     assert "Trust HTML" in replay.save(tmp_path / "x.html").read_text(encoding="utf-8")
+
+
+@settings(max_examples=25, deadline=None, derandomize=True)
+@given(
+    steps=st.integers(1, 60),
+    frame_skip=st.integers(1, 4),
+    share=st.floats(0.05, 1.1),
+    mode=st.sampled_from(["rgb_array", "ansi"]),
+)
+def test_a_fitted_clip_is_within_its_limit_and_each_frame_shows_its_step(
+    steps, frame_skip, share, mode
+):
+    def cost(clip):
+        return len(clip.video) + sum(map(len, clip.texts))
+
+    [episode] = nbviz.play(cycling, Stamp(steps, mode), seed=0, frame_skip=frame_skip).episodes
+    limit = int(share * cost(episode.clip))
+    clip = clips.fitted(episode.clip, limit, steps=steps, cost=cost)
+    if clip is None:
+        # Two frames of text, or two of video with the container's header, are well under this.
+        assert limit < (2_500 if mode == "rgb_array" else 200)
+        return
+    assert cost(clip) <= limit
+    if mode == "ansi":
+        shown = [int(re.search(r"step (\d+)", text)[1]) for text in clip.texts]
+    else:
+        shown = [read_stamp(frame)[0] for frame in clips.pictures(clip)]
+    assert shown == [*range(0, steps, clip.stride), steps]
