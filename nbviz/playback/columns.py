@@ -7,9 +7,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from nbviz.core.arrays import Floats
+from nbviz.core.arrays import Array, Floats
 from nbviz.core.episode import Features
 from nbviz.policies.inspection import name_of, parts
 
@@ -46,28 +46,32 @@ def features(table: Features | None, rows: int, known: Sequence[str] | None) -> 
     return {"names": names, "values": column(table.rows[:rows])}
 
 
-def infos(recorded: Mapping[str, Floats], wanted: Sequence[str] | None, steps: int) -> list[Any]:
+def infos(
+    recorded: Mapping[str, Floats], wanted: Sequence[str] | None, steps: int
+) -> list[tuple[str, Json | None, str]]:
     """Each step's values, which came with its reward. What only the reset gave is held."""
     names = [name for name in recorded if not name.startswith(_TURN)] if wanted is None else wanted
     found = []
     for name in filter(recorded.__contains__, names):
-        values, label = recorded[name][1 : steps + 1], name
+        values = recorded[name][1 : steps + 1]
+        label = name
         if np.isnan(recorded[name][1:]).all() and not np.isnan(recorded[name][0]):
-            values, label = np.full(steps, recorded[name][0]), f"{name} (at reset)"
-        found.append([name, column(values), label])
+            values = np.full(steps, recorded[name][0])
+            label = f"{name} (at reset)"
+        found.append((name, column(values), label))
     return found
 
 
-def turns(recorded: Mapping[str, Floats], steps: int) -> list[Any]:
+def turns(recorded: Mapping[str, Floats], steps: int) -> list[tuple[str, Json | None]]:
     """For each agent of a turn-based game, 1 in the states in which it is to move."""
     return [
-        [name.removeprefix(_TURN), column(np.nan_to_num(values[: steps + 1]))]
+        (name.removeprefix(_TURN), column(np.nan_to_num(values[: steps + 1])))
         for name, values in recorded.items()
         if name.startswith(_TURN)
     ]
 
 
-def agents(taken: NDArray[Any], recorded: Mapping[str, Floats]) -> list[Json]:
+def agents(taken: Array, recorded: Mapping[str, Floats]) -> list[Json]:
     """Each agent's actions and rewards, where an action is a dict of agents that get rewards."""
     moves = [{str(who): move for who, move in one.items()} for one in taken if type(one) is dict]
     names = [name.removeprefix(REWARD) for name in recorded if name.startswith(REWARD)]
@@ -85,7 +89,7 @@ def agents(taken: NDArray[Any], recorded: Mapping[str, Floats]) -> list[Json]:
     ]
 
 
-def actions(taken: NDArray[Any]) -> Json:
+def actions(taken: Array) -> Json:
     """``parts`` has a column for each number of an action that is made of several kinds."""
     if taken.dtype.kind not in "biuf":
         texts = [_action_text(action)[:_ACTION_LETTERS] for action in taken]
@@ -95,7 +99,7 @@ def actions(taken: NDArray[Any]) -> Json:
     return packed | {"parts": _parts(taken)} if whole and taken.ndim > 1 else packed
 
 
-def _parts(taken: NDArray[Any]) -> list[Json]:
+def _parts(taken: Array) -> list[Json]:
     """A part that an action lacks, as when an agent has left, is NaN."""
     found: dict[str, tuple[Floats, bool]] = {}
     for step, action in enumerate(taken):
@@ -112,7 +116,8 @@ def _parts(taken: NDArray[Any]) -> list[Json]:
 
 def _numbers(action: object) -> Iterator[tuple[str, float, bool]]:
     for path, part in parts(action):
-        name, values = name_of(path, "action"), np.asarray(part)
+        name = name_of(path, "action")
+        values = np.asarray(part)
         if values.dtype.kind in "biuf":
             for index, value in enumerate(values.ravel()[:_MOST_PARTS].tolist()):
                 own = f"{name}[{index}]" if values.size > 1 else name

@@ -35,10 +35,12 @@ def pack(curve: EvaluationCurve, held: Collection[int] | None = None) -> Json:
 
 
 def _chart(curve: EvaluationCurve, held: Collection[int] | None) -> Chart:
-    steps, means, color = curve.steps, curve.means, style.EVALUATION
+    steps = curve.steps
+    means = curve.means
+    color = style.EVALUATION
     chart = Chart(x_label="step", whole_x=True, exact_points=len(steps))
-    label, order = "evaluation return: mean, worst to best", np.argsort(steps, kind="stable")
-    chart.key(label, color, "band")
+    order = np.argsort(steps, kind="stable")
+    chart.key("evaluation return: mean, worst to best", color, "band")
     chart.band("range", steps[order], curve.lows[order], curve.highs[order], color)
     rows = np.flatnonzero(curve.playable) if held is None else sorted(held)
     dots = "o" if len(rows) == len(steps) else ""

@@ -123,6 +123,7 @@ class ReplayData:
         seen = dict.fromkeys(
             name for episode in self.embedded.values() for name in episode.info_columns
         )
-        if self.embedded and (missing := [name for name in self.info or () if name not in seen]):
+        missing = [name for name in self.info or () if name not in seen]
+        if self.embedded and missing:
             found = f"Its numbers are {list(seen)}" if seen else "It held no numbers"
             checks.warn(f"info= names {missing}, for which the env's info gave no number. {found}.")

@@ -7,6 +7,7 @@ import zlib
 from base64 import b64decode
 
 from nbviz.charts import page as charts_page
+from nbviz.core.arrays import Pixels
 from nbviz.display import video
 from nbviz.playback import payload
 from nbviz.playback.columns import Json
@@ -46,7 +47,8 @@ def fragment(replay: ReplayData, budget: int, trust: str = _TRUST_NOTEBOOK) -> s
     if not replay.embedded:
         return "<div>Nothing was played.</div>"
     curve = replay.curve is not None
-    data, code = payload.pack(replay, budget), script("embed", "embed", curve=curve)
+    data = payload.pack(replay, budget)
+    code = script("embed", "embed", curve=curve)
     # Outputs of another release may be in the same notebook, and each needs its own script.
     release = f"{zlib.crc32(code.encode()):x}"
     return "".join(
@@ -73,15 +75,13 @@ def document(replay: ReplayData) -> str:
 
 def _plain(replay: ReplayData, key: EpisodeKey, data: Json, trust: str) -> str:
     """What an untrusted notebook shows. The video moves here from ``data``, to be stored once."""
-    episode, entry = replay.embedded[key], data["episodes"][str(key)]
-    clip, shown = entry["clip"] or {}, html.escape(entry["why"] or "")
+    episode = replay.embedded[key]
+    entry = data["episodes"][str(key)]
+    clip = entry["clip"] or {}
+    shown = html.escape(entry["why"] or "")
     if "video" in clip:
         source = b64decode(clip.pop("video"))
-        poster = video.first_frame(source)
-        if poster is not None and (scale := _FALLBACK_WIDTH / max(video.size_of(poster))) < 1:
-            width, height = (max(round(side * scale), 1) for side in video.size_of(poster))
-            poster = video.resized(poster, (width, height))
-        shown = video.as_html(source, min(clip["width"], _FALLBACK_WIDTH), poster)
+        shown = video.as_html(source, min(clip["width"], _FALLBACK_WIDTH), _poster(source))
     elif clip:
         text = "".join(span.text for span in clip["texts"][0])[:20_000]
         shown = f'<pre style="white-space:pre-wrap">{html.escape(text)}</pre>'
@@ -89,3 +89,14 @@ def _plain(replay: ReplayData, key: EpisodeKey, data: Json, trust: str) -> str:
     facts = f"{len(episode):,} steps, return {episode.episode_return:g}, {ending}"
     caption = html.escape(f"{replay.title} · {entry['label']} · {facts}.")
     return f"{shown}<div>{caption} {trust}</div>"
+
+
+def _poster(source: bytes) -> Pixels | None:
+    frame = video.first_frame(source)
+    if frame is None:
+        return None
+    width, height = video.size_of(frame)
+    scale = _FALLBACK_WIDTH / max(width, height)
+    if scale >= 1:
+        return frame
+    return video.resized(frame, (max(round(width * scale), 1), max(round(height * scale), 1)))

@@ -4,13 +4,11 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import gymnasium as gym
 import numpy as np
-from numpy.typing import NDArray
 
-from nbviz.core.arrays import Pixels
+from nbviz.core.arrays import Array, Pixels
 from nbviz.envs.observations import SMALL
 from nbviz.policies.inspection import parts
 
@@ -31,15 +29,15 @@ def is_image(shape: Sequence[int] | None) -> bool:
     return math.prod(shape) > SMALL and sorted(shape)[-2] >= _LEAST_SIDE
 
 
-def has_image(space: gym.Space[Any]) -> bool:
+def has_image(space: gym.Space[object]) -> bool:
     return any(is_image(part.shape) for _, part in parts(space))
 
 
-def has_text(space: gym.Space[Any]) -> bool:
+def has_text(space: gym.Space[object]) -> bool:
     return any(np.dtype(part.dtype).kind == "U" for _, part in parts(space))
 
 
-def tiles(image: NDArray[Any], stacked: int = 1) -> list[NDArray[Any]]:
+def tiles(image: Array, stacked: int = 1) -> list[Array]:
     """Arrays of (height, width, 1 or 3), from an image that holds ``stacked`` frames or more."""
     if image.ndim == 4:
         return [tile for frame in image for tile in tiles(frame)]
@@ -55,12 +53,15 @@ def tiles(image: NDArray[Any], stacked: int = 1) -> list[NDArray[Any]]:
 def grid(pictures: Sequence[Pixels]) -> Pixels:
     """In reading order, with a line between them."""
     pictures = pictures[-_MOST_TILES:]
-    columns, (height, width, _) = math.ceil(math.sqrt(len(pictures))), pictures[0].shape
-    rows, gap = math.ceil(len(pictures) / columns), 1 + (width > _GRID_SIDE)
+    height, width, _ = pictures[0].shape
+    columns = math.ceil(math.sqrt(len(pictures)))
+    rows = math.ceil(len(pictures) / columns)
+    gap = 2 if width > _GRID_SIDE else 1
     size = (rows * (height + gap) - gap, columns * (width + gap) - gap, 3)
     whole = np.full(size, _GAP_SHADE, np.uint8)
     for index, picture in enumerate(pictures):
-        top, left = index // columns * (height + gap), index % columns * (width + gap)
+        top = index // columns * (height + gap)
+        left = index % columns * (width + gap)
         whole[top : top + height, left : left + width] = picture
     return whole
 
@@ -74,9 +75,10 @@ class Shading:
     """From one image's numbers to bytes. Its range only widens, so that frames do not flicker."""
 
     def __init__(self) -> None:
-        self._low, self._high = 0.0, 1.0
+        self._low = 0.0
+        self._high = 1.0
 
-    def __call__(self, pictures: Sequence[NDArray[Any]]) -> list[Pixels]:
+    def __call__(self, pictures: Sequence[Array]) -> list[Pixels]:
         stack = np.stack(pictures)
         if stack.dtype != np.uint8 or max(stack.shape[1:3]) <= _GRID_SIDE:
             values = np.nan_to_num(stack.astype(np.float32), posinf=0, neginf=0)
@@ -87,7 +89,7 @@ class Shading:
         return list(np.broadcast_to(stack, (*stack.shape[:3], 3)))
 
 
-def overlaid(pictures: Sequence[Pixels], heat: Sequence[NDArray[Any]]) -> list[Pixels]:
+def overlaid(pictures: Sequence[Pixels], heat: Sequence[Array]) -> list[Pixels]:
     """The pictures in dim grey, glowing from red to yellow up to the most ``heat`` among them."""
     level = np.nan_to_num(np.stack(heat).sum(axis=3), posinf=0)
     if min(level.shape[1:]) > _GRID_SIDE:  # A gradient is grainy, and video would lose lone pixels.

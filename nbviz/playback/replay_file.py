@@ -27,7 +27,8 @@ def save(replay: ReplayData, path: Path) -> None:
     if suffix not in (".html", ".htm", ".mp4", ".gif"):
         raise ValueError(f"A replay is saved as .html, .mp4 or .gif, and {path.name} is none.")
     by_key = {} if suffix.startswith(".htm") else _clips(replay)
-    draft = files.partial(target := path.resolve())
+    target = path.resolve()
+    draft = files.partial(target)
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         with draft.open("wb") as file:
@@ -45,7 +46,7 @@ def save(replay: ReplayData, path: Path) -> None:
 
 def _clips(replay: ReplayData) -> dict[EpisodeKey, Clip]:
     listed = replay.listed_episodes()
-    by_key = {key: clip for key, one in listed.items() if (clip := one.clip)}
+    by_key = {key: episode.clip for key, episode in listed.items() if episode.clip}
     lacking = [
         episode.why_no_frames or "It was not filmed."
         for episode in listed.values()
@@ -67,7 +68,8 @@ def _clips(replay: ReplayData) -> dict[EpisodeKey, Clip]:
 def _write_movie(
     replay: ReplayData, by_key: dict[EpisodeKey, Clip], file: IO[bytes], suffix: str
 ) -> None:
-    first, captioned = next(iter(by_key.values())), replay.curve is not None
+    first = next(iter(by_key.values()))
+    captioned = replay.curve is not None
     if suffix == ".mp4" and len(by_key) == 1 and first.video and not captioned:
         file.write(first.video)
         return

@@ -5,18 +5,25 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from gymnasium import spaces
 
-from nbviz.core.arrays import Floats
+from nbviz.core.arrays import Array, Floats
 from nbviz.core.numbers import to_numpy
 from nbviz.core.random_state import isolated
 from nbviz.envs.api import AnyEnv, spaces_of
 from nbviz.policies.adapters import AgentPolicy
 from nbviz.policies.inspection import Path, inspector_for, parts, rebuilt
 from nbviz.policies.isolation import is_module
+
+if TYPE_CHECKING:
+    from torch import Tensor
+    from torch.nn import Module
+
+_Change: TypeAlias = Callable[[Path, Array], float]
+"""How far the explained quantity moves when one part of the observation gets other values."""
 
 _MOST_PROBES = 1_024
 """Of one part, with no gradients to go by. Beyond that, pixels are nudged in squares."""
@@ -42,7 +49,8 @@ class Saliency:
     """
 
     def __init__(self, policy: Any, env: AnyEnv) -> None:
-        inspector, self._actions = inspector_for(policy, env), spaces_of(env)[1]
+        inspector = inspector_for(policy, env)
+        self._actions = spaces_of(env)[1]
         self._spaces = {at: one for at, one in parts(inspector.space) if isinstance(one, _NUMERIC)}
         self.discrete = {at for at, one in self._spaces.items() if not isinstance(one, spaces.Box)}
         self._module = policy.module if is_module(getattr(policy, "module", None)) else None
@@ -61,11 +69,11 @@ class Saliency:
         kinds = ["input gradient"] * (len(self.discrete) < len(self._spaces))
         self.method = " and ".join(kinds + ["trying other values"] * bool(self.discrete))
 
-    def __call__(self, given: Any, action: Any) -> dict[Path, Floats]:
+    def __call__(self, given: object, action: object) -> dict[Path, Floats]:
         """For each numeric part of ``given``, an array of its shape."""
         own = {path: to_numpy(part) for path, part in parts(given) if path in self._spaces}
 
-        def outputs(changed: dict[Path, Any]) -> Floats:
+        def outputs(changed: dict[Path, Array]) -> Floats:
             return self._outputs(given, own | changed)
 
         with isolated():
@@ -73,7 +81,7 @@ class Saliency:
             weights = _weights(self._actions, action, usual.size)
             smooth = [path for path in own if path not in self.discrete]
 
-            def change(path: Path, value: Any) -> float:
+            def change(path: Path, value: Array) -> float:
                 return float(np.abs(weights @ (outputs({path: value}) - usual)).sum())
 
             found = {at: _swaps(change, at, own[at], self._spaces[at]) for at in self.discrete}
@@ -81,7 +89,7 @@ class Saliency:
                 return found | {path: _nudges(change, path, own[path]) for path in smooth}
             return found | (self._gradients(given, own, smooth, weights) if smooth else {})
 
-    def _outputs(self, given: Any, leaves: dict[Path, Any]) -> Floats:
+    def _outputs(self, given: object, leaves: dict[Path, Array]) -> Floats:
         if self._agent is None:
             output = to_numpy(self._forward(given, self._tensors(leaves)))
         else:
@@ -92,7 +100,7 @@ class Saliency:
         return np.ravel(output).astype(np.float64)
 
     def _gradients(
-        self, given: Any, leaves: dict[Path, Any], wanted: list[Path], weights: Floats
+        self, given: object, leaves: dict[Path, Array], wanted: list[Path], weights: Floats
     ) -> dict[Path, Floats]:
         """By ``autograd.grad``, which adds nothing to the weights' ``grad``."""
         import torch
@@ -112,7 +120,7 @@ class Saliency:
                     found[path] += 0 if gradient is None else np.abs(to_numpy(gradient)[0])
         return found
 
-    def _tensors(self, leaves: dict[Path, Any]) -> dict[Path, Any]:
+    def _tensors(self, leaves: dict[Path, Array]) -> dict[Path, Tensor]:
         torch = sys.modules["torch"]
         return {
             path: torch.from_numpy(
@@ -121,10 +129,11 @@ class Saliency:
             for path, part in leaves.items()
         }
 
-    def _forward(self, given: Any, tensors: dict[Path, Any]) -> Any:
+    def _forward(self, given: object, tensors: dict[Path, Tensor]) -> Tensor:
         assert self._network is not None
         with _attributes_kept(self._module):
-            return self._network(rebuilt(given, tensors))
+            output: Tensor = self._network(rebuilt(given, tensors))
+        return output
 
 
 def _is_built_in(agent: object) -> bool:
@@ -133,7 +142,7 @@ def _is_built_in(agent: object) -> bool:
 
 
 @contextmanager
-def _attributes_kept(module: Any) -> Iterator[None]:
+def _attributes_kept(module: Module | None) -> Iterator[None]:
     """A module may keep a recurrent state, which one more pass must not move on."""
     layers = [] if module is None else list(module.modules())
     tables = [table for one in layers for table in (vars(one), vars(one).get("_buffers"))]
@@ -146,20 +155,20 @@ def _attributes_kept(module: Any) -> Iterator[None]:
             table.update(before)
 
 
-def _weights(space: Any, action: Any, outputs: int) -> Floats:
+def _weights(space: object, action: object, outputs: int) -> Floats:
     """A row for each quantity to explain, as a sum over the network's outputs."""
     if not isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
         return np.eye(outputs)
     sizes = np.ravel(space.n if isinstance(space, spaces.Discrete) else space.nvec)
     rows = np.zeros((len(sizes), outputs))
-    chosen = np.ravel(action) - np.ravel(space.start)
+    chosen = to_numpy(action).ravel() - np.ravel(space.start)
     for row, first, size, index in zip(rows, sizes.cumsum() - sizes, sizes, chosen, strict=True):
         row[first : first + size] = -1 / max(size - 1, 1)
         row[first + index] = 1
     return rows
 
 
-def _swaps(change: Callable[[Path, Any], float], path: Path, own: Any, space: Any) -> Floats:
+def _swaps(change: _Change, path: Path, own: Array, space: Any) -> Floats:
     sizes = 2 if isinstance(space, spaces.MultiBinary) else getattr(space, "nvec", None)
     counts = np.broadcast_to(space.n if sizes is None else sizes, own.shape)
     starts = np.broadcast_to(getattr(space, "start", 0), own.shape)
@@ -169,15 +178,17 @@ def _swaps(change: Callable[[Path, Any], float], path: Path, own: Any, space: An
         values = np.linspace(0, count - 1, min(count, _MOST_VALUES)).round()
         changes = []
         for value in set(values + starts[index]) - {own[index]}:
-            (other := own.copy())[index] = value
+            other = own.copy()
+            other[index] = value
             changes.append(change(path, other))
         found[index] = np.mean(changes or [0.0])
     return found
 
 
-def _nudges(change: Callable[[Path, Any], float], path: Path, own: Any) -> Floats:
+def _nudges(change: _Change, path: Path, own: Array) -> Floats:
     """The gradient by finite differences."""
-    values, found = own.astype(np.float64), np.zeros(own.shape)
+    values = own.astype(np.float64)
+    found = np.zeros(own.shape)
     side = 1
     while np.prod([-(-length // side) for length in own.shape]) > _MOST_PROBES:
         side += 1

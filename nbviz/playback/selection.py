@@ -104,7 +104,8 @@ def between(steps: Floats, chosen: Iterable[int]) -> Iterator[int]:
         _, left, right = heapq.heappop(gaps)
         if right - left > 1:
             offsets = np.abs(steps[left + 1 : right] - (steps[left] + steps[right]) / 2)
-            yield (middle := left + 1 + int(offsets.argmin()))
+            middle = left + 1 + int(offsets.argmin())
+            yield middle
             for a, b in ((left, middle), (middle, right)):
                 heapq.heappush(gaps, (-abs(steps[b] - steps[a]), a, b))
 
@@ -155,25 +156,31 @@ def choose(
         needed = [*notable_evaluations(means[rows]), *(drop or ())]
         optional = list(islice(between(steps[rows], needed), _MOST_EVALUATIONS))
     else:
-        needed, optional = [int(np.abs(steps[rows] - step).argmin()) for step in at], []
+        needed = [int(np.abs(steps[rows] - step).argmin()) for step in at]
+        optional = []
     order = rows[list(dict.fromkeys([*needed, *optional]))].tolist()
-    returns = {row: own for row in order if len(own := played[row].returns)}
+    returns = {row: played[row].returns for row in order}
+    returns = {row: own for row, own in returns.items() if len(own)}
     if not returns:
         raise ValueError("The episodes of these evaluations cannot be read. Pick others with at=.")
+    opens = {}
     if kind is not None:
         sign = 1 if kind == "worst" else -1
-        opens = {
-            row: int(np.nan_to_num(sign * own, nan=-sign * np.inf).argmin())
-            for row, own in returns.items()
-        }
-    else:
-        opens, usual = {}, typical_episode(list(returns.values())) if usual is None else usual
+        for row, own in returns.items():
+            opens[row] = int(np.nan_to_num(sign * own, nan=-sign * np.inf).argmin())
+    elif usual is None:
+        usual = typical_episode(list(returns.values()))
     keys = [EpisodeKey(row, opens.get(row, usual or 0)) for row in returns]
     marked = set(rows[needed].tolist())
-    choice = Choice(max(keys), [key for key in keys if key.evaluation in marked], sorted(keys))
-    choice.optional, choice.opens = [key for key in keys if key.evaluation not in marked], opens
-    choice.usual = usual or 0
-    choice.unreadable = [row for row in order if row not in returns]
+    choice = Choice(
+        start=max(keys),
+        needed=[key for key in keys if key.evaluation in marked],
+        listed=sorted(keys),
+        optional=[key for key in keys if key.evaluation not in marked],
+        opens=opens,
+        usual=usual or 0,
+        unreadable=[row for row in order if row not in returns],
+    )
     if not choice.needed:
         choice.needed.append(choice.optional.pop(0))
     choice.start = max(choice.needed)
@@ -199,7 +206,8 @@ def _open_with(choice: Choice, special: EpisodeKey) -> None:
 def _add_drop(choice: Choice, played: Mapping[int, Evaluation], before: int, after: int) -> None:
     """The episode that fell most, on both sides of the drop, so that the two can be compared."""
     usual = choice.usual
-    if not (numbers := fallen(played[before], played[after], usual)):
+    numbers = fallen(played[before], played[after], usual)
+    if not numbers:
         return
     _open_with(choice, EpisodeKey(after, numbers[0]))
     if EpisodeKey(before, usual) in choice.listed and numbers[0] != usual:
@@ -223,7 +231,8 @@ def from_rows(rows: Any, played: Mapping[int, Evaluation]) -> Choice:
     elif hasattr(rows, "columns"):
         raise ValueError(f"{_ROWS}. These lack the columns evaluation and episode.")
     else:
-        keys, totals = _by_number(rows, played), np.empty(0)
+        keys = _by_number(rows, played)
+        totals = np.empty(0)
     if not keys:
         raise ValueError("episodes holds no rows, so there is nothing to replay.")
     for index, key in enumerate(keys):

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from collections import defaultdict, deque
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from nbviz.core import checks
-from nbviz.core.arrays import Pixels
+from nbviz.core.arrays import Array, Pixels
 from nbviz.core.envinfo import EnvInfo
 from nbviz.core.episode import Clip, Features, Views
 from nbviz.core.numbers import to_numpy
@@ -32,24 +31,25 @@ class _Videos:
     """
 
     def __init__(self, new_recorder: Callable[[], ClipRecorder]) -> None:
-        self._new_recorder, self._frames = new_recorder, 0
-        self._videos: dict[str, tuple[ClipRecorder, Pixels]] = {}
+        self._new_recorder = new_recorder
+        self._frames = 0
+        self._recorders: dict[str, ClipRecorder] = {}
+        self._blanks: dict[str, Pixels] = {}
 
     def add(self, shown: dict[str, Pixels]) -> None:
         for title, picture in shown.items():
-            if title not in self._videos and len(self._videos) < _MOST_IMAGES:
-                recorder, blank = self._videos[title] = (
-                    self._new_recorder(),
-                    pictures.blank(picture),
-                )
+            if title not in self._recorders and len(self._recorders) < _MOST_IMAGES:
+                self._recorders[title] = self._new_recorder()
+                self._blanks[title] = pictures.blank(picture)
                 for _ in range(self._frames):
-                    recorder.record(blank.view)
-        for title, (recorder, blank) in self._videos.items():
-            recorder.record(shown.get(title, blank).view)
+                    self._recorders[title].record(self._blanks[title].view)
+        for title, recorder in self._recorders.items():
+            recorder.record(shown.get(title, self._blanks[title]).view)
         self._frames += 1
 
     def finish(self) -> dict[str, Clip]:
-        return {title: clip for title, (one, _) in self._videos.items() if (clip := one.finish())}
+        clips = {title: recorder.finish() for title, recorder in self._recorders.items()}
+        return {title: clip for title, clip in clips.items() if clip is not None}
 
 
 class ViewRecorder:
@@ -66,14 +66,17 @@ class ViewRecorder:
         shows_input: bool,
         saliency: Saliency | None,
     ) -> None:
-        self._inspector, self._shows_input, self._saliency = inspector, shows_input, saliency
+        self._inspector = inspector
+        self._shows_input = shows_input
+        self._saliency = saliency
         self._preprocess = inspector.preprocessor() if shows_input or saliency else None
-        self._seen, self._heat = _Videos(new_recorder), _Videos(new_recorder)
+        self._seen = _Videos(new_recorder)
+        self._heat = _Videos(new_recorder)
         self._shadings: defaultdict[Path | None, pictures.Shading] = defaultdict(pictures.Shading)
-        self._recent: deque[dict[Path, NDArray[Any]]] = deque(maxlen=inspector.pending_stack)
+        self._recent: deque[dict[Path, Array]] = deque(maxlen=inspector.pending_stack)
         self._texts: defaultdict[str, list[str]] = defaultdict(list)
-        self._observation: Any = None
-        self._given: Any = None
+        self._observation: object = None
+        self._given: object = None
         self._steps = 0
         self._sizes: dict[Path, int] = {}
         self._inputs: list[NDArray[np.float32]] = []
@@ -114,7 +117,8 @@ class ViewRecorder:
         try:
             effects = self._saliency(self._given, action)
         except Exception as error:
-            self._saliency, self._unexplained = None, False
+            self._saliency = None
+            self._unexplained = False
             checks.warn_failed("Saliency", error)
             return
         if self._sizes:
@@ -146,11 +150,13 @@ class ViewRecorder:
         return Views(clips, shown, shares, method + ", images aside" * bool(self._images()))
 
     def _give_up(self, error: Exception) -> None:
-        self._preprocess, self._saliency, self._shows_input = None, None, False
+        self._preprocess = None
+        self._saliency = None
+        self._shows_input = False
         self._unexplained = False
         checks.warn_failed("The view of the observation", error)
 
-    def _take(self, given: Any) -> None:
+    def _take(self, given: object) -> None:
         arrays = {path: to_numpy(part) for path, part in parts(given) if not isinstance(part, str)}
         arrays = {path: part.copy() for path, part in arrays.items() if part.dtype.kind in "biuf"}
         if not self._recent:
@@ -165,15 +171,18 @@ class ViewRecorder:
                 at: np.concatenate([one[at] for one in self._recent], -1) for at in features
             }
         for path, part in features.items():
-            if path not in self._sizes and (room := _MOST_FEATURES - sum(self._sizes.values())):
-                self._sizes |= {path: min(part.size, room)} if part.size else {}
+            size = min(part.size, _MOST_FEATURES - sum(self._sizes.values()))
+            if size and path not in self._sizes:
+                self._sizes[path] = size
         self._inputs.append(self._row(features))
 
-    def _row(self, arrays: dict[Path, NDArray[Any]]) -> NDArray[np.float32]:
-        row, start = np.full(sum(self._sizes.values()), np.nan, np.float32), 0
+    def _row(self, arrays: dict[Path, Array]) -> NDArray[np.float32]:
+        row = np.full(sum(self._sizes.values()), np.nan, np.float32)
+        start = 0
         for path, size in self._sizes.items():
             values = np.ravel(arrays.get(path, ()))[:size]
-            row[start : start + len(values)], start = values, start + size
+            row[start : start + len(values)] = values
+            start += size
         return row
 
     def _shares(self, inputs: NDArray[np.float32], saliency: Saliency) -> NDArray[np.float32]:
@@ -197,8 +206,9 @@ class ViewRecorder:
         ]
 
     def _title(self, path: Path) -> str:
-        shape, stack = "×".join(map(str, self._recent[-1][path].shape)), len(self._recent)
-        return f"{name_of(path, 'Observation')} · {f'the last {stack} of ' * (stack > 1)}{shape}"
+        shape = "×".join(map(str, self._recent[-1][path].shape))
+        stack = f"the last {len(self._recent)} of " if len(self._recent) > 1 else ""
+        return f"{name_of(path, 'Observation')} · {stack}{shape}"
 
     def _shaded(self, path: Path) -> list[Pixels]:
         stacked = self._inspector.frame_stack
@@ -208,9 +218,10 @@ class ViewRecorder:
     def _picture(self, path: Path) -> Pixels:
         return pictures.grid(self._shaded(path))
 
-    def _record_saliency(self, effects: dict[Path, NDArray[Any]]) -> None:
+    def _record_saliency(self, effects: dict[Path, Array]) -> None:
         assert self._saliency is not None
-        self._unexplained, shown = False, {}
+        self._unexplained = False
+        shown = {}
         for path in self._images():
             effect = effects.get(path, np.zeros(self._recent[-1][path].shape))
             heat = pictures.tiles(effect, self._inspector.frame_stack)

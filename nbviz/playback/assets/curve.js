@@ -61,8 +61,8 @@ export class Curve {
     const [stored, held] = [playable.filter(Boolean).length, this.store.held.size];
     if (this.store.hasKernel || held >= stored) return "";
     const some = `This page holds ${number(held)} of ${counted(stored, "evaluation")} (the dots)`;
-    const cure = "Pick others with at=, or use widget().";
-    return div("omission", `${some}${whySome ? `, ${whySome}` : ""}. ${cure}`);
+    const fix = "Pick others with at=, or use widget().";
+    return div("omission", `${some}${whySome ? `, ${whySome}` : ""}. ${fix}`);
   }
 
   /** @param {number} current @param {number | undefined} pinned */
