@@ -61,7 +61,7 @@ def watched(steps, **options):
     rollouts = Stopwatch((type(model), "collect_rollouts"), clock=time.perf_counter)
     parts = {
         "evaluations": Stopwatch((EvaluationRunner, "evaluate")),
-        "live updates": Stopwatch((Dashboard, "_refresh")),
+        "live updates": Stopwatch((Dashboard, "refresh")),
         "last picture": Stopwatch((Dashboard, "end")),
     }
     parts["importing matplotlib"] = import_apart(Dashboard)

@@ -6,7 +6,7 @@ import secrets
 import time
 from base64 import b64encode
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from nbviz.charts import encoding, page
 from nbviz.charts.encoding import Asset
@@ -22,11 +22,10 @@ KEPT_SIZE = 5_000_000
 """Characters. Clips and sliders' pictures get what the curves and the picture leave of it."""
 _SCRIPT = 100_000
 _ASSETS_A_MESSAGE = 2_000_000
-_SHARP = 2
 
 
 class LiveView:
-    """One view in the browser. ``set`` a scene, and then pass the view to ``Viewer.page``.
+    """One view in the browser. ``set`` a scene, and then pass the view to a viewer's ``page``.
 
     Each message carries the whole scene, since Jupyter may drop one. Only assets go once.
     ``pause`` is how many seconds are meant to pass between messages, and so are no silence.
@@ -98,7 +97,7 @@ class LiveView:
         """HTML that shows nothing, and hands the view an update."""
         return page.update(self._message())
 
-    def widget(self) -> Any:
+    def widget(self) -> SceneWidget:
         """The one widget of this view. It follows each later ``set``, from any thread."""
         if self._widget is None:
             from nbviz.charts.widget import SceneWidget
@@ -126,14 +125,12 @@ class LiveView:
         return encoding.assets_json(chosen)
 
 
-def bundle(scene: Scene, pixels: Pixels | None = None) -> Bundle:
-    """For ``_repr_mimebundle_``. ``pixels`` are twice the size to show; by default the scene's."""
-    if pixels is None:
-        from nbviz.charts.drawing.panel_axes import to_figure
-        from nbviz.display import figures
+def bundle(scene: Scene) -> Bundle:
+    """For ``_repr_mimebundle_``."""
+    from nbviz.charts.drawing.panel_axes import to_figure
+    from nbviz.display import figures
 
-        pixels = figures.sharp_pixels(to_figure(scene))
-    return LiveView().set(scene, final=True).set_picture(pixels, _SHARP).bundle()
+    return LiveView().set(scene, final=True).set_picture(*figures.sharp(to_figure(scene))).bundle()
 
 
 def _within(assets: Iterable[Asset], budget: int) -> list[Asset]:

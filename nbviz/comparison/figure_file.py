@@ -9,18 +9,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from nbviz.comparison.patterns import expanded
-from nbviz.core.arrays import Pixels
+from nbviz.display.images import Picture
 from nbviz.storage import files
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-def sharp(figure: Figure) -> tuple[Pixels, int]:
-    """Its pixels, and how many times larger they are than it should be shown."""
-    from nbviz.display import figures
+def sharp(figure: Figure) -> Picture:
+    from nbviz.display import figures  # ``import nbviz`` loads no matplotlib.
 
-    return figures.sharp_pixels(figure), figures.SHARP
+    return figures.sharp(figure)
 
 
 def picture_path(path: str | os.PathLike[str]) -> Path:

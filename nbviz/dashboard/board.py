@@ -5,23 +5,25 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import reduce
+from functools import cache, partial, reduce
 from operator import or_
 from time import perf_counter
 from typing import TYPE_CHECKING
 
-from nbviz.charts.scene import Panel
+from nbviz.charts.presenters import Content, Renewal, presenter_for
+from nbviz.charts.scene import Scene
 from nbviz.core import checks
 from nbviz.core.arrays import Pixels
 from nbviz.core.context import AgentContext
 from nbviz.core.events import PLAY_EVENTS, TRAIN_EVENTS, Callback, Need, PlotType, needs_of
-from nbviz.dashboard.browser import BrowserView
 from nbviz.dashboard.budget import Budget
 from nbviz.dashboard.plot import BuiltIn, Plot
 from nbviz.dashboard.progress import progress
+from nbviz.dashboard.scene_clips import SceneClips
 from nbviz.dashboard.settings import Listener, Observer, listeners_of, settings_of
 from nbviz.dashboard.slots import Slots
 from nbviz.dashboard.subplot import Subplot
+from nbviz.display.images import Picture
 from nbviz.display.viewer import Status, Viewer
 from nbviz.policies.isolation import preserved, stateful
 
@@ -31,7 +33,7 @@ if TYPE_CHECKING:
     from nbviz.dashboard.figure import DashboardFigure
 
 _STATUS_INTERVAL, _LONGEST_SILENCE = 0.1, 1.0
-_SHARP = 2
+_RENEWAL = Renewal(first=120.0, every=120.0, share=0.004)
 
 
 class Dashboard:
@@ -64,14 +66,18 @@ class Dashboard:
         self._chosen = bool(chosen)
         if self._playing and not (chosen and self.subplots):
             self.viewer = Viewer()
+        self._is_seen = self.viewer.shows_status
+        self._presenter = presenter_for(self.viewer, _RENEWAL)
         self._budget = Budget()
         self._figure: DashboardFigure | None = None
+        self._figure_is_taken = False
         self._events = 0
         self._slots = Slots(context, self.subplots, self.settings.grid)
-        self._browser = BrowserView(context, self.settings.grid)
-        self._shown = self._paused = -1
-        """The count of updates when the viewer last got a picture."""
-        self._updates = 0
+        self._clips = SceneClips(context, self.settings.grid)
+        self._version = 0
+        """Grows whenever a subplot goes stale."""
+        self._rasterized = 0
+        """How many panels matplotlib drew for the last update."""
         self._status_due = self._picture_due = 0.0
         self._drawing = self._ended = False
 
@@ -79,7 +85,7 @@ class Dashboard:
     def needs(self) -> Need:
         """What the subplots want kept. A default dashboard that nobody sees wants nothing."""
         needs = Need.NOTHING
-        if self._chosen or self.viewer.shows_status or self._observers:
+        if self._chosen or self._is_seen or self._observers:
             for subplot in self.subplots:
                 needs |= needs_of(subplot.plot)
         return needs
@@ -97,8 +103,8 @@ class Dashboard:
         self._listeners = listeners_of(self._observers, self)
         with self._viewing():
             self.viewer.open()
-            self._show_status()
-        if self.viewer.shows_status:
+        self._say()
+        if self._is_seen:
             self._due = 0.0
 
     def notify(self, event: PlotType) -> None:
@@ -112,33 +118,25 @@ class Dashboard:
             return
         if (late := start - self._picture_due) >= 0:
             before = len(self._slots.all), self._figure
-            self._refresh(unseen_too=False)
-            now, panels = perf_counter(), len(self._slots.all)
+            self.refresh()
+            now = perf_counter()
             # A panel's first draw may import matplotlib or load fonts: no reason to slow others.
-            cost = now - start if before == (panels, self._figure) else 0.0
-            if self.viewer.shows_html:  # The browser draws the others.
-                panels = sum(slot.panel is None for slot in self._slots.all)
-            self._picture_due = now + self._budget.wait_after(cost, late, panels)
-            if self.viewer.keeps_pictures and self._browser.wants_picture():
-                with self._viewing(), self._browser.taking_picture():
-                    self._browser.set_picture(self.pixels(), 1)
+            cost = now - start if before == (len(self._slots.all), self._figure) else 0.0
+            self._picture_due = now + self._budget.wait_after(cost, late, self._rasterized)
+            with self._viewing():
+                self._presenter.renew_fallback(self._live())
         else:  # The progress line costs little, and shows that all is well between slow pictures.
-            self._show_status()
+            self._say()
         self._due = min(self._picture_due, perf_counter() + _LONGEST_SILENCE)
 
     def refresh(self) -> None:
-        self._status_due = 0.0
-        self._refresh(unseen_too=True)
-
-    def pause(self) -> None:
-        """Between two cells of an open run: leave a view that is fit to be saved."""
-        self._route()
-        if self._paused != self._updates:
-            self._paused = self._updates
-            if self.viewer.keeps_pictures:
-                with self._viewing():
-                    self._browser.set_picture(self.pixels(), 1)
-        self.refresh()
+        """Update now, whatever the time budget says."""
+        if self._drawing or self._ended:  # A user's draw may call back into the run.
+            return
+        with self._viewing():
+            self._presenter.update(self._live(), progress(self.context))
+        self._draw_unseen()
+        self._status_due = perf_counter() + _STATUS_INTERVAL
 
     def show_once(self, events: PlotType, status: Status) -> None:
         """In place of ``begin`` and ``end``, for results that are all there."""
@@ -150,10 +148,14 @@ class Dashboard:
         self.viewer.close()
 
     def show_now(self) -> None:
-        """Redraw for a viewer, and not otherwise, whatever the time budget says."""
-        self._refresh(unseen_too=False)
+        """Refresh, unless only the progress line has changed, and it is still fresh."""
+        self._route()
+        if any(subplot.stale for subplot in self.subplots) or perf_counter() >= self._status_due:
+            self.refresh()
 
     def figure(self) -> Figure:
+        """It is kept up to date from now on."""
+        self._figure_is_taken = True
         return self._draw(tight=True).figure
 
     def pixels(self) -> Pixels | None:
@@ -199,7 +201,7 @@ class Dashboard:
         """Show a play's start state. A user's own ``draw`` may count on a step, so it waits."""
         for subplot in self.subplots:
             if isinstance(subplot.plot, BuiltIn) and PlotType.PLAY_STEP in subplot.plot.plot_type:
-                subplot.stale = True
+                self._mark_stale(subplot)
         for listener in self._listeners:
             listener(PlotType.PLAY_STEP)
 
@@ -209,78 +211,73 @@ class Dashboard:
             self._keep_picture()
             with self._viewing():
                 self.viewer.next_picture()
-            self._browser = BrowserView(self.context, self.settings.grid)
+            self._presenter = presenter_for(self.viewer, _RENEWAL)
         elif self._chosen:
             self.refresh()
 
-    def _refresh(self, *, unseen_too: bool) -> None:
-        if self._drawing:  # A user's draw has called back into the run.
-            return
-        if self.viewer.shows_html:
-            with self._viewing():
-                panels, due = self._panels(), self._status_is_due()
-                self._browser.show(self.viewer, panels, progress(self.context), anyway=due)
-            return
-        if self.viewer.shows_pictures:
-            with self._viewing():
-                self._route()
-                if self._shown != self._updates and (pixels := self.pixels()) is not None:
-                    self.viewer.picture(pixels)
-                    self._shown = self._updates
-        elif unseen_too or self._chosen:
-            self._draw_unseen()
-        self._show_status()
+    def _say(self) -> None:
+        with self._viewing():
+            self._presenter.say(progress(self.context))
 
-    def _show_status(self) -> None:
-        if self._status_is_due():
-            with self._viewing():
-                if self.viewer.shows_html:
-                    self._browser.show(self.viewer, None, progress(self.context), anyway=True)
-                else:
-                    self.viewer.status(progress(self.context))
+    def _live(self) -> Content:
+        self._route()
+        return Content(self._live_scene, self._live_picture, self._version)
 
-    def _status_is_due(self) -> bool:
-        if due := perf_counter() >= self._status_due:
-            self._status_due = perf_counter() + _STATUS_INTERVAL
-        return due
+    def _live_scene(self) -> Scene:
+        """matplotlib draws only what a scene cannot describe."""
+        self._describe(final=False)
+        panels = [slot.panel for slot in self._slots.all if slot.panel]
+        self._rasterized = len(self._slots.all) - len(panels)
+        if self._rasterized:
+            figure = self._draw(tight=False, marks=False)
+            with self._isolated():
+                panels = [slot.panel or figure.image(slot) for slot in self._slots.all]
+        return self._clips.scene(panels)
+
+    def _live_picture(self) -> Picture | None:
+        pixels = self.pixels()
+        self._rasterized = len(self._slots.all)
+        return None if pixels is None else Picture(pixels, 1)
 
     def _keep_picture(self, *, waits: bool = False) -> None:
-        if not self.viewer.shows_pictures:
-            self._draw_unseen()
-            return
+        still = cache(self._still)
+        scene = partial(self._kept_scene, still, waits=waits)
         with self._viewing():
-            self._describe(final=True)
-            still, own = None, not all(slot.subplot.in_marks for slot in self._slots.all)
-            if own or self.viewer.keeps_pictures or not self.viewer.shows_html:
-                figure = self._draw(tight=True)
-                with self._isolated():
-                    still = figure.still()
-            if self.viewer.shows_html:
-                panels = [slot.panel or figure.image(slot, sharp=still) for slot in self._slots.all]
-                self._browser.set_picture(still if self.viewer.keeps_pictures else None, _SHARP)
-                self._browser.keep(self.viewer, panels, waits=waits)
-            elif still is not None:
-                self.viewer.still(still, _SHARP)
+            self._presenter.keep(Content(scene, still, version=object()))
+            self._clips.add_late(self._presenter.amend)
+        self._draw_unseen()
 
-    def _panels(self) -> list[Panel]:
-        """For the browser. matplotlib draws only what a scene cannot describe."""
-        self._describe(final=False)
-        if all(slot.panel for slot in self._slots.all):
-            return [slot.panel for slot in self._slots.all if slot.panel]
-        figure = self._draw(tight=False, marks=False)
+    def _kept_scene(self, still: Callable[[], Picture | None], *, waits: bool) -> Scene:
+        self._describe(final=True)
+        panels = [slot.panel for slot in self._slots.all if slot.panel]
+        if len(panels) < len(self._slots.all) and (picture := still()):
+            panels = [slot.panel or slot.cut_from(picture) for slot in self._slots.all]
+        return self._clips.kept_scene(panels, waits=waits)
+
+    def _still(self) -> Picture | None:
+        figure = self._draw(tight=True)
         with self._isolated():
-            return [slot.panel or figure.image(slot) for slot in self._slots.all]
+            return figure.still()
 
     def _draw_unseen(self) -> None:
-        """A user's own subplots run with no viewer too, so that a fault in one is found early."""
-        if self._figure is not None or not all(subplot.keeps_artists for subplot in self.subplots):
-            self._draw(tight=self._ended)
+        """Draw what no viewer has asked for, but the user will miss.
+
+        That is a figure which they hold, and their own subplots, whose faults are so found early.
+        """
+        self._route()
+        own = [subplot for subplot in self.subplots if not subplot.keeps_artists]
+        if self._figure_is_taken or any(subplot.stale for subplot in own):
+            self._draw(tight=self._ended, marks=self._figure_is_taken)
 
     def _route(self) -> None:
         events, self._events = PlotType(self._events), 0
         for subplot in self.subplots:
             if subplot.plot.plot_type & events:
-                subplot.stale, self._updates = True, self._updates + 1
+                self._mark_stale(subplot)
+
+    def _mark_stale(self, subplot: Subplot) -> None:
+        subplot.stale = True
+        self._version += 1
 
     def _describe(self, *, final: bool) -> None:
         if not self._drawing:
@@ -317,6 +314,7 @@ class Dashboard:
             yield
         except Exception as error:
             broken, self.viewer = self.viewer, Viewer()
+            self._presenter = presenter_for(self.viewer, _RENEWAL)
             self._due = math.inf
             checks.warn_failed("Showing the dashboard", error)
             with suppress(Exception):

@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 
 from nbviz.charts.drawing.panel_axes import PanelAxes
-from nbviz.charts.marks import Image
-from nbviz.charts.scene import Chart, Panel
+from nbviz.charts.scene import Panel
 from nbviz.core.arrays import Pixels
 from nbviz.core.context import AgentContext
 from nbviz.dashboard.free_panel import FreePanel
@@ -18,6 +17,7 @@ from nbviz.dashboard.plot import BuiltIn, paint
 from nbviz.dashboard.slots import Slot, Slots
 from nbviz.dashboard.subplot import Subplot
 from nbviz.display import figures, style, text
+from nbviz.display.images import Picture
 
 
 class DashboardFigure:
@@ -68,27 +68,22 @@ class DashboardFigure:
             self._render(slot)
         return self._pixels if self._views else None
 
-    def image(self, slot: Slot, *, sharp: Pixels | None = None) -> Panel:
-        """A slot that only matplotlib can draw, for a scene. ``sharp`` is the kept picture."""
-        if sharp is not None:
-            area = tuple(
-                slice(p.start * figures.SHARP, p.stop * figures.SHARP) for p in slot.cell.area
-            )
-            return _as_panel(sharp[area], figures.SHARP)
+    def image(self, slot: Slot) -> Panel:
+        """A slot that only matplotlib can draw, for a scene."""
         if slot not in self._images:
             self._render(slot)
-            self._images[slot] = _as_panel(self._pixels[slot.cell.area], 1)
+            self._images[slot] = slot.cut_from(Picture(self._pixels, 1))
         return slot.panel or self._images[slot]
 
-    def still(self) -> Pixels | None:
-        """The picture to keep, ``figures.SHARP`` times as large as a live one."""
+    def still(self) -> Picture | None:
+        """The sharp picture to keep."""
         if not self._views:
             return None
         try:
-            return figures.sharp_pixels(self.figure)
+            return figures.sharp(self.figure)
         except Exception:
             self.pixels()  # Finds the panel at fault, and shows its error instead.
-            return figures.sharp_pixels(self.figure)
+            return figures.sharp(self.figure)
 
     def _render(self, slot: Slot) -> None:
         canvas: Any = self.figure.canvas
@@ -154,7 +149,3 @@ class DashboardFigure:
         if not slot.subplot.in_marks:
             self._painters[slot] = ChartPanel(slot.page, slot.cell, view)
         return view
-
-
-def _as_panel(pixels: Pixels, density: int) -> Panel:
-    return Panel([Chart(bare=True, marks={"": Image(pixels[..., :3].copy(), density=density)})])

@@ -8,13 +8,15 @@ from functools import partial
 
 from nbviz.charts import scene
 from nbviz.charts.grid import Box, Grid
-from nbviz.charts.scene import KEPT_POINTS, LIVE_POINTS, Panel
+from nbviz.charts.marks import Image
+from nbviz.charts.scene import KEPT_POINTS, LIVE_POINTS, Chart, Panel
 from nbviz.core.context import AgentContext
 from nbviz.core.internal import internal
 from nbviz.dashboard.panel import ChartPanel
 from nbviz.dashboard.plot import BuiltIn, paint, version_of
 from nbviz.dashboard.subplot import Subplot
 from nbviz.display import style
+from nbviz.display.images import Picture
 
 _MESSAGE_LENGTH = 300
 _KEPT_IN_ALL = 30_000
@@ -35,6 +37,13 @@ class Slot:
     @property
     def cell(self) -> Box:
         return self.painter.cell
+
+    def cut_from(self, picture: Picture) -> Panel:
+        """Its cell of the whole figure's picture, as a panel."""
+        pixels, scale = picture
+        rows, columns = (slice(side.start * scale, side.stop * scale) for side in self.cell.area)
+        image = Image(pixels[rows, columns, :3].copy(), density=scale)
+        return Panel([Chart(bare=True, marks={"": image})])
 
     def show_failure(self) -> None:
         words = (self.subplot.failure or "")[:_MESSAGE_LENGTH]

@@ -5,7 +5,6 @@ from __future__ import annotations
 import secrets
 import sys
 import threading
-from base64 import b64encode
 from collections.abc import Mapping
 from time import perf_counter
 from typing import Any
@@ -68,7 +67,7 @@ class CellOutput:
 class CellViewer(NotebookViewer):
     """Three outputs: the progress line, the picture or view, and the view's updates."""
 
-    keeps_pictures = True
+    is_saved = True
 
     def __init__(self) -> None:
         self._made_in = _request()
@@ -78,7 +77,6 @@ class CellViewer(NotebookViewer):
         self._picture: CellOutput | None = None
         self._updates: CellOutput | None = None
         self._said = self._shown = _NOTHING
-        self._page: Page | None = None
         self._cleared = False
         self._returned = self._sent_whole = 0.0
         self._lock = threading.RLock()
@@ -117,9 +115,6 @@ class CellViewer(NotebookViewer):
             self._updates = self._updates or CellOutput(request=self._request)
             self._updates.show({"text/html": page.update(), "text/plain": ""})
 
-    def shows(self, page: Page) -> bool:
-        return page is self._page
-
     def remove_picture(self) -> None:
         with self._lock:
             if self._picture is not None:
@@ -132,11 +127,6 @@ class CellViewer(NotebookViewer):
 
     def html(self, markup: str) -> None:
         CellOutput(({"text/html": markup, "text/plain": "<nbviz movie>"}, {}), self._request)
-
-    def _show(self, kind: str, data: bytes, width: int) -> None:
-        mime = f"image/{kind}"
-        shown = {mime: b64encode(data).decode(), "text/plain": "<nbviz picture>"}
-        self._replace((shown, {mime: {"width": width}}), None)
 
     def _replace(self, shown: Bundle, page: Page | None) -> None:
         with self._lock:

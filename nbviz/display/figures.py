@@ -25,8 +25,8 @@ class ShownFigure(Figure):
     """A figure that shows itself in a cell even where pyplot has never been used."""
 
     def _repr_png_(self) -> tuple[bytes, dict[str, int]]:
-        pixels = sharp_pixels(self)
-        return images.png(pixels), {"width": pixels.shape[1] // SHARP}
+        picture = sharp(self)
+        return images.png(picture.pixels), {"width": picture.width}
 
 
 class ShortNumbers(Formatter):
@@ -50,6 +50,10 @@ def new_figure(width: int, height: int) -> Figure:
     figure.set_layout_engine("none")
     FigureCanvasAgg(figure)
     return figure
+
+
+def sharp(figure: Figure) -> images.Picture:
+    return images.Picture(sharp_pixels(figure), SHARP)
 
 
 def sharp_pixels(figure: Figure) -> Pixels:

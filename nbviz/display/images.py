@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import io
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -13,9 +13,16 @@ if TYPE_CHECKING:
     from PIL.Image import Image
 
 
-def jpeg(pixels: Pixels) -> bytes:
-    """Several times quicker to make than a PNG: for pictures that the next one replaces."""
-    return encode(as_image(pixels), "JPEG", quality=88, subsampling=0)
+class Picture(NamedTuple):
+    """``scale`` is how many times larger the pixels are, each way, than they are to be shown."""
+
+    pixels: Pixels
+    scale: int
+
+    @property
+    def width(self) -> int:
+        """As it is to be shown."""
+        return int(self.pixels.shape[1]) // self.scale
 
 
 def png(pixels: Pixels) -> bytes:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import sys
-from base64 import b64encode
 from typing import Any
 
 from nbviz.display.viewer import NotebookViewer, Page, Status
@@ -18,7 +17,6 @@ class MarimoViewer(NotebookViewer):
     def __init__(self) -> None:
         self._marimo: Any = sys.modules["marimo"]
         self._places: dict[str, int] = {}
-        self._page: Page | None = None
         self._said = Status("")
 
     def open(self) -> None:
@@ -34,9 +32,6 @@ class MarimoViewer(NotebookViewer):
             self._page = page
             self._put("picture", self._marimo.ui.anywidget(page.widget()))
 
-    def shows(self, page: Page) -> bool:
-        return page is self._page
-
     def remove_picture(self) -> None:
         self._page = None
         self._put("picture", self._marimo.Html(""))
@@ -47,10 +42,6 @@ class MarimoViewer(NotebookViewer):
 
     def html(self, markup: str) -> None:
         self._marimo.output.append(self._marimo.Html(markup))
-
-    def _show(self, kind: str, data: bytes, width: int) -> None:
-        source = f"data:image/{kind};base64,{b64encode(data).decode()}"
-        self._put("picture", self._marimo.Html(f'<img width="{width:d}" src="{source}">'))
 
     def _put(self, role: str, shown: object) -> None:
         output = self._marimo.output

@@ -4,10 +4,14 @@ from __future__ import annotations
 
 import html
 import sys
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias
 
-from nbviz.core.arrays import Pixels
-from nbviz.display import images, style
+from nbviz.display import style
+from nbviz.display.images import Picture
+
+if TYPE_CHECKING:
+    from ipywidgets import Widget
 
 Bundle: TypeAlias = tuple[dict[str, str], dict[str, Any]]
 """An output's data and metadata, each by MIME type."""
@@ -25,7 +29,7 @@ class Page(Protocol):
 
     def update(self) -> str: ...
 
-    def widget(self) -> Any: ...
+    def widget(self) -> Widget: ...
 
 
 class Status(NamedTuple):
@@ -57,9 +61,6 @@ class Viewer:
     shows_status = False
     shows_pictures = False
     shows_html = False
-    """Whether it is in a browser, and so takes ``page`` and ``html``."""
-    keeps_pictures = False
-    """Whether a page is saved with the notebook, and so needs a picture to fall back on."""
 
     def open(self) -> None:
         """Reserve a place, below whatever has been shown so far."""
@@ -67,17 +68,8 @@ class Viewer:
     def status(self, status: Status) -> None:
         """Replace the progress line."""
 
-    def picture(self, pixels: Pixels) -> None:
-        """Replace the picture with one that will not last."""
-
-    def still(self, pixels: Pixels, scale: int) -> None:
-        """Replace the picture with one to keep, drawn at ``scale`` times the size to show."""
-
-    def page(self, page: Page, *, whole: bool = False) -> None:
-        """Show a page in place of the picture, or pass on its update. ``whole`` sends all of it."""
-
-    def shows(self, page: Page) -> bool:
-        return False
+    def picture(self, draw: Callable[[], Picture | None]) -> None:
+        """Replace the picture. Where there is no place for one, ``draw`` is not called."""
 
     def remove_picture(self) -> None:
         """Take the picture away, and nothing else."""
@@ -90,9 +82,6 @@ class Viewer:
     def next_picture(self) -> None:
         """Leave the picture as it is, and show later ones below it."""
 
-    def html(self, markup: str) -> None:
-        """Add something that stays, such as a video, below the picture."""
-
     def write(self, line: str) -> None:
         """Add a line of a text log."""
         encoding = sys.stdout.encoding or "utf-8"
@@ -103,15 +92,20 @@ class Viewer:
 
 
 class NotebookViewer(Viewer):
-    """Sends each picture to the browser as an image file."""
+    """In a browser, which draws a page in place of the picture."""
 
     shows_status = shows_pictures = shows_html = True
+    is_saved = False
+    """Whether a page is saved with the notebook, and so needs a picture to fall back on."""
+    _page: Page | None = None
 
-    def picture(self, pixels: Pixels) -> None:
-        self._show("jpeg", images.jpeg(pixels), pixels.shape[1])
+    def page(self, page: Page, *, whole: bool = False) -> None:
+        """Show a page, or pass on its update. ``whole`` sends all of it."""
+        raise NotImplementedError
 
-    def still(self, pixels: Pixels, scale: int) -> None:
-        self._show("png", images.png(pixels), pixels.shape[1] // scale)
+    def shows(self, page: Page) -> bool:
+        return page is self._page
 
-    def _show(self, kind: str, data: bytes, width: int) -> None:
+    def html(self, markup: str) -> None:
+        """Add something that stays, such as a video, below the page."""
         raise NotImplementedError

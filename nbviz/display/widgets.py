@@ -47,8 +47,7 @@ class _BoxViewer(NotebookViewer):
 
     def __init__(self) -> None:
         self._box: Any = None
-        self._image: Any = None
-        self._page: Page | None = None
+        self._widget: Any = None
         self._outputs: list[Output] = []
         """Those that were capturing when the box was shown."""
 
@@ -72,20 +71,17 @@ class _BoxViewer(NotebookViewer):
     def page(self, page: Page, *, whole: bool = False) -> None:
         if page is not self._page:
             self.remove_picture()
-            self._page, self._image = page, page.widget()
-            self.add(self._image)
-
-    def shows(self, page: Page) -> bool:
-        return page is self._page
+            self._page, self._widget = page, page.widget()
+            self.add(self._widget)
 
     def remove_picture(self) -> None:
-        if self._image is not None:
-            self._box.children = [part for part in self._box.children if part is not self._image]
-            self._image.close()
+        if self._widget is not None:
+            self._box.children = [part for part in self._box.children if part is not self._widget]
+            self._widget.close()
         self.next_picture()
 
     def next_picture(self) -> None:
-        self._image = self._page = None
+        self._widget = self._page = None
 
     def html(self, markup: str) -> None:
         import ipywidgets
@@ -97,20 +93,6 @@ class _BoxViewer(NotebookViewer):
         if self._box is None:
             self.open()
         self._box.children = (*self._box.children, widget)
-
-    def _show(self, kind: str, data: bytes, width: int) -> None:
-        import ipywidgets
-
-        state = {"format": kind, "value": data, "width": str(width)}
-        if self._page is not None:
-            self.remove_picture()
-        if self._image is None:
-            self._image = ipywidgets.Image(**state, layout={"max_width": "100%", "flex": "none"})
-            self._box.children = (*self._box.children, self._image)
-            return
-        with self._image.hold_sync():
-            for name, value in state.items():
-                setattr(self._image, name, value)
 
     def _present(self) -> None:
         raise NotImplementedError

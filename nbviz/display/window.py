@@ -11,12 +11,12 @@ import subprocess
 import sys
 import threading
 from collections import deque
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import ClassVar
 
 from nbviz.core import checks
-from nbviz.core.arrays import Pixels
 from nbviz.display import images
 from nbviz.display.terminal import TerminalViewer
 
@@ -55,19 +55,18 @@ class WindowViewer(TerminalViewer):
         self.shows_pictures = True
         self._window: _Window | None = None
 
-    def picture(self, pixels: Pixels) -> None:
-        self.still(pixels, 1)
-
-    def still(self, pixels: Pixels, scale: int) -> None:
+    def picture(self, draw: Callable[[], images.Picture | None]) -> None:
+        if not self.shows_pictures or (picture := draw()) is None:
+            return
         if self._window is None:
             if not self._shared or self._shared[0].process.poll() is not None:
                 self._shared[:] = [_Window()]
             self._window = self._shared[0]
         process = self._window.process
         if process.poll() is None:
-            image = images.as_image(pixels).convert("RGB").reduce(scale)
+            image = images.as_image(picture.pixels).convert("RGB").reduce(picture.scale)
             self._window.show(images.encode(image, "PPM"))
-        elif self.shows_pictures:
+        else:
             self.shows_pictures = False
             if process.returncode > 0 and process.stderr:
                 cause = process.stderr.read().decode(errors="replace").strip().rpartition("\n")[2]

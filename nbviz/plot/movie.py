@@ -16,6 +16,7 @@ from nbviz.core.text import plural
 from nbviz.dashboard.settings import Listener, Observer, View
 from nbviz.display import clips, video
 from nbviz.display.movie_file import KINDS, MovieFile, kind_of
+from nbviz.display.viewer import NotebookViewer
 
 _TRAINING_FPS = 10.0
 _WITHIN_ITERATIONS = PlotType.TRAIN_EPISODE | PlotType.TRAIN_METRICS
@@ -73,7 +74,7 @@ class Movie(Observer):
             self.on_train_end(context)
 
     def _listener_for(self, view: View) -> Listener | None:
-        if self._options.path is None and not view.place.shows_html:
+        if self._options.path is None and not isinstance(view.place, NotebookViewer):
             checks.warn('There is no cell to show the movie in. Give it a path: Movie("run.mp4").')
             return None
         recording = self._recordings[view.context] = _Recording(self._options, view)
@@ -127,7 +128,7 @@ class _Recording:
                 return
             try:
                 self._file.finish(self._surplus(self._file.frames))
-                if self._options.path is None:
+                if self._options.path is None and isinstance(self._view.place, NotebookViewer):
                     self._view.place.html(_embedded(self._file, self._fps()))
             except Exception as error:
                 self._fail(error)
