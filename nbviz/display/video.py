@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from fractions import Fraction
 from pathlib import Path
 from types import FrameType
-from typing import TYPE_CHECKING, TypeAlias, cast
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
@@ -89,7 +89,7 @@ class Writer:
         with uninterrupted(), self._container:
             self._container.mux(self._stream.encode())
 
-    def _encode(self, pixels: Pixels) -> Sequence[Packet]:
+    def _encode(self, pixels: Pixels) -> Sequence[Packet[VideoStream]]:
         raise NotImplementedError
 
 
@@ -126,7 +126,7 @@ class Mp4Writer(Writer):
         stream.codec_context.thread_type = "SLICE" if durable else "FRAME"
         super().__init__(container, stream, (size[0] + size[0] % 2, size[1] + size[1] % 2))
 
-    def _encode(self, pixels: Pixels) -> Sequence[Packet]:
+    def _encode(self, pixels: Pixels) -> Sequence[Packet[VideoStream]]:
         import av
 
         frame = av.VideoFrame.from_numpy_buffer(pixels, "rgb24" if pixels.shape[2] == 3 else "rgba")
@@ -143,19 +143,20 @@ class GifWriter(Writer):
         container = av.open(str(path.absolute()), "w", format="gif", options={"flush_packets": "1"})
         # FFmpeg's search for what has changed compares the indices of unlike palettes.
         options = {"gifflags": "0"}
-        stream = cast("VideoStream", container.add_stream("gif", _GIF_TICKS, options=options))
+        stream = container.add_stream("gif", _GIF_TICKS, options=options)
         stream.codec_context.pix_fmt = "pal8"
         super().__init__(container, stream, size)
         self._ticks_a_frame = _GIF_TICKS / min(playable(fps), _FASTEST_GIF)
 
-    def _encode(self, pixels: Pixels) -> Sequence[Packet]:
+    def _encode(self, pixels: Pixels) -> Sequence[Packet[VideoStream]]:
         import av
 
         image = images.as_image(pixels).convert("RGB").quantize()
         colors = np.reshape(image.getpalette() or [], (-1, 3))
         palette = np.full((256, 4), 255, np.uint8)  # ARGB
         palette[: len(colors), 1:] = colors
-        frame = av.VideoFrame.from_ndarray((np.asarray(image), palette), format="pal8")
+        planes = np.asarray(image), palette
+        frame = av.VideoFrame.from_ndarray(planes, format="pal8")  # type: ignore[arg-type]
         # The muxer holds a frame back until the next packet says when it ends, so an empty one
         # follows. No two packets may have one time, hence the extra tick for each frame.
         frame.pts = round(self.frames * self._ticks_a_frame) + self.frames
