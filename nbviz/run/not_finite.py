@@ -49,7 +49,8 @@ class NotFiniteAlarm:
         """
         if self._train.step >= self._next_look:
             self._next_look = self._train.step + _EVERY * steps
-            self._check("observation", observation, steps)
+            if type(observation) is not np.ndarray or _is_suspect(observation):
+                self._check("observation", observation, steps)
 
     def check_batch(self, observations: object, rewards: object, steps: int) -> None:
         """At each step of a vector env. Only numpy's arrays: a tensor may be on a GPU."""

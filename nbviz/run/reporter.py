@@ -31,6 +31,7 @@ from nbviz.run.steps import StepSource
 from nbviz.run.watched_models import WatchedModels
 from nbviz.run.writer import RunWriter
 
+_EPISODE = PlotType.TRAIN_EPISODE  # Looking a member up is slow in Python 3.11.
 _NOT_STOPPING = (
     "The run was asked to stop, but the loop goes on. Loop over run.steps() or "
     "run.iterations(), or break when run.stopped is true."
@@ -109,9 +110,9 @@ class Reporter:
             self.phase.check_open()
         train = self.train
         train.step += steps
-        if steps and self.context.stopped:
+        if self.context.stopped and steps:
             self._warn_of_stop()
-        if train.step >= self._next_evaluation and self.context.play is None and self.schedule:
+        if self.schedule and train.step >= self._next_evaluation and self.context.play is None:
             self.schedule.on_due(self.callbacks)
             self._next_evaluation = self.schedule.due
         self.dashboard.poll()
@@ -121,7 +122,7 @@ class Reporter:
     def report(self, steps: int, ended: Iterable[Ended]) -> None:
         """Steps, and the episodes that ended with them."""
         self.phase.check_open()
-        if steps and self.context.stopped:
+        if self.context.stopped and steps:
             self._warn_of_stop()
         self.train.step += steps
         for episode in ended:
@@ -219,7 +220,7 @@ class Reporter:
         if episode.actions:
             train.recent_actions.append(episode.actions)
         self.callbacks.send("on_train_episode_end")
-        self.dashboard.notify(PlotType.TRAIN_EPISODE)
+        self.dashboard.notify(_EPISODE)
 
     def _add_metrics(self, metrics: Mapping[str, float], step: int) -> None:
         time = perf_counter() - self.train.origin

@@ -1,7 +1,8 @@
 """The tap, which takes a training's resets and steps, reports its episodes and feeds the check.
 
-Whatever steps a training env calls ``before_reset``, ``after_reset``, ``before_step`` and
-``after_step``: of a ``SingleTap`` for one env, and of a ``BatchTap`` for several.
+It is told of resets through ``before_reset`` and ``after_reset``. One env is stepped through a
+``SingleTap``. A ``BatchTap`` is told of several envs' step through ``before_step`` and
+``after_step``.
 """
 
 from __future__ import annotations
@@ -10,7 +11,7 @@ import copy
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from nbviz.core.events import Need
 from nbviz.core.info import InfoTally
 from nbviz.core.numbers import to_numpy, to_scalar
 from nbviz.envs.adapters import adapter_for
+from nbviz.envs.api import checked_step
 from nbviz.envs.observations import small_values
 from nbviz.envs.traits import Traits, under_way
 from nbviz.envs.views import layers, view_of
@@ -113,8 +115,13 @@ class Tap:
             self.reporter.report(0, games)
 
 
+class Stepper(Protocol):
+    def step(self, action: Any, /) -> Any:
+        """Returns Gymnasium's five values."""
+
+
 class SingleTap(Tap):
-    """Counts in plain numbers. Its steps are nbviz's hottest path: measure any change to them."""
+    """Counts in plain numbers. ``step`` is nbviz's hottest path: measure any change to it."""
 
     def __init__(
         self,
@@ -123,13 +130,16 @@ class SingleTap(Tap):
         traits: Traits,
         reader: ReturnReader | None,
         needs: Need,
+        stepper: Stepper,
     ) -> None:
         super().__init__(reporter, env, traits, reader)
+        self.stepper = stepper
+        self.limits = reporter.context.limits
         self._rules = reporter.context.info
         self._ignores = self._rules.ignores
         self._keeps_actions = Need.ACTIONS in needs
         self._keeps_observations = Need.OBSERVATIONS in needs
-        self._action: object = None
+        self._observations = Sample()
         self._restart()
 
     def after_reset(self, observation: object) -> None:
@@ -143,23 +153,29 @@ class SingleTap(Tap):
         if self._length:
             self.reporter.abandoned.add(game is None)
             self._restart()
-        self._limit = self.step_limit()
+        self._pause = self.limits.episode_steps or MOST  # The run may have begun only by now.
         self.unseen_start.clear()
         if self._keeps_observations:
             self._observations = Sample([small_values(observation)])
         if game is not None:
             self.reporter.report(0, [game])
 
-    def before_step(self, action: object) -> None:
-        """The action is copied now, since the env may change it in place."""
-        if self._keeps_actions:
-            self._action = action if type(action) is int else _copy_of(action)
-        if self.checker and (checker := self.recording_checker()):
+    def step(self, action: object) -> Any:
+        """Step the env. A dry run's episode is cut off here."""
+        if self._keeps_actions:  # Copied first, since the env may change it in place.
+            kept = action if type(action) is int else _copy_of(action)
+        checker = self.checker and self.recording_checker()
+        if checker:
             checker.before_step(action)
-
-    def after_step(self, observation: object, reward: object, ended: object, info: Any) -> bool:
-        """Says whether the episode is to be cut off here, as a dry run's are."""
-        if isinstance(reward, _NUMBERS):
+        result = self.stepper.step(action)
+        try:
+            observation, reward, terminated, truncated, info = result
+        except ValueError:
+            checked_step(result)
+            raise
+        if type(reward) is float:
+            self._return += reward
+        elif isinstance(reward, _NUMBERS):
             self._return += float(reward)
         else:
             self._return += to_scalar("The reward", reward)
@@ -167,32 +183,44 @@ class SingleTap(Tap):
         if self._return - self._return:  # Only for NaN or infinity.
             self.reporter.not_finite.check_rewards(reward)
         if info and (type(info) is not dict or not self._ignores(info)):
-            self.infos.add(info)
-        if self.checker and self.checker.recording:
-            self.checker.after_step(observation, reward, bool(ended))
+            self.add_info(info)
+        if checker:
+            checker.after_step(observation, reward, bool(terminated or truncated))
         if self._keeps_actions:
-            self._actions.append(self._action)
+            self._actions.append(kept)
         if self._keeps_observations:
             self._observations.append(small_values(observation))
-        if ended or self._length >= self._limit:
+        if terminated or truncated:
             self._end(observation, info)
-            return not ended
-        if not self._length % MOST:
+        elif self._length < self._pause:
+            self.reporter.advance(1)
+        elif self._is_at_limit():
+            self._end(observation, info)
+            return observation, reward, terminated, True, info
+        else:
             self._actions.thin()
             self._observations.thin()
-        self.reporter.advance(1)
-        return False
+            self._pause = self.limits.episode_steps or self._length + MOST
+            self.reporter.advance(1)
+        return result
 
-    def step_limit(self) -> int:
-        return self.reporter.context.limits.episode_steps or sys.maxsize
+    def add_info(self, info: object) -> None:
+        if self._infos is None:
+            self._infos = InfoTally(self._rules)
+        self._infos.add(info)
 
     def _restart(self) -> None:
         self._return = 0.0
         self._length = 0
-        self._limit = self.step_limit()
+        self._pause = self.limits.episode_steps or MOST
+        """The length at which the episode is next cut off or its samples thinned."""
         self._actions = Sample()
-        self._observations = Sample()
-        self.infos = InfoTally(self._rules)
+        if self._observations:
+            self._observations = Sample()
+        self._infos: InfoTally | None = None
+
+    def _is_at_limit(self) -> bool:
+        return self._length >= (self.limits.episode_steps or sys.maxsize)
 
     def _end(self, observation: object, info: Mapping[Any, Any]) -> None:
         self.reporter.not_finite.check_observation(observation)
@@ -200,11 +228,12 @@ class SingleTap(Tap):
             self._return,
             self._length,
             self._actions.even(),
-            self._observations.whole(),
-            self.infos.summaries(),
+            self._observations.whole() if self._observations else (),
+            self._infos.summaries() if self._infos else {},
         )
-        game = self._game_at_end(0, counted, self.own_score(info), was_reset=False)
-        if game is not None or self._length >= self._limit:
+        own = None if self._reader is None else self.own_score(info)
+        game = self._game_at_end(0, counted, own, was_reset=False)
+        if game is not None or self._is_at_limit():
             self._restart()
         self.reporter.report(1, self._whole(0, game))
 

@@ -12,7 +12,7 @@ from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
 from nbviz.core.numbers import to_numpy
 from nbviz.envs import batches, normalization
 from nbviz.envs.adapters import all_layers
-from nbviz.envs.api import Transparent, autoreset_mode, check_env, checked_step
+from nbviz.envs.api import Transparent, autoreset_mode, check_env
 from nbviz.envs.library import Env
 from nbviz.envs.traits import traits_of
 from nbviz.envs.views import View, layers, view_of
@@ -36,7 +36,7 @@ def watch(given: object, reporter: Reporter, reader: ReturnReader | None) -> Any
     if isinstance(env, VectorEnv):
         return WatchedVector(env, user_env, _VectorTap(reporter, env, reader))
     kind = WatchedPlain if isinstance(env, View) else Watched
-    return kind(env, user_env, _GymTap(reporter, env, reader))
+    return kind(env, user_env, reporter, reader)
 
 
 def check_unwatched(env: object, fix: str) -> None:
@@ -46,33 +46,22 @@ def check_unwatched(env: object, fix: str) -> None:
         )
 
 
-class _GymTap(SingleTap):
-    def __init__(self, reporter: Reporter, env: Env, reader: ReturnReader | None) -> None:
-        super().__init__(reporter, env, traits_of(env), reader, reporter.callbacks.needs)
-        self.env = env
-        found = (layer for layer in layers(env) if isinstance(layer, gym.wrappers.Autoreset))
-        self._autoreset = next(found, None)
-        self.adopt()
-
-    def step(self, action: object) -> Any:
-        if self._autoreset is not None and self._autoreset.autoreset:
-            result = self.env.step(action)  # It resets, and is no step of any episode.
-            self.after_reset(result[0])
-            return result
-        self.before_step(action)
-        result = self.env.step(action)
-        if len(result) != 5:
-            checked_step(result)
-        observation, reward, terminated, truncated, info = result
-        if self.after_step(observation, reward, terminated or truncated, info):
-            return observation, reward, terminated, True, info
-        return result
-
-
 class Watched(Proxy, gym.Wrapper[Any, Any, Any, Any]):
     """A single env."""
 
-    _nbviz_tap: _GymTap
+    _nbviz_tap: SingleTap
+    _nbviz_autoreset: gym.wrappers.Autoreset[Any, Any] | None = None
+
+    def __init__(
+        self, env: Env, user_env: object, reporter: Reporter, reader: ReturnReader | None
+    ) -> None:
+        tap = SingleTap(reporter, env, traits_of(env), reader, reporter.callbacks.needs, env)
+        super().__init__(env, user_env, tap)
+        tap.adopt()
+        found = (layer for layer in layers(env) if isinstance(layer, gym.wrappers.Autoreset))
+        self._nbviz_autoreset = next(found, None)
+        if self._nbviz_autoreset is None:
+            vars(self)["step"] = tap.step  # One call less at every step.
 
     def reset(self, *args: Any, **kwargs: Any) -> Any:
         tap = self._nbviz_tap
@@ -86,7 +75,11 @@ class Watched(Proxy, gym.Wrapper[Any, Any, Any, Any]):
         return result
 
     def step(self, action: object) -> Any:
-        return self._nbviz_tap.step(action)
+        if self._nbviz_autoreset is None or not self._nbviz_autoreset.autoreset:
+            return self._nbviz_tap.step(action)
+        result = self.env.step(action)  # It resets, and is no step of any episode.
+        self._nbviz_tap.after_reset(result[0])
+        return result
 
 
 class WatchedPlain(Watched):

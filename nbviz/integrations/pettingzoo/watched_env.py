@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping
 from typing import Any
@@ -11,10 +10,11 @@ from pettingzoo import AECEnv, ParallelEnv
 from pettingzoo.utils import BaseParallelWrapper, BaseWrapper
 
 from nbviz.core import checks
+from nbviz.core.context import Limits
 from nbviz.core.events import Need
 from nbviz.envs.traits import traits_of
 from nbviz.integrations.pettingzoo import views
-from nbviz.integrations.pettingzoo.views import Move, TeamView
+from nbviz.integrations.pettingzoo.views import TeamView
 from nbviz.rollout.returns import ReturnReader
 from nbviz.run.games import OwnScore
 from nbviz.run.proxy import Proxy, seed_and_options
@@ -28,15 +28,50 @@ _ONLY_COPIES = (
 )
 
 
+class _TeamStepper:
+    """Steps the team as one env, and adds up each agent's return.
+
+    Attributes:
+        result: What the env's own ``step`` last returned.
+    """
+
+    def __init__(self, env: AECEnv | ParallelEnv) -> None:
+        self._env = env
+        self.result: object = None
+        self.restart()
+
+    def restart(self) -> None:
+        self.returns: dict[Hashable, float] = defaultdict(float)
+        self.turn_infos = views.TurnInfos()
+
+    def step(self, actions: Mapping[Hashable, object]) -> tuple[object, float, bool, bool, object]:
+        """An env that takes turns is never asked to ``observe``, which may draw random numbers."""
+        env = self._env
+        if isinstance(env, ParallelEnv):
+            self.result = env.step(actions)
+            move = views.parallel_move(env, self.result)
+            observations = move.observations
+        else:
+            [(mover, action)] = actions.items()
+            self.result = env.step(action)
+            move = views.turn_move(env)._replace(infos=self.turn_infos.after_turn(env, mover))
+            observations = None
+        for agent, reward in move.rewards.items():
+            self.returns[agent] += reward
+        return observations, sum(move.rewards.values()), move.terminated, move.truncated, move.infos
+
+
 class _TeamTap(SingleTap):
-    """The team counts as one env. Each agent's return is logged beside the team's."""
+    """Logs each agent's return beside the team's."""
+
+    stepper: _TeamStepper
 
     def __init__(self, reporter: Reporter, view: TeamView, reader: ReturnReader | None) -> None:
-        super().__init__(reporter, view, traits_of(view), reader, Need.NOTHING)
-        self.turn_infos = views.TurnInfos()
+        stepper = _TeamStepper(view.env)
+        super().__init__(reporter, view, traits_of(view), reader, Need.NOTHING, stepper)
+        self.limits = Limits()  # Only the env can end a game for all its agents.
         self.was_copied = False
         self._was_stepped = False
-        self._returns: dict[Hashable, float] = defaultdict(float)
         self.adopt()
         reporter.at_end.append(self._warn_if_only_copied)
         if reader is None and (wrapper := view.reward_wrapper()):
@@ -46,27 +81,20 @@ class _TeamTap(SingleTap):
             )
 
     def after_reset(self, observation: object) -> None:
-        self.turn_infos = views.TurnInfos()
-        self._returns.clear()
+        self.stepper.restart()
         super().after_reset(observation)
 
-    def after_move(self, move: Move, observations: object) -> None:
+    def step(self, action: object) -> Any:
         self._was_stepped = True
-        for agent, reward in move.rewards.items():
-            self._returns[agent] += reward
-        ended = move.terminated or move.truncated
-        self.after_step(observations, sum(move.rewards.values()), ended, move.infos)
-        if ended:
-            metrics = {f"episode/return/{agent}": one for agent, one in self._returns.items()}
-            self._returns.clear()
-            self.reporter.log(metrics)
+        _, _, terminated, truncated, _ = super().step(action)
+        if terminated or truncated:
+            returns = self.stepper.returns
+            self.stepper.restart()
+            self.reporter.log({f"episode/return/{agent}": returns[agent] for agent in returns})
+        return self.stepper.result
 
     def own_score(self, info: Mapping[Any, Any]) -> OwnScore:
-        return super().own_score({"return": dict(self._returns), **info})
-
-    def step_limit(self) -> int:
-        """Only the env can end a game for all its agents."""
-        return sys.maxsize
+        return super().own_score({"return": dict(self.stepper.returns), **info})
 
     def _warn_if_only_copied(self) -> None:
         if self.was_copied and not self._was_stepped:
@@ -101,24 +129,13 @@ class WatchedParallel(_WatchedTeam, BaseParallelWrapper):  # type: ignore[misc]
     def step(self, actions: Mapping[Hashable, object]) -> Any:
         if not getattr(self.env, "agents", True):
             return self.env.step(actions)
-        self._nbviz_tap.before_step(actions)
-        result = self.env.step(actions)
-        move = views.parallel_move(self.env, result)
-        self._nbviz_tap.after_move(move, move.observations)
-        return result
+        return self._nbviz_tap.step(actions)
 
 
 class WatchedTurns(_WatchedTeam, BaseWrapper):  # type: ignore[misc]
-    """It never calls ``observe``, which may draw random numbers or take long."""
-
     def step(self, action: object) -> Any:
-        env, tap = self.env, self._nbviz_tap
-        if views.is_finished(env):
-            return env.step(action)
-        mover = env.agent_selection
-        tap.before_step({mover: action})
-        tap.infos.add(tap.turn_infos.before_turn(env))
-        result = env.step(action)
-        infos = tap.turn_infos.after_turn(env, mover)
-        tap.after_move(views.turn_move(env)._replace(infos=infos), None)
-        return result
+        if views.is_finished(self.env):
+            return self.env.step(action)
+        tap = self._nbviz_tap
+        tap.add_info(tap.stepper.turn_infos.before_turn(self.env))
+        return tap.step({self.env.agent_selection: action})
