@@ -57,7 +57,8 @@ class Dashboard:
         self.settings = settings_of(callbacks)
         self._observers = [callback for callback in callbacks if isinstance(callback, Observer)]
         self._listeners: list[Listener] = []
-        self._due = math.inf
+        self.due = math.inf
+        """The time before which ``poll`` does nothing."""
         self._playing = context.is_play
         chosen = [callback for callback in callbacks if isinstance(callback, Plot)]
         phase = PLAY_EVENTS if self._playing else TRAIN_EVENTS
@@ -105,7 +106,7 @@ class Dashboard:
             self.viewer.open()
         self._say()
         if self._is_seen:
-            self._due = 0.0
+            self.due = 0.0
 
     def notify(self, event: PlotType) -> None:
         self._events |= event._value_  # A plain int: Flag's own | costs a microsecond.
@@ -114,7 +115,7 @@ class Dashboard:
 
     def poll(self) -> None:
         """Refresh, if the time budget allows."""
-        if (start := perf_counter()) < self._due:
+        if (start := perf_counter()) < self.due:
             return
         if (late := start - self._picture_due) >= 0:
             before = len(self._slots.all), self._figure
@@ -127,7 +128,7 @@ class Dashboard:
                 self._presenter.renew_fallback(self._live())
         else:  # The progress line costs little, and shows that all is well between slow pictures.
             self._say()
-        self._due = min(self._picture_due, perf_counter() + _LONGEST_SILENCE)
+        self.due = min(self._picture_due, perf_counter() + _LONGEST_SILENCE)
 
     def refresh(self) -> None:
         """Update now, whatever the time budget says."""
@@ -168,7 +169,7 @@ class Dashboard:
 
     def end(self, error: BaseException | None = None) -> None:
         """Draw what is stale, and leave a sharp picture."""
-        self._due, self._ended = math.inf, True
+        self.due, self._ended = math.inf, True
         ending = "stopped" if self.context.stopped else "done"
         if error is not None:
             ending = "interrupted" if isinstance(error, KeyboardInterrupt) else "failed"
@@ -315,7 +316,7 @@ class Dashboard:
         except Exception as error:
             broken, self.viewer = self.viewer, Viewer()
             self._presenter = presenter_for(self.viewer, _RENEWAL)
-            self._due = math.inf
+            self.due = math.inf
             checks.warn_failed("Showing the dashboard", error)
             with suppress(Exception):
                 broken.status(Status(f"The dashboard failed ({error}). The run goes on."))

@@ -14,11 +14,13 @@ from typing import Any
 import cloudpickle
 import gymnasium as gym
 
+from nbviz.envs.library import Env
+
 ATTRIBUTE = "_nbviz_request"
 """Vector envs can set an attribute of a sub-env and call it, and that is all."""
 
 
-def request(function: Callable[[Any], Any]) -> Callable[[], bytes]:
+def request(function: Callable[[Env], object]) -> Callable[[], bytes]:
     """What to set as ``ATTRIBUTE``. A worker dies of any error, so this returns its errors."""
     return partial(_serve, _dumps(function))
 
@@ -41,7 +43,7 @@ def _serve(function: bytes) -> bytes:
 
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
-    def reducer_override(self, thing: Any) -> Any:
+    def reducer_override(self, thing: object) -> object:
         """A notebook's class goes by name: loading it by value would rewrite the user's own."""
         in_main = isinstance(thing, type) and thing.__module__ in ("__main__", "__mp_main__")
         if in_main and "<locals>" not in thing.__qualname__:
@@ -49,7 +51,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         return super().reducer_override(thing)
 
 
-def _from_main(name: str) -> Any:
+def _from_main(name: str) -> object:
     return attrgetter(name)(sys.modules["__main__"])
 
 

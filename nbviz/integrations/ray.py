@@ -36,10 +36,11 @@ class TuneCallback(Callback):
         self._every_steps = checks.optional_count("every_steps", every_steps)
 
     def on_train_begin(self, context: AgentContext) -> None:
-        self._episodes, self._step = len(internal(context.history).episodes), _step(context)
+        self._episodes = len(internal(context.history).episodes)
+        self._step = _step(context)
         self._means = {"episode_return": math.nan, "episode_length": math.nan}
         self._metrics: dict[str, float] = {}
-        self._has_news = self._stopped = False
+        self._has_update = self._stopped = False
 
     def on_train_metrics(self, context: AgentContext, metrics: Mapping[str, float]) -> None:
         self._metrics.update(metrics)
@@ -53,13 +54,14 @@ class TuneCallback(Callback):
             self._report(context, float(context.evaluation.returns.mean()))
 
     def on_train_end(self, context: AgentContext) -> None:
-        if not self._stopped and (self._has_news or _step(context) > self._step):
+        if not self._stopped and (self._has_update or _step(context) > self._step):
             last = context.evaluation
             is_final = last is not None and last.step == _step(context)
             self._report(context, float(last.returns.mean()) if last and is_final else math.nan)
 
     def _report_if_due(self, context: AgentContext) -> None:
-        self._has_news, every = True, self._every_steps
+        self._has_update = True
+        every = self._every_steps
         if every is None and context.evaluation is None:
             total = context.train and context.train.total_steps
             every = max(1, total // _REPORTS) if total else _OPEN_ENDED_STEPS
@@ -73,13 +75,14 @@ class TuneCallback(Callback):
                 "episode_return": float(episodes["episode_return"][self._episodes :].mean()),
                 "episode_length": float(episodes["length"][self._episodes :].mean()),
             }
-        self._episodes, self._step = len(episodes), _step(context)
+        self._episodes = len(episodes)
+        self._step = _step(context)
         # Tune fails a trial whose report lacks the metric to optimise, so none is ever left out.
         result = {name: value for name, value in self._metrics.items() if name not in _TUNES_OWN}
         result |= {"step": self._step, **self._means, "eval_return": eval_return}
         self._stopped = True  # Tune stops a trial by raising SystemExit from the next line.
         _tune.report(result)
-        self._has_news = self._stopped = False
+        self._has_update = self._stopped = False
 
 
 def _step(context: AgentContext) -> int:

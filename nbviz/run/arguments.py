@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from collections.abc import Mapping
 
 from nbviz.core import checks
 from nbviz.core.numbers import to_scalar
@@ -17,7 +17,7 @@ def check_evaluator(evaluator: object) -> None:
         raise TypeError(f"evaluator must be a nbviz.Evaluator(policy, env), not {evaluator!r}.")
 
 
-def by_name(values: Any) -> Any:
+def by_name(values: Mapping[str, object]) -> Mapping[str, object]:
     if not hasattr(values, "items"):
         raise TypeError(f"Values need names: write run.log(loss=...), not {values!r:.40}.")
     if not all(isinstance(name, str) and name for name in values.keys()):  # noqa: SIM118

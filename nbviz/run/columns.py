@@ -4,23 +4,24 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from nbviz.core.arrays import Floats
 from nbviz.core.numbers import to_numpy
 
 
-def is_several(step: Any) -> bool:
+def is_several(step: object) -> bool:
     if isinstance(step, list | tuple | range):
         return True
     return math.prod(getattr(step, "shape", ())) != 1
 
 
-def metric_columns(values: Mapping[str, Any], step: object) -> tuple[Floats, dict[str, Floats]]:
+def metric_columns(values: Mapping[str, object], step: object) -> tuple[Floats, dict[str, Floats]]:
     """The steps, in order, and each metric's value at each. Further axes are averaged over."""
-    steps, columns = _counts("step", step), {}
+    steps = _counts("step", step)
+    columns = {}
     for name, value in values.items():
         array = _numbers(f"The metric {name!r}", value)
         if array.ndim and array.shape[: steps.ndim] != steps.shape:
@@ -32,7 +33,8 @@ def metric_columns(values: Mapping[str, Any], step: object) -> tuple[Floats, dic
             with np.errstate(invalid="ignore"):
                 array = np.ma.mean(array, axis=tuple(range(steps.ndim, array.ndim)))
         columns[name] = np.broadcast_to(np.ma.filled(array, np.nan), steps.shape).ravel()
-    order = _order(flat := np.asarray(steps).ravel())
+    flat = np.asarray(steps).ravel()
+    order = _order(flat)
     return flat[order], {name: column[order] for name, column in columns.items()}
 
 
@@ -66,11 +68,11 @@ def _beside(returns: Floats, name: str, array: Floats, *, whole: bool) -> Floats
     return np.broadcast_to(rows, returns.shape)
 
 
-def _order(steps: Floats) -> Any:
+def _order(steps: Floats) -> NDArray[np.intp] | slice:
     return np.argsort(steps, kind="stable") if (steps[1:] < steps[:-1]).any() else slice(None)
 
 
-def _numbers(what: str, value: Any) -> Floats:
+def _numbers(what: str, value: object) -> Floats:
     try:
         if isinstance(value, list | tuple) and value and hasattr(value[0], "detach"):
             value = [to_numpy(one) for one in value]
@@ -88,7 +90,8 @@ def _numbers(what: str, value: Any) -> Floats:
 def _counts(name: str, value: object) -> Floats:
     array = _numbers(name, value)
     shown = np.ma.filled(array, 0)
-    if not (good := (shown >= 0) & (shown < 2**63) & (shown == np.floor(shown))).all():
+    good = (shown >= 0) & (shown < 2**63) & (shown == np.floor(shown))
+    if not good.all():
         raise ValueError(
             f"{name} must hold whole numbers of 0 or more, but it has {shown[~good].flat[0]:g}."
         )

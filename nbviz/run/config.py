@@ -39,7 +39,8 @@ class RunConfig:
             for key, value in own.items()
             if (new_keys_differ or key in self._stored) and key not in _OF_RESUMING
         }
-        if found := [one for one in differences(self._stored, compared) if one not in self._told]:
+        found = [one for one in differences(self._stored, compared) if one not in self._told]
+        if found:
             self._told.update(found)
             more = f"; and {len(found) - _SHOWN} more" if len(found) > _SHOWN else ""
             checks.warn(

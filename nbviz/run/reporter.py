@@ -115,7 +115,8 @@ class Reporter:
         if self.schedule and train.step >= self._next_evaluation and self.context.play is None:
             self.schedule.on_due(self.callbacks)
             self._next_evaluation = self.schedule.due
-        self.dashboard.poll()
+        if perf_counter() >= self.dashboard.due:  # Saves a call at most steps.
+            self.dashboard.poll()
         if SIGNALS.waiting:
             SIGNALS.deliver()
 

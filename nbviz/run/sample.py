@@ -4,32 +4,33 @@ from __future__ import annotations
 
 import random
 from collections.abc import Sequence
-from typing import Any
 
 MOST = 20_000
 
 
-class Sample(list[Any]):
+class Sample(list[object]):
     """Append to it, and ``thin`` it at least every ``MOST`` items.
 
     The sample is random, since every n-th item would misread actions that take turns.
     """
 
-    _share, _settled = 1.0, 0
+    _share = 1.0
+    _settled = 0
 
     def thin(self) -> None:
         chance = random.Random(len(self)).random
         self[self._settled :] = [item for item in self[self._settled :] if chance() < self._share]
         while len(self) > MOST:
-            self[:], self._share = [item for item in self if chance() < 0.5], self._share / 2
+            self[:] = [item for item in self if chance() < 0.5]
+            self._share /= 2
         self._settled = len(self)
 
-    def even(self) -> Sequence[Any]:
+    def even(self) -> Sequence[object]:
         """With each item as likely to be in it as any other."""
         if self._share < 1:
             self.thin()
         return self
 
-    def whole(self) -> Sequence[Any]:
+    def whole(self) -> Sequence[object]:
         """All the items, or none."""
         return self if self._share == 1 else ()

@@ -140,6 +140,8 @@ class SingleTap(Tap):
         self._keeps_actions = Need.ACTIONS in needs
         self._keeps_observations = Need.OBSERVATIONS in needs
         self._observations = Sample()
+        self._infos: InfoTally | None
+        """Made when an ``info`` first has something of interest."""
         self._restart()
 
     def after_reset(self, observation: object) -> None:
@@ -217,7 +219,7 @@ class SingleTap(Tap):
         self._actions = Sample()
         if self._observations:
             self._observations = Sample()
-        self._infos: InfoTally | None = None
+        self._infos = None
 
     def _is_at_limit(self) -> bool:
         return self._length >= (self.limits.episode_steps or sys.maxsize)

@@ -22,6 +22,7 @@ from nbviz.run.reporter import Reporter
 from nbviz.run.tap import BatchTap, End, SingleTap
 
 _WRAPPERS = (gym.Wrapper, VectorWrapper)
+_SEQUENCES = (tuple, list)
 _NO_INFO = "reset() returned no info, as in the old gym API. Gymnasium's returns observation, info."
 
 
@@ -69,7 +70,7 @@ class Watched(Proxy, gym.Wrapper[Any, Any, Any, Any]):
         if tap.checker:
             tap.before_reset(*seed_and_options(args, kwargs))
         result = self._nbviz_env.reset(*args, **kwargs)
-        if not (isinstance(result, (tuple, list)) and len(result) == 2):
+        if not (isinstance(result, _SEQUENCES) and len(result) == 2):
             raise TypeError(_NO_INFO)
         tap.after_reset(result[0])
         return result

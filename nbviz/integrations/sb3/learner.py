@@ -44,14 +44,15 @@ def learn(model: Any, run: Run) -> None:
     if resumed:
         model.num_timesteps = run.step
         model._last_obs = None  # noqa: SLF001 (has learn reset the env, and keep the step)
+    left = (run.total_steps or 0) - run.step
     refill = _Refill()
     callbacks: list[BaseCallback] = [SB3Callback(run)]
     if resumed and getattr(model, "replay_buffer", None) is not None:
         callbacks.insert(0, refill)
     try:
-        if (left := (run.total_steps or 0) - run.step) > 0:
+        if left > 0:
             # Before learn's reset, so that a game that goes on through it can be told apart.
-            tap_on(internal(run).reporter, model.get_env())
+            tap_on(internal(run).reporter, model.env)
             model.learn(left, callback=callbacks, reset_num_timesteps=not resumed)
     finally:
         refill.on_rollout_start()
