@@ -1,8 +1,9 @@
 """See reinforcement-learning agents inside Jupyter."""
 
 from nbviz import agents, limit, log, plot, save, teach
-from nbviz.comparison.compare import Comparison, compare
+from nbviz.comparison.compare import compare
 from nbviz.comparison.follow import follow
+from nbviz.comparison.result import Comparison
 from nbviz.comparison.run_table import runs
 from nbviz.core.context import AgentContext
 from nbviz.core.episode import Decision, Episode, Evaluation

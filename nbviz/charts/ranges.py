@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from nbviz.charts import marks
+from nbviz.charts.axis_limits import Limits
 from nbviz.charts.marks import Mark, Series
-from nbviz.charts.scene import Chart, Panel, Pins
+from nbviz.charts.scene import Chart, Panel
 from nbviz.core.arrays import Floats
 from nbviz.curves.limits import Span
 from nbviz.curves.trace import BUCKETS, running_mean
@@ -129,7 +130,7 @@ def _spaced(places: Floats, view: Span) -> Floats:
     return places[np.unique(parts, return_index=True)[1]]
 
 
-def pinned(found: Span, pins: Pins) -> Span:
+def pinned(found: Span, pins: Limits) -> Span:
     """Limits with the user's own put in. A free end gives way if the data lies beyond a pin."""
     low, high = (free if pin is None else pin for free, pin in zip(found, pins, strict=True))
     if low < high or None not in pins:

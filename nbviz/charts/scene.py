@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from nbviz.charts import marks
+from nbviz.charts.axis_limits import Limits
 from nbviz.charts.grid import Grid
 from nbviz.charts.marks import FAINT, Dash, LegendEntry, Mark, Places
 from nbviz.core.arrays import Floats, Pixels
@@ -18,7 +19,6 @@ from nbviz.curves.trace import BUCKETS, Trace, finite_or_nan
 from nbviz.display import style
 
 Ticks: TypeAlias = tuple[tuple[float, str], ...]
-Pins: TypeAlias = tuple[float | None, float | None]
 Locate: TypeAlias = Callable[[NDArray[np.intp]], Places]
 """Gives the places of some rows of a series on other axes."""
 
@@ -50,8 +50,8 @@ class Chart:
     x_label: str = ""
     y_label: str = ""
     cropped: bool = False
-    x_limits: Pins = (None, None)
-    y_limits: Pins = (None, None)
+    x_limits: Limits = (None, None)
+    y_limits: Limits = (None, None)
     y_scale: str = "linear"
     x_ticks: Ticks | None = None
     y_ticks: Ticks | None = None

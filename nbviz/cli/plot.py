@@ -5,9 +5,9 @@ from __future__ import annotations
 import argparse
 
 from nbviz.cli import parsing
-from nbviz.comparison.data import compare_once
+from nbviz.comparison.compare import compare_once
 from nbviz.comparison.follow import EVERY_SECONDS, Follower, Pace, destinations_for
-from nbviz.comparison.show import LiveComparison
+from nbviz.comparison.live import LiveComparison
 from nbviz.comparison.tables import printable
 from nbviz.core.problems import LogError
 from nbviz.curves.bands import BANDS

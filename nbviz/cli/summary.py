@@ -6,7 +6,7 @@ import argparse
 import re
 
 from nbviz.cli import parsing
-from nbviz.comparison.data import compare_once
+from nbviz.comparison.compare import compare_once
 from nbviz.comparison.tables import as_text
 
 ABOUT = """Print each group's final and best return, with confidence intervals.

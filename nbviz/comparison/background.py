@@ -6,9 +6,8 @@ import sys
 import threading
 from collections.abc import Callable
 
-from nbviz.comparison.compare import Comparison
-from nbviz.comparison.data import ComparisonData
-from nbviz.comparison.show import LiveComparison
+from nbviz.comparison.live import LiveComparison
+from nbviz.comparison.result import Comparison
 from nbviz.display.cell import in_notebook, running_cell
 from nbviz.display.marimo_cell import in_marimo
 
@@ -20,10 +19,10 @@ class Following:
     """What ``follow(..., block=False)`` returns."""
 
     def __init__(
-        self, work: Callable[[threading.Event], ComparisonData], shown: LiveComparison
+        self, work: Callable[[threading.Event], Comparison], shown: LiveComparison
     ) -> None:
         self._stop, self._shown = _Stop(), shown
-        self._outcome: ComparisonData | Exception = RuntimeError("Following ended with no result.")
+        self._outcome: Comparison | Exception = RuntimeError("Following ended with no result.")
         self._warned = False
         _replace_those_of_this_cell(self._stop)
         # In marimo, only a thread of its own kind can reach the page.
@@ -43,7 +42,7 @@ class Following:
         if not self._warned:
             self._warned = True
             self._outcome.warn()
-        return Comparison(self._outcome)
+        return self._outcome
 
     def __repr__(self) -> str:
         return f"<Following: {'under way' if self._thread.is_alive() else 'ended'}>"
@@ -56,7 +55,7 @@ class Following:
     def _display_(self) -> object:
         return self._shown.for_marimo(otherwise=repr(self))
 
-    def _run(self, work: Callable[[threading.Event], ComparisonData]) -> None:
+    def _run(self, work: Callable[[threading.Event], Comparison]) -> None:
         try:
             self._outcome = work(self._stop)
         except Exception as error:

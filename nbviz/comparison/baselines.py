@@ -4,15 +4,14 @@ from __future__ import annotations
 
 from typing import Any
 
-from nbviz.comparison.compare import Comparison
 from nbviz.comparison.groups import Group, Grouping
 from nbviz.comparison.layout import broken
 from nbviz.comparison.options import Options
 from nbviz.comparison.patterns import NoMatchError
+from nbviz.comparison.result import Comparison
 from nbviz.comparison.summaries import Summary, summarize
 from nbviz.core import checks
 from nbviz.core.baselines import Baseline, BaselineCurve
-from nbviz.core.internal import internal
 from nbviz.core.problems import LogWarnings
 
 _METRICS = ("return", "length", "eval_return")
@@ -23,7 +22,7 @@ def baselines_of(given: Any) -> list[Baseline]:
     if isinstance(given, list | tuple | dict) and not given:
         return []
     try:
-        groups = internal(given).groups if isinstance(given, Comparison) else Grouping(given).find()
+        groups = given.groups if isinstance(given, Comparison) else Grouping(given).find()
     except (TypeError, ValueError) as error:
         raise type(error)(f"baseline is anything that compare takes. {error}") from None
     for error_ in (cause for group in groups for cause in group.absent):

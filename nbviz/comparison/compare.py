@@ -2,28 +2,13 @@
 
 from __future__ import annotations
 
-import os
-from collections import Counter
 from collections.abc import Mapping, Sequence
-from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
-from nbviz.comparison import show
-from nbviz.comparison.aggregate import Aggregate
-from nbviz.comparison.data import ComparisonData, compare_once
-from nbviz.comparison.figure_file import picture_path, save_figure
+from nbviz.charts.axis_limits import Limits
 from nbviz.comparison.groups import Grouping, Groups
-from nbviz.comparison.options import Limits, Options
-from nbviz.comparison.scores import Normalization, task_scores
-from nbviz.core.internal import Public
-from nbviz.core.text import plural
-from nbviz.envs.api import EnvSource
-
-if TYPE_CHECKING:
-    import pandas as pd
-    from matplotlib.figure import Figure
-
-    from nbviz.comparison.explorer import Explorer
+from nbviz.comparison.options import Options
+from nbviz.comparison.result import Comparison
 
 
 def compare(
@@ -90,91 +75,31 @@ def compare(
         ylim: The same for the values, or a dict of those by metric.
         keep_failed: Keep the runs that ended with an error or were killed.
     """
-    curves = metric, smooth, window, center, band, x, frame_skip
-    options = Options(*curves, each_run, lengths, target, title, seed, xlim, ylim)
-    return Comparison(compare_once(Grouping(groups, by, panels, keep_failed), options))
+    options = Options(
+        metric=metric,
+        smooth=smooth,
+        window=window,
+        center=center,
+        band=band,
+        x=x,
+        frame_skip=frame_skip,
+        each_run=each_run,
+        lengths=lengths,
+        target=target,
+        title=title,
+        seed=seed,
+        xlim=xlim,
+        ylim=ylim,
+    )
+    return compare_once(Grouping(groups, by, panels, keep_failed), options)
 
 
-class Comparison(Public[ComparisonData]):
-    """What :func:`compare` and :func:`follow` return. It shows itself in a cell."""
-
-    def __init__(self, data: ComparisonData) -> None:
-        self._internal = data
-
-    @property
-    def figure(self) -> Figure:
-        """A matplotlib figure. Changes to it show in ``save``, and in a cell as a plain picture."""
-        self._internal.figure_taken = True
-        return self._internal.figure
-
-    @property
-    def table(self) -> pd.DataFrame:
-        """A row for each group, indexed by its label; and by ``metric`` and ``panel``, if any.
-
-        ``runs``; ``steps`` and ``min_steps``, of the longest and the shortest run; ``final`` and
-        ``best``, the centre of the runs' last and best smoothed values, each with the ``_low`` and
-        ``_high`` of a 95% bootstrap interval. With a ``target``: how many runs ``reached`` it,
-        and the median ``steps_to_target``, which is NaN unless more than half did.
-        """
-        return self._internal.table
-
-    @property
-    def curves(self) -> pd.DataFrame:
-        """What is drawn: ``group``, ``step``, ``center``, ``low``, ``high`` and ``runs``.
-
-        ``step`` is in the units of the x axis. ``low`` and ``high`` are NaN where there is no band.
-        With panels or several metrics, the columns ``panel`` and ``metric`` come first.
-        """
-        return self._internal.curves
-
-    def aggregate(
-        self,
-        normalize: Normalization | None = None,
-        *,
-        metric: str | None = None,
-        at: float | None = None,
-    ) -> Aggregate:
-        """The groups' final scores over all panels, with stratified bootstrap intervals.
-
-        It has the interquartile mean, mean, median and optimality gap, performance profiles, and
-        the probability that one group beats another. A panel that some group lacks is left out.
-
-        Args:
-            normalize: The ``(low, high)`` that become 0 and 1, or a dict of those by panel.
-            metric: Which of several metrics. By default the first.
-            at: Score each run at this step, and not at its own end.
-        """
-        return Aggregate(task_scores(self._internal, normalize, metric, at))
-
-    def save(self, path: str | os.PathLike[str]) -> Path:
-        """Write the figure as ``.png``, ``.svg``, ``.pdf`` or ``.jpg``, and return the path.
-
-        The file is replaced in one step, so that a viewer never sees half of it.
-        """
-        return save_figure(self._internal.figure, picture_path(path))
-
-    def widget(self, env: EnvSource | None = None) -> Explorer[Comparison]:
-        """An ipywidgets explorer: choose groups, metric, smoothing and axis, and replay a run.
-
-        Args:
-            env: What to replay on, for runs whose env cannot be made again from their folder.
-        """
-        from nbviz.comparison.explorer import Explorer
-
-        return Explorer(self._internal, env, Comparison)
-
-    def __repr__(self) -> str:
-        metrics, counts = self._internal.options.metrics, Counter[str]()
-        for summary in self._internal.summaries:
-            counts[summary.label] += len(summary.scores) * (summary.metric == metrics[0])
-        groups = (f"{label} ({plural(runs, 'run')})" for label, runs in counts.items())
-        return f"<Comparison of {', '.join(metrics)}: {', '.join(groups)}>"
-
-    def _repr_mimebundle_(self, **_: object) -> object:
-        if on_display := self._internal.on_display:
-            on_display()
-            self._internal.on_display = None
-        return show.for_jupyter(self._internal)
-
-    def _display_(self) -> object:
-        return show.for_marimo(self._internal)
+def compare_once(grouping: Grouping, options: Options) -> Comparison:
+    """Of the logs as they are now, so a path with no run is an error."""
+    groups = grouping.find()
+    if absent := [cause for group in groups for cause in group.absent]:
+        raise FileNotFoundError(str(absent[0]))
+    comparison = Comparison(groups, options, styles={}, keep_empty=False)
+    comparison.check_not_empty()
+    comparison.warn()
+    return comparison

@@ -6,24 +6,24 @@ import html
 import threading
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
 
 import ipywidgets as widgets
 
 from nbviz.charts.live import LiveView
-from nbviz.comparison.data import ComparisonData
+from nbviz.charts.scene import Scene
 from nbviz.comparison.groups import Group
 from nbviz.comparison.layout import CENTER_NAMES, METHOD_NAMES
 from nbviz.comparison.options import AXES, Options
 from nbviz.comparison.scene import WIDTH
-from nbviz.comparison.summaries import Summarizer
 from nbviz.comparison.tables import as_html, printable
-from nbviz.core.internal import internal
 from nbviz.envs.api import EnvSource
 from nbviz.playback.training_replay import replay
 from nbviz.readers.series import series_names
 
-T = TypeVar("T")
+if TYPE_CHECKING:
+    import pandas as pd
+
 _WINDOWS = (1, 2, 3, 5, 10, 20, 50, 100, 200, 500, 1000, 2000, 5000, 10_000)
 _BANDS = {
     "ci": "confidence interval",
@@ -34,6 +34,21 @@ _BANDS = {
 _NONE = "none"  # To ipywidgets, a value of None means that nothing is chosen.
 
 
+class Compared(Protocol):
+    """What an explorer shows of a ``Comparison``, which imports this module."""
+
+    @property
+    def scene(self) -> Scene: ...
+
+    @property
+    def table(self) -> pd.DataFrame: ...
+
+    def problems(self) -> str | None: ...
+
+
+T = TypeVar("T", bound=Compared)
+
+
 class Explorer(widgets.VBox, Generic[T]):  # type: ignore[misc]
     """What :meth:`Comparison.widget` returns.
 
@@ -42,12 +57,16 @@ class Explorer(widgets.VBox, Generic[T]):  # type: ignore[misc]
     """
 
     def __init__(
-        self, data: ComparisonData, env: EnvSource | None, as_public: Callable[[ComparisonData], T]
+        self,
+        groups: list[Group],
+        options: Options,
+        compare: Callable[[list[Group], Options], T],
+        env: EnvSource | None,
     ) -> None:
         super().__init__(layout={"max_width": f"{WIDTH * 1.2:.0f}px"})
-        self._whole, self._env, self._as_public = data, env, as_public
-        self._labels = list(dict.fromkeys(summary.label for summary in data.summaries))
-        self._summarizer = Summarizer()
+        self._all_groups, self._first_options = groups, options
+        self._comparison_of, self._env = compare, env
+        self._labels = list(dict.fromkeys(group.label for group in groups))
         self._lock = threading.RLock()  # Some kernels run handlers on threads of their own.
         labels = [(printable(label), i) for i, label in enumerate(self._labels)]
         self._groups = widgets.SelectMultiple(
@@ -57,7 +76,7 @@ class Explorer(widgets.VBox, Generic[T]):  # type: ignore[misc]
             rows=min(max(len(labels), 4), 8),
             layout={"flex": "0 1 260px"},
         )
-        self._controls = _controls(data)
+        self._controls = _controls(groups, options)
         self._view = LiveView()
         self._table, self._notes = widgets.HTML(layout={"display": "block"}), widgets.HTML()
         columns = "repeat(auto-fill, minmax(250px, 1fr))"
@@ -77,16 +96,15 @@ class Explorer(widgets.VBox, Generic[T]):  # type: ignore[misc]
             chosen = {name: control.value for name, control in self._controls.items()}
             chosen |= {name: None for name in ("smooth", "band") if chosen[name] == _NONE}
             chosen["window"] = chosen["window"] or None
-            first = self._whole.options
+            first = self._first_options
             if chosen["metric"] != _metric_choice(first):  # They were meant for that metric.
                 chosen |= {"target": None, "title": None, "ylim": None}
             if chosen["x"] != first.x:
                 chosen["xlim"] = None
             options = replace(first, **chosen)
             wanted = {self._labels[i] for i in self._groups.value}
-            groups = [group for group in self._whole.groups if group.label in wanted]
-            shown = ComparisonData(groups, options, self._whole.styles, self._summarizer)
-            self.comparison = self._as_public(shown)
+            groups = [group for group in self._all_groups if group.label in wanted]
+            self.comparison = shown = self._comparison_of(groups, options)
             self._controls["window"].disabled = options.smooth is None
             self._view.set(shown.scene, final=True)
             self._table.value = as_html(shown.table) if groups else ""
@@ -94,10 +112,10 @@ class Explorer(widgets.VBox, Generic[T]):  # type: ignore[misc]
 
     def _replay_controls(self) -> list[widgets.Widget]:
         self._runs = [
-            (_run_name(group, internal(member.history).name or f"run {place}"), member.history)
-            for group in self._whole.groups
+            (_run_name(group, member.data.name or f"run {place}"), member.history)
+            for group in self._all_groups
             for place, member in enumerate(group.members, 1)
-            if member.history is not None and internal(member.history).played
+            if member.data is not None and member.data.played
         ]
         if not self._runs:
             return []
@@ -133,10 +151,9 @@ class Explorer(widgets.VBox, Generic[T]):  # type: ignore[misc]
                     gone.close()
 
 
-def _controls(data: ComparisonData) -> dict[str, widgets.Widget]:
+def _controls(groups: list[Group], options: Options) -> dict[str, widgets.Widget]:
     """One for each option that can be changed, under that option's name."""
-    options = data.options
-    histories = [m.history for group in data.groups for m in group.members if m.history]
+    histories = [m.history for group in groups for m in group.members if m.history]
     names = [name for history in histories for name in series_names(history)]
     metrics: dict[Any, str] = {name: printable(name) for name in names}
     windows = sorted({*_WINDOWS, options.window or 1})

@@ -11,12 +11,11 @@ from dataclasses import fields
 from typing import Any, Literal, overload
 
 from nbviz.comparison.background import Following
-from nbviz.comparison.compare import Comparison
-from nbviz.comparison.data import ComparisonData
-from nbviz.comparison.figure_file import picture_path, save_figure, sharp
+from nbviz.comparison.figure_output import picture_path
 from nbviz.comparison.groups import Group, Grouping, Groups
+from nbviz.comparison.live import LiveComparison
 from nbviz.comparison.options import Options
-from nbviz.comparison.show import LiveComparison
+from nbviz.comparison.result import Comparison
 from nbviz.comparison.sources import Member
 from nbviz.comparison.summaries import Summarizer
 from nbviz.core import checks
@@ -93,7 +92,7 @@ def follow(
     comparison = follower.run(shown, pace)
     comparison.on_display = viewer.remove_picture  # Else the cell would show it twice.
     comparison.warn()
-    return Comparison(comparison)
+    return comparison
 
 
 class Destination:
@@ -103,13 +102,13 @@ class Destination:
     A later one warns once, and it is then retried now and then until it works again.
     """
 
-    def __init__(self, send: Callable[[ComparisonData], object]) -> None:
+    def __init__(self, send: Callable[[Comparison], object]) -> None:
         self._send = send
-        self.delivered: ComparisonData | None = None
+        self.delivered: Comparison | None = None
         self._warned = False
         self._retry_at = 0.0
 
-    def offer(self, comparison: ComparisonData, *, last: bool = False) -> None:
+    def offer(self, comparison: Comparison, *, last: bool = False) -> None:
         if comparison is self.delivered or (time.monotonic() < self._retry_at and not last):
             return
         try:
@@ -130,12 +129,12 @@ def destinations_for(
     made = []
     if path is not None:
         place = picture_path(path)
-        made.append(Destination(lambda comparison: save_figure(comparison.figure, place)))
+        made.append(Destination(lambda comparison: comparison.save(place)))
     if visdom is not None:
         from nbviz.display.visdom import VisdomWindow
 
         window = VisdomWindow(visdom, options.title or ", ".join(options.metrics))
-        made.append(Destination(lambda c: window.show(*sharp(c.figure))))
+        made.append(Destination(lambda comparison: window.show(*comparison.sharp_picture())))
     return made
 
 
@@ -158,20 +157,20 @@ class Follower:
         self._grouping, self._options, self._destinations = grouping, options, destinations
         self._summarizer = Summarizer()
         self._styles: dict[str, int] = {}
-        self._comparison: ComparisonData | None = None
+        self._comparison: Comparison | None = None
         self._started = self._changed = time.monotonic()
 
-    def poll(self) -> ComparisonData:
+    def poll(self) -> Comparison:
         """The comparison now. If nothing has changed, it is the same object as last time."""
         groups = self._grouping.find()
         if self._comparison is None or groups != self._comparison.groups:
-            self._comparison = ComparisonData(groups, self._options, self._styles, self._summarizer)
+            self._comparison = Comparison(groups, self._options, self._styles, self._summarizer)
             self._changed = time.monotonic()
         return self._comparison
 
     def run(
         self, shown: LiveComparison, pace: Pace, stop: threading.Event | None = None
-    ) -> ComparisonData:
+    ) -> Comparison:
         """It closes the open viewer. With ``stop``, finished runs are no reason to end."""
         try:
             try:
@@ -222,7 +221,7 @@ class Follower:
             pause = min(max(pace.every, 2 * busy), min(end, deadline) - time.monotonic())
             (time.sleep if stop is None else stop.wait)(max(pause, 0))
 
-    def _deliver(self, comparison: ComparisonData, *, last: bool = False) -> None:
+    def _deliver(self, comparison: Comparison, *, last: bool = False) -> None:
         for destination in self._destinations:
             destination.offer(comparison, last=last)
 

@@ -12,7 +12,6 @@ from nbviz.comparison.settings import ALGORITHM_KEYS, ENV_KEYS
 from nbviz.comparison.sources import Member
 from nbviz.comparison.table_inputs import POINTS
 from nbviz.core.envinfo import tell_apart
-from nbviz.core.internal import internal
 from nbviz.core.text import plural
 from nbviz.readers import column_names
 
@@ -29,7 +28,7 @@ def different_envs(members: Sequence[Member]) -> tuple[str, Counter[str]] | None
         # An id may begin with a module to import, which is no part of the env's name.
         if len(envs := Counter(str(name).rpartition(":")[2] for name in names)) > 1:
             return key, envs
-    infos = [internal(member.history).env_info for member in members if member.history]
+    infos = [member.data.env_info for member in members if member.data]
     envs = Counter(tell_apart([info for info in infos if info and info.id]))
     return ("", envs) if len(envs) > 1 else None
 
@@ -38,7 +37,7 @@ def mixed_methods_warning(label: str, members: Sequence[Member]) -> str | None:
     """For what a table's columns or a path's keys tell apart, other than seeds."""
     keys = {key: None for member in members for key in member.given if key in ALGORITHM_KEYS}
     for member in members:
-        keys |= dict.fromkeys(internal(member.history).split_by if member.history else ())
+        keys |= dict.fromkeys(member.data.split_by if member.data else ())
     for key in keys:
         if key not in ENV_KEYS and not column_names.pick([key], column_names.SEEDS):
             values = dict.fromkeys(str(member.settings().get(key)) for member in members)
@@ -54,9 +53,9 @@ def repeated_seed_warning(label: str, members: Sequence[Member]) -> str | None:
     """For other tools' logs that name no env, such as a folder with a file for each task."""
     first: dict[str, Member] = {}
     for member in members:
-        if not (member.path and member.history) or member.status or "env" in member.settings():
+        if not (member.path and member.data) or member.status or "env" in member.settings():
             continue
-        config = {k: v for k, v in internal(member.history).config.items() if k != "exp_name"}
+        config = {k: v for k, v in member.data.config.items() if k != "exp_name"}
         if "seed" in config and (twin := first.setdefault(repr(config), member)) is not member:
             return (
                 f"The group {label!r} averages different envs, or counts a seed twice: "

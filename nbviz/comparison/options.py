@@ -5,15 +5,14 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
 
+from nbviz.charts.axis_limits import Limits, checked_limits
 from nbviz.core import checks
 from nbviz.core.numbers import to_scalar
 from nbviz.curves.bands import BANDS, CENTERS
 from nbviz.curves.smoothing import METHODS
 
 AXES = ("steps", "time", "episodes")
-Limits: TypeAlias = tuple[float | None, float | None]
 
 
 @dataclass
@@ -45,13 +44,14 @@ class Options:
             raise TypeError(
                 f"x must be 'steps', 'time', 'episodes' or a column's name, not {self.x!r:.60}."
             )
-        self.xlim = _limits("xlim", self.xlim)
+        if self.xlim is not None:
+            self.xlim = checked_limits("xlim", self.xlim)
         if isinstance(self.ylim, Mapping):
             for name in self.ylim:
                 checks.choice("Each key of ylim", name, (*names, "length"))
-            self.ylim = {k: _limits("ylim", v) or (None, None) for k, v in self.ylim.items()}
-        else:
-            self.ylim = _limits("ylim", self.ylim)
+            self.ylim = {k: checked_limits("ylim", v) for k, v in self.ylim.items()}
+        elif self.ylim is not None:
+            self.ylim = checked_limits("ylim", self.ylim)
         checks.choice("smooth", self.smooth, (*METHODS, None))
         checks.choice("center", self.center, CENTERS)
         checks.choice("band", self.band, (*BANDS, None))
@@ -78,15 +78,3 @@ class Options:
         target = self.target if name == self.metrics[0] else None
         each_run = self.each_run and is_main
         return replace(self, metric=name, target=target, ylim=ylim, each_run=each_run)
-
-
-def _limits(name: str, given: Any) -> Limits | None:
-    if given is None:
-        return None
-    if isinstance(given, str) or not hasattr(given, "__len__") or len(given) != 2:
-        raise TypeError(f"{name} must be (low, high), where either may be None, not {given!r:.60}.")
-    low, high = (None if end is None else to_scalar(name, end) for end in given)
-    ends = [end for end in (low, high) if end is not None]
-    if not all(map(math.isfinite, ends)) or (len(ends) == 2 and ends[0] >= ends[1]):
-        raise ValueError(f"{name} must be two finite numbers, the lower first, not {given!r}.")
-    return low, high

@@ -51,7 +51,7 @@ def points_of(
         if member.path is None or series_names(history):
             raise
         raise MissingSeriesError(f"{member.title} has logged nothing, and is left out.") from error
-    evaluated = metric == "return" and _is_of_evaluations(history, value)
+    evaluated = metric == "return" and not len(data.episodes) and _is_of_evaluations(history, value)
     if axis == "steps":
         x, unit = step, data.x_label
         if data.x_doubt:
@@ -105,14 +105,15 @@ def _episodes(member: Member, history: History, step: Floats) -> Floats:
 
 def _column(history: History, name: str, step: Floats) -> Floats:
     """A logged series at these steps, and NaN outside those at which it was logged."""
+    data = internal(history)
     try:
         own, _, values = series(history, name)
     except MissingSeriesError:
-        if name.lower().rstrip("s") in ("step", internal(history).x_label.rstrip("s")):
+        if name.lower().rstrip("s") in ("step", data.x_label.rstrip("s")):
             return step
-        names = ", ".join(map(repr, [*AXES, *list(internal(history).metrics)[:60]]))
+        names = ", ".join(map(repr, [*AXES, *list(data.metrics)[:60]]))
         raise MissingSeriesError(
-            f"The run {internal(history).name!r} has no column {name!r}. Choose x from: {names}."
+            f"The run {data.name!r} has no column {name!r}. Choose x from: {names}."
         ) from None
     if np.array_equal(own, step):
         return values
@@ -121,8 +122,6 @@ def _column(history: History, name: str, step: Floats) -> Floats:
 
 
 def _is_of_evaluations(history: History, returns: Floats) -> bool:
-    if len(internal(history).episodes):
-        return False
     try:
         return np.array_equal(series(history, "eval_return")[2], returns)
     except MissingSeriesError:

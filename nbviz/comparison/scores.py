@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from nbviz.comparison import statistics
-from nbviz.comparison.data import ComparisonData
 from nbviz.comparison.groups import Group, Panel
 from nbviz.comparison.layout import metric_title
 from nbviz.comparison.options import Options
@@ -90,18 +89,21 @@ class TaskScores:
 
 
 def task_scores(
-    data: ComparisonData, normalize: Normalization | None, metric: str | None, at: float | None
+    groups: Sequence[Group],
+    summaries: Sequence[Summary],
+    options: Options,
+    styles: dict[str, int],
+    normalize: Normalization | None,
+    at: float | None,
 ) -> TaskScores:
-    """It warns of all that makes the groups unlike."""
-    if metric is not None:
-        checks.choice("metric", metric, data.options.metrics)
-    options, notes = data.options.of_metric(metric or data.options.metrics[0]), LogWarnings()
+    """Of the one metric of the ``options``. It warns of all that makes the groups unlike."""
+    notes = LogWarnings()
     at = None if at is None else to_scalar("at", at)
-    summaries = [s for s in data.summaries if s.metric == options.metric and s.scores]
-    groups = {(group.label, group.panel): group for group in data.groups}
+    summaries = [s for s in summaries if s.metric == options.metric and s.scores]
+    by_key = {(group.label, group.panel): group for group in groups}
     found: dict[str, dict[Panel | None, Floats]] = {}
     for summary in summaries:
-        rows = _steps_and_scores(summary, groups[summary.label, summary.panel], options, at, notes)
+        rows = _steps_and_scores(summary, by_key[summary.label, summary.panel], options, at, notes)
         if len(rows):
             found.setdefault(summary.label, {})[summary.panel] = rows
     if not found:
@@ -119,7 +121,7 @@ def task_scores(
             for label, own in found.items()
         },
         {summary.label: summary.legend for summary in summaries},
-        data.styles,
+        styles,
         options,
         set() if normalize is None else set(ranges.values()),
         [step for own in found.values() for task in tasks for step in own[task][:, 0]],

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, TypeAlias
 from nbviz.comparison.patterns import run_paths
 from nbviz.comparison.settings import ENV_KEYS, Settings, with_dotted_keys
 from nbviz.comparison.table_inputs import GivenRun, ListedRun, from_data
-from nbviz.core.history import HasHistory, History, RunStatus
+from nbviz.core.history import HasHistory, History, HistoryData, RunStatus
 from nbviz.core.internal import internal
 from nbviz.readers.config import read_config
 from nbviz.readers.loading import log_files, read_all
@@ -45,12 +45,16 @@ class Member:
     """Settings from outside its log: a path's ``{key}`` parts, or a table's columns."""
 
     @property
+    def data(self) -> HistoryData | None:
+        return None if self.history is None else internal(self.history)
+
+    @property
     def identity(self) -> object:
         return (self.path.resolve(), self.place) if self.path else id(self.history)
 
     @property
     def status(self) -> RunStatus | None:
-        return internal(self.history).status if self.history else None
+        return self.data.status if self.data else None
 
     @property
     def title(self) -> str:
@@ -58,7 +62,7 @@ class Member:
 
     def settings(self, problems: list[str] | None = None) -> Settings:
         """Flat. With ``problems``, those of a run whose log is damaged are read on their own."""
-        data = internal(self.history) if self.history else None
+        data = self.data
         config = data.config if data else {}
         if problems is not None and self.path is not None and self.problem is not None:
             try:
@@ -98,13 +102,14 @@ class RunCache:
             if before is not None and before[0].stamp == stamp:
                 return before
             histories, problem = read_all(path)
-            members = [
-                Member(str(path), history, path, problem, stamp, bool(internal(history).finished))
-                for history in histories
-            ]
-            for place, member in enumerate(members if len(members) > 1 else ()):
-                member.place = place
-                member.name += f" ({internal(histories[place]).name})"
+            members = []
+            for place, history in enumerate(histories):
+                data = internal(history)
+                member = Member(str(path), history, path, problem, stamp, bool(data.finished))
+                if len(histories) > 1:
+                    member.place = place
+                    member.name += f" ({data.name})"
+                members.append(member)
         except (ValueError, OSError) as error:
             # A file that is being rewritten cannot be read for a moment. Its last state is used.
             stale = f"{error} What was read earlier is shown."
@@ -123,7 +128,7 @@ class RunCache:
             return [member]
         members = self.members(row.path)
         if len(members) > 1 and row.name is not None:
-            members = [m for m in members if m.history and internal(m.history).name == row.name]
+            members = [m for m in members if m.data and m.data.name == row.name]
             if not members:
                 raise FileNotFoundError(f"{row.path} holds no run named {row.name!r}.")
         elif len(members) > 1 and (seed := row.settings.get("seed")) is not None:

@@ -97,10 +97,9 @@ def summarize(group: Group, options: Options) -> Summary:
     if mixed := group_checks.different_envs(members):
         problems.append(group_checks.mixed_envs_warning(group.label, *mixed))
     methods = group_checks.mixed_methods_warning(group.label, members)
-    problems += filter(None, [methods or group_checks.repeated_seed_warning(group.label, members)])
-    problems += filter(
-        None, [group_checks.steps_as_run_warning(group.label, [r.points for r in runs])]
-    )
+    seeds = None if methods else group_checks.repeated_seed_warning(group.label, members)
+    arrays = group_checks.steps_as_run_warning(group.label, [run.points for run in runs])
+    problems += filter(None, [methods, seeds, arrays])
     units = list(dict.fromkeys(run.points.unit for run in runs))
     whole = options.x in ("steps", "episodes")
     grid = common_grid([run.x for run in runs], whole=whole) if runs else np.empty(0)

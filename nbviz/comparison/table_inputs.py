@@ -121,8 +121,10 @@ def _from_array(values: Floats, role: str) -> list[GivenRun]:
         )
     runs = []
     for number, row in enumerate(rows):
-        data = internal(history := History())
-        data.name, data.x_label = f"run {number}" if values.ndim == 2 else None, POINTS
+        history = History()
+        data = internal(history)
+        data.name = f"run {number}" if values.ndim == 2 else None
+        data.x_label = POINTS
         data.metric("return").extend(step=np.arange(1, len(row) + 1), value=row)
         runs.append(GivenRun(history))
     return runs

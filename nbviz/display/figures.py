@@ -52,18 +52,28 @@ def new_figure(width: int, height: int) -> Figure:
     return figure
 
 
+def canvas_of(figure: Figure) -> FigureCanvasAgg:
+    """Of a figure from ``new_figure``."""
+    return cast(FigureCanvasAgg, figure.canvas)
+
+
+def pixels_of(figure: Figure) -> Pixels:
+    """The whole figure drawn afresh as RGBA."""
+    canvas = canvas_of(figure)
+    canvas.draw()
+    return np.array(canvas.buffer_rgba())
+
+
 def sharp(figure: Figure) -> images.Picture:
     return images.Picture(sharp_pixels(figure), SHARP)
 
 
 def sharp_pixels(figure: Figure) -> Pixels:
-    """The whole figure drawn afresh as RGBA, at ``SHARP`` times its size."""
+    """At ``SHARP`` times its size."""
     dpi = figure.dpi
     figure.set_dpi(dpi * SHARP)
     try:
-        canvas = cast(FigureCanvasAgg, figure.canvas)
-        canvas.draw()
-        return np.array(canvas.buffer_rgba())
+        return pixels_of(figure)
     finally:
         figure.set_dpi(dpi)
 

@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Hashable, Iterable
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from nbviz.charts.axis_limits import Limits, checked_limits
 from nbviz.charts.marks import Places
 from nbviz.core import checks
 from nbviz.core.arrays import Floats
 from nbviz.core.context import AgentContext
 from nbviz.core.events import PlotType
 from nbviz.core.internal import internal
-from nbviz.core.numbers import to_scalar
 from nbviz.core.table import Table
 from nbviz.dashboard.plot import BuiltIn
 
@@ -25,7 +24,6 @@ if TYPE_CHECKING:
 
 XAxis: TypeAlias = Literal["steps", "episodes", "time"]
 YScale: TypeAlias = Literal["linear", "log", "symlog", "auto"]
-Limits: TypeAlias = tuple[float | None, float | None]
 
 _X_LABELS = {"steps": "step", "episodes": "episode", "time": "seconds"}
 _COLUMNS = {"steps": "step", "time": "time"}
@@ -47,7 +45,7 @@ class CurvePlot(BuiltIn):
         checks.choice("yscale", yscale, ("linear", "log", "symlog", "auto"))
         self._x, self._yscale = x, yscale
         self._window = checks.count("window", window)
-        self._xlim, self._ylim = _limits("xlim", xlim), _limits("ylim", ylim)
+        self._xlim, self._ylim = checked_limits("xlim", xlim), checked_limits("ylim", ylim)
         if any(limit is not None and limit <= 0 for limit in self._ylim):
             if yscale == "log":
                 raise ValueError(f'ylim={ylim} reaches 0, which a log scale cannot. Try "symlog".')
@@ -103,15 +101,3 @@ def _label(axis: str, context: AgentContext) -> str:
     """Another tool's log may count epochs or rows in place of steps."""
     unit = internal(context.history).x_label if axis == "steps" else axis
     return _X_LABELS.get(unit, unit)
-
-
-def _limits(name: str, given: Any) -> Limits:
-    if given is None:
-        return None, None
-    if np.ndim(given) != 1 or len(given) != 2:
-        raise TypeError(f"{name} must be (low, high), with None for a free end, not {given!r}.")
-    low, high = (None if limit is None else to_scalar(name, limit) for limit in given)
-    fixed = [limit for limit in (low, high) if limit is not None]
-    if not all(map(math.isfinite, fixed)) or (len(fixed) == 2 and fixed[0] >= fixed[1]):
-        raise ValueError(f"{name} must be finite and rise from low to high, but it is {given!r}.")
-    return low, high

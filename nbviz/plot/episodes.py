@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from nbviz.charts.axis_limits import Limits
 from nbviz.core import checks
 from nbviz.core.arrays import Floats
 from nbviz.core.context import RECENT_EPISODES, AgentContext
@@ -16,7 +17,7 @@ from nbviz.core.history import HistoryData
 from nbviz.core.internal import internal
 from nbviz.display import style
 from nbviz.plot.baselines import paint_baselines
-from nbviz.plot.curve import CurvePlot, Limits, XAxis, YScale
+from nbviz.plot.curve import CurvePlot, XAxis, YScale
 from nbviz.plot.info_curves import has_agents
 from nbviz.readers.series import logged_as
 

@@ -8,13 +8,14 @@ from fnmatch import fnmatchcase
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from nbviz.charts.axis_limits import Limits
 from nbviz.core import names
 from nbviz.core.context import AgentContext
 from nbviz.core.events import PlotType
 from nbviz.core.internal import internal
 from nbviz.display import style
 from nbviz.plot import metric_names
-from nbviz.plot.curve import CurvePlot, Limits, XAxis, YScale
+from nbviz.plot.curve import CurvePlot, XAxis, YScale
 
 if TYPE_CHECKING:
     from nbviz.charts.scene import Chart

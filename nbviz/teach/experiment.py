@@ -8,8 +8,10 @@ from typing import Any
 
 import ipywidgets
 
-from nbviz.comparison.compare import Comparison, compare
-from nbviz.comparison.options import Limits, Options
+from nbviz.charts.axis_limits import Limits
+from nbviz.comparison.compare import compare
+from nbviz.comparison.options import Options
+from nbviz.comparison.result import Comparison
 from nbviz.core import checks
 from nbviz.core.events import Callback
 from nbviz.dashboard.callback_list import as_callbacks

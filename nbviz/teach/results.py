@@ -10,12 +10,10 @@ from dataclasses import replace
 import ipywidgets
 import numpy as np
 
+from nbviz.charts.axis_limits import Limits
 from nbviz.charts.live import LiveView
-from nbviz.comparison.compare import Comparison
-from nbviz.comparison.data import ComparisonData
-from nbviz.comparison.options import Limits
+from nbviz.comparison.result import Comparison
 from nbviz.comparison.summaries import Summary
-from nbviz.core.internal import internal
 from nbviz.run.run import Run
 
 _FAR, _SHOWN = 8, 3
@@ -25,12 +23,12 @@ _CELL = "padding:0 .8em;line-height:1.9;border-bottom:1px solid #8884;text-align
 
 def readable(comparison: Comparison) -> Comparison:
     """With one smoothing window for all runs, and a y axis that tells their ends apart."""
-    data = internal(comparison)
-    window = max(window for summary in data.summaries for window in summary.windows)
-    data = ComparisonData(data.groups, replace(data.options, window=window), {}, keep_empty=False)
-    if data.options.ylim is None and (ylim := _limits(data.summaries)) is not None:
-        data = ComparisonData(data.groups, replace(data.options, ylim=ylim), {}, keep_empty=False)
-    return Comparison(data)
+    window = max(window for summary in comparison.summaries for window in summary.windows)
+    groups, options = comparison.groups, replace(comparison.options, window=window)
+    even = Comparison(groups, options, {}, keep_empty=False)
+    if options.ylim is None and (ylim := _limits(even.summaries)) is not None:
+        return Comparison(groups, replace(options, ylim=ylim), {}, keep_empty=False)
+    return even
 
 
 def _limits(summaries: Sequence[Summary]) -> Limits | None:
@@ -64,7 +62,7 @@ class Results:
         self._table.value = _as_html(_rows(runs, comparison, self._metric))
         parts = [self._table] if runs else []
         if comparison is not None:
-            parts.append(self._view.set(internal(comparison).scene, final=True).widget())
+            parts.append(self._view.set(comparison.scene, final=True).widget())
         self.box.children = parts
 
 

@@ -1,15 +1,19 @@
-"""A figure as pixels, or as a file."""
+"""A figure as pixels, as a cell's output, or as a file."""
 
 from __future__ import annotations
 
 import io
 import os
+import sys
+from base64 import b64encode
 from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from nbviz.comparison.patterns import expanded
+from nbviz.display import images
 from nbviz.display.images import Picture
+from nbviz.display.viewer import Bundle
 from nbviz.storage import files
 
 if TYPE_CHECKING:
@@ -20,6 +24,18 @@ def sharp(figure: Figure) -> Picture:
     from nbviz.display import figures  # ``import nbviz`` loads no matplotlib.
 
     return figures.sharp(figure)
+
+
+def picture_bundle(figure: Figure) -> Bundle:
+    picture = sharp(figure)
+    png = b64encode(images.png(picture.pixels)).decode()
+    return {"image/png": png}, {"image/png": {"width": picture.width}}
+
+
+def marimo_picture(figure: Figure) -> object:
+    picture = sharp(figure)
+    png = images.png(picture.pixels)
+    return sys.modules["marimo"].image(png, width=picture.width, style={"max-width": "100%"})
 
 
 def picture_path(path: str | os.PathLike[str]) -> Path:
