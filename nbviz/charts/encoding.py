@@ -8,7 +8,7 @@ import zlib
 from binascii import b2a_base64
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeAlias
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -19,6 +19,8 @@ from nbviz.charts.marks import Mark, Places
 from nbviz.charts.scene import Chart, Panel, Playable, Scene
 from nbviz.core.arrays import Floats
 from nbviz.display import ansi, images
+
+Json: TypeAlias = dict[str, object]
 
 _SETTINGS = (
     *("title", "subtitle", "title_color", "note", "bare", "x_label", "x_limits", "y_limits"),
@@ -78,12 +80,12 @@ def data_url(kind: str, data: bytes) -> str:
     return f"data:{kind};base64,{b2a_base64(data, newline=False).decode()}"
 
 
-def _chart(chart: Chart) -> dict[str, Any]:
+def _chart(chart: Chart) -> Json:
     settings = {name: getattr(chart, name) for name in _SETTINGS}
     return settings | {"marks": [_mark(mark) for mark in chart.marks.values()]}
 
 
-def _mark(mark: Mark) -> dict[str, Any]:
+def _mark(mark: Mark) -> Json:
     fields = {"kind": type(mark).__name__.lower(), **vars(mark)}
     if isinstance(mark, marks.Image):
         return fields | {"pixels": None, "source": _source(mark)}
@@ -101,7 +103,7 @@ def _mark(mark: Mark) -> dict[str, Any]:
     return fields | {name: _values(fields[name]) for name in ("y", "low", "high") if name in fields}
 
 
-def _summary(series: marks.Series) -> dict[str, Any] | None:
+def _summary(series: marks.Series) -> Json | None:
     if (summary := series.summary) is None:
         return None
     gaps = np.zeros(len(summary.x))
@@ -120,7 +122,7 @@ def _places(places: Places) -> dict[str, str]:
     return {label: _exact(x) for label, x in places.items()}
 
 
-def _exact(column: NDArray[Any]) -> str:
+def _exact(column: NDArray[np.generic]) -> str:
     """Whole numbers stay exact. Others keep seven digits at the least."""
     return _packed(column, single=bool(np.abs(column).max(initial=0) <= 2**24))
 
@@ -132,7 +134,7 @@ def _values(column: Floats) -> str:
     return _packed(column, single=bool(1e-20 < size <= 2**24 and high - low > size / 100))
 
 
-def _packed(column: NDArray[Any], *, single: bool) -> str:
+def _packed(column: NDArray[np.generic], *, single: bool) -> str:
     data = column.astype("<f4" if single else "<f8").tobytes()
     return ("f" if single else "d") + b2a_base64(data, newline=False).decode()
 
@@ -158,7 +160,7 @@ def _picture(png: bytes) -> str:
 
 def _clip(row: int, playable: Playable) -> str:
     clip = playable.clip
-    about: dict[str, Any] = {"row": row, "caption": playable.caption, "fps": clip.fps}
+    about: Json = {"row": row, "caption": playable.caption, "fps": clip.fps}
     if not clip.texts:
         return to_json(about | {"source": data_url("video/mp4", clip.video)})
     numbers = {text: number for number, text in enumerate(dict.fromkeys(clip.texts))}

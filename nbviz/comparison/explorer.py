@@ -155,7 +155,7 @@ def _controls(groups: list[Group], options: Options) -> dict[str, widgets.Widget
     """One for each option that can be changed, under that option's name."""
     histories = [m.history for group in groups for m in group.members if m.history]
     names = [name for history in histories for name in series_names(history)]
-    metrics: dict[Any, str] = {name: printable(name) for name in names}
+    metrics: dict[object, str] = {name: printable(name) for name in names}
     windows = sorted({*_WINDOWS, options.window or 1})
     choices: dict[str, tuple[str, dict[Any, str]]] = {
         "metric": (

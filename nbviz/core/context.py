@@ -12,8 +12,9 @@ from typing import Any, Protocol
 from nbviz.core.baselines import Baseline
 from nbviz.core.envinfo import EnvInfo
 from nbviz.core.episode import Clip, Decision, Episode, Evaluation
-from nbviz.core.history import History
+from nbviz.core.history import History, HistoryData
 from nbviz.core.info import InfoRules
+from nbviz.core.internal import internal
 from nbviz.core.media import MediaQueue
 
 RECENT_EPISODES = 20
@@ -174,6 +175,10 @@ class AgentContext:
     limits: Limits = field(default_factory=Limits)
     storage: StorageState = field(default_factory=StorageState)
     stopped: bool = False
+
+    @property
+    def history_data(self) -> HistoryData:
+        return internal(self.history)
 
     @property
     def is_train(self) -> bool:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -86,8 +85,7 @@ class DashboardFigure:
             return figures.sharp(self.figure)
 
     def _render(self, slot: Slot) -> None:
-        canvas: Any = self.figure.canvas
-        renderer = canvas.get_renderer()
+        renderer = figures.renderer_of(self.figure)
         scratch = np.asarray(renderer.buffer_rgba())
         try:
             self._views[slot].render(renderer, scratch, self._pixels)

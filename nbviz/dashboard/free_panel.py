@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import RendererAgg
 from matplotlib.figure import Figure
 from matplotlib.transforms import Bbox
 
@@ -50,7 +49,7 @@ class FreePanel:
         self._drawn = True
         self._fit()
 
-    def render(self, renderer: Any, scratch: Pixels, target: Pixels) -> None:
+    def render(self, renderer: RendererAgg, scratch: Pixels, target: Pixels) -> None:
         if not self._rendered:
             scratch[self.cell.area] = 255
             for axes in sorted((self._main, *self._extra), key=Axes.get_zorder):
@@ -94,8 +93,8 @@ class FreePanel:
 
     def _fit(self) -> None:
         """Shrink the axes until their labels lie inside the cell."""
-        canvas: Any = self._figure.canvas
-        boxes = [axes.get_tightbbox(canvas.get_renderer()) for axes in (self._main, *self._extra)]
+        renderer = figures.renderer_of(self._figure)
+        boxes = [axes.get_tightbbox(renderer) for axes in (self._main, *self._extra)]
         used = Bbox.union([box for box in boxes if box is not None] or [self._main.bbox])
         room = self._inset(*[_EDGE] * 4).transformed(self._figure.transFigure)
         over = (room.x0 - used.x0, room.y0 - used.y0, used.x1 - room.x1, used.y1 - room.y1)

@@ -6,7 +6,6 @@ import numpy as np
 
 from nbviz.core.context import RECENT_EPISODES, AgentContext, PlayState, TrainState
 from nbviz.core.history import HistoryData
-from nbviz.core.internal import internal
 from nbviz.core.text import duration, short
 from nbviz.display.viewer import Status
 
@@ -19,15 +18,13 @@ def progress(context: AgentContext, *, ending: str | None = None) -> Status:
         parts, fraction = _playing(context.play), None
     else:
         parts, fraction = [], None
-    return Status(
-        " · ".join(filter(None, [internal(context.history).name, *parts, ending])), fraction
-    )
+    return Status(" · ".join(filter(None, [context.history_data.name, *parts, ending])), fraction)
 
 
 def _training(
     context: AgentContext, train: TrainState, over: bool
 ) -> tuple[list[str], float | None]:
-    history, total = internal(context.history), train.total_steps
+    history, total = context.history_data, train.total_steps
     steps, seconds = train.step - train.start[0], train.time - train.start[1]
     parts = [f"{train.step:,} / {total:,} steps" if total else f"{train.step:,} steps"]
     fraction = left = None

@@ -10,7 +10,6 @@ from nbviz.charts import marks
 from nbviz.charts.grid import Grid
 from nbviz.charts.scene import Panel, Playable, Scene
 from nbviz.core.context import AgentContext
-from nbviz.core.internal import internal
 from nbviz.core.text import short
 
 _WAIT, _LATE_WAIT = 1.0, 300.0
@@ -40,7 +39,7 @@ class SceneClips:
     def scene(self, panels: Sequence[Panel], *, rendering: bool = True) -> Scene:
         if not _can_play(panels):
             return Scene(panels, self._grid)
-        history, clips = internal(self._context.history), self._context.clips
+        history, clips = self._context.history_data, self._context.clips
         if clips is None:  # Only episodes that were filmed as they were played.
             firsts = {
                 row: one.episodes[0] for row, one in enumerate(history.played) if one.episodes

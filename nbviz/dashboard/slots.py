@@ -11,7 +11,6 @@ from nbviz.charts.grid import Box, Grid
 from nbviz.charts.marks import Image
 from nbviz.charts.scene import KEPT_POINTS, LIVE_POINTS, Chart, Panel
 from nbviz.core.context import AgentContext
-from nbviz.core.internal import internal
 from nbviz.dashboard.panel import ChartPanel
 from nbviz.dashboard.plot import BuiltIn, paint, version_of
 from nbviz.dashboard.subplot import Subplot
@@ -99,7 +98,7 @@ class Slots:
     def _points(self) -> int:
         if not self._final:
             return LIVE_POINTS
-        history = internal(self._context.history)
+        history = self._context.history_data
         tables = (history.episodes, history.episodes, *history.metrics.values())
         long = sum(len(table) > LIVE_POINTS for table in tables)
         return min(max(_KEPT_IN_ALL // max(long, 1), LIVE_POINTS), KEPT_POINTS)

@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING
 from weakref import WeakMethod
+
+if TYPE_CHECKING:
+    from ipywidgets import Output
 
 _listeners: list[WeakMethod[Callable[[], None]]] = []
 
@@ -24,7 +27,7 @@ def running_cell() -> str | None:
     return str(request.get("header", {}).get("msg_id"))
 
 
-def capturing_outputs() -> list[Any]:
+def capturing_outputs() -> list[Output]:
     """The ``Output`` widgets whose ``with`` block is under way, as in ``interact``."""
     ipywidgets, cell = sys.modules.get("ipywidgets"), running_cell()
     if ipywidgets is None or cell is None:
@@ -52,7 +55,7 @@ class _Clearing:
     def __init__(self, clear: Callable[..., None]) -> None:
         self._clear = clear
 
-    def __call__(self, *arguments: Any, **named: Any) -> None:
+    def __call__(self, *arguments: object, **named: object) -> None:
         self._clear(*arguments, **named)
         for listener in filter(None, [known() for known in _listeners]):
             listener()

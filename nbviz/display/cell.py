@@ -7,13 +7,16 @@ import sys
 import threading
 from collections.abc import Mapping
 from time import perf_counter
-from typing import Any
+from typing import Any, TypeAlias
 
 from nbviz.display import capture
 from nbviz.display.capture import in_notebook, running_cell
 from nbviz.display.viewer import Bundle, NotebookViewer, Page, Status
 
 __all__ = ["CellOutput", "CellViewer", "in_notebook", "running_cell"]
+
+Header: TypeAlias = Mapping[str, object]
+"""Of a kernel's message."""
 
 _NOTHING: Bundle = {"text/plain": ""}, {}
 _QUICKEST_RETURN = 0.02
@@ -26,9 +29,10 @@ def _publisher() -> Any:
     return sys.modules["IPython"].get_ipython().display_pub
 
 
-def _request() -> Any:
+def _request() -> Header:
     """The header of the message that started this thread's cell."""
-    return getattr(sys.stdout, "parent_header", None) or getattr(_publisher(), "parent_header", {})
+    header: Header | None = getattr(sys.stdout, "parent_header", None)
+    return header or getattr(_publisher(), "parent_header", {})
 
 
 class CellOutput:
@@ -37,7 +41,7 @@ class CellOutput:
     ``request`` names the cell, which by default is the running one.
     """
 
-    def __init__(self, shown: Bundle = _NOTHING, request: Any = None) -> None:
+    def __init__(self, shown: Bundle = _NOTHING, request: Header | None = None) -> None:
         self._transient = {"display_id": secrets.token_hex(16)}
         self._publisher, self._request = _publisher(), request or _request()
         if request is None or not hasattr(self._publisher, "session"):
@@ -45,7 +49,7 @@ class CellOutput:
         else:
             self._send("display_data", *shown, self._request)
 
-    def show(self, data: Mapping[str, str], metadata: Mapping[str, Any] | None = None) -> None:
+    def show(self, data: Mapping[str, str], metadata: Mapping[str, object] | None = None) -> None:
         if hasattr(self._publisher, "session"):
             # The id finds the output. nbclient drops what names a cell that has ended.
             parent = self._publisher.parent_header or self._request
@@ -54,7 +58,7 @@ class CellOutput:
             self._publisher.publish(data, metadata or {}, transient=self._transient, update=True)
 
     def _send(
-        self, kind: str, data: Mapping[str, str], metadata: Mapping[str, Any], parent: Any
+        self, kind: str, data: Mapping[str, str], metadata: Mapping[str, object], parent: Header
     ) -> None:
         # Not `publish`, which waits for two streams to be flushed, and names the running cell.
         publisher = self._publisher
@@ -71,7 +75,7 @@ class CellViewer(NotebookViewer):
 
     def __init__(self) -> None:
         self._made_in = _request()
-        self._request: Any = None
+        self._request: Header | None = None
         self._cell: str | None = None
         self._line: CellOutput | None = None
         self._picture: CellOutput | None = None

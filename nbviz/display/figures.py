@@ -8,7 +8,7 @@ from typing import Any, cast
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.backends.backend_agg import FigureCanvasAgg, RendererAgg
 from matplotlib.figure import Figure
 from matplotlib.legend import Legend
 from matplotlib.ticker import Formatter
@@ -52,14 +52,14 @@ def new_figure(width: int, height: int) -> Figure:
     return figure
 
 
-def canvas_of(figure: Figure) -> FigureCanvasAgg:
+def renderer_of(figure: Figure) -> RendererAgg:
     """Of a figure from ``new_figure``."""
-    return cast(FigureCanvasAgg, figure.canvas)
+    return cast(RendererAgg, cast(Any, figure.canvas).get_renderer())
 
 
 def pixels_of(figure: Figure) -> Pixels:
     """The whole figure drawn afresh as RGBA."""
-    canvas = canvas_of(figure)
+    canvas = cast(FigureCanvasAgg, figure.canvas)
     canvas.draw()
     return np.array(canvas.buffer_rgba())
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import sys
-from typing import Any
 
 from nbviz.display.viewer import NotebookViewer, Page, Status
 
@@ -15,7 +14,7 @@ def in_marimo() -> bool:
 
 class MarimoViewer(NotebookViewer):
     def __init__(self) -> None:
-        self._marimo: Any = sys.modules["marimo"]
+        self._marimo = sys.modules["marimo"]
         self._places: dict[str, int] = {}
         self._said = Status("")
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import html
 import sys
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeAlias
 
 from nbviz.display import style
 from nbviz.display.images import Picture
@@ -13,7 +13,7 @@ from nbviz.display.images import Picture
 if TYPE_CHECKING:
     from ipywidgets import Widget
 
-Bundle: TypeAlias = tuple[dict[str, str], dict[str, Any]]
+Bundle: TypeAlias = tuple[dict[str, str], dict[str, object]]
 """An output's data and metadata, each by MIME type."""
 
 

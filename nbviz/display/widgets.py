@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 from nbviz.display import capture
@@ -46,8 +46,8 @@ class _BoxViewer(NotebookViewer):
     """A box of widgets: the progress line, and below it the pictures."""
 
     def __init__(self) -> None:
-        self._box: Any = None
-        self._widget: Any = None
+        self._box: VBox = None
+        self._widget: Widget | None = None
         self._outputs: list[Output] = []
         """Those that were capturing when the box was shown."""
 

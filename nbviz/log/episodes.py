@@ -7,7 +7,6 @@ import numpy as np
 from nbviz.core import checks
 from nbviz.core.context import AgentContext
 from nbviz.core.events import Need
-from nbviz.core.internal import internal
 from nbviz.log import actions
 from nbviz.log.actions import ActionSums
 from nbviz.log.text_log import TextLog, amount, named_values, printable
@@ -38,7 +37,7 @@ class Episodes(TextLog):
 
     def on_train_begin(self, context: AgentContext) -> None:
         super().on_train_begin(context)
-        self._actions, self._earlier = None, len(internal(context.history).episodes)
+        self._actions, self._earlier = None, len(context.history_data.episodes)
 
     def on_train_episode_end(self, context: AgentContext) -> None:
         if (taken := actions.of_last_episode(context)) is not None:
@@ -46,7 +45,7 @@ class Episodes(TextLog):
         self._due(context)
 
     def _line(self, context: AgentContext, merged: int) -> str:
-        history = internal(context.history)
+        history = context.history_data
         steps, returns, lengths, times = history.episodes.columns()
         recent = returns[-self._window :]
         with np.errstate(all="ignore"):

@@ -6,7 +6,6 @@ import numpy as np
 
 from nbviz.core import names
 from nbviz.core.context import AgentContext
-from nbviz.core.internal import internal
 from nbviz.core.table import Table
 from nbviz.core.text import duration
 from nbviz.log.text_log import TextLog, amount, printable
@@ -51,7 +50,7 @@ class Evaluations(TextLog):
             self._due(context)
 
     def _line(self, context: AgentContext, merged: int) -> str:
-        history = internal(context.history)
+        history = context.history_data
         last = history.evaluations.last
         losses = [name for name in history.metrics if names.is_loss(name)][:_MOST_OBJECTIVES]
         columns = [*_COLUMNS, *((printable(name), _OBJECTIVE_WIDTH) for name in losses)]
@@ -77,7 +76,7 @@ class Evaluations(TextLog):
 
 
 def _sizes(context: AgentContext) -> dict[Table, int]:
-    history = internal(context.history)
+    history = context.history_data
     return {table: len(table) for table in (history.episodes, *history.metrics.values())}
 
 

@@ -9,7 +9,6 @@ import numpy as np
 
 from nbviz.core import checks
 from nbviz.core.context import AgentContext
-from nbviz.core.internal import internal
 from nbviz.log.text_log import TextLog, amount, named_values
 
 
@@ -36,7 +35,7 @@ class Summary(TextLog):
 
     def on_train_begin(self, context: AgentContext) -> None:
         super().on_train_begin(context)
-        self._first_episode = self._episodes = len(internal(context.history).episodes)
+        self._first_episode = self._episodes = len(context.history_data.episodes)
         self._filled = False
         self._sums.clear()
 
@@ -75,7 +74,7 @@ class Summary(TextLog):
             self._window = window
 
     def _line(self, context: AgentContext, merged: int) -> str:
-        rows = internal(context.history).episodes.columns()[:, self._first_episode : self._episodes]
+        rows = context.history_data.episodes.columns()[:, self._first_episode : self._episodes]
         self._first_episode, parts = self._episodes, [f"step {self._last_step:>9,}"]
         if rows.size:
             _, returns, lengths, _ = rows

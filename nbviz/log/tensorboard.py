@@ -15,7 +15,6 @@ from nbviz.core import checks
 from nbviz.core.arrays import Floats
 from nbviz.core.context import AgentContext, TrainState
 from nbviz.core.events import Need
-from nbviz.core.internal import internal
 from nbviz.core.media import MediaQueue, Record
 from nbviz.log import actions, event_records
 from nbviz.log.quantities import EVALUATION, SeriesReader, Windows
@@ -125,7 +124,7 @@ class _EventFile:
     def __init__(
         self, options: _Options, folder: Path, context: AgentContext, train: TrainState
     ) -> None:
-        history = internal(context.history)
+        history = context.history_data
         self._options, self._history, self._train = options, history, train
         self.series = SeriesReader(history, options.window)
         self.background = BackgroundWriter(self._write, folder)

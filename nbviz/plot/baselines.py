@@ -8,7 +8,6 @@ import numpy as np
 
 from nbviz.core.baselines import Baseline, BaselineCurve
 from nbviz.core.context import AgentContext
-from nbviz.core.internal import internal
 from nbviz.display import style
 
 if TYPE_CHECKING:
@@ -24,7 +23,7 @@ def paint_baselines(chart: Chart, context: AgentContext, quantity: str, axis: st
     baselines, train = context.baselines, context.train
     if not baselines or train is None or axis == "episodes":
         return
-    history = internal(context.history)
+    history = context.history_data
     if axis == "time":
         tables = filter(None, (history.episodes, history.evaluations))
         reach = max((table.last("time") for table in tables), default=0.0) * _AHEAD

@@ -14,7 +14,6 @@ from nbviz.core import checks
 from nbviz.core.arrays import Floats
 from nbviz.core.context import AgentContext
 from nbviz.core.events import PlotType
-from nbviz.core.internal import internal
 from nbviz.core.table import Table
 from nbviz.dashboard.plot import BuiltIn
 
@@ -53,7 +52,7 @@ class CurvePlot(BuiltIn):
 
     def _axis(self, context: AgentContext) -> XAxis:
         # Episodes that were logged with no steps would all lie on one line.
-        episodes = internal(context.history).episodes
+        episodes = context.history_data.episodes
         stepless = context.train and not context.train.step and len(episodes)
         return self._x or ("episodes" if context.is_play or stepless else "steps")
 
@@ -71,12 +70,12 @@ class CurvePlot(BuiltIn):
         axis = self._axis(context)
         if axis != "episodes":
             return table["time" if axis == "time" else "step"]
-        ends = internal(context.history).episodes["step"]
+        ends = context.history_data.episodes["step"]
         return np.searchsorted(ends, table["step"], side="right").astype(np.float64)
 
     def _places(self, table: Table, context: AgentContext, rows: NDArray[np.intp]) -> Places:
         """The x of some rows on the other axes, for the browser's menu."""
-        episodes, axis = internal(context.history).episodes, self._axis(context)
+        episodes, axis = context.history_data.episodes, self._axis(context)
         places = {other: table[name][rows] for other, name in _COLUMNS.items()}
         if table is episodes:
             places["episodes"] = (rows + 1).astype(np.float64)
@@ -91,7 +90,7 @@ class CurvePlot(BuiltIn):
 
     def _sizes(self, context: AgentContext, metrics: Iterable[str]) -> Hashable:
         """A ``_version`` for a subplot that shows these metrics."""
-        history = internal(context.history)
+        history = context.history_data
         sizes = tuple((name, len(history.metrics[name])) for name in metrics)
         episodes = len(history.episodes) if self._axis(context) == "episodes" else None
         return (sizes, self._axis(context), episodes, bool(history.episodes)) if sizes else None
@@ -99,5 +98,5 @@ class CurvePlot(BuiltIn):
 
 def _label(axis: str, context: AgentContext) -> str:
     """Another tool's log may count epochs or rows in place of steps."""
-    unit = internal(context.history).x_label if axis == "steps" else axis
+    unit = context.history_data.x_label if axis == "steps" else axis
     return _X_LABELS.get(unit, unit)

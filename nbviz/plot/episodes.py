@@ -14,7 +14,6 @@ from nbviz.core.context import RECENT_EPISODES, AgentContext
 from nbviz.core.envinfo import EnvCheck
 from nbviz.core.events import PlotType
 from nbviz.core.history import HistoryData
-from nbviz.core.internal import internal
 from nbviz.display import style
 from nbviz.plot.baselines import paint_baselines
 from nbviz.plot.curve import CurvePlot, XAxis, YScale
@@ -61,7 +60,7 @@ class _PerEpisode(CurvePlot):
         self._band = band
 
     def _panels(self, context: AgentContext) -> int:
-        history = internal(context.history)
+        history = context.history_data
         return int(bool(history.episodes or history.evaluations or self._logged(history)))
 
     def _logged(self, history: HistoryData) -> dict[str, str]:
@@ -76,7 +75,7 @@ class _PerEpisode(CurvePlot):
         }
 
     def _paint(self, panel: ChartPanel, context: AgentContext) -> None:
-        chart, history = panel.chart(), internal(context.history)
+        chart, history = panel.chart(), context.history_data
         episodes = history.episodes
         self._set_axes(panel, chart, context)
         if not self._panels(context):
@@ -100,7 +99,7 @@ class _PerEpisode(CurvePlot):
         paint_baselines(chart, context, self._quantity, self._axis(context))
 
     def _paint_episodes(self, chart: Chart, context: AgentContext) -> None:
-        episodes = internal(context.history).episodes
+        episodes = context.history_data.episodes
         x = None if self._axis(context) == "episodes" else self._x_values(episodes, context)
         if context.is_play:
             chart.series("played", x, episodes[self._column], style.PLAY, marker="o")
@@ -111,7 +110,7 @@ class _PerEpisode(CurvePlot):
         chart.series("training", x, y, style.TRAINING, self._window, locate=locate)
 
     def _paint_evaluations(self, chart: Chart, context: AgentContext) -> None:
-        history = internal(context.history)
+        history = context.history_data
         x = self._x_values(history.evaluations, context)
         mean = history.evaluations[f"{self._quantity}_mean"]
         acting = _ACTING[context.evaluation.deterministic if context.evaluation else None]
@@ -171,7 +170,7 @@ class Lengths(_PerEpisode):
 
     def _adds_nothing(self, context: AgentContext) -> bool:
         """Where each step pays 1 or -1, as in CartPole and Acrobot; or where no length is known."""
-        history = internal(context.history)
+        history = context.history_data
         pairs = [
             (history.episodes["episode_return"], history.episodes["length"]),
             (history.evaluations["return_mean"], history.evaluations["length_mean"]),

@@ -3,47 +3,37 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from nbviz.core.context import AgentContext
-from nbviz.core.events import PlotType
-from nbviz.core.internal import internal
-from nbviz.core.media import Histogram
-from nbviz.dashboard.plot import BuiltIn
+from nbviz.core.media import Histogram, Sample
 from nbviz.display import style
+from nbviz.plot.media import MediaPlot
 
 if TYPE_CHECKING:
     from nbviz.charts.scene import Chart
     from nbviz.dashboard.panel import ChartPanel
 
-_MOST_PANELS = 4
 _BANDS = (("all", 0.2), ("middle 90%", 0.4), ("middle 50%", 0.55))
 """From the outside in, each with how dark it looks on top of the others."""
 
 
-class Histograms(BuiltIn):
+class Histograms(MediaPlot[Histogram]):
     """A panel for each name: the median, inside bands that hold half, nine tenths and all."""
-
-    plot_type = PlotType.TRAIN_METRICS
 
     def __init__(self) -> None:
         super().__init__("Histograms", None)
 
-    def _panels(self, context: AgentContext) -> int:
-        return min(len(internal(context.history).media.histograms), _MOST_PANELS)
+    def _samples(self, context: AgentContext) -> Mapping[str, Sample[Histogram]]:
+        return context.history_data.media.histograms
 
-    def _version(self, context: AgentContext) -> Hashable:
-        return tuple(one.count for one in internal(context.history).media.histograms.values())
-
-    def _paint(self, panel: ChartPanel, context: AgentContext) -> None:
-        chart, samples = panel.chart(), internal(context.history).media.histograms
-        name, sample = list(samples.items())[panel.page]
-        hidden = len(samples) - _MOST_PANELS if panel.page == _MOST_PANELS - 1 else 0
-        chart.title = f"{name} ({hidden} more not shown)" if hidden > 0 else name
-        records = sorted(sample.records, key=lambda record: record.step)
+    def _paint_records(
+        self, panel: ChartPanel, records: list[Histogram], context: AgentContext
+    ) -> None:
+        chart = panel.chart()
         if records[0].step == records[-1].step:
             _paint_one(chart, records[-1])
             return

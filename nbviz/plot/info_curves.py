@@ -11,7 +11,6 @@ from nbviz.core.context import RECENT_EPISODES, AgentContext
 from nbviz.core.events import PlotType
 from nbviz.core.history import HistoryData
 from nbviz.core.info import EVALUATION, REWARD_TERMS, SUCCESS_KEYS, TRAINING
-from nbviz.core.internal import internal
 from nbviz.display import style
 from nbviz.plot.curve import CurvePlot
 from nbviz.plot.sources import SHARE_AXIS
@@ -36,14 +35,14 @@ class _InfoCurves(CurvePlot):
         super().__init__(None, RECENT_EPISODES, "linear", None, None, self._heading, None)
 
     def _panels(self, context: AgentContext) -> int:
-        return int(bool(_keys(internal(context.history), self.patterns)))
+        return int(bool(_keys(context.history_data, self.patterns)))
 
     def _version(self, context: AgentContext) -> Hashable:
-        history = internal(context.history)
+        history = context.history_data
         return self._sizes(context, _names(history, _keys(history, self.patterns)))
 
     def _paint(self, panel: ChartPanel, context: AgentContext) -> None:
-        chart, history = panel.chart(), internal(context.history)
+        chart, history = panel.chart(), context.history_data
         self._set_axes(panel, chart, context)
         keys = _keys(history, self.patterns)
         if len(keys) > _MOST:
@@ -62,7 +61,7 @@ class _InfoCurves(CurvePlot):
     def _curve(
         self, chart: Chart, context: AgentContext, name: str, color: str, label: str, **look: Any
     ) -> None:
-        if not (table := internal(context.history).metrics.get(name)):
+        if not (table := context.history_data.metrics.get(name)):
             return
         window = self._window
         if name.startswith(EVALUATION):
@@ -76,7 +75,7 @@ class Success(_InfoCurves):
     _heading, patterns = "Success rate", SUCCESS_KEYS
 
     def _paint(self, panel: ChartPanel, context: AgentContext) -> None:
-        history = internal(context.history)
+        history = context.history_data
         if len(keys := _keys(history, self.patterns)) > 1:
             super()._paint(panel, context)
         chart = panel.chart()

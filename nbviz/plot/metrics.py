@@ -12,7 +12,6 @@ from nbviz.charts.axis_limits import Limits
 from nbviz.core import names
 from nbviz.core.context import AgentContext
 from nbviz.core.events import PlotType
-from nbviz.core.internal import internal
 from nbviz.display import style
 from nbviz.plot import metric_names
 from nbviz.plot.curve import CurvePlot, XAxis, YScale
@@ -75,7 +74,7 @@ class Metrics(CurvePlot):
 
     def _groups(self, context: AgentContext) -> list[list[str]]:
         """The names in each strip. The result is shared, and must not be changed."""
-        logged = tuple(name for name, table in internal(context.history).metrics.items() if table)
+        logged = tuple(name for name, table in context.history_data.metrics.items() if table)
         if (known := self._known)[0] != logged:
             known = self._known = logged, metric_names.paired(filter(self._matches, logged))
         return known[1]
@@ -113,7 +112,7 @@ class Metrics(CurvePlot):
         alike = [other for other in group if metric_names.is_held_out(other) == held_out]
         first = style.EVALUATION if held_out else style.TRAINING
         color = (first, *style.PALETTE[2 + held_out :: 2])[alike.index(name) % 4]
-        table = internal(context.history).metrics[name]
+        table = context.history_data.metrics[name]
         chart.key(name if window == self._window else f"{name}, mean of {window}", color)
         look: dict[str, Any] = {"linewidth": 1.5, "locate": partial(self._places, table, context)}
         if held_out and len(alike) < len(group):  # Its few points would lag far behind in a mean.
@@ -121,7 +120,7 @@ class Metrics(CurvePlot):
         chart.series(name, self._x_values(table, context), table["value"], color, window, **look)
 
     def _explain(self, context: AgentContext) -> str:
-        logged = list(internal(context.history).metrics)
+        logged = list(context.history_data.metrics)
         if not logged:
             return "Nothing has been logged yet. Call run.log(name=value)."
         known = f" Logged so far: {', '.join(logged[:12])}."

@@ -10,7 +10,6 @@ import numpy as np
 
 from nbviz.core.context import AgentContext
 from nbviz.core.events import PlotType
-from nbviz.core.internal import internal
 from nbviz.core.names import MODEL_METRICS
 from nbviz.display import style
 from nbviz.plot.curve import CurvePlot
@@ -35,11 +34,11 @@ class Model(CurvePlot):
         return int(bool(_layers(context)))
 
     def _version(self, context: AgentContext) -> Hashable:
-        names = internal(context.history).metrics
+        names = context.history_data.metrics
         return self._sizes(context, [name for name in names if name.startswith(MODEL_METRICS)])
 
     def _paint(self, panel: ChartPanel, context: AgentContext) -> None:
-        metrics, layers = internal(context.history).metrics, _layers(context)
+        metrics, layers = context.history_data.metrics, _layers(context)
         places = np.linspace(0, len(layers) - 1, min(len(layers), _MOST_LAYERS)).round()
         shown = [layers[int(place)] for place in places]
         strips = [
@@ -68,7 +67,7 @@ class Model(CurvePlot):
 
 
 def _layers(context: AgentContext) -> list[str]:
-    names = list(internal(context.history).metrics)
+    names = list(context.history_data.metrics)
     found = (name.split("/", 2)[2] for name in names if name.startswith(MODEL_METRICS))
     return list(dict.fromkeys(found))
 

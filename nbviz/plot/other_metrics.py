@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 from nbviz.core.context import RECENT_EPISODES, AgentContext
 from nbviz.core.history import HistoryData
 from nbviz.core.info import TRAINING
-from nbviz.core.internal import internal
 from nbviz.core.table import Table
 from nbviz.core.text import short
 from nbviz.plot import info_curves
@@ -33,13 +32,13 @@ class OtherMetrics(Metrics):
     """Where they need more than one panel, a few that have never changed are given in words."""
 
     def _candidates(self, context: AgentContext) -> list[list[str]]:
-        history = internal(context.history)
+        history = context.history_data
         shown = _shown_elsewhere(history)
         groups = [[name for name in one if name not in shown] for one in super()._groups(context)]
         return list(filter(None, groups))
 
     def _constants(self, context: AgentContext, groups: list[list[str]]) -> list[str]:
-        metrics = internal(context.history).metrics
+        metrics = context.history_data.metrics
         if len(groups) <= STRIPS:
             return []
         found = [name for name, *others in groups if not others and _is_constant(metrics[name])]
@@ -59,7 +58,7 @@ class OtherMetrics(Metrics):
 
     def _paint(self, panel: ChartPanel, context: AgentContext) -> None:
         super()._paint(panel, context)
-        metrics, constants = internal(context.history).metrics, []
+        metrics, constants = context.history_data.metrics, []
         if panel.page == self._panels(context) - 1:
             constants = self._constants(context, self._candidates(context))
         if constants:

@@ -201,6 +201,16 @@ def test_the_default_dashboard_has_a_frame_only_where_something_renders(mode):
     assert ("Frame, evaluation" in titles(run.figure)) == (mode is not None)
 
 
+def test_a_figure_that_the_user_holds_follows_the_run():
+    with nbviz.Run(show=False) as run:
+        figure = run.figure
+        run.log(loss=1)
+        run.refresh()
+        assert titles(figure) == ["Loss"]
+        run.log(accuracy=1)
+    assert sorted(titles(figure)) == ["Loss", "Metrics"]
+
+
 def test_a_layout_sets_the_grid():
     panels = [plot.Returns(), plot.Lengths(), plot.Loss()]
     with nbviz.Run([*panels, plot.Layout(columns=2, panel_size=(300, 200))], show=False) as run:

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import RendererAgg
 from matplotlib.collections import PolyCollection
 from matplotlib.lines import Line2D
 from numpy.typing import NDArray
@@ -127,7 +128,7 @@ class ChartAxes:
         self._style = None
         self._background.outdate()
 
-    def render(self, renderer: Any, scratch: Pixels, target: Pixels) -> None:
+    def render(self, renderer: RendererAgg, scratch: Pixels, target: Pixels) -> None:
         if self._rendered or self._style is None:
             return
         area = self._style.box.area

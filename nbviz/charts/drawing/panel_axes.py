@@ -6,6 +6,7 @@ from itertools import pairwise
 from typing import Any
 
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import RendererAgg
 from matplotlib.figure import Figure
 
 from nbviz.charts import ranges
@@ -90,7 +91,7 @@ class PanelAxes:
             axes.finish(box, left, lowest=axes is charts[-1])
         self._shown = panel, tight
 
-    def render(self, renderer: Any, scratch: Pixels, target: Pixels) -> None:
+    def render(self, renderer: RendererAgg, scratch: Pixels, target: Pixels) -> None:
         for chart in self._charts:
             chart.render(renderer, scratch, target)
 

@@ -2,27 +2,82 @@
 
 from __future__ import annotations
 
+import sys
 import time
 from importlib.util import find_spec
-from typing import Any
+from pathlib import Path
+from typing import Any, NoReturn
+
+from nbviz.integrations.tensorboard.problems import Problems
 
 
-def open_events(log_dir: str, purge_step: int | None, **options: Any) -> Any:
-    """``None`` without the tensorboard package."""
-    if not _is_installed("tensorboard"):
-        return None
+class EventFile:
+    """Opens again when a call comes after ``close``. A failure warns, and never raises."""
+
+    def __init__(
+        self, folder: Path, purge_step: int | None, problems: Problems, **options: float | str
+    ) -> None:
+        self._folder, self._problems, self._options = folder, problems, options
+        self._writer: Any = None
+        """``None`` without the tensorboard package."""
+        self._is_open = False
+        with problems.guarded("Opening the event file"):
+            self._open(purge_step)
+
+    def write(self, method: str, *args: object, **kwargs: object) -> None:
+        try:
+            if not self._is_open:
+                self._open(None)
+            if self._writer is not None:
+                getattr(self._writer, method)(*args, **kwargs)
+        except Exception as error:
+            self._problems.failed(f"Writing {method} to the event file", error)
+
+    def write_only_copy(self, method: str, *args: object, **kwargs: object) -> None:
+        """For what the run does not keep, and so is lost if there is no event file."""
+        self.write(method, *args, **kwargs)
+        if self._writer is None:
+            self._problems.warn(
+                f"nbviz does not show {method}, and without the tensorboard package it has no "
+                'event file to keep it in. In the nbviz folder, run: pip install ".[tensorboard]"',
+                key="no events",
+            )
+
+    def attribute(self, name: str) -> object:
+        """Of torch's writer."""
+        if self._writer is None or not hasattr(self._writer, name):
+            has_torch = hasattr(self._writer, "file_writer")
+            lack = "" if has_torch else ", without torch and tensorboard"
+            raise AttributeError(f"SummaryWriter has no attribute {name!r}{lack}.")
+        return getattr(self._writer, name)
+
+    def flush(self) -> None:
+        if self._is_open:
+            self.write("flush")
+
+    def close(self) -> None:
+        if self._is_open:
+            self.write("close")
+            self._is_open = False
+
+    def _open(self, purge_step: int | None) -> None:
+        self._writer, self._is_open = None, True
+        if _is_installed("tensorboard"):
+            self._writer = _writer_class()(
+                str(self._folder), purge_step=purge_step, **self._options
+            )
+
+
+def _writer_class() -> type:
     if not _is_installed("torch"):
-        return _WithoutTorch(log_dir, purge_step, **options)
+        return _WithoutTorch
     from torch.utils.tensorboard import SummaryWriter
 
-    return SummaryWriter(log_dir, purge_step=purge_step, **options)
+    return SummaryWriter
 
 
 def _is_installed(package: str) -> bool:
-    try:
-        return find_spec(package) is not None
-    except ValueError:  # It is loaded, but has no spec.
-        return True
+    return sys.modules.get(package) is not None or find_spec(package) is not None
 
 
 class _WithoutTorch:
@@ -63,5 +118,5 @@ class _WithoutTorch:
         when = time.time() if walltime is None else walltime
         self._file.add_event(self._event(wall_time=when, step=step or 0, summary=summary))
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> NoReturn:
         raise AttributeError("without torch, only scalars and text go to the event file")

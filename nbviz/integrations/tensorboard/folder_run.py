@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import threading
 from collections import Counter
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -32,13 +33,14 @@ class FolderRun:
         self.lock = threading.RLock()
         earlier = None if is_run_folder(folder) else _logged_by_torch(folder)
         self.run = _start(folder, purge_step, options)
-        self._state, self._history = internal(self.run), internal(self.run.history)
+        self._state = internal(self.run)
+        self._history = internal(self.run.history)
         self._calls: Counter[str] = Counter()
         self._has_steps = False
         if earlier is not None and self._state.folder == folder:
             self._take_over(earlier, purge_step)
         self._pairer = EpisodePairer(self._add_episode, self._history.metrics)
-        self._state.reporter.at_end.append(self._flush_episodes)
+        self.call_at_end(self._pairer.flush)
         metrics = self._history.metrics.items()
         self._reached = {tag: table.last("step") for tag, table in metrics if len(table)}
         """For each tag that only earlier writers have logged so far, its last step."""
@@ -72,15 +74,27 @@ class FolderRun:
             if write := self._state.context.storage.flush:
                 write()
 
+    def add_config(self, settings: Mapping[str, object]) -> None:
+        self._state.config.add(settings)
+
+    def has_logged(self, tag: str) -> bool:
+        return tag in self._history.metrics
+
+    def call_at_end(self, hook: Callable[[], None]) -> None:
+        self._state.reporter.at_end.append(hook)
+
+    def close(self, error: BaseException | None) -> None:
+        with self.lock:
+            if self.is_open:
+                self.flush()
+            self._state.end(error)
+
     def _step_for(self, tag: str) -> int:
         self._calls[tag] += 1
         return self.run.step if self._has_steps else self._calls[tag]
 
     def _add_episode(self, step: int, episode_return: float, length: float) -> None:
         self._state.reporter.report_episode(step, episode_return, length)
-
-    def _flush_episodes(self) -> None:
-        self._pairer.flush()
 
     def _take_over(self, earlier: HistoryData, purge_step: int | None) -> None:
         """A run folder hides the event files beside it from ``load``, so it gets their scalars."""

@@ -5,32 +5,39 @@ from __future__ import annotations
 import os
 import socket
 import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
 from types import TracebackType
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self, SupportsFloat
 
 from nbviz.core import checks
 from nbviz.core.events import Callback
-from nbviz.core.internal import Public, internal
+from nbviz.core.numbers import to_scalar
 from nbviz.dashboard.callback_list import as_callbacks
 from nbviz.evaluation.evaluator import Evaluator
+from nbviz.integrations.tensorboard.events import EventFile
+from nbviz.integrations.tensorboard.folder_run import FolderRun
+from nbviz.integrations.tensorboard.pictures import one_picture
+from nbviz.integrations.tensorboard.problems import Problems
 from nbviz.integrations.tensorboard.tags import quantity
-from nbviz.integrations.tensorboard.writer_state import WriterState, whole
 from nbviz.readers.text_settings import settings_in
 from nbviz.run.run import Run
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+    from numpy.typing import ArrayLike
+
 
 def _for_tensorboard(name: str) -> Callable[..., None]:
-    def method(self: SummaryWriter, *args: Any, **kwargs: Any) -> None:
-        internal(self).only_write(name, *args, **kwargs)
+    def method(self: SummaryWriter, *args: object, **kwargs: object) -> None:
+        self._events.write_only_copy(name, *args, **kwargs)
 
     method.__name__, method.__qualname__ = name, f"SummaryWriter.{name}"
     method.__doc__ = "Goes to the event file alone."
     return method
 
 
-class SummaryWriter(Public[WriterState]):
+class SummaryWriter:
     """Stands in for ``torch.utils.tensorboard.SummaryWriter``, and takes all of its calls.
 
     >>> import tempfile
@@ -63,30 +70,44 @@ class SummaryWriter(Public[WriterState]):
         evaluator: Evaluator | None = None,
         total_steps: int | None = None,
         name: str | None = None,
-        config: Any = None,
+        config: object = None,
         show: bool = True,
-        output: Any = None,
+        output: object = None,
     ) -> None:
         if not log_dir:
             log_dir = f"runs{os.sep}{datetime.now():%b%d_%H-%M-%S}_{socket.gethostname()}{comment}"
-        checks.as_path("log_dir", log_dir)
-        self._internal = WriterState(
-            os.fspath(log_dir),
-            checks.optional_count("purge_step", purge_step, least=0),
-            {"max_queue": max_queue, "flush_secs": flush_secs, "filename_suffix": filename_suffix},
-            {"callbacks": as_callbacks(callbacks), "evaluator": evaluator, "config": config}
-            | {"total_steps": total_steps, "name": name, "show": show, "output": output},
+        self._folder = checks.as_path("log_dir", log_dir)
+        self._log_dir = os.fspath(log_dir)
+        purge_step = checks.optional_count("purge_step", purge_step, least=0)
+        self._run_options = {
+            "callbacks": as_callbacks(callbacks),
+            "evaluator": evaluator,
+            "total_steps": total_steps,
+            "name": name,
+            "config": config,
+            "show": show,
+            "output": output,
+        }
+        self._problems = Problems()
+        self._own = self._latest = self._open_run(purge_step)
+        self._events = EventFile(
+            self._folder,
+            purge_step,
+            self._problems,
+            max_queue=max_queue,
+            flush_secs=flush_secs,
+            filename_suffix=filename_suffix,
         )
 
     @property
     def run(self) -> Run:
         """The run that the calls go to."""
-        return self._internal.latest.run
+        return self._latest.run
 
     @property
     def log_dir(self) -> str:
         """The folder, as it was given."""
-        return self._internal.log_dir
+        return self._log_dir
 
     def get_logdir(self) -> str:
         """The same as ``log_dir``."""
@@ -95,51 +116,50 @@ class SummaryWriter(Public[WriterState]):
     def add_scalar(
         self,
         tag: str,
-        scalar_value: Any,
+        scalar_value: SupportsFloat,
         global_step: int | None = None,
         walltime: float | None = None,
         new_style: bool = False,
         double_precision: bool = False,
     ) -> None:
         """A metric. Tags such as ``charts/episodic_return`` also give the run its episodes."""
-        state = self._internal
-        value = state.scalars({tag: scalar_value}, global_step)[tag]
-        state.write(
-            "add_scalar", tag, value, whole(global_step), walltime, new_style, double_precision
+        value = self._log_scalars({tag: scalar_value}, global_step)[tag]
+        self._events.write(
+            "add_scalar", tag, value, _whole(global_step), walltime, new_style, double_precision
         )
 
     def add_scalars(
         self,
         main_tag: str,
-        tag_scalar_dict: Mapping[str, Any],
+        tag_scalar_dict: Mapping[str, SupportsFloat],
         global_step: int | None = None,
         walltime: float | None = None,
     ) -> None:
         """A metric ``main_tag/key`` for each key."""
         named = {f"{main_tag}/{tag}": value for tag, value in tag_scalar_dict.items()}
-        numbers = self._internal.scalars(named, global_step).values()
+        numbers = self._log_scalars(named, global_step).values()
         values = dict(zip(map(str, tag_scalar_dict), numbers, strict=True))
-        self._internal.write("add_scalars", main_tag, values, whole(global_step), walltime)
+        self._events.write("add_scalars", main_tag, values, _whole(global_step), walltime)
 
     def add_hparams(
         self,
-        hparam_dict: Mapping[str, Any],
-        metric_dict: Mapping[str, Any],
-        hparam_domain_discrete: Mapping[str, list[Any]] | None = None,
+        hparam_dict: Mapping[str, object],
+        metric_dict: Mapping[str, object],
+        hparam_domain_discrete: Mapping[str, Sequence[object]] | None = None,
         run_name: str | None = None,
         global_step: int | None = None,
     ) -> None:
         """Adds to the run's config, and logs the metrics."""
-        state = self._internal
-        internal(state.target().run).config.add(hparam_dict)
-        with state.never_raising("Logging the metrics of add_hparams"):
+        self._target().add_config(hparam_dict)
+        with self._problems.guarded("Logging the metrics of add_hparams"):
             # A tag that has a curve is named here only to be listed, often with a placeholder.
-            logged = internal(self.run.history).metrics
-            new = {tag: value for tag, value in metric_dict.items() if tag not in logged}
-            state.scalars(
-                {k: v for k, v in new.items() if v is not None and not quantity(k)}, global_step
-            )
-        state.write(
+            new = {
+                tag: value
+                for tag, value in metric_dict.items()
+                if value is not None and not self._latest.has_logged(tag) and not quantity(tag)
+            }
+            self._log_scalars(new, global_step)
+        self._events.write(
             "add_hparams", hparam_dict, metric_dict, hparam_domain_discrete, run_name, global_step
         )
 
@@ -151,42 +171,43 @@ class SummaryWriter(Public[WriterState]):
         walltime: float | None = None,
     ) -> None:
         """A Markdown table of hyperparameters is added to the run's config."""
-        state = self._internal
         if settings := settings_in(str(tag), str(text_string)):
-            internal(state.target().run).config.add(settings)
-        write = state.write if settings else state.only_write
+            self._target().add_config(settings)
+        write = self._events.write if settings else self._events.write_only_copy
         write("add_text", tag, text_string, global_step, walltime)
 
     def add_histogram(
         self,
         tag: str,
-        values: Any,
+        values: ArrayLike,
         global_step: int | None = None,
-        bins: Any = "tensorflow",
+        bins: str | ArrayLike = "tensorflow",
         walltime: float | None = None,
         max_bins: int | None = None,
     ) -> None:
         """As ``run.log_histogram``. ``bins`` is for the event file."""
-        self._internal.media("histogram", tag, values, global_step)
-        self._internal.write("add_histogram", tag, values, global_step, bins, walltime, max_bins)
+        with self._problems.guarded(f"Showing the histogram {tag!r}"):
+            target = self._target()
+            with target.lock:
+                target.run.log_histogram(tag, values, step=_whole(global_step))
+        self._events.write("add_histogram", tag, values, global_step, bins, walltime, max_bins)
 
     def add_image(
         self,
         tag: str,
-        img_tensor: Any,
+        img_tensor: ArrayLike,
         global_step: int | None = None,
         walltime: float | None = None,
         dataformats: str = "CHW",
     ) -> None:
         """As ``run.log_image``."""
-        state = self._internal
-        state.media("image", tag, img_tensor, global_step, dataformats)
-        state.write("add_image", tag, img_tensor, global_step, walltime, dataformats)
+        self._log_image(tag, img_tensor, global_step, dataformats)
+        self._events.write("add_image", tag, img_tensor, global_step, walltime, dataformats)
 
     def add_images(
         self,
         tag: str,
-        img_tensor: Any,
+        img_tensor: ArrayLike,
         global_step: int | None = None,
         walltime: float | None = None,
         dataformats: str = "NCHW",
@@ -197,20 +218,20 @@ class SummaryWriter(Public[WriterState]):
     def add_figure(
         self,
         tag: str,
-        figure: Any,
+        figure: Figure | list[Figure],
         global_step: int | None = None,
         close: bool = True,
         walltime: float | None = None,
     ) -> None:
         """A matplotlib figure, or a list of them."""
-        state, figures = self._internal, figure if isinstance(figure, list) else [figure]
+        figures = figure if isinstance(figure, list) else [figure]
         for number, one in enumerate(figures):
             name = f"{tag}/{number}" if len(figures) > 1 else tag
-            state.media("image", name, one, global_step)
-        state.write("add_figure", tag, figure, global_step, False, walltime)
+            self._log_image(name, one, global_step)
+        self._events.write("add_figure", tag, figure, global_step, False, walltime)
         if close and (pyplot := sys.modules.get("matplotlib.pyplot")):
             for one in figures:
-                with state.never_raising("Closing a figure"):
+                with self._problems.guarded("Closing a figure"):
                     pyplot.close(one)
 
     add_audio = _for_tensorboard("add_audio")
@@ -230,17 +251,19 @@ class SummaryWriter(Public[WriterState]):
 
     def flush(self) -> None:
         """Bring the run folder and the event file up to date now."""
-        self._internal.flush()
+        if self._latest.is_open:
+            self._latest.flush()
+        self._events.flush()
 
     def close(self) -> None:
         """Finish the run. A later call continues it."""
-        self._internal.close(None)
+        self._close(None)
 
     def __getattr__(self, name: str) -> Any:
         """Whatever else torch's writer has, such as ``file_writer``."""
-        if name == "_internal" or name.startswith("__"):
+        if name == "_events" or name.startswith("__"):
             raise AttributeError(name)
-        return self._internal.of_torchs_writer(name)
+        return self._events.attribute(name)
 
     def __enter__(self) -> Self:
         return self
@@ -251,4 +274,50 @@ class SummaryWriter(Public[WriterState]):
         error: BaseException | None,
         traceback: TracebackType | None,
     ) -> None:
-        self._internal.close(error)
+        self._close(error)
+
+    def _target(self) -> FolderRun:
+        """A call after ``close`` opens the run again, unless a newer writer has it open."""
+        if not self._latest.is_open:
+            shared = FolderRun.open_in(self._folder)
+            if shared is None:
+                shared = self._own = self._open_run(None)
+            self._latest = shared
+        return self._latest
+
+    def _open_run(self, purge_step: int | None) -> FolderRun:
+        opened = FolderRun(self._folder, purge_step, self._run_options)
+        # With no close(), the exit would cut off the thread that writes the event file.
+        opened.call_at_end(lambda: self._events.flush())
+        return opened
+
+    def _log_scalars(self, values: Mapping[str, object], step: int | None) -> dict[str, float]:
+        """Returns them as plain numbers."""
+        numbers = {tag: to_scalar(f"The scalar {tag!r}", value) for tag, value in values.items()}
+        if not all(isinstance(tag, str) and tag for tag in numbers):
+            raise TypeError(
+                f"A tag must be text, not {next(iter(numbers))!r}. The tag comes first."
+            )
+        step = _whole(step)
+        if step is not None and step < 0:
+            self._problems.warn("Points at negative steps go only to the event file.")
+        else:
+            self._target().add(numbers, step)
+        return numbers
+
+    def _log_image(self, tag: str, image: object, step: int | None, axes: str = "") -> None:
+        with self._problems.guarded(f"Showing the image {tag!r}"):
+            target = self._target()
+            picture = one_picture(image, axes) if axes else image
+            with target.lock:
+                target.run.log_image(tag, picture, step=_whole(step))
+
+    def _close(self, error: BaseException | None) -> None:
+        try:
+            self._events.close()
+        finally:
+            self._own.close(error)
+
+
+def _whole(step: object) -> int | None:
+    return step if step is None or type(step) is int else int(to_scalar("global_step", step))
