@@ -50,7 +50,8 @@ class LiveView:
     def set(self, scene: Scene, status: Status | None = None, *, final: bool = False) -> LiveView:
         """``final`` is for a scene that is to stay. A view of any other expects updates."""
         self._count, self.final = self._count + 1, final
-        self._assets, note = list(encoding.assets_of(scene)), scene.clip_note
+        self._assets = list(encoding.assets_of(scene))
+        note = scene.clip_note
         panels = ",".join(map(encoding.panel_json, scene.panels))
         picture = len(self._png[0]) * 8 // 3 if self._png else 0  # It is in the output twice.
         room = KEPT_SIZE - _SCRIPT - len(panels) - picture

@@ -40,7 +40,8 @@ def view(scene_id: str, message: str | None, png: bytes | None = None, width: in
 
     With no ``message`` it only marks a place, for a view that the page has already.
     """
-    release, picture = _release(), ""
+    release = _release()
+    picture = ""
     if png is not None:
         look = f'width="{width:d}" style="max-width:100%;height:auto" alt="Charts"'
         picture = f'<img {look} src="{data_url("image/png", png)}">'

@@ -74,7 +74,8 @@ def tight_x(span: Span | None) -> Span:
 
 def y_span(chart: Chart, view: Span, *, stay_log: bool = False) -> tuple[str, Span]:
     """The scale, and the least and greatest value to show: their logarithms on a log scale."""
-    early, later = [np.empty(0)], [np.array(chart.held_y)]
+    early = [np.empty(0)]
+    later = [np.array(chart.held_y)]
     for mark in chart.marks.values():
         if isinstance(mark, marks.Bars):
             later += [mark.bottom, mark.top[np.isfinite(mark.top)]]
@@ -110,7 +111,8 @@ def y_span(chart: Chart, view: Span, *, stay_log: bool = False) -> tuple[str, Sp
 
 def off_scale(chart: Chart, view: Span, limits: Span) -> tuple[Floats, Floats]:
     """The x of the values in view that lie below the limits, and of those above."""
-    below, above = [np.empty(0)], [np.empty(0)]
+    below = [np.empty(0)]
+    above = [np.empty(0)]
     low, high = sorted(limits)
     if chart.cropped:
         low = low if chart.y_limits[0] is None else -math.inf

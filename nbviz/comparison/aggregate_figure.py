@@ -40,7 +40,8 @@ def draw(scores: TaskScores) -> Figure:
         text.wrap(f"{names[one]} > {names[other]}", _NAME, lines=2) for one, other in pairs
     ]
     row = _ROW + 8 * any("\n" in words for words in rows + pair_rows)
-    upper, lower = row * len(rows) + 8, max(_LOWER, row * len(pairs))
+    upper = row * len(rows) + 8
+    lower = max(_LOWER, row * len(pairs))
     title = printable(scores.options.title or "")
     keys = tuple(LegendEntry(name, *pen(scores.styles[label])) for label, name in names.items())
     page = Page(Heading(title, _method(scores), keys), 2 * (_HEAD + _FOOT) + upper + lower + 8)
@@ -79,7 +80,8 @@ def draw(scores: TaskScores) -> Figure:
 
 def _method(scores: TaskScores) -> str:
     counts = [len(task) for tasks in scores.scores.values() for task in tasks]
-    runs, tasks = count_of_runs(counts), len(counts) // len(scores.scores)
+    runs = count_of_runs(counts)
+    tasks = len(counts) // len(scores.scores)
     words = f"{plural(tasks, 'task')} with {runs} each" if tasks > 1 else f"{runs} a group"
     words += f", scored after {extent(scores.steps, short)} {printable(scores.unit)}"
     if (method := scores.options.smooth) and max(scores.windows) > 1:

@@ -21,7 +21,8 @@ class Following:
     def __init__(
         self, work: Callable[[threading.Event], Comparison], shown: LiveComparison
     ) -> None:
-        self._stop, self._shown = _Stop(), shown
+        self._stop = _Stop()
+        self._shown = shown
         self._outcome: Comparison | Exception = RuntimeError("Following ended with no result.")
         self._warned = False
         _replace_those_of_this_cell(self._stop)
@@ -74,7 +75,8 @@ def _replace_those_of_this_cell(stop: threading.Event) -> None:
         return
     request = sys.modules["IPython"].get_ipython().get_parent()
     if cell := request.get("metadata", {}).get("cellId"):
-        earlier, now = _by_cell.get(cell, []), running_cell()
+        earlier = _by_cell.get(cell, [])
+        now = running_cell()
         for _, event in filter(lambda one: one[0] != now, earlier):
             event.set()
         _by_cell[cell] = [*filter(lambda one: one[0] == now, earlier), (now, stop)]

@@ -78,7 +78,8 @@ class Explorer(widgets.VBox, Generic[T]):  # type: ignore[misc]
         )
         self._controls = _controls(groups, options)
         self._view = LiveView()
-        self._table, self._notes = widgets.HTML(layout={"display": "block"}), widgets.HTML()
+        self._table = widgets.HTML(layout={"display": "block"})
+        self._notes = widgets.HTML()
         columns = "repeat(auto-fill, minmax(250px, 1fr))"
         grid = widgets.GridBox(
             list(self._controls.values()),
@@ -123,7 +124,8 @@ class Explorer(widgets.VBox, Generic[T]):  # type: ignore[misc]
         self._run = widgets.Dropdown(description="Run", options=names)
         self._open = widgets.Button(description="Open replay", icon="play")
         self._open.on_click(self._replay)
-        self._message, self._player = widgets.HTML(), widgets.VBox()
+        self._message = widgets.HTML()
+        self._player = widgets.VBox()
         self._run.observe(self._follow_run, "value")
         return [widgets.HBox([self._run, self._open]), self._message, self._player]
 
@@ -142,7 +144,8 @@ class Explorer(widgets.VBox, Generic[T]):  # type: ignore[misc]
                 shown = replay(history, self._env)
                 about = shown.data.env.id
                 shown.data.title = " · ".join(filter(None, [name, about]))
-                self._player.children, self._message.value = [shown.widget()], ""
+                self._player.children = [shown.widget()]
+                self._message.value = ""
             except Exception as error:  # A handler's traceback would show only in the log console.
                 self._message.value = _plain_html(f"{name} cannot be replayed. {error}")
             finally:

@@ -51,7 +51,9 @@ def save_figure(figure: Figure, place: Path) -> Path:
 
     from nbviz.display import figures, style
 
-    drawn, kind, dpi = io.BytesIO(), place.suffix[1:].lower(), style.DPI * figures.SHARP
+    drawn = io.BytesIO()
+    kind = place.suffix[1:].lower()
+    dpi = style.DPI * figures.SHARP
     # Many publishers refuse matplotlib's usual Type 3 fonts.
     with mpl.rc_context({"pdf.fonttype": 42}) if kind == "pdf" else nullcontext():
         figure.savefig(drawn, format=kind, dpi=dpi, facecolor="auto", transparent=False)

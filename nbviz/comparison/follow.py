@@ -82,7 +82,8 @@ def follow(
             f"{', '.join(known)}."
         )
     chosen = Options(**options)
-    grouping, viewer = Grouping(groups, by, panels, keep_failed), choose_viewer(show, output)
+    grouping = Grouping(groups, by, panels, keep_failed)
+    viewer = choose_viewer(show, output)
     follower = Follower(grouping, chosen, destinations_for(chosen, path, visdom))
     pace = Pace(every_seconds, timeout, idle_timeout)
     shown = LiveComparison(viewer, pace.every)
@@ -194,7 +195,8 @@ class Follower:
         """Returns why it ended."""
         last_running, idle, deadline = None, pace.idle, self._started + pace.limit
         while True:
-            began, stopping = time.monotonic(), stop is not None and stop.is_set()
+            began = time.monotonic()
+            stopping = stop is not None and stop.is_set()
             comparison = self.poll()
             busy = time.monotonic() - began
             finished = _all_finished(comparison.groups)
@@ -202,13 +204,15 @@ class Follower:
             if not finished:
                 last_running = time.monotonic()
             if idle is not None:
-                end, ending = self._changed + idle, f"nothing changed for {duration(idle)}"
+                end = self._changed + idle
+                ending = f"nothing changed for {duration(idle)}"
             elif stop is not None:  # The next training may be begun in another cell at any time.
                 end, ending = math.inf, "timed out"
             elif last_running is None:  # All had finished before the first poll.
                 return "done"
             elif finished:
-                end, ending = max(self._changed, last_running) + GRACE_SECONDS, "done"
+                end = max(self._changed, last_running) + GRACE_SECONDS
+                ending = "done"
             else:
                 end, ending = math.inf, ""
             # By the time at which this poll began, so that the last one misses nothing.

@@ -66,7 +66,9 @@ class Grouping:
     ) -> None:
         if not isinstance(panels, str | None):
             raise TypeError(f"panels must be one config key, such as 'env', not {panels!r:.60}.")
-        self._keys, self._panels, self._keep_failed = _as_keys(by), panels, keep_failed
+        self._keys = _as_keys(by)
+        self._panels = panels
+        self._keep_failed = keep_failed
         self._cache = RunCache()
         self._labelled = isinstance(groups, Mapping)
         keys = [*self._keys, *filter(None, [panels])]
@@ -167,7 +169,8 @@ def _leave_out_failed(group: Group) -> None:
     """Unless there are no others: whoever names only such runs wants to see them."""
     failed = [member for member in group.members if member.status == "failed"]
     if len(failed) < len(group.members):
-        group.members, group.died = [m for m in group.members if m.status != "failed"], failed
+        group.members = [m for m in group.members if m.status != "failed"]
+        group.died = failed
         group.problems += [
             f"{member.title} failed or was killed, and is left out. keep_failed=True keeps it."
             for member in failed
@@ -204,7 +207,8 @@ def _no_such_key(key: str, known: set[str]) -> str:
 
 def _in_panels(groups: list[Group], key: str) -> list[Group]:
     everyone = Group("", [member for group in groups for member in group.members])
-    configs, parts = _settings(everyone, [key]), list[Group]()
+    configs = _settings(everyone, [key])
+    parts = list[Group]()
     if not configs:
         return [replace(g, members=[], absent=g.absent + everyone.absent) for g in groups]
     groups[0].problems += everyone.problems
@@ -295,7 +299,8 @@ def _stem(member: Member) -> Path:
 
 def _shortest(places: list[Path]) -> list[str]:
     """For each, as few of its last parts as tell it from the others and hold a letter or digit."""
-    distinct, labels = set(places), {}
+    distinct = set(places)
+    labels = {}
     for size in range(max(len(place.parts) for place in places), 0, -1):
         tails = Counter(place.parts[-size:] for place in distinct)
         for place in distinct:

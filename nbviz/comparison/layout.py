@@ -153,7 +153,8 @@ def early_ends(summary: Summary) -> NDArray[np.intp]:
 
 def broken(summary: Summary, *columns: NDArray[np.float64 | np.int64]) -> list[Floats]:
     """The grid, and these columns of it with a NaN between runs that do not overlap."""
-    present, x = ~np.isnan(summary.values), summary.grid
+    present = ~np.isnan(summary.values)
+    x = summary.grid
     breaks = np.flatnonzero(~(present[:, 1:] & present[:, :-1]).any(axis=0)) + 1
     gapped = (np.insert(column.astype(np.float64), breaks, np.nan) for column in columns)
     return [np.insert(x, breaks, (x[breaks - 1] + x[breaks]) / 2), *gapped]

@@ -55,7 +55,8 @@ def _continues(earlier: Points, later: Points) -> bool:
     # A seed whose first episode happens to be long runs beside the other for most of its way.
     if last - later.step[0] > (later.step[-1] - later.step[0]) / 2:
         return False
-    one, other = earlier.member.settings(), later.member.settings()
+    one = earlier.member.settings()
+    other = later.member.settings()
     keys = one.keys() & other.keys() & {"seed", *ENV_KEYS}
     return earlier.unit == later.unit and all(one[key] == other[key] for key in keys)
 

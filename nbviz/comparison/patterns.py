@@ -66,10 +66,14 @@ def key_values(pattern: str, path: str) -> dict[str, object] | None:
 
 
 def _as_regex(pattern: str, keys: list[str], seed: str) -> str:
-    parts, seen, end = [], set(), 0
+    parts = []
+    seen = set()
+    end = 0
     for wildcard in _WILDCARD.finditer(pattern):
         parts.append(re.escape(pattern[end : wildcard.start()]))
-        word, key, end = wildcard[1], wildcard[2], wildcard.end()
+        word = wildcard[1]
+        key = wildcard[2]
+        end = wildcard.end()
         if key is None:
             known = {"**/": "(?:[^/]+/)*", "**": ".*", "*": "[^/]*"}
             parts.append(known.get(word, "[^/]"))  # glob has checked what brackets allow.

@@ -42,7 +42,8 @@ def runs(paths: str | os.PathLike[str] | Iterable[str | os.PathLike[str]]) -> pd
     for text in _as_texts(paths):
         for path, keys in run_paths(text).items():
             found.setdefault(os.path.realpath(path), (path, keys))
-    notes, rows = LogWarnings(), []
+    notes = LogWarnings()
+    rows = []
     for path, keys in found.values():
         for results, config in _read(path, notes):
             settings = (flattened(config) | keys).items()
@@ -74,7 +75,8 @@ def _read(path: Path, notes: LogWarnings) -> list[tuple[tuple[object, ...], Sett
     """For each run there: its name, status, steps, final and best; and its config."""
     try:
         if is_run_folder(path):
-            manifest, status = Manifest.read(path), Status.read(path)
+            manifest = Manifest.read(path)
+            status = Status.read(path)
             current = status and status.segment == len(manifest.rewinds) - 1
             if status and current and status.finished and status.results is not None:
                 name = manifest.name or path.absolute().name
@@ -89,7 +91,8 @@ def _read(path: Path, notes: LogWarnings) -> list[tuple[tuple[object, ...], Sett
         notes.add(problem)
     rows: list[tuple[tuple[object, ...], Settings]] = []
     for history in histories:
-        data, status = internal(history), Status.read(path) if path.is_dir() else None
+        data = internal(history)
+        status = Status.read(path) if path.is_dir() else None
         tables = filter(len, [data.episodes, data.evaluations, *data.metrics.values()])
         ends = [status.step if status else 0, *(table["step"].max() for table in tables)]
         steps = round(max(filter(math.isfinite, ends)))

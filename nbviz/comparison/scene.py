@@ -31,16 +31,19 @@ _RUN_POINTS = 100_000
 
 def describe(summaries: Sequence[Summary], options: Options, styles: dict[str, int]) -> Scene:
     """``styles`` numbers the labels, so that a group keeps its colour as others come and go."""
-    cells, metrics = layout.cells(summaries, options), options.metrics
+    cells = layout.cells(summaries, options)
+    metrics = options.metrics
     main = [summary for cell in cells if cell.metric in metrics for summary in cell.summaries]
     in_panels = any(summary.panel for summary in summaries)
     in_grid = in_panels or len(metrics) > 1
     about = ", ".join(layout.metric_title(metric, main) for metric in metrics)
     method = layout.method_line(main, options)
     if options.title is not None:
-        title, method = printable(options.title), f"{about}: {method}" if method else about
+        title = printable(options.title)
+        method = f"{about}: {method}" if method else about
     else:  # In a grid, each panel says what it shows.
-        title, method = "" if in_grid else about, method.capitalize()
+        title = "" if in_grid else about
+        method = method.capitalize()
     heading = Heading(title, method, _legend(main, options, styles))
     step = math.ceil(sum(summary.values.size for summary in summaries) / _RUN_POINTS)
     charts = [_chart(cell, styles, 1.6 if in_grid else 2, step) for cell in cells]
@@ -84,7 +87,9 @@ def _axes(cell: Cell) -> Chart:
 
 
 def _chart(cell: Cell, styles: dict[str, int], thickness: float, step: int) -> Chart:
-    options, shown, chart = cell.options, cell.shown, _axes(cell)
+    options = cell.options
+    shown = cell.shown
+    chart = _axes(cell)
     if not shown:
         return replace(chart, note=cell.note)
     if isinstance(options.ylim, tuple):
@@ -119,7 +124,9 @@ def _add_runs(chart: Chart, summary: Summary, number: int, step: int) -> None:
 
 def _add_center(chart: Chart, summary: Summary, number: int, thickness: float) -> None:
     """Thinner where some of the runs are absent."""
-    (color, dash), label, total = pen(number), summary.legend, len(summary.scores)
+    (color, dash) = pen(number)
+    label = summary.legend
+    total = len(summary.scores)
     x, center, runs = broken(summary, summary.spread.center, summary.spread.runs)
     line = Line(x, center, runs=runs if total > 1 else None, color=color, label=label, dash=dash)
     line = replace(line, order=4, width=thickness, dots=len(x) <= _FEW_POINTS)
@@ -137,12 +144,14 @@ def _counts(cell: Cell, styles: dict[str, int]) -> Chart:
     most = max(len(summary.scores) for summary in shown)
     ticks = range(most + 1) if most <= 3 else (0, math.ceil(most / 2), most)
     chart = replace(_axes(cell), title="Runs in the band", weight=_COUNTS)
-    chart.y_limits, chart.y_ticks = (0, most * 1.15), tuple((n, f"{n:,}") for n in ticks)
+    chart.y_limits = (0, most * 1.15)
+    chart.y_ticks = tuple((n, f"{n:,}") for n in ticks)
     chart.cropped = True
     for place, summary in enumerate(shown):
         # Groups with the same count lie side by side, so that none hides another.
         shift = (place - (len(shown) - 1) / 2) * most * min(0.03, 0.16 / len(shown))
-        (color, dash), label = pen(styles[summary.label]), summary.legend
+        (color, dash) = pen(styles[summary.label])
+        label = summary.legend
         counts = layout.runs_between(summary).astype(np.float64) - shift
         line = Line(summary.grid, counts, True, False, color=color, label=label, dash=dash)
         chart.add(place, replace(line, width=1.2))

@@ -96,7 +96,8 @@ class RunCache:
 
     def read(self, path: Path) -> list[Member]:
         """The run at ``path``, or each of those in a file."""
-        before, stamp = self._on_disk.get(path), None
+        before = self._on_disk.get(path)
+        stamp = None
         try:
             stamp = _stamp(path)  # First, so that a write during the read counts as new.
             if before is not None and before[0].stamp == stamp:

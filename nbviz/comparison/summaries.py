@@ -174,7 +174,8 @@ def _smoothed_run(points: Points, options: Options) -> SmoothedRun:
 def _score(step: Floats, smooth: Floats, window: int, options: Options) -> RunScore:
     step, smooth = full_windows(step, smooth, window)
     lower_is_better = is_loss(options.metrics[0])
-    best, wait = smooth.min() if lower_is_better else smooth.max(), math.inf
+    best = smooth.min() if lower_is_better else smooth.max()
+    wait = math.inf
     if options.target is not None:
         reached = smooth <= options.target if lower_is_better else smooth >= options.target
         wait = step[reached.argmax()] if reached.any() else math.inf

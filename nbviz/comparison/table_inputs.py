@@ -147,7 +147,8 @@ def _listed(table: pd.DataFrame) -> list[ListedRun]:
     runs = []
     for row in table.to_dict("records"):
         known = {str(k): v for k, v in row.items() if not pd.api.types.is_scalar(v) or pd.notna(v)}
-        path, name = os.fspath(known.pop("path")), known.pop("name", None)
+        path = os.fspath(known.pop("path"))
+        name = known.pop("name", None)
         runs.append(ListedRun(path, None if name is None else str(name), known))
     return runs
 

@@ -173,7 +173,8 @@ class Dashboard:
         ending = "stopped" if self.context.stopped else "done"
         if error is not None:
             ending = "interrupted" if isinstance(error, KeyboardInterrupt) else "failed"
-        status, settings = progress(self.context, ending=ending), self.settings
+        status = progress(self.context, ending=ending)
+        settings = self.settings
         if settings.clears_after_play if self._playing else settings.clears_after_train:
             status = Status("") if self._playing else status
             self._draw_unseen()
@@ -271,7 +272,8 @@ class Dashboard:
             self._draw(tight=self._ended, marks=self._figure_is_taken)
 
     def _route(self) -> None:
-        events, self._events = PlotType(self._events), 0
+        events = PlotType(self._events)
+        self._events = 0
         for subplot in self.subplots:
             if subplot.plot.plot_type & events:
                 self._mark_stale(subplot)
@@ -314,7 +316,8 @@ class Dashboard:
         try:
             yield
         except Exception as error:
-            broken, self.viewer = self.viewer, Viewer()
+            broken = self.viewer
+            self.viewer = Viewer()
             self._presenter = presenter_for(self.viewer, _RENEWAL)
             self.due = math.inf
             checks.warn_failed("Showing the dashboard", error)

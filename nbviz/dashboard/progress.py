@@ -15,7 +15,8 @@ def progress(context: AgentContext, *, ending: str | None = None) -> Status:
     if context.train is not None:
         parts, fraction = _training(context, context.train, ending is not None)
     elif context.play is not None:
-        parts, fraction = _playing(context.play), None
+        parts = _playing(context.play)
+        fraction = None
     else:
         parts, fraction = [], None
     return Status(" · ".join(filter(None, [context.history_data.name, *parts, ending])), fraction)

@@ -79,7 +79,8 @@ class Slots:
     def _describe(self, subplot: Subplot) -> None:
         train = self._context.train
         young = _FIRST_SECONDS / max(train.time - train.start[1], 0.25) if train else 0
-        plot, slots = subplot.plot, self.of(subplot)
+        plot = subplot.plot
+        slots = self.of(subplot)
         if slots and subplot.failure is None and isinstance(plot, BuiltIn):
             with subplot.guarded():
                 version = version_of(plot, self._context)

@@ -89,7 +89,8 @@ def _lines(text: str) -> Iterator[range]:
     """The places in ``text`` of each line's letters. Prose breaks between words."""
     start = 0
     for line in text.split("\n"):
-        prose, end = len(_WORD.findall(line)) > len(line) / 20, start + len(line)
+        prose = len(_WORD.findall(line)) > len(line) / 20
+        end = start + len(line)
         width = _PROSE_COLUMNS if prose else _MOST_CELLS[0]
         while end - start > width:
             cut = (prose and text.rfind(" ", start, start + width) + 1) or start + width

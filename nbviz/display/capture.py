@@ -29,7 +29,8 @@ def running_cell() -> str | None:
 
 def capturing_outputs() -> list[Output]:
     """The ``Output`` widgets whose ``with`` block is under way, as in ``interact``."""
-    ipywidgets, cell = sys.modules.get("ipywidgets"), running_cell()
+    ipywidgets = sys.modules.get("ipywidgets")
+    cell = running_cell()
     if ipywidgets is None or cell is None:
         return []
     # ipywidgets 8 has no public list of its widgets.

@@ -43,7 +43,8 @@ class CellOutput:
 
     def __init__(self, shown: Bundle = _NOTHING, request: Header | None = None) -> None:
         self._transient = {"display_id": secrets.token_hex(16)}
-        self._publisher, self._request = _publisher(), request or _request()
+        self._publisher = _publisher()
+        self._request = request or _request()
         if request is None or not hasattr(self._publisher, "session"):
             self._publisher.publish(*shown, transient=self._transient)
         else:
@@ -91,7 +92,8 @@ class CellViewer(NotebookViewer):
         self._line, self._picture, self._updates = (
             CellOutput(request=self._request) for _ in range(3)
         )
-        self._request, self._cell = self._request or _request(), running_cell()
+        self._request = self._request or _request()
+        self._cell = running_cell()
         capture.after_clearing(self._on_clearing)
 
     def close(self) -> None:
@@ -100,7 +102,8 @@ class CellViewer(NotebookViewer):
     def status(self, status: Status) -> None:
         said: Bundle = {"text/html": status.as_html(), "text/plain": status.text}, {}
         with self._lock:
-            before, self._said = self._said, said if status.text else _NOTHING
+            before = self._said
+            self._said = said if status.text else _NOTHING
             if self._cleared:
                 self._come_back()
             elif self._line is not None and self._said != before:
@@ -136,7 +139,9 @@ class CellViewer(NotebookViewer):
         with self._lock:
             if self._cleared:
                 self._come_back()
-            self._shown, self._page, self._sent_whole = shown, page, perf_counter()
+            self._shown = shown
+            self._page = page
+            self._sent_whole = perf_counter()
             if self._picture is None:
                 self._picture = CellOutput(shown, self._request)
             else:
@@ -150,10 +155,13 @@ class CellViewer(NotebookViewer):
                     self._come_back()
 
     def _come_back(self) -> None:
-        self._cleared, self._returned, shown = False, perf_counter(), self._shown
+        self._cleared = False
+        self._returned = perf_counter()
+        shown = self._shown
         if self._page is not None and not self._page.final:
             shown = {"text/html": self._page.place(), "text/plain": "<nbviz picture>"}, {}
             if self._returned >= self._sent_whole + _WHOLE_EVERY:
-                shown, self._sent_whole = self._page.bundle(), self._returned
+                shown = self._page.bundle()
+                self._sent_whole = self._returned
         self._line = CellOutput(self._said, self._request)
         self._picture = CellOutput(shown, self._request)

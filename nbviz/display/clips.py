@@ -42,7 +42,8 @@ class ClipRecorder:
     def __init__(self, fps: float, side: int | None = None, stride: int = 1) -> None:
         self.failure: str | None = None
         self._side = side or 2**16
-        self._fps, self._stride = video.playable(fps / stride), stride
+        self._fps = video.playable(fps / stride)
+        self._stride = stride
         self._file = io.BytesIO()
         self._writer: video.Mp4Writer | None = None
         self._texts: list[str] = []
@@ -73,7 +74,8 @@ class ClipRecorder:
             return Clip(len(self._texts), self._fps, texts=self._texts, stride=self._stride)
         self._writer.close()
         width, height = self._writer.size
-        frames, data = self._writer.frames, self._file.getvalue()
+        frames = self._writer.frames
+        data = self._file.getvalue()
         return Clip(frames, self._fps, data, [], width, height, self._scale, self._stride)
 
     def _add(self, frame: Pixels | str) -> None:

@@ -27,7 +27,9 @@ class MovieFile:
     """
 
     def __init__(self, path: Path, fps: float, *, keep: bool = False) -> None:
-        self.path, self._fps, self._keep = path.resolve(), fps, keep
+        self.path = path.resolve()
+        self._fps = fps
+        self._keep = keep
         self._kind = kind_of(path)
         self._backup = self.path.with_name(f".{self.path.name}.nbviz-partial")
         self._writer: video.Writer | None = None

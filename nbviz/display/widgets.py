@@ -71,7 +71,8 @@ class _BoxViewer(NotebookViewer):
     def page(self, page: Page, *, whole: bool = False) -> None:
         if page is not self._page:
             self.remove_picture()
-            self._page, self._widget = page, page.widget()
+            self._page = page
+            self._widget = page.widget()
             self.add(self._widget)
 
     def remove_picture(self) -> None:

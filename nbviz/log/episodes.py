@@ -37,7 +37,8 @@ class Episodes(TextLog):
 
     def on_train_begin(self, context: AgentContext) -> None:
         super().on_train_begin(context)
-        self._actions, self._earlier = None, len(context.history_data.episodes)
+        self._actions = None
+        self._earlier = len(context.history_data.episodes)
 
     def on_train_episode_end(self, context: AgentContext) -> None:
         if (taken := actions.of_last_episode(context)) is not None:
@@ -49,7 +50,8 @@ class Episodes(TextLog):
         steps, returns, lengths, times = history.episodes.columns()
         recent = returns[-self._window :]
         with np.errstate(all="ignore"):
-            length, total = lengths[-merged:].mean(), returns[-merged:].mean()
+            length = lengths[-merged:].mean()
+            total = returns[-merged:].mean()
             parts = [
                 f"step {steps[-1]:>9,.0f}",
                 f"episode {len(steps):>6,}",

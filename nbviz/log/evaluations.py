@@ -42,7 +42,8 @@ class Evaluations(TextLog):
 
     def on_train_begin(self, context: AgentContext) -> None:
         super().on_train_begin(context)
-        self._objectives, self._shown = None, _sizes(context)
+        self._objectives = None
+        self._shown = _sizes(context)
 
     def on_play_end(self, context: AgentContext) -> None:
         if context.is_eval:

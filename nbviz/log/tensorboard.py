@@ -132,7 +132,8 @@ class _EventFile:
         self._origin = time.time() - train.time
         self._names: dict[tuple[str, str | None], str] = {}
         self._windows: dict[str, Windows] = {}
-        storage, present = context.storage, clearing.event_files(folder)
+        storage = context.storage
+        present = clearing.event_files(folder)
         run_id = storage.run_id or secrets.token_hex(8)
         self._replaced = [p for p in present if storage.overwrite or p.suffix == f".{run_id}"]
         self._empty = event_records.header(self._origin, restart=False)
@@ -153,7 +154,8 @@ class _EventFile:
         self._begun = False
 
     def add_actions(self, taken: actions.ActionSums) -> None:
-        means, last = taken.means[:_MOST_ACTIONS].tolist(), self._history.episodes.last
+        means = taken.means[:_MOST_ACTIONS].tolist()
+        last = self._history.episodes.last
         if taken.names is not None:
             tags = [f"policy/action_share/{name}" for name in taken.names]
         else:
@@ -231,7 +233,8 @@ class _EventFile:
     def _name(self, default: str, metric: str | None) -> str:
         """The tag as the user wants it. Two series never share one."""
         if (default, metric) not in self._names:
-            tags, (group, _, rest) = self._options.tags, default.partition("/")
+            tags = self._options.tags
+            (group, _, rest) = default.partition("/")
             own = None if metric == group else tags.get(metric or "")  # "loss" is a group first.
             tag = wanted = tags.get(default) or own or f"{tags.get(group, group)}/{rest}"
             count = 1

@@ -23,7 +23,8 @@ class TextLog(Callback):
         self._waiting = 0
 
     def on_train_begin(self, context: AgentContext) -> None:
-        self._next_free, self._waiting = perf_counter(), 0
+        self._next_free = perf_counter()
+        self._waiting = 0
 
     def on_train_end(self, context: AgentContext) -> None:
         self._print(context)

@@ -41,7 +41,8 @@ class ActionValues(BuiltIn):
         return len(_kinds(_decision(context)))
 
     def _paint(self, panel: ChartPanel, context: AgentContext) -> None:
-        chart, decision = panel.chart(), _decision(context)
+        chart = panel.chart()
+        decision = _decision(context)
         kinds = _kinds(decision)
         if decision is None or panel.page >= len(kinds):
             chart.title = self._title or "Action values"
@@ -52,10 +53,12 @@ class ActionValues(BuiltIn):
                     "nbviz.Decision(action, q_values=...) or probabilities=..."
                 )
             return
-        kind, info = kinds[panel.page], context.env_info or EnvInfo()
+        kind = kinds[panel.page]
+        info = context.env_info or EnvInfo()
         values = np.asarray(getattr(decision, kind), dtype=np.float64)
         places = np.arange(len(values), dtype=np.float64)
-        names, chosen = [str(place) for place in range(len(values))], np.zeros(len(values), bool)
+        names = [str(place) for place in range(len(values))]
+        chosen = np.zeros(len(values), bool)
         if info.action_names and len(info.action_names) == len(values):
             names, chosen = info.action_names, places == decision.action - info.first_action
         color = style.PLAY if context.is_play else style.EVALUATION

@@ -54,7 +54,8 @@ class Actions(BuiltIn):
         return int(any(map(_numeric, _played(context)[:1] + _trained(context))))
 
     def _paint(self, panel: ChartPanel, context: AgentContext) -> None:
-        chart, info = panel.chart(), context.env_info or EnvInfo()
+        chart = panel.chart()
+        info = context.env_info or EnvInfo()
         groups = [group for group in _groups(chart, context) if group[2].size]
         if not groups:
             chart.note = "No actions yet. Those of Dict and Tuple spaces are not shown."

@@ -44,7 +44,8 @@ class CurvePlot(BuiltIn):
         checks.choice("yscale", yscale, ("linear", "log", "symlog", "auto"))
         self._x, self._yscale = x, yscale
         self._window = checks.count("window", window)
-        self._xlim, self._ylim = checked_limits("xlim", xlim), checked_limits("ylim", ylim)
+        self._xlim = checked_limits("xlim", xlim)
+        self._ylim = checked_limits("ylim", ylim)
         if any(limit is not None and limit <= 0 for limit in self._ylim):
             if yscale == "log":
                 raise ValueError(f'ylim={ylim} reaches 0, which a log scale cannot. Try "symlog".')
@@ -58,7 +59,8 @@ class CurvePlot(BuiltIn):
 
     def _set_axes(self, panel: ChartPanel, chart: Chart, context: AgentContext) -> None:
         axis = self._axis(context)
-        chart.x_label, chart.whole_x = _label(axis, context), axis != "time"
+        chart.x_label = _label(axis, context)
+        chart.whole_x = axis != "time"
         chart.x_limits, chart.y_limits, chart.y_scale = self._xlim, self._ylim, self._yscale
         if context.train and axis == "steps":
             panel.x_end = context.train.total_steps
@@ -75,7 +77,8 @@ class CurvePlot(BuiltIn):
 
     def _places(self, table: Table, context: AgentContext, rows: NDArray[np.intp]) -> Places:
         """The x of some rows on the other axes, for the browser's menu."""
-        episodes, axis = context.history_data.episodes, self._axis(context)
+        episodes = context.history_data.episodes
+        axis = self._axis(context)
         places = {other: table[name][rows] for other, name in _COLUMNS.items()}
         if table is episodes:
             places["episodes"] = (rows + 1).astype(np.float64)

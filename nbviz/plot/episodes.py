@@ -75,7 +75,8 @@ class _PerEpisode(CurvePlot):
         }
 
     def _paint(self, panel: ChartPanel, context: AgentContext) -> None:
-        chart, history = panel.chart(), context.history_data
+        chart = panel.chart()
+        history = context.history_data
         episodes = history.episodes
         self._set_axes(panel, chart, context)
         if not self._panels(context):
@@ -88,9 +89,11 @@ class _PerEpisode(CurvePlot):
         if history.y_label and self._title == "Return":  # A table's only series may be no return.
             chart.title = history.y_label
         for name, color in self._logged(history).items():
-            table, marker = history.metrics[name], "o" if color == style.EVALUATION else ""
+            table = history.metrics[name]
+            marker = "o" if color == style.EVALUATION else ""
             chart.key(name, color)
-            x, locate = self._x_values(table, context), partial(self._places, table, context)
+            x = self._x_values(table, context)
+            locate = partial(self._places, table, context)
             chart.series(name, x, table["value"], color, marker=marker, locate=locate)
         if len(episodes):
             self._paint_episodes(chart, context)
@@ -106,7 +109,8 @@ class _PerEpisode(CurvePlot):
             return
         mean = f", mean of {self._window}" if self._window > 1 else ""
         chart.key(f"training{mean}", style.TRAINING)
-        y, locate = episodes[self._column], partial(self._places, episodes, context)
+        y = episodes[self._column]
+        locate = partial(self._places, episodes, context)
         chart.series("training", x, y, style.TRAINING, self._window, locate=locate)
 
     def _paint_evaluations(self, chart: Chart, context: AgentContext) -> None:

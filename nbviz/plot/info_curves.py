@@ -42,7 +42,8 @@ class _InfoCurves(CurvePlot):
         return self._sizes(context, _names(history, _keys(history, self.patterns)))
 
     def _paint(self, panel: ChartPanel, context: AgentContext) -> None:
-        chart, history = panel.chart(), context.history_data
+        chart = panel.chart()
+        history = context.history_data
         self._set_axes(panel, chart, context)
         keys = _keys(history, self.patterns)
         if len(keys) > _MOST:
@@ -66,7 +67,8 @@ class _InfoCurves(CurvePlot):
         window = self._window
         if name.startswith(EVALUATION):
             window, look = 1, look | {"marker": "o", "zorder": 4, "smooths": False}
-        x, locate = self._x_values(table, context), partial(self._places, table, context)
+        x = self._x_values(table, context)
+        locate = partial(self._places, table, context)
         look |= {"label": label, "locate": locate, "mean_only": True}
         chart.series(name, x, table["value"], color, window, **look)
 

@@ -90,7 +90,8 @@ class Metrics(CurvePlot):
         return self._sizes(context, [name for group in groups for name in group])
 
     def _paint(self, panel: ChartPanel, context: AgentContext) -> None:
-        everything, pages = self._groups(context), max(self._panels(context), 1)
+        everything = self._groups(context)
+        pages = max(self._panels(context), 1)
         shown = metric_names.fair_share(everything, STRIPS * _MOST_PANELS)
         start, end = (math.ceil(len(shown) * (panel.page + n) / pages) for n in (0, 1))
         if not (groups := shown[start:end]):
@@ -108,7 +109,8 @@ class Metrics(CurvePlot):
     def _paint_metric(
         self, chart: Chart, context: AgentContext, name: str, group: list[str]
     ) -> None:
-        held_out, window = metric_names.is_held_out(name), self._window_of(name)
+        held_out = metric_names.is_held_out(name)
+        window = self._window_of(name)
         alike = [other for other in group if metric_names.is_held_out(other) == held_out]
         first = style.EVALUATION if held_out else style.TRAINING
         color = (first, *style.PALETTE[2 + held_out :: 2])[alike.index(name) % 4]

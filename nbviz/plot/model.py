@@ -38,7 +38,8 @@ class Model(CurvePlot):
         return self._sizes(context, [name for name in names if name.startswith(MODEL_METRICS)])
 
     def _paint(self, panel: ChartPanel, context: AgentContext) -> None:
-        metrics, layers = context.history_data.metrics, _layers(context)
+        metrics = context.history_data.metrics
+        layers = _layers(context)
         places = np.linspace(0, len(layers) - 1, min(len(layers), _MOST_LAYERS)).round()
         shown = [layers[int(place)] for place in places]
         strips = [
@@ -46,7 +47,8 @@ class Model(CurvePlot):
             for prefix, title in zip(MODEL_METRICS, _TITLES, strict=True)
             if any(prefix + layer in metrics for layer in shown)
         ]
-        charts, labels = panel.charts(len(strips)), _labels(shown)
+        charts = panel.charts(len(strips))
+        labels = _labels(shown)
         for chart, (prefix, title) in zip(charts, strips, strict=True):
             self._set_axes(panel, chart, context)
             chart.title = title

@@ -186,7 +186,8 @@ class _Recording:
 
 
 def _embedded(file: MovieFile, fps: float) -> str:
-    data, note = file.path.read_bytes(), ""
+    data = file.path.read_bytes()
+    note = ""
     poster = video.first_frame(data)
     if poster is None:
         raise ValueError("it cannot be read back")

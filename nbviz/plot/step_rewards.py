@@ -37,7 +37,8 @@ class StepRewards(BuiltIn):
         return int(context.is_play or context.evaluation is not None)
 
     def _paint(self, panel: ChartPanel, context: AgentContext) -> None:
-        chart, episodes = panel.chart(), shown_episodes(context)[-_MOST_EPISODES:]
+        chart = panel.chart()
+        episodes = shown_episodes(context)[-_MOST_EPISODES:]
         chart.x_label, chart.whole_x = "step of the episode", True
         if not episodes:
             chart.note = "No steps yet." if context.is_play else "No evaluation yet."

@@ -67,14 +67,16 @@ class AxesStyle:
             self._apply_words(axes)
         if self.differs(before, "y_scale"):
             axes.set_yscale(self.y_scale)
-        across, up = axes.bbox.width / _X_TICK_ROOM, round(axes.bbox.height) / _Y_TICK_ROOM
+        across = axes.bbox.width / _X_TICK_ROOM
+        up = round(axes.bbox.height) / _Y_TICK_ROOM
         _set_ticks(axes.xaxis, self.x_ticks, self.x_limits, across, self.whole_x)
         _set_ticks(axes.yaxis, self.y_ticks, self.y_limits, up, False)
         axes.set_xlim(self.x_limits)
         axes.set_ylim(self.y_limits)
 
     def _apply_words(self, axes: Axes) -> None:
-        box, hidden = self.box, self.bare or bool(self.note)
+        box = self.box
+        hidden = self.bare or bool(self.note)
         above, below = margins(self.title, self.subtitle, self.keys, box.width, hidden, self.lowest)
         left = RIGHT if hidden else self.left
         width, height = box.width - left - RIGHT, max(box.height - above - below, 2)
@@ -199,7 +201,8 @@ def marker_look(marker: str) -> dict[str, Any]:
 
 def legend_handle(key: LegendEntry) -> Any:
     if key.mark == "band":
-        area, line = key._replace(mark="area", alpha=0.3), key._replace(mark="-")
+        area = key._replace(mark="area", alpha=0.3)
+        line = key._replace(mark="-")
         return legend_handle(area), legend_handle(line)
     if key.mark == "area":
         return Patch(facecolor=key.color, alpha=key.alpha, linewidth=0)

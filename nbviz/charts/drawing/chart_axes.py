@@ -41,7 +41,8 @@ class ChartAxes:
         self.axes = axes
         figures.style_axes(axes)
         axes.set_autoscale_on(False)
-        self._chart, self._title = Chart(), ""
+        self._chart = Chart()
+        self._title = ""
         self._keys: tuple[LegendEntry, ...] = ()
         self._artists: dict[Hashable, Any] = {}
         self._declared: set[Hashable] = set()
@@ -67,7 +68,8 @@ class ChartAxes:
 
     def load(self, chart: Chart, x_limits: Span, *, tight: bool) -> None:
         """Set the artists and choose the limits. ``tight`` ones leave no room for data to come."""
-        self._chart, self._x = chart, ranges.pinned(x_limits, chart.x_limits)
+        self._chart = chart
+        self._x = ranges.pinned(x_limits, chart.x_limits)
         self._title = chart.title
         for key, mark in chart.marks.items():
             self._draw((key, getattr(mark, "color", None)), mark)
@@ -172,7 +174,8 @@ class ChartAxes:
         return self.artist(key, lambda: self.axes.add_line(Line2D([], [], **look)))
 
     def _series(self, key: Hashable, series: marks.Series) -> None:
-        shown, color = ranges.drawn(series, self._x), series.color
+        shown = ranges.drawn(series, self._x)
+        color = series.color
         if shown.summarized and not series.mean_only:
             self._band((key, "spread"), shown.x, shown.low, shown.high, color, FAINT)
         elif series.window > 1 and not series.mean_only:
@@ -200,7 +203,8 @@ class ChartAxes:
     ) -> None:
         known = _fenced(np.isfinite(low) & np.isfinite(high))
         starts, ends = np.flatnonzero(np.diff(known)).reshape(-1, 2).T
-        lower, upper = np.column_stack([x, low]), np.column_stack([x, high])
+        lower = np.column_stack([x, low])
+        upper = np.column_stack([x, high])
         runs = [
             np.vstack([lower[a:b], upper[a:b][::-1]]) for a, b in zip(starts, ends, strict=True)
         ]

@@ -74,7 +74,8 @@ class PanelAxes:
             self._x_limits = ranges.tight_x(span)
         else:
             self._x_limits = limits.extended(*span, self._x_limits, panel.ahead, panel.x_end)
-        charts, cell = self.charts(len(panel.charts)), self.cell
+        charts = self.charts(len(panel.charts))
+        cell = self.cell
         for axes, chart in zip(charts, panel.charts, strict=True):
             axes.load(chart, self._x_limits, tight=tight)
         margins = [sum(axes.margins(cell.width, lowest=axes is charts[-1])) for axes in charts]

@@ -51,7 +51,8 @@ class Picture(AxesImage):
 
 
 def _scaled(pixels: Pixels, scale: float) -> Image.Image:
-    image, factor = images.as_image(pixels), math.ceil(1 / scale)
+    image = images.as_image(pixels)
+    factor = math.ceil(1 / scale)
     if scale * _NEARLY <= 1 / factor:
         return image.reduce(factor) if factor > 1 else image
     size = (max(round(image.width * scale), 1), max(round(image.height * scale), 1))

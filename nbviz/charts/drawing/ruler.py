@@ -23,7 +23,8 @@ _LINE, _BASELINE = 16, 12
 
 
 def paste(axis: Any, renderer: Any, *, labelled: bool) -> None:
-    canvas, box = np.asarray(renderer.buffer_rgba()), axis.axes.bbox
+    canvas = np.asarray(renderer.buffer_rgba())
+    box = axis.axes.bbox
     left, right, bottom = round(box.x0), round(box.x1), len(canvas) - round(box.y0)
     upright = axis.axis_name == "y"
     places = np.asarray(axis.get_majorticklocs())

@@ -15,7 +15,8 @@ _COLUMNS = 8
 
 def one_picture(images: object, dataformats: str) -> NDArray[Any]:
     """Height, width and channels. A batch is laid out eight to a row, as TensorBoard has it."""
-    array, axes = to_numpy(images), dataformats.upper()
+    array = to_numpy(images)
+    axes = dataformats.upper()
     if array.ndim != len(axes):
         raise ValueError(f"its shape {array.shape} does not fit dataformats={dataformats!r}")
     for missing in "NC":
