@@ -132,7 +132,7 @@ class Dashboard:
 
     def refresh(self) -> None:
         """Update now, whatever the time budget says."""
-        if self._drawing or self._ended:  # A user's draw may call back into the run.
+        if self._drawing:  # A user's draw has called back into the run.
             return
         with self._viewing():
             self._presenter.update(self._live(), progress(self.context))
