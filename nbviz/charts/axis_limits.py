@@ -25,7 +25,7 @@ def checked_limits(name: str, given: object) -> Limits:
     ends = [end for end in (low, high) if end is not None]
     if not all(map(math.isfinite, ends)) or (len(ends) == 2 and ends[0] >= ends[1]):
         raise ValueError(
-            f"{name} must rise from low to high, and it is {given!r}. Give finite numbers, the "
-            "lower first."
+            f"{name} must be finite and rise from low to high, but it is {given!r}. Put the lower "
+            "first."
         )
     return low, high

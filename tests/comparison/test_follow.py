@@ -49,7 +49,7 @@ def test_a_log_cut_at_any_byte_is_never_misread(tmp_path):
     whole, watching = log.read_bytes(), follower(tmp_path / "run")
     for size in range(len(whole) + 1):
         log.write_bytes(whole[:size])
-        curves = nbviz.Comparison(watching.poll()).curves
+        curves = watching.poll().curves
         assert set(zip(curves.step, curves.center, strict=True)) <= {(10, 11), (20, 22), (30, 33)}
     assert len(curves) == 3
 
@@ -60,7 +60,7 @@ def test_a_rewritten_log_keeps_its_last_state_until_it_can_be_read(tmp_path):
     log.write_text("")
     assert watching.poll().table.final.tolist() == [3]
     log.write_text(f"{HEADER}9,10,1\n")
-    assert nbviz.Comparison(watching.poll()).curves.center.tolist() == [9]
+    assert watching.poll().curves.center.tolist() == [9]
     shutil.rmtree(log.parent)
     assert watching.poll().table.runs.tolist() == [0]
 

@@ -6,7 +6,6 @@ import pytest
 
 import nbviz
 from nbviz import agents, teach
-from nbviz.core.internal import internal
 
 
 def lake(**options):
@@ -62,7 +61,7 @@ def test_the_ends_of_two_cliff_walkers_can_be_read_from_the_axis_and_the_table()
         ["defaults", "30,000", "−13"],
         ["sarsa=True", "30,000", f"−{-ends[1]:g}"],
     ]
-    low, high = internal(panel.comparison).scene.panels[0].charts[0].y_limits
+    low, high = panel.comparison.scene.panels[0].charts[0].y_limits
     assert -120 < low < ends[1] < ends[0] < high < 0
 
 
@@ -83,7 +82,7 @@ def test_an_interrupted_run_is_marked_and_smoothed_like_the_others():
         ["defaults (2)", f"{steps} (interrupted)"],
     ]
     assert table(panel)[1][-1] == f"{whole.history.evaluations.return_mean.iloc[-1]:g}"
-    windows = [summary.windows for summary in internal(panel.comparison).summaries]
+    windows = [summary.windows for summary in panel.comparison.summaries]
     assert windows == [[len(whole.history.episodes) // 25]] * 2
 
 
