@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 
 def to_numpy(value: Any) -> NDArray[Any]:
     """An array on the CPU, holding no graph. It may share memory with ``value``."""
+    if type(value) is np.ndarray:
+        return value
     if hasattr(value, "detach"):
         value = value.detach().cpu()
         if value.is_floating_point() and value.element_size() < 4:

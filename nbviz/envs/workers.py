@@ -43,7 +43,7 @@ def _serve(function: bytes) -> bytes:
 
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
-    def reducer_override(self, thing: object) -> object:
+    def reducer_override(self, thing: Any) -> object:
         """A notebook's class goes by name: loading it by value would rewrite the user's own."""
         in_main = isinstance(thing, type) and thing.__module__ in ("__main__", "__mp_main__")
         if in_main and "<locals>" not in thing.__qualname__:

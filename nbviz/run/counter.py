@@ -62,9 +62,9 @@ class BatchCounter:
 
     def count(self, live: Mask, observations: object, rewards: object) -> int:
         """One step of the live envs. Returns how many those are."""
-        steps = self._add(live, to_numpy(rewards).reshape(-1))
+        steps = self._add(live, to_numpy(rewards).ravel())
         for index, action in enumerate(self._next_actions):
-            if live[index]:
+            if live.item(index):
                 self._actions[index].append(action)
         self._next_actions = []
         for index, sample in enumerate(self._observations):
@@ -98,10 +98,8 @@ class BatchCounter:
         # Between a model's calls numpy is out of the cache, and plain Python takes half the time.
         returns, lengths = self._returns.data, self.lengths.data
         steps = 0
-        for index, (is_live, reward) in enumerate(
-            zip(live.tolist(), rewards.tolist(), strict=True)
-        ):
-            if is_live:
+        for index, reward in enumerate(rewards.tolist()):
+            if live.item(index):
                 returns[index] += reward
                 lengths[index] += 1
                 steps += 1

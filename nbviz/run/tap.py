@@ -282,12 +282,14 @@ class BatchTap(Tap):
     def first_observation(self, observations: Any) -> object:
         raise NotImplementedError
 
-    def after_reset(self, which: Mask, observations: object) -> None:
-        if which[0] and (checker := self.recording_checker()):
-            checker.after_reset(self.first_observation(observations))
+    def abandon(self, which: Mask) -> None:
+        """The loop resets these envs, whether or not they have ended their episodes."""
         cut_short = which & self.playing & (self.counter.lengths > 0)
         self.reporter.abandoned.add(int(np.count_nonzero(cut_short)))
-        indices = which.nonzero()[0].tolist()
+
+    def after_reset(self, indices: Sequence[int], observations: object) -> None:
+        if self.checker and 0 in indices and (checker := self.recording_checker()):
+            checker.after_reset(self.first_observation(observations))
         self.unseen_start.difference_update(indices)
         if games := self.restart(indices, observations):
             self.reporter.report(0, games)

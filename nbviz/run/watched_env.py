@@ -104,7 +104,9 @@ class _VectorTap(BatchTap):
         needs = reporter.callbacks.needs
         super().__init__(reporter, env, traits_of(env), reader, needs, env.num_envs)
         self.env = env
-        self._mode = autoreset_mode(env)
+        mode = autoreset_mode(env)
+        self._same_step = mode is AutoresetMode.SAME_STEP
+        self._next_step = mode is AutoresetMode.NEXT_STEP
         self.adopt()
 
     def first_action(self, actions: object) -> object:
@@ -122,32 +124,31 @@ class _VectorTap(BatchTap):
             first_seed = seed[0] if isinstance(seed, list | tuple) else seed
             self.before_reset(first_seed, options or None)
         result = self.env.reset(*args, **kwargs)
-        self.after_reset(which, result[0])
+        self.abandon(which)
+        self.after_reset(which.nonzero()[0].tolist(), result[0])
         return result
 
     def step(self, actions: object) -> Any:
         live = self.playing.copy()
-        same_step = self._mode is AutoresetMode.SAME_STEP
         # In next-step mode, a sub-env that is not live spends this step on its reset.
-        resets = self._mode is AutoresetMode.NEXT_STEP and not live.all()
-        if resets and not live[0]:
+        resets = (~live).nonzero()[0].tolist() if self._next_step else []
+        if self.checker and 0 in resets:
             self.before_reset(None, None)
         self.before_step(actions)
         result = self.env.step(actions)
         observations, rewards, terminated, truncated, info = result
         done = np.logical_or(to_numpy(terminated), to_numpy(truncated)).reshape(-1) & live
-        self.counter.infos.add(info, live, done if same_step else None)
+        self.counter.infos.add(info, live, done if self._same_step else None)
         ends = [self._end_of(index, info) for index in done.nonzero()[0].tolist()]
-        self.after_step(live, observations, rewards, ends, was_reset=same_step)
+        self.after_step(live, observations, rewards, ends, was_reset=self._same_step)
         if resets:
-            self.after_reset(~live, observations)
+            self.after_reset(resets, observations)
         return result
 
     def _end_of(self, index: int, info: Any) -> End:
-        same_step = self._mode is AutoresetMode.SAME_STEP
-        final = info["final_obs"][index] if same_step and "final_obs" in info else None
+        final = info["final_obs"][index] if self._same_step and "final_obs" in info else None
         if self._reader is not None:
-            last = info["final_info"] if same_step and "final_info" in info else info
+            last = info["final_info"] if self._same_step and "final_info" in info else info
             return End(index, self.own_score(batches.sub_info(last, index)), final)
         if (key := self._traits.scored_in_info) is not None:
             return End(index, partial(float, batches.sub_info(info, index)[key]["r"]), final)

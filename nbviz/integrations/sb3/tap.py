@@ -129,7 +129,7 @@ def _actions(model: BaseAlgorithm, found: Mapping[str, Any]) -> object:
         return model.policy.unscale_action(found["buffer_actions"])
     if model.policy.squash_output:
         return model.policy.unscale_action(found["actions"])
-    return found["actions"].clip(space.low, space.high)
+    return np.minimum(np.maximum(found["actions"], space.low), space.high)  # Quicker than clip.
 
 
 def _monitors_episode(episode: Mapping[str, Any]) -> Ended:

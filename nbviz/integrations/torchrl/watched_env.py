@@ -147,7 +147,9 @@ class _TensorTap(BatchTap):
         if checker := self.recording_checker():
             self._was_seeded(checker)
         which = None if given is None else parts.flags(given, self._reset_keys, "_reset")
-        self.after_reset(np.ones_like(self.playing) if which is None else which, None)
+        which = np.ones_like(self.playing) if which is None else which
+        self.abandon(which)
+        self.after_reset(which.nonzero()[0].tolist(), None)
 
     def keep_action(self, given: TensorDictBase) -> None:
         """Before the step, in which the env may change it in place."""
