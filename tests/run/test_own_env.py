@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from stable_baselines3 import PPO, SAC
 from support.envs import Countdown, drive
-from torchrl.envs import GymWrapper
+from torchrl.envs import GymWrapper, PendulumEnv, StepCounter
 
 import nbviz
 from nbviz.core.internal import internal
@@ -122,6 +122,23 @@ def test_so_do_those_of_a_vector_env_and_of_a_team():
     with nbviz.Run(show=False) as run:
         assert run.watch(Shops([Shop])).reset()[0].tolist() == [0]
         assert set(run.watch(Team(ENVS["parallel"]())).reset()[0]) == {"player_0", "player_1"}
+
+
+@pytest.mark.parametrize("transformed", [False, True])
+def test_an_attribute_reaches_a_torchrl_env(transformed):
+    own = PendulumEnv()
+    with nbviz.Run(show=False) as run:
+        env = run.watch(own.append_transform(StepCounter()) if transformed else own)
+        reached = env.base_env if transformed else env
+        reached.price = 3
+        assert (own.price, env.price) == (3, 3)
+        del reached.price
+        assert not hasattr(own, "price")
+        env.rollout(3)
+    assert run.step == 3
+    twin = PendulumEnv()
+    twin.rollout(3)
+    assert {name for name in vars(own) if name[0] != "_"} <= set(vars(twin))
 
 
 def test_a_step_that_the_user_wraps_is_still_counted():

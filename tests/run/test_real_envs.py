@@ -102,7 +102,7 @@ before = env.render()
 evaluator = nbviz.Evaluator(lambda _: np.zeros(3), episodes=1, max_steps=3)
 with nbviz.Run([nbviz.plot.Frame()], evaluator=evaluator, show=False) as run:
     run.watch(env)
-first = next(iter(clips.pictures(nbviz.replay(run).episodes[0]._internal.clip)))
+first = next(iter(clips.pictures(nbviz.replay(run).episodes[0].clip)))
 assert abs(first.mean() - before.mean()) < 5 < before.mean()
 nbviz.play(lambda _: np.zeros(1), "InvertedPendulum-v5", max_steps=1)
 assert np.array_equal(env.render(), before), "The user's env no longer renders as it did."

@@ -80,6 +80,34 @@ class Watch(Transform):  # type: ignore[misc]
         return self.tap
 
 
+class _Layer(TransformedEnv):  # type: ignore[misc]
+    """Put around the user's env. TorchRL reads attributes through it, and this sets them too."""
+
+    _is_built = False
+
+    def __init__(self, base_env: EnvBase, transform: Transform) -> None:
+        super().__init__(base_env, transform)
+        self._is_built = True
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if self._passes_on(name):
+            setattr(self.base_env, name, value)
+        else:
+            super().__setattr__(name, value)
+
+    def __delattr__(self, name: str) -> None:
+        if self._passes_on(name):
+            delattr(self.base_env, name)
+        else:
+            super().__delattr__(name)
+
+    def _passes_on(self, name: str) -> bool:
+        """TorchRL keeps its own state under private names, and those that the layer has."""
+        if name.startswith("_") or not self._is_built:
+            return False
+        return not (name in vars(self) or name in self._modules or hasattr(TransformedEnv, name))
+
+
 def watch(env: EnvBase, view: View, reporter: Reporter, reader: ReturnReader | None) -> EnvBase:
     """Like ``append_transform``, this changes a ``TransformedEnv`` in place, and wraps any other.
 
@@ -91,12 +119,12 @@ def watch(env: EnvBase, view: View, reporter: Reporter, reader: ReturnReader | N
     if tap is None:
         tap = Tap(base)
         if not isinstance(env, TransformedEnv):
-            env = TransformedEnv(env, Compose(tap))
+            env = _Layer(env, Compose(tap))
         else:
             holder = env
             while holder.base_env is not base:
                 holder = holder.base_env
-            holder.base_env = TransformedEnv(base, tap)
+            holder.base_env = _Layer(base, tap)
             holder.empty_cache()
     if watcher is None:
         watcher = Watch()
