@@ -38,6 +38,7 @@ def train(
     eval_env: EnvSource | None = None,
     eval_max_steps: int | None = None,
     eval_deterministic: bool = True,
+    eval_batched: bool = False,
     record: bool = False,
     directory: str | PathLike[str] | None = None,
     resume: bool | int = False,
@@ -65,6 +66,7 @@ def train(
             agent's.
         eval_max_steps: Where to cut an evaluation's episodes off.
         eval_deterministic: ``False`` makes a Stable-Baselines3 model sample its actions.
+        eval_batched: The agent trains on a vector env, and its ``act`` takes the whole batch.
         record: Film evaluations as they are played, for an env that does not repeat itself.
         directory: A folder for the run, and for a checkpoint at each evaluation and at the end.
         resume: Load that checkpoint, rewind the run to its step and train on; or the step of an
@@ -87,9 +89,10 @@ def train(
             max_steps=eval_max_steps,
             record=record,
             deterministic=eval_deterministic,
+            batched=eval_batched,
         )
         if eval_env is None:  # Now, since an agent's learn may watch it late, or not at all.
-            internal(evaluator).copy_for_good(agent.env)
+            evaluator.runner.copy_for_good(agent.env)
     chosen = as_callbacks(callbacks)
     latest = None
     folder = folder_options(directory, resume, overwrite)

@@ -11,7 +11,7 @@ import numpy as np
 
 from nbviz.core import checks
 from nbviz.envs.api import EnvSource
-from nbviz.envs.sources import resolve
+from nbviz.envs.sources import make, playable
 from nbviz.run.run import Run
 
 _OPEN_ENDED = 100_000
@@ -20,7 +20,7 @@ _OPEN_ENDED = 100_000
 
 def single_env(env: EnvSource) -> gym.Env[Any, Any]:
     """The env that an id, a factory or an env stands for."""
-    made = resolve(env).env
+    made = playable(make(env))
     if not isinstance(made, gym.Env):
         raise TypeError("The teaching agents step one env, not a vector env. Pass its id.")
     return made

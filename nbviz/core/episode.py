@@ -26,7 +26,7 @@ Normalization: TypeAlias = tuple[Moments, ...]
 """Those of each such wrapper of an env, from the inside out."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Decision:
     """What a policy may return in place of a bare action, so that its reasons are shown.
 
@@ -192,6 +192,8 @@ class Evaluation:
     """Whether the policy always took its best action; ``None`` where it does not say."""
     cut_off: bool = False
     """Whether nbviz's default cap has shortened an episode."""
+    means: dict[str, float] = field(default_factory=dict)
+    """Over its episodes: of each ``info`` key that the run follows, and of each agent's return."""
     frame: Any = None
     """The last frame, kept for the latest evaluation where a plot needs it."""
     render_error: Exception | None = None

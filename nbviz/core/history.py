@@ -11,6 +11,7 @@ from nbviz.core import evaluation_table
 from nbviz.core.arrays import Floats
 from nbviz.core.envinfo import EnvCheck, EnvInfo
 from nbviz.core.episode import Evaluation
+from nbviz.core.info import EVALUATION
 from nbviz.core.internal import Public
 from nbviz.core.media import Media
 from nbviz.core.table import Table
@@ -49,6 +50,8 @@ class HistoryData:
         self.env_check: EnvCheck | None = None
         self.cut_off_steps: list[int] = []
         """Those of the evaluations in which nbviz's default cap shortened an episode."""
+        self.superseded: list[float] = []
+        """The times of the evaluations that a later one of the same step has replaced."""
         self.not_finite: dict[str, int] = {}
         """The first training step seen to give a NaN or infinite "reward", or "observation"."""
         self.name: str | None = None
@@ -80,16 +83,29 @@ class HistoryData:
         """Those in ``played``, by the ``evaluation`` column of ``evaluation_episodes``."""
         return evaluation_table.numbered(self.evaluations, self.played)
 
-    def add_evaluation(self, evaluation: Evaluation) -> None:
+    def add_evaluation(self, evaluation: Evaluation, *, replaces: bool = False) -> None:
+        """With its ``means`` as metrics. ``replaces`` puts it in the place of the latest."""
         returns, lengths = evaluation.returns, evaluation.lengths
         with np.errstate(invalid="ignore"):  # An infinite return has no deviation.
             spread = (returns.mean(), returns.std(), returns.min(), returns.max())
-        self.played.append(evaluation)
+        place = (evaluation.step, evaluation.time)
+        rows: dict[Table, tuple[float, ...]] = {
+            self.metric(EVALUATION + name): (mean,) for name, mean in evaluation.means.items()
+        }
+        rows[self.evaluations] = (*spread, lengths.mean(), lengths.std())
+        if replaces:
+            self.superseded.append(self.played[-1].time)
+            self.played[-1] = evaluation
+            self.cut_off_steps = [step for step in self.cut_off_steps if step != evaluation.step]
+        else:
+            self.played.append(evaluation)
         if evaluation.cut_off:
             self.cut_off_steps.append(evaluation.step)
-        self.evaluations.append(
-            (evaluation.step, evaluation.time, *spread, lengths.mean(), lengths.std())
-        )
+        for table, values in rows.items():
+            if replaces and len(table) and table.last("time") == self.superseded[-1]:
+                table.replace_last((*place, *values))
+            else:
+                table.append((*place, *values))
 
 
 @runtime_checkable

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import pickle
 import random
 import sys
 from collections.abc import Iterator
@@ -36,3 +37,10 @@ def seed_globals(seed: int) -> None:
             torch.cuda.manual_seed_all(seed)
         if torch.backends.mps.is_available():
             torch.mps.manual_seed(seed)
+
+
+def global_draws() -> object:
+    """A value that changes when a global generator is drawn from."""
+    torch = sys.modules.get("torch")
+    torchs = torch.get_rng_state().numpy().tobytes() if torch else None
+    return random.getstate(), pickle.dumps(np.random.get_state(legacy=False)), torchs

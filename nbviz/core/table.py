@@ -19,7 +19,7 @@ if hasattr(os, "register_at_fork"):  # Else a child could inherit it from a thre
 
 
 class Table:
-    """Append-only float64 columns. One thread may append while others read.
+    """Float64 columns that grow at their end. One thread may append while others read.
 
     Rows wait in a list and are packed in batches, since a numpy write for each one would cost
     several times as much. Steps are exact up to 2**53.
@@ -45,6 +45,10 @@ class Table:
         waiting.append(row)
         if len(waiting) >= _BATCH:
             self._pack()
+
+    def replace_last(self, row: tuple[float, ...]) -> None:
+        with _packing:
+            self.columns()[:, -1] = row
 
     def extend(self, **columns: ArrayLike) -> None:
         """Add many rows. A column that is left out is NaN, and a scalar is repeated."""

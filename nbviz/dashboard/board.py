@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache, partial, reduce
 from operator import or_
 from time import perf_counter
@@ -25,7 +25,8 @@ from nbviz.dashboard.slots import Slots
 from nbviz.dashboard.subplot import Subplot
 from nbviz.display.images import Picture
 from nbviz.display.viewer import Status, Viewer
-from nbviz.policies.isolation import preserved, stateful
+from nbviz.policies.copies import copied
+from nbviz.policies.isolation import held_still
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -300,13 +301,18 @@ class Dashboard:
 
     @contextmanager
     def _isolated(self) -> Iterator[None]:
-        # Only a user's subplot can call the policy, and searching it takes time.
+        """A user's subplot may call the policy, or draw from the training's generators."""
         users = [subplot.plot for subplot in self.subplots if not subplot.keeps_artists]
-        train = self.context.train
-        held = stateful(self.context.policy, train.env, *users) if users and train else ()
+        context, train = self.context, self.context.train
         drawing, self._drawing = self._drawing, True
         try:
-            with preserved(held):
+            with ExitStack() as stack:
+                if users and train:
+                    stack.enter_context(held_still(context.policy, train.env, *users))
+                    stack.callback(setattr, context, "policy", context.policy)
+                    context.policy = copied(context.policy, context.env)
+                else:
+                    stack.enter_context(held_still())
                 yield
         finally:
             self._drawing = drawing

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from contextlib import ExitStack
 from functools import cached_property
-from typing import cast
 
 import gymnasium as gym
 import numpy as np
@@ -20,12 +19,10 @@ from nbviz.diagnosis.finding import Unchecked
 from nbviz.diagnosis.returns import Curve, Level, rounding
 from nbviz.diagnosis.trials import Trial
 from nbviz.display import style
-from nbviz.envs import replay_envs
-from nbviz.envs.adapters import all_layers
-from nbviz.envs.api import RECORDING, EnvSource
+from nbviz.envs import history_envs
+from nbviz.envs.api import EnvSource
 from nbviz.envs.library import Env
-from nbviz.envs.sources import Copier, resolve
-from nbviz.envs.stored_envs import from_folder
+from nbviz.envs.recipe import EnvRecipe
 from nbviz.envs.traits import DEFAULT_STEP_CAP, traits_of
 from nbviz.readers.series import MissingSeriesError, series
 
@@ -40,7 +37,7 @@ _SEEDS = 30
 class Evidence:
     """Everything is worked out when first asked for, and raises ``Unchecked`` if it is missing.
 
-    Use it inside ``isolation.isolated``. ``cleanup`` closes the envs that it makes.
+    Use it inside ``isolated``. ``cleanup`` closes the envs that it makes.
     """
 
     def __init__(
@@ -192,33 +189,28 @@ class Evidence:
     @cached_property
     def _env(self) -> Env | str:
         if self._given is not None:
-            return self._own_env(self._given)
-        source = replay_envs.recall(self.history) or (self._train.env if self._train else None)
+            return self._open(self._recipe())
+        trained = self._train.env if self._train else None
         try:
-            if source is None and self.history.env_info is None:
+            if history_envs.recall(self.history) is None and trained is not None:
+                return self._open(EnvRecipe.copy_of(trained))
+            if self.history.env_info is None:
                 return f"The log does not describe its env. {_PASS_ENV}"
-            if source is None and self.history.env_info is not None:
-                source = from_folder(self.history.env_info, _PASS_ENV)
-            return self._own_env(cast("EnvSource", source))
+            return self._open(self._recipe())
         except Exception as error:  # The checks that need no env can still run.
             return str(error) if _PASS_ENV in str(error) else f"{error}. {_PASS_ENV}"
 
-    def _own_env(self, source: EnvSource) -> Env:
+    def _recipe(self) -> EnvRecipe:
+        found = history_envs.recipe_for(self.history, self._given, _PASS_ENV)
+        return self._cleanup.enter_context(found)
+
+    def _open(self, recipe: EnvRecipe) -> Env:
         """Never the user's own: stepping it would disturb a training, or add to its logs."""
-        resolved = resolve(source)
-        self._cleanup.callback(resolved.close)
-        env = resolved.env
-        records = any(type(layer).__name__ in RECORDING for layer in all_layers(env))
-        ours = isinstance(source, str | Copier) and isinstance(env, gym.Env) and not records
-        if not ours or env.render_mode == "human":
-            try:
-                resolved = resolve(Copier(env))
-            except ValueError as error:
-                if resolved.made and isinstance(env, gym.Env):
-                    return env
-                raise ValueError(f"The env cannot be copied: {error}. {_PASS_ENV}") from error
-            self._cleanup.callback(resolved.close)
-        return cast("Env", resolved.env)
+        try:
+            env: Env = self._cleanup.enter_context(recipe.open())
+        except ValueError as error:
+            raise ValueError(f"The env cannot be copied: {error}. {_PASS_ENV}") from error
+        return env
 
     @cached_property
     def _random(self) -> list[Trial] | str:

@@ -10,18 +10,18 @@ from time import perf_counter
 from typing import Any
 
 import numpy as np
-from gymnasium import spaces
 
 from nbviz.core.arrays import Floats
 from nbviz.core.episode import Episode, Normalization
 from nbviz.core.numbers import to_scalar
-from nbviz.core.random_state import seed_globals
 from nbviz.diagnosis import random_actions
 from nbviz.envs import normalization
-from nbviz.envs.api import checked_reset, checked_step
 from nbviz.envs.games import whole_games
 from nbviz.envs.library import Env
 from nbviz.envs.observations import leaves
+from nbviz.envs.sandbox import uncontained
+from nbviz.rollout.loop import Start, Track, follow
+from nbviz.rollout.repeat import script
 
 MOST_FEATURES = 200_000
 FEWEST_EPISODES = 5
@@ -55,8 +55,8 @@ def play_at_random(
     trials: list[Trial] = []
     steps = 0
 
-    def act(_: int, observation: object) -> Any:
-        return random_actions.sample(env, space, observation)
+    def act(track: Track) -> Any:
+        return random_actions.sample(uncontained(env), space, track.observation)
 
     while not any(len(trials) >= episodes and steps >= least for episodes, least in _ENOUGH):
         for seed in seeds:
@@ -71,18 +71,14 @@ def play_at_random(
 
 
 def play_again(env: Env, episode: Episode) -> Trial:
-    actions, discrete = episode.actions, isinstance(env.action_space, spaces.Discrete)
-
-    def act(step: int, _: object) -> Any:
-        return int(actions[step]) if discrete else copy.deepcopy(actions[step])
-
+    act = script(env, episode)
     return _play(env, episode.seed or 0, act, len(episode), episode.normalization, 0)
 
 
 def _play(
     env: Env,
     seed: int,
-    act: Callable[[int, object], Any],
+    act: Callable[[Track], Any],
     cap: int,
     statistics: Normalization,
     share: float,
@@ -91,19 +87,17 @@ def _play(
     trial, games, rows = Trial(seed), whole_games(env), _MOST_ROWS * share
     fitting = normalization.fits(normalization.read(env), statistics)
     with normalization.frozen(env, statistics if fitting else ()), _base_rewards(env) as inner:
-        seed_globals(seed)
-        observation, info = checked_reset(games, seed)
-        for step in range(cap):
-            inner.clear()
-            observation, reward, *ends, info = checked_step(games.step(act(step, observation)))
-            trial.rewards.append(to_scalar("The reward", reward))
+        steps = follow(games, act, Start(seed), cap)
+        track = next(steps)
+        inner.clear()
+        for _ in steps:
+            trial.rewards.append(track.reward)
             trial.base_rewards.append(sum(inner))
-            if step < rows and (features := _features(observation)) is not None:
+            inner.clear()
+            if track.length <= rows and (features := _features(track.observation)) is not None:
                 trial.observations.append(features)
                 rows = min(rows, _MOST_NUMBERS * share / features.size)
-            if any(ends):
-                break
-    if isinstance(by_agent := info.get("return"), Mapping):
+    if isinstance(by_agent := track.info.get("return"), Mapping):
         trial.agent_returns = list(by_agent.values())
     return trial
 

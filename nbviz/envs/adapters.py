@@ -16,6 +16,7 @@ from gymnasium.wrappers import vector
 
 from nbviz.envs import batches, views, workers
 from nbviz.envs.api import RECORDING, Transparent, check_env, spaces_of
+from nbviz.envs.copier import Copier, Memo
 from nbviz.envs.library import Env, EnvAdapter, EnvCopier
 from nbviz.envs.making import make_env
 from nbviz.envs.registry import library_of
@@ -45,11 +46,6 @@ def is_env(thing: object) -> bool:
     """Whether this is an env of Gymnasium's, of a library in the registry, or a plain one."""
     gymnasiums = isinstance(thing, gym.Env | VectorEnv)
     return gymnasiums or views.needs_view(thing) or bool(library_of(thing).env_adapter(thing))
-
-
-def copy_env(env: object) -> EnvCopier:
-    """Raises ``ValueError``, with the cause alone, where the env cannot be copied."""
-    return adapter_for(env).copier()
 
 
 def all_layers(env: Any) -> Iterator[Any]:
@@ -107,7 +103,7 @@ class VectorEnvAdapter:
         """Vector wrappers of observations and actions become their single forms."""
         singles = [_single_form(layer) for layer in reversed(self.wrappers) if _matters(layer)]
         bare: EnvCopier = self.ask(Snapshot, index) if self.size else self._native_copier()
-        return partial(_wrapped, bare, singles) if singles else bare
+        return _Wrapped(bare, singles) if singles else bare
 
     def next_reset(self) -> None:
         return None
@@ -161,8 +157,19 @@ def _on_one(function: Callable[[Any], Any], single: Any, batched: Any, value: An
     return next(iterate(batched, function(batches.for_vector_env(single, [value]))))
 
 
-def _wrapped(copier: EnvCopier, singles: Sequence[Callable[[Env], Env]]) -> Env:
-    env = copier()
-    for wrap in singles:
-        env = wrap(env)
-    return env
+class _Wrapped:
+    """Copies of a sub-env, inside the single forms of its vector env's wrappers."""
+
+    is_stock = False
+
+    def __init__(self, copier: EnvCopier, singles: Sequence[Callable[[Env], Env]]) -> None:
+        self.is_exact = copier.is_exact
+        self.bytes = copier.bytes
+        self._copier = copier
+        self._singles = singles
+
+    def __call__(self, links: Memo | None = None) -> Env:
+        env = self._copier(links)
+        for wrap in Copier().copy(self._singles):
+            env = wrap(env)
+        return env

@@ -11,6 +11,7 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from nbviz.core import checks
 from nbviz.envs import views
 from nbviz.envs.library import Env
+from nbviz.envs.library import Transparent as Transparent
 from nbviz.envs.registry import library_of, packages_of
 
 AnyEnv: TypeAlias = "gym.Env[Any, Any] | VectorEnv[Any, Any, Any]"
@@ -32,12 +33,6 @@ FILMING = {"RecordVideo", "HumanRendering", "RenderCollection"}
 """Wrappers that only show or keep frames. Copies leave them out."""
 RECORDING = {"Monitor", "RecordEpisodeStatistics", *FILMING}
 """Wrappers that change nothing."""
-
-
-class Transparent:
-    """Marks nbviz's own wrappers, which change nothing and so can be looked through."""
-
-    env: Any
 
 
 def check_env(env: object) -> None:
@@ -70,17 +65,17 @@ def checked_step(result: Any) -> Any:
     return result
 
 
-def checked_reset(env: Env, seed: int) -> tuple[Any, dict[str, Any]]:
+def checked_reset(env: Env, **given: Any) -> tuple[Any, dict[str, Any]]:
     """``reset``, with a word on the old gym API where that is what the env has."""
-    cure = "Gymnasium's is reset(self, *, seed=None, options=None), and returns observation, info."
+    fix = "Gymnasium's is reset(self, *, seed=None, options=None), and returns observation, info."
     try:
-        result = env.reset(seed=seed)
+        result = env.reset(**given)
     except TypeError as error:
         if "unexpected keyword argument" not in str(error):
             raise
-        raise TypeError(f"{error}, as in the old gym API. {cure}") from error
+        raise TypeError(f"{error}, as in the old gym API. {fix}") from error
     if not (isinstance(result, tuple | list) and len(result) == 2 and hasattr(result[1], "items")):
-        raise TypeError(f"reset() returned no info, as in the old gym API. {cure}")
+        raise TypeError(f"reset() returned no info, as in the old gym API. {fix}")
     return result
 
 

@@ -1,20 +1,22 @@
-"""``copy.deepcopy``, mended for what envs hold: functions, modules, locks and pygame's objects."""
+"""``copy.deepcopy``, mended for what envs hold: code, modules, locks, figures and fonts."""
 
 from __future__ import annotations
 
 import copy
-import functools
 import pickle
+import sys
 import threading
-from collections.abc import Collection, Iterator
-from types import CellType, FunctionType, MethodType, ModuleType
+from types import FunctionType, MethodType, ModuleType
 from typing import Any, TypeVar
 
-from nbviz.envs.references import closed_over, global_names
+import gymnasium as gym
+
+from nbviz.envs.copier import Copier, Memo
 
 T = TypeVar("T")
 
 _NEW_LOCK = {type(threading.Lock()): threading.Lock, type(threading.RLock()): threading.RLock}
+_NUMBER = "_nbviz_pyplot_number"
 
 
 class Survey(pickle.Pickler):
@@ -25,12 +27,17 @@ class Survey(pickle.Pickler):
 
     Attributes:
         bytes: Roughly what a copy takes.
+        code: The functions and classes that it holds.
+        fonts: pygame's, which cannot be copied and do not change.
     """
 
-    def __init__(self, memo: dict[int, Any]) -> None:
+    def __init__(self, memo: Memo) -> None:
         super().__init__(self, protocol=5, buffer_callback=lambda data: self.write(data.raw()))
         self._known = memo
-        self.functions: dict[int, FunctionType] = {}
+        self._figure = getattr(sys.modules.get("matplotlib.figure"), "Figure", ())
+        self.code: dict[int, FunctionType | type] = {}
+        self.figures: dict[int, Any] = {}
+        self.fonts: list[object] = []
         self.bytes = 0
 
     def write(self, data: Any) -> None:
@@ -38,22 +45,26 @@ class Survey(pickle.Pickler):
 
     def persistent_id(self, thing: Any) -> int | None:
         kind = type(thing)
-        if kind is FunctionType:
-            self.functions[id(thing)] = thing
+        if kind is FunctionType or isinstance(thing, type):
+            self.code[id(thing)] = thing
+        elif id(thing) in self._known:
+            pass
         elif kind in _NEW_LOCK:
-            self._known.setdefault(id(thing), _NEW_LOCK[kind]())
+            self._known[id(thing)] = _NEW_LOCK[kind]()
         elif isinstance(thing, ModuleType):
             self._known[id(thing)] = thing
         elif kind.__name__ == "Clock" and kind.__module__.startswith("pygame"):
             self._known[id(thing)] = None  # Envs make a new one when they find none.
+        elif kind.__name__ == "Font" and kind.__module__.startswith("pygame"):
+            self._known[id(thing)] = thing
+            self.fonts.append(thing)
         elif kind.__name__ == "UninitializedBuffer":  # torch refuses to copy a lazy module's.
-            self._known.setdefault(id(thing), kind(device=thing.device, dtype=thing.dtype))
-        elif id(thing) in self._known or isinstance(thing, type):
-            pass
+            self._known[id(thing)] = kind(device=thing.device, dtype=thing.dtype)
         elif hasattr(kind, "__deepcopy__"):
             size = getattr(thing, "nbytes", 0)
             self.bytes += size if isinstance(size, int) else 0
         else:
+            self._note(thing)
             return None
         return 0
 
@@ -62,8 +73,14 @@ class Survey(pickle.Pickler):
             return tuple, ((thing.__func__, thing.__self__),)
         return NotImplemented
 
+    def _note(self, thing: object) -> None:
+        if isinstance(thing, self._figure):
+            self.figures[id(thing)] = thing
+        elif isinstance(thing, gym.Space):
+            _ = thing.np_random  # Else each copy would seed one of its own.
 
-def obstacle(value: object, memo: dict[int, Any]) -> str | None:
+
+def obstacle(value: object, memo: Memo) -> str | None:
     """Why this cannot be copied, if it cannot."""
     try:
         Survey(dict(memo)).dump(value)
@@ -72,60 +89,35 @@ def obstacle(value: object, memo: dict[int, Any]) -> str | None:
     return None
 
 
-def deep_copy(value: T, memo: dict[int, Any], envs: Collection[object]) -> T:
-    """A function is shared, unless it holds one of ``envs``: then its copy holds the env's copy."""
-    survey = Survey(memo)
+def holds_font(value: object, memo: Memo) -> bool:
+    survey = Survey(dict(memo))
     survey.dump(value)
-    own = set(map(id, envs))
-    rebuilt: list[FunctionType] = []
-    for function in survey.functions.values():
-        _rebuild(function, own, memo, rebuilt)
-    copied = copy.deepcopy(value, memo)
-    for new in rebuilt:
+    return bool(survey.fonts)
 
-        def turned(held: object) -> Any:
-            return copy.deepcopy(held, memo) if _holds(held, own, set()) else held
 
-        for cell in new.__closure__ or ():
-            cell.cell_contents = turned(cell.cell_contents)
-        names = global_names(new.__code__) & new.__globals__.keys()
-        new.__globals__.update({name: turned(new.__globals__[name]) for name in names})
-        new.__defaults__ = turned(new.__defaults__)
-        new.__kwdefaults__ = turned(new.__kwdefaults__)
+def deep_copy(value: T, copier: Copier | None = None) -> T:
+    """All of its state by value. ``copier`` has the memo, and copies the code that it holds."""
+    copier = copier or Copier()
+    survey = Survey(copier.memo)
+    survey.dump(value)
+    for code in survey.code.values():
+        copier.start(code)
+    copied = copy.deepcopy(value, copier.memo)
+    copier.finish()
+    for figure in survey.figures.values():
+        _give_canvas(copier.memo[id(figure)], figure)
     return copied
 
 
-def _rebuild(old: object, own: set[int], memo: dict[int, Any], rebuilt: list[FunctionType]) -> None:
-    if id(old) in memo or not _holds(old, own, set()):
-        return
-    if type(old) is FunctionType:
-        cells = tuple(map(CellType, closed_over(old)))
-        new = FunctionType(old.__code__, dict(old.__globals__), None, old.__defaults__, cells)
-        new.__kwdefaults__ = old.__kwdefaults__
-        memo[id(old)] = new
-        rebuilt.append(new)
-    for part in _parts(old):
-        if type(part) is FunctionType:
-            _rebuild(part, own, memo, rebuilt)
+def _give_canvas(figure: Any, source: Any) -> None:
+    """matplotlib copies a figure with no canvas. One of pyplot's is the sandbox's current one."""
+    from matplotlib._pylab_helpers import Gcf
+    from matplotlib.backends.backend_agg import FigureCanvasAgg
 
-
-def _holds(thing: object, own: set[int], seen: set[int], depth: int = 4) -> bool:
-    if id(thing) in own:
-        return True
-    if not depth or id(thing) in seen:
-        return False
-    seen.add(id(thing))
-    return any(_holds(part, own, seen, depth - 1) for part in _parts(thing))
-
-
-def _parts(thing: Any) -> Iterator[Any]:
-    """Other objects are not followed: a function that reads an agent must not copy the agent."""
-    if type(thing) is FunctionType:
-        yield from (thing.__globals__.get(name) for name in global_names(thing.__code__))
-        yield from (*closed_over(thing), thing.__defaults__, thing.__kwdefaults__)
-    elif type(thing) is MethodType:
-        yield thing.__self__
-    elif isinstance(thing, functools.partial):
-        yield from (thing.func, thing.args, thing.keywords)
-    elif type(thing) in (list, tuple, dict) and len(thing) <= 200:
-        yield from thing.values() if type(thing) is dict else thing
+    manager = source.canvas.manager
+    number = manager.num if manager else getattr(source, _NUMBER, None)
+    if number is None:
+        FigureCanvasAgg(figure)
+    else:
+        setattr(figure, _NUMBER, number)
+        Gcf._set_new_active_manager(FigureCanvasAgg.new_manager(figure, number))  # noqa: SLF001

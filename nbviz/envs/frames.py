@@ -43,7 +43,18 @@ def render(env: Any) -> Pixels | str | None:
         frame = frame[-1] if frame else None
     if hasattr(frame, "getvalue"):
         frame = frame.getvalue()
+    if hasattr(frame, "savefig"):
+        frame = _pixels_of(frame)
     return frame if frame is None or isinstance(frame, str) else to_rgb(frame)
+
+
+def _pixels_of(figure: Any) -> Pixels:
+    from matplotlib.backends.backend_agg import RendererAgg
+
+    width, height = map(round, figure.bbox.size)
+    renderer: Any = RendererAgg(width, height, figure.dpi)
+    figure.draw(renderer)
+    return np.asarray(renderer.buffer_rgba())
 
 
 def to_rgb(frame: object) -> Pixels:

@@ -13,10 +13,29 @@ T = TypeVar("T")
 Env: TypeAlias = "gym.Env[Any, Any]"
 
 
-class EnvCopier(Protocol):
-    """Each call gives a separate single env, which opens no window."""
+class Transparent:
+    """Marks nbviz's own wrappers, which change nothing and so can be looked through."""
 
-    def __call__(self) -> Env: ...
+    env: Any
+
+
+class EnvCopier(Protocol):
+    """Each call gives a separate single env. Call it inside a ``Sandbox``."""
+
+    @property
+    def is_stock(self) -> bool:
+        """Whether it is all of a kind that a seeded reset starts anew, and that writes no files."""
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether a copy has all of the original's state, and no part that was made anew."""
+
+    @property
+    def bytes(self) -> int:
+        """Roughly what a copy takes."""
+
+    def __call__(self, links: dict[int, Any] | None = None) -> Env:
+        """``links`` gets, by the ``id`` of the original's parts, those of the copy."""
 
 
 class Score(NamedTuple):
@@ -87,8 +106,8 @@ class Library:
     def env_adapter(self, env: object) -> EnvAdapter | None:
         return None
 
-    def playable(self, env: Any) -> tuple[Env, bool]:
-        """The Gymnasium env to play on in place of this library's, and whether it is a copy."""
+    def playable(self, env: Any) -> Env:
+        """The Gymnasium env to play on in place of this library's."""
         raise NotImplementedError
 
     def has_view(self, thing: object) -> bool:
@@ -114,6 +133,17 @@ class Library:
     def left_out_of_copies(self, wrapper: object) -> dict[str, Any]:
         """Attributes that a copy of this wrapper gets in place of its own, such as of files."""
         return {}
+
+    def step_limit(self, env: Any) -> int | None:
+        """Where one of this library's envs ends an episode, with no ``TimeLimit``."""
+        return None
+
+    def built_in_changes(self, env: Any) -> str | None:
+        """A warning, where one of this library's vector envs changes rewards or ends by itself."""
+        return None
+
+    def release(self, env: Any) -> None:
+        """Free what one of this library's envs has taken to render."""
 
     def advice(self, thing: object) -> str | None:
         """What to do with a thing of this library's that was given where nbviz takes none."""

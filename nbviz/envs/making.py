@@ -56,3 +56,10 @@ def drawing_mode(env: object) -> str | None:
     stated = getattr(env, "metadata", None)
     modes = (stated.get("render_modes") or ()) if isinstance(stated, Mapping) else ()
     return next((mode for mode in ("rgb_array", "ansi") if mode in modes), None)
+
+
+def renders_unannounced(env: object) -> bool:
+    """Whether a Gymnasium env has a ``render`` of its own, and its metadata lists no modes."""
+    if not isinstance(env, gym.Env) or type(env).render is gym.Env.render:
+        return False
+    return isinstance(env.metadata, Mapping) and not env.metadata.get("render_modes")

@@ -6,8 +6,12 @@ import importlib
 from functools import lru_cache
 
 from nbviz.envs.library import Library
+from nbviz.envs.user_code import original
 
 _LIBRARIES = {
+    "ale_py": "nbviz.integrations.ale",
+    "gymnasium.envs.mujoco": "nbviz.integrations.mujoco",
+    "gymnasium_robotics": "nbviz.integrations.mujoco",
     "stable_baselines3": "nbviz.integrations.sb3.library",
     "pettingzoo": "nbviz.integrations.pettingzoo.library",
     "tensordict": "nbviz.integrations.torchrl.library",
@@ -19,8 +23,7 @@ _UNKNOWN = Library()
 
 def library_of(thing: object) -> Library:
     """That of the object's class or a base class; else one that knows nothing."""
-    kind: type = type(thing)
-    return _library_for(kind)
+    return _library_for(original(type(thing)))
 
 
 def packages_of(kind: type) -> list[str]:
@@ -30,8 +33,9 @@ def packages_of(kind: type) -> list[str]:
 
 @lru_cache(maxsize=256)
 def _library_for(kind: type) -> Library:
-    for package in packages_of(kind):
-        if package in _LIBRARIES:
-            library: Library = importlib.import_module(_LIBRARIES[package]).LIBRARY
-            return library
+    for base in kind.__mro__:
+        for package, home in _LIBRARIES.items():
+            if f"{getattr(base, '__module__', '')}.".startswith(f"{package}."):
+                library: Library = importlib.import_module(home).LIBRARY
+                return library
     return _UNKNOWN

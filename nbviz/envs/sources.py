@@ -1,63 +1,79 @@
-"""From what a user names as an env to one that can be played."""
+"""From what a user names as an env to a Gymnasium env."""
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+import json
+from collections.abc import Callable
+from contextlib import closing
+from typing import Any
 
-from nbviz.envs import closing, views
-from nbviz.envs.adapters import copy_env, is_env
-from nbviz.envs.api import EnvSource, Transparent, check_env
-from nbviz.envs.library import Env
+import gymnasium as gym
+
+from nbviz.core.envinfo import EnvInfo
+from nbviz.envs import views
+from nbviz.envs.adapters import is_env
+from nbviz.envs.api import AnyEnv, EnvSource, check_env
+from nbviz.envs.library import Env, Transparent
 from nbviz.envs.making import make_env
 from nbviz.envs.registry import library_of
+from nbviz.envs.sandbox import Sandbox
 
 
-class Resolved(NamedTuple):
-    """A Gymnasium env or vector env.
-
-    Attributes:
-        given: The user's env, or what their id or factory made. It may be another library's.
-        made: Whether ``given`` came from an id or a factory.
-        copied: Whether ``env`` is a copy by value.
-    """
-
-    env: Any
-    given: Any
-    made: bool
-    copied: bool
-
-    def close(self) -> None:
-        """Let go of what nbviz made, and leave the user's own env as it is."""
-        if self.copied:
-            closing.release(self.env)
-        elif self.made:
-            closing.close(self.env)
+def is_factory(source: object) -> bool:
+    return callable(source) and not is_env(source)
 
 
-def resolve(source: EnvSource) -> Resolved:
-    env: Any
+def make(source: EnvSource) -> Any:
+    """What an id or a factory makes; or the env itself. It may be another library's."""
     if isinstance(source, str):
-        env = make_env(source)
-        return Resolved(env, env, made=True, copied=False)
-    made = callable(source) and not is_env(source)
-    env = given = source() if made else source  # type: ignore[operator]
+        return make_env(source)
+    return source() if is_factory(source) else source  # type: ignore[operator]
+
+
+def playable(given: Any) -> Any:
+    """The Gymnasium env or vector env that steps this one, without a run's watching."""
     library = library_of(given)
     if library.env_adapter(given) is not None:
-        env, copied = library.playable(given)
-        return Resolved(env, given, made, copied)
-    check_env(env)
-    while isinstance(env, Transparent):
-        env = env.env
-    env = views.view_of(env) or env
-    return Resolved(env, given, made, copied=isinstance(source, Copier))
+        return library.playable(given)
+    check_env(given)
+    while isinstance(given, Transparent):
+        given = given.env
+    return views.view_of(given) or given
 
 
-class Copier:
-    """Marks a factory whose envs are copies by value."""
+def release(env: AnyEnv) -> None:
+    """Free what rendering has taken. A copy gets no more than this: it may share a simulator."""
+    *_, base = views.layers(env)
+    library_of(base).release(base)
 
-    def __init__(self, env: object) -> None:
-        """Raises ``ValueError``, with the cause alone, where the env cannot be copied."""
-        self._copier = copy_env(env)
 
-    def __call__(self) -> Env:
-        return self._copier()
+def close(env: AnyEnv) -> None:
+    """Close an env that nbviz has had made, and leave the windows of the user's own open."""
+    release(env)
+    with closing(Sandbox(files=False)) as sandbox, sandbox:
+        env.close()
+
+
+def from_folder(info: EnvInfo, fix: str) -> Callable[[], Env]:
+    """A folder may be untrusted, so what it names must be registered, and import nothing.
+
+    ``fix`` ends the message of each ``ValueError``.
+    """
+    cause = None
+    if info.id is None or not info.plain:
+        cause = "an id and plain arguments do not describe it"
+    elif ":" in info.id or info.id not in gym.registry:
+        cause = f"{info.id!r:.80} is not in Gymnasium's registry (import its package first)"
+    elif ":" in json.dumps(info.kwargs, separators=(",", "=")):  # Some envs take another's id.
+        cause = "an argument holds a colon, as the name of a module to import does"
+    if cause:
+        raise ValueError(f"The run's env cannot be made from its folder: {cause}. {fix}")
+
+    def make_stored() -> Env:
+        kwargs = {name: value for name, value in info.kwargs.items() if name != "render_mode"}
+        try:
+            return make_env(str(info.id), max_episode_steps=info.max_episode_steps, **kwargs)
+        except Exception as error:
+            raise ValueError(f"Making the run's {info.id} failed ({error}). {fix}") from error
+
+    return make_stored

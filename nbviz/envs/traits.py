@@ -47,7 +47,7 @@ class Traits:
             the vector env and inside a reward wrapper.
         unmeasured: A wrapper that changes rewards and has no monitor inside it.
         split: A wrapper that ends an episode at each lost life, where no monitor mends that.
-        built_in: What a vector env with no wrappers does to rewards or ends, and the cure.
+        built_in: What a vector env with no wrappers does to rewards or ends, and the fix.
         step_limit: The env's own cap on an episode's length.
     """
 
@@ -86,8 +86,9 @@ def traits_of(env: Any) -> Traits:
     if adapter.size:
         traits = adapter.ask(_of_single)
     else:
-        limit = getattr(env.unwrapped, "max_episode_steps", None)
-        traits = Traits(step_limit=limit, built_in=_of_atari_vector(env.unwrapped))
+        base = env.unwrapped
+        limit = getattr(base, "max_episode_steps", None)
+        traits = Traits(step_limit=limit, built_in=library_of(base).built_in_changes(base))
     outer = list(reversed(adapter.wrappers))
     changing = _names(outer, _changes_rewards)
     kind = wrappers.vector.RecordEpisodeStatistics
@@ -147,20 +148,6 @@ def _of_single(env: Env) -> Traits:
     )
 
 
-def _of_atari_vector(base: Any) -> str | None:
-    """ALE's own vector env keeps no record of its arguments, but ``make_vec`` does."""
-    if type(base).__name__ != "AtariVectorEnv":
-        return None
-    given = base.spec.kwargs if base.spec else {}
-    if not (given.get("reward_clipping", True) or given.get("episodic_life", False)):
-        return None
-    return (
-        "ALE's vector env clips rewards by default, and may end an episode at each lost life, so "
-        "the returns shown are not the games' scores. Make it with gym.make_vec(..., "
-        "reward_clipping=False, episodic_life=False), and clip the rewards in your loop."
-    )
-
-
 def _has_stepped(env: Env) -> bool:
     limits = (layer for layer in layers(env) if isinstance(layer, wrappers.TimeLimit))
     return any(vars(limit)["_elapsed_steps"] for limit in limits)
@@ -172,8 +159,8 @@ def _step_limit(base: object, stack: Sequence[Any]) -> int | None:
     ]
     if limits:
         return int(limits[-1])
-    if callable(read := getattr(getattr(base, "ale", None), "getInt", None)):
-        return int(read("max_num_frames_per_episode")) or None
+    if own := library_of(base).step_limit(base):
+        return own
     # An attribute of such a name is likely a limit, but too low a cap would cut episodes off.
     stated = (getattr(base, name, None) for name in ("max_steps", "max_episode_steps"))
     return next((n for n in stated if isinstance(n, int) and n > DEFAULT_STEP_CAP), None)

@@ -162,7 +162,12 @@ def view_of(thing: object) -> View | None:
 
 
 def means_of(env: object, episodes: int) -> dict[str, float]:
-    return env.means(episodes) if isinstance(env, View) else {}
+    view = view_in(env)
+    return view.means(episodes) if view else {}
+
+
+def view_in(env: object) -> View | None:
+    return next((layer for layer in layers(env) if isinstance(layer, View)), None)
 
 
 def changers_in(env: object) -> tuple[str, ...]:

@@ -15,6 +15,7 @@ import cloudpickle
 import gymnasium as gym
 
 from nbviz.envs.library import Env
+from nbviz.envs.user_code import Twin
 
 ATTRIBUTE = "_nbviz_request"
 """Vector envs can set an attribute of a sub-env and call it, and that is all."""
@@ -45,9 +46,10 @@ def _serve(function: bytes) -> bytes:
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     def reducer_override(self, thing: Any) -> object:
         """A notebook's class goes by name: loading it by value would rewrite the user's own."""
-        in_main = isinstance(thing, type) and thing.__module__ in ("__main__", "__mp_main__")
-        if in_main and "<locals>" not in thing.__qualname__:
-            return _from_main, (thing.__qualname__,)
+        is_class = isinstance(thing, type) and not isinstance(thing, Twin)
+        name = getattr(thing, "__qualname__", "") if is_class else ""
+        if name and thing.__module__ in ("__main__", "__mp_main__") and "<locals>" not in name:
+            return _from_main, (name,)
         return super().reducer_override(thing)
 
 

@@ -20,7 +20,7 @@ from nbviz.core.random_state import isolated
 from nbviz.core.text import duration, plural, short
 from nbviz.display.viewer import Status
 from nbviz.display.viewers import choose_viewer
-from nbviz.envs import normalization, replay_envs
+from nbviz.envs import history_envs, normalization
 from nbviz.envs.api import EnvSource
 from nbviz.evaluation.evaluator import Evaluator
 from nbviz.policies.stores import FunctionStore, store_for
@@ -75,14 +75,15 @@ def evaluate_checkpoints(
     place = checks.as_path("folder", folder)
     found = _by_step(place, step_from, pattern, notes)
     evaluator = Evaluator(model if policy is None else policy, env, **options)
-    runner = internal(evaluator)
-    if runner.env is None:
+    runner = evaluator.runner
+    target = runner.target
+    if target is None:
         raise TypeError("env is None. Pass an id, a factory or an env to evaluate on.")
     if runner.policy_env is not None:
         runner.refuse(runner.policy_env)
-    own_statistics = normalization.read(runner.env.env)
+    own_statistics = normalization.read(target.recipe.own)
     history = History()
-    replay_envs.remember(internal(history), runner.env.replay_info, runner.env.replay_source)
+    history_envs.remember(internal(history), target.replay_info, target.recipe)
     internal(history).name, internal(history).finished = place.name, True
     internal(history).status = "finished"
     viewer, began = choose_viewer(show, output), perf_counter()

@@ -1,33 +1,34 @@
-"""Checking the evaluation's env against a stretch of real training."""
+"""Checking the evaluation's env against the start of a real training episode."""
 
 from __future__ import annotations
 
 import copy
 from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from typing import Any
 
 from nbviz.core import checks
 from nbviz.core.envinfo import EnvCheck
 from nbviz.core.numbers import to_scalar
-from nbviz.envs import closing, normalization
+from nbviz.core.random_state import isolated
+from nbviz.envs import normalization
 from nbviz.envs.adapters import adapter_for
 from nbviz.envs.traits import Traits
-from nbviz.evaluation.evaluation_env import EvaluationEnv
 from nbviz.evaluation.reference_episode import (
     LONGEST,
     Comparison,
+    EnvState,
     Outcome,
-    Start,
-    Stretch,
+    ReferenceEpisode,
     compare,
     fingerprint,
     generator_state,
 )
-from nbviz.policies.isolation import preserved
+from nbviz.evaluation.runner import Target
 
-_CURE = "Pass an env like the training's to the Evaluator, or as eval_env= to train."
-_RESET = tuple[Start, int | None, dict[str, Any] | None]
+_FIX = "Pass an env like the training's to the Evaluator, or as eval_env= to train."
+_RESET = tuple[EnvState, int | None, dict[str, Any] | None]
 
 
 def before_unseen_reset(env: object) -> _RESET | None:
@@ -35,7 +36,7 @@ def before_unseen_reset(env: object) -> _RESET | None:
     adapter = adapter_for(env)
     if not adapter.size or (arguments := adapter.next_reset()) is None:
         return None
-    return adapter.ask(Start.of), *arguments
+    return adapter.ask(EnvState.of), *arguments
 
 
 class EnvChecker:
@@ -50,14 +51,14 @@ class EnvChecker:
         self,
         training_env: object,
         traits: Traits,
-        evaluation: EvaluationEnv,
+        evaluation: Target,
         report: Callable[[EnvCheck], None],
         expected: _RESET | None,
     ) -> None:
         self._adapter, self._traits = adapter_for(training_env), traits
         self._evaluation, self._report, self._expected = evaluation, report, expected
         self._normalizers = normalization.normalizers(self._adapter.wrappers)
-        self._stretch: Stretch | None = None
+        self._reference: ReferenceEpisode | None = None
         self._decided = False
         self.waiting, self.recording = bool(self._adapter.size), False
         self.look_at_wrappers(traits.observation_wrappers)
@@ -68,19 +69,21 @@ class EnvChecker:
         if not missing or self._decided or (self._evaluation.is_copy and not outside_watch):
             return
         names = " and ".join(missing)
-        cure = "Call run.watch on the outermost wrapper, or pass the Evaluator an env."
+        fix = "Call run.watch on the outermost wrapper, or pass the Evaluator an env."
         checks.warn(
             f"The training env has {names}, and the evaluation's env does not, so the policy is "
-            f"scored on other observations. {cure if self._evaluation.is_copy else _CURE}"
+            f"scored on other observations. {fix if self._evaluation.is_copy else _FIX}"
         )
         self._decide(False, f"it lacks {names}")
 
     def before_reset(self, seed: int | None, options: dict[str, Any] | None) -> None:
-        """A reset that comes before any step only starts the stretch anew."""
-        if self.recording and self._stretch is not None and self._stretch.actions:
+        """A reset that comes before any step only starts the reference anew."""
+        if self.recording and self._reference is not None and self._reference.actions:
             self.finish()
         elif self.waiting or self.recording:
-            self._stretch = Stretch(self._adapter.ask(Start.of), seed, copy.copy(options))
+            self._reference = ReferenceEpisode(
+                self._adapter.ask(EnvState.of), seed, copy.copy(options)
+            )
             self.waiting, self.recording = False, True
 
     def after_reset(self, observation: object) -> None:
@@ -89,25 +92,25 @@ class EnvChecker:
     def after_unseen_reset(
         self, observation: object, view: Callable[[], Callable[[Any], Any]]
     ) -> bool:
-        """Says whether the stretch has begun."""
+        """Says whether the reference has begun."""
         if self.waiting and self._expected is not None:
             state = self._adapter.ask(generator_state)
-            self._stretch = Stretch(*self._expected, view=view, after_reset=state)
+            self._reference = ReferenceEpisode(*self._expected, view=view, after_reset=state)
             self.waiting, self.recording = False, True
             self.after_reset(observation)
         return self.recording
 
     def before_step(self, action: object, *, watch_draws: bool = True) -> None:
-        if self._stretch is not None:
-            self._stretch.actions.append(_kept(action))
+        if self._reference is not None:
+            self._reference.actions.append(_kept(action))
             if watch_draws and self._adapter.members:
-                self._stretch.draws.append(generator_state(self._adapter.members[0]))
+                self._reference.draws.append(generator_state(self._adapter.members[0]))
 
     def after_step(self, observation: object, reward: object, ended: bool) -> None:
         """``observation`` is ``None`` where a reset has replaced it."""
         seen = None if observation is None else fingerprint(observation)
         self._add(Outcome(seen, to_scalar("The reward", reward), ended))
-        if ended or (self._stretch and len(self._stretch.actions) >= LONGEST):
+        if ended or (self._reference and len(self._reference.actions) >= LONGEST):
             self.finish()
 
     def abandon(self) -> None:
@@ -122,35 +125,34 @@ class EnvChecker:
         if same is False and self._evaluation.is_copy:
             checks.warn(
                 f"Evaluations are played on a copy of the training env, but the copy is another "
-                f"task: {difference}. Their scores are not those of your task. {_CURE}"
+                f"task: {difference}. Their scores are not those of your task. {_FIX}"
             )
         self._decide(same, difference)
 
     def _compare(self) -> Comparison:
-        if self._stretch is None or not self._stretch.outcomes:
+        if self._reference is None or not self._reference.outcomes:
             return Comparison(None)
         ours, theirs = self._evaluation.traits, self._traits
-        with preserved(self._evaluation.generators()):
-            if (env := self._evaluation.spare()) is None:
-                return Comparison(None)
+        with isolated(), ExitStack() as stack:
             try:
-                return compare(
-                    self._stretch,
-                    env,
-                    rewards=ours.reward_wrappers == theirs.reward_wrappers,
-                    ends=ours.life_wrappers == theirs.life_wrappers,
-                )
-            finally:
-                closing.release(env)
+                env = stack.enter_context(self._evaluation.recipe.open(fresh=True))
+            except ValueError:
+                return Comparison(None)
+            return compare(
+                self._reference,
+                env,
+                rewards=ours.reward_wrappers == theirs.reward_wrappers,
+                ends=ours.life_wrappers == theirs.life_wrappers,
+            )
 
     def _add(self, outcome: Outcome) -> None:
-        if self._stretch is not None:
-            self._stretch.outcomes.append(outcome)
+        if self._reference is not None:
+            self._reference.outcomes.append(outcome)
             if self._normalizers:
-                self._stretch.statistics.append(normalization.moments_of(self._normalizers))
+                self._reference.statistics.append(normalization.moments_of(self._normalizers))
 
     def _decide(self, same: bool | None, difference: str | None) -> None:
-        self._decided, self.waiting, self.recording, self._stretch = True, False, False, None
+        self._decided, self.waiting, self.recording, self._reference = True, False, False, None
         self._report(EnvCheck(self._evaluation.is_copy, same, difference))
 
 

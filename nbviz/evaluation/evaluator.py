@@ -6,15 +6,14 @@ from typing import Any
 
 from nbviz.core import checks
 from nbviz.core.episode import Evaluation
-from nbviz.core.internal import Public
 from nbviz.envs.api import EnvSource
 from nbviz.evaluation.runner import EvaluationOptions, EvaluationRunner
 from nbviz.policies.adapters import check_policy
 from nbviz.rollout.returns import ReturnReader, check_return_reader
 
 
-class Evaluator(Public[EvaluationRunner]):
-    """Scores a policy on the same seeds each time, without changing its training.
+class Evaluator:
+    """Scores a copy of a policy on the same seeds, from the same state of the env, each time.
 
     >>> Evaluator(lambda observation: 0, "CartPole-v1", episodes=3).evaluate().lengths
     array([11, 10,  9])
@@ -31,8 +30,8 @@ class Evaluator(Public[EvaluationRunner]):
         record: Film the episodes as they are played, for an env that does not repeat itself.
         episode_return: A key of the last ``info``, or a function of it, that gives the return.
         deterministic: ``False`` makes a Stable-Baselines3 model sample its actions.
-        batched: On a vector env, whether a function or an agent takes the whole batch of
-            observations. By default it does if it fails on a single one.
+        batched: On a vector env, give a function or an agent the whole batch of observations,
+            and not one at a time.
     """
 
     def __init__(
@@ -47,7 +46,7 @@ class Evaluator(Public[EvaluationRunner]):
         record: bool = False,
         episode_return: ReturnReader | None = None,
         deterministic: bool = True,
-        batched: bool | None = None,
+        batched: bool = False,
     ) -> None:
         check_policy(policy)
         checks.choice("batched", batched, (None, True, False))
@@ -60,10 +59,10 @@ class Evaluator(Public[EvaluationRunner]):
             record=record,
             episode_return=episode_return,
             deterministic=deterministic,
-            batched=batched,
+            batched=bool(batched),
         )
-        self._internal = EvaluationRunner(policy, env, options)
+        self.runner = EvaluationRunner(policy, env, options)
 
     def evaluate(self) -> Evaluation:
         """Play the episodes now."""
-        return self._internal.evaluate_alone()
+        return self.runner.evaluate_alone()

@@ -1,11 +1,9 @@
-"""A stretch of real training, and whether another env does the same when it is played there."""
+"""The start of a real training episode, and whether another env plays it alike."""
 
 from __future__ import annotations
 
 import copy
-import pickle
-import random
-import sys
+import math
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -16,13 +14,13 @@ from gymnasium import wrappers
 
 from nbviz.core.arrays import Floats
 from nbviz.core.episode import Normalization
-from nbviz.core.numbers import to_scalar
-from nbviz.core.random_state import seed_globals
+from nbviz.core.random_state import global_draws, seed_globals
 from nbviz.envs import normalization
 from nbviz.envs.games import start_anew
 from nbviz.envs.library import Env
 from nbviz.envs.observations import leaves
 from nbviz.envs.views import layers
+from nbviz.rollout.loop import Start, Track, follow
 
 LONGEST = 300
 """Steps."""
@@ -34,7 +32,7 @@ _LEARNING = (wrappers.NormalizeObservation, wrappers.NormalizeReward)
 
 
 @dataclass(frozen=True)
-class Start:
+class EnvState:
     """All that a single env's next reset depends on, as far as Gymnasium defines it."""
 
     generator: np.random.Generator
@@ -42,7 +40,7 @@ class Start:
     """The statistics of its normalising wrappers, by their class's name."""
 
     @classmethod
-    def of(cls, env: Env) -> Start:
+    def of(cls, env: Env) -> EnvState:
         running: dict[str, list[dict[str, Any]]] = {}
         for layer in layers(env):
             if isinstance(layer, _LEARNING):
@@ -67,7 +65,7 @@ class Outcome(NamedTuple):
 
 
 @dataclass
-class Stretch:
+class ReferenceEpisode:
     """The start of one episode of the first single env.
 
     Attributes:
@@ -77,7 +75,7 @@ class Stretch:
         after_reset: Where the reset was not seen, the state that it left the generator in.
     """
 
-    start: Start
+    start: EnvState
     seed: int | None
     options: dict[str, Any] | None
     actions: list[Any] = field(default_factory=list)
@@ -111,25 +109,20 @@ def generator_state(env: Env) -> Any:
     return env.np_random.bit_generator.state
 
 
-def global_draws() -> object:
-    """A value that changes when a global generator is drawn from."""
-    torch = sys.modules.get("torch")
-    torchs = torch.get_rng_state().numpy().tobytes() if torch else None
-    return random.getstate(), pickle.dumps(np.random.get_state(legacy=False)), torchs
-
-
-def compare(stretch: Stretch, env: Env, *, rewards: bool = True, ends: bool = True) -> Comparison:
-    """Play the stretch on ``env``. Call this inside ``isolation.isolated``."""
+def compare(
+    reference: ReferenceEpisode, env: Env, *, rewards: bool = True, ends: bool = True
+) -> Comparison:
+    """Play the reference on ``env``. Call this inside ``isolation.isolated``."""
     seen = [
         Outcome(one.observation, one.reward if rewards else None, one.ended if ends else None)
-        for one in stretch.outcomes
+        for one in reference.outcomes
     ]
     first: list[Outcome] = []
     for attempt in range(_TRIES):
-        seed_globals(attempt)
+        seed_globals(attempt if reference.seed is None else reference.seed)
         before = global_draws()
         try:
-            played = _play(stretch, env)
+            played = _play(reference, env)
         except Exception as error:  # Another task may refuse the training's actions in any way.
             return Comparison(False, f"playing the training's actions raised {error!r:.200}")
         if played is None:
@@ -142,32 +135,38 @@ def compare(stretch: Stretch, env: Env, *, rewards: bool = True, ends: bool = Tr
     return Comparison(False, _first_difference(seen, first))
 
 
-def _play(stretch: Stretch, env: Env) -> list[Outcome] | None:
-    """``None`` if the episode is found to have begun in another way than the stretch says."""
-    view = stretch.view() if stretch.view else lambda observation: observation
+def _play(reference: ReferenceEpisode, env: Env) -> list[Outcome] | None:
+    """``None`` if the episode is found to have begun in another way than the reference says."""
+    view = reference.view() if reference.view else lambda observation: observation
     found = normalization.normalizers(layers(env))
 
     def normalize(step: int) -> None:
-        own = stretch.statistics[step] if stretch.statistics else ()
+        own = reference.statistics[step] if reference.statistics else ()
         for layer, moments in zip(reversed(found), reversed(own), strict=False):
             normalization.freeze(layer, moments)
 
-    stretch.start.put(env)
+    def choose(track: Track) -> Any:
+        if reference.draws:
+            env.np_random.bit_generator.state = reference.draws[track.length]
+        normalize(track.length + 1)
+        return reference.actions[track.length]
+
+    reference.start.put(env)
     start_anew(env)
     normalize(0)
-    observation, _ = env.reset(seed=stretch.seed, options=copy.deepcopy(stretch.options))
-    if stretch.after_reset is not None and repr(generator_state(env)) != repr(stretch.after_reset):
-        return None
-    played = [Outcome(fingerprint(view(observation)))]
-    for step, action in enumerate(stretch.actions[: len(stretch.outcomes) - 1]):
-        if stretch.draws:
-            env.np_random.bit_generator.state = stretch.draws[step]
-        normalize(step + 1)
-        observation, reward, terminated, truncated, _ = env.step(copy.deepcopy(action))
-        ended = bool(terminated or truncated)
-        played.append(Outcome(fingerprint(view(observation)), to_scalar("reward", reward), ended))
-        if ended:
-            break
+    steps = min(len(reference.actions), len(reference.outcomes) - 1)
+    played = []
+    for track in follow(env, choose, Start(reference.seed, reference.options), math.inf):
+        seen = fingerprint(view(track.observation))
+        if track.length:
+            played.append(Outcome(seen, track.reward, track.over))
+        elif reference.after_reset is None or repr(generator_state(env)) == repr(
+            reference.after_reset
+        ):
+            played.append(Outcome(seen))
+        else:
+            return None
+        track.over = track.over or track.length == steps
     return played
 
 

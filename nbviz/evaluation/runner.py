@@ -1,45 +1,37 @@
-"""Playing evaluations: what lies behind an ``Evaluator``."""
+"""Playing evaluations: a copy of the policy, on an env from its recipe."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 from gymnasium.vector import VectorEnv
 
 from nbviz.core import checks
-from nbviz.core.context import AgentContext, PlayState, TrainState, observe
-from nbviz.core.episode import Episode, Evaluation, Normalization
-from nbviz.core.events import Need, PlotType
-from nbviz.core.info import EVALUATION, InfoRules
-from nbviz.core.internal import internal
-from nbviz.core.protocols import BatchPolicy, Policy
-from nbviz.core.random_state import seed_globals
+from nbviz.core.context import PlayState, TrainState
+from nbviz.core.envinfo import EnvInfo
+from nbviz.core.episode import Evaluation, Normalization
+from nbviz.core.events import Need
+from nbviz.core.protocols import Policy
 from nbviz.dashboard.callback_list import CallbackList
-from nbviz.envs import batches, closing, frames, normalization
+from nbviz.envs import frames, normalization, views
 from nbviz.envs.adapters import overlap
-from nbviz.envs.api import EnvSource
-from nbviz.envs.games import whole_games
-from nbviz.envs.library import Env
+from nbviz.envs.api import AnyEnv, EnvSource, spaces_of
+from nbviz.envs.describe import describe
+from nbviz.envs.recipe import EnvRecipe
 from nbviz.envs.registry import library_of
-from nbviz.envs.sources import Copier
-from nbviz.evaluation import batch_rollout
-from nbviz.evaluation.evaluation_env import EvaluationEnv
-from nbviz.evaluation.reference_episode import global_draws
-from nbviz.evaluation.vector_policy import OneOrBatch, VectorPolicy
-from nbviz.evaluation.vector_rollout import VectorRollout
+from nbviz.envs.sandbox import uncontained
+from nbviz.envs.traits import Traits, traits_of
+from nbviz.evaluation.rounds import Batching, Rounds
 from nbviz.playback.film_recorder import FilmOptions
-from nbviz.playback.play_episode import (
-    CUT_OFF,
-    begin_play,
-    episode_cap,
-    play_episode,
-    skipped_wrappers,
-)
-from nbviz.policies.adapters import as_policy, own_env
-from nbviz.policies.isolation import inference, stateful
+from nbviz.playback.takes import CUT_OFF, TakeOptions, episode_cap, skipped_wrappers
+from nbviz.policies.adapters import as_policy, is_batch_native, own_env
+from nbviz.policies.copies import PolicyCopies
+from nbviz.policies.isolation import held_still
+from nbviz.rollout.loop import Start
 from nbviz.rollout.returns import ReturnReader
 
 
@@ -54,33 +46,59 @@ class EvaluationOptions:
     record: bool
     episode_return: ReturnReader | None
     deterministic: bool
-    batched: bool | None
+    batched: bool
+
+
+@dataclass(frozen=True)
+class Target:
+    """The env that evaluations are played on.
+
+    Attributes:
+        sample: One that the recipe has made, to look at.
+        replay_info: Describes the single env that renders its episodes again.
+        policy: The user's own, adapted to ``sample``.
+    """
+
+    recipe: EnvRecipe
+    sample: AnyEnv
+    traits: Traits
+    info: EnvInfo
+    replay_info: EnvInfo
+    policy: Policy
+
+    @property
+    def is_copy(self) -> bool:
+        """Whether it is nbviz's copy of the training env."""
+        return self.recipe.own is None
 
 
 class EvaluationRunner:
-    """Plays a policy's evaluations, together where that gives the same results.
+    """Plays a policy's evaluations.
 
     Attributes:
-        env: ``None`` until there is a training env to copy.
+        target: ``None`` until there is a training env to copy.
         training_env: Where normalisation statistics come from.
         statistics: Used in their place, as when they come from a checkpoint.
     """
 
     def __init__(self, policy: object, env: EnvSource | None, options: EvaluationOptions) -> None:
-        self.options, self.model = options, policy
-        self.training_env = self.policy_env = own_env(policy)
+        self.options = options
+        self.model = policy
+        self.policy_env = own_env(policy)
+        self.training_env = self.policy_env
         self.statistics: Normalization | None = None
         self.copies_watched_env = env is None
-        self.env: EvaluationEnv | None = None
-        self.policy: Policy | None = None
-        self._rules = InfoRules()
+        self.target: Target | None = None
+        self.copies = PolicyCopies()
         self._warned: set[str] = set()
+        self._render_error: Exception | None = None
+        self._batching = Batching()
         if env is not None:
-            self._use(env)
+            self._use(EnvRecipe.of(env))
 
     def copy_from(self, training_env: object) -> None:
         try:
-            copier = Copier(training_env)
+            recipe = EnvRecipe.copy_of(training_env)
         except ValueError as error:
             raise ValueError(
                 f"Evaluation needs an env of its own, and the training env cannot be made again: "
@@ -88,7 +106,7 @@ class EvaluationRunner:
                 "that as eval_env=, or eval_episodes=0."
             ) from error
         self.training_env = training_env
-        self._use(copier, copied_from=training_env)
+        self._use(recipe)
 
     def copy_for_good(self, training_env: object) -> None:
         """Copy this env in place of the one that a run will watch."""
@@ -96,7 +114,8 @@ class EvaluationRunner:
         self.copy_from(training_env)
 
     def refuse(self, training_env: object) -> None:
-        if self.env is not None and overlap(training_env, self.env.given):
+        target = self.target
+        if target and not target.is_copy and overlap(training_env, target.recipe.given):
             raise ValueError(
                 "Evaluation was given the training env, and would reset it in mid-episode. "
                 "Give it an env of its own: an id, a factory or a second instance."
@@ -109,223 +128,129 @@ class EvaluationRunner:
 
     def lacks_statistics(self) -> bool:
         """Whether its env normalises, and neither has statistics nor knows where to get them."""
-        if self.env is None or not self.env.singles or self.statistics is not None:
-            return False
-        own = normalization.to_use(self.env.singles[0], None)
-        if not normalization.is_blank(own):
+        own = self._statistics_now()
+        if self.statistics is not None or not normalization.is_blank(own):
             return False
         known = self.training_env is not None
         return not (known and normalization.fits(own, normalization.read(self.training_env)))
 
     def evaluate_alone(self) -> Evaluation:
-        if self.env is None and self.policy_env is not None:
+        if self.target is None and self.policy_env is not None:
             self.copy_from(self.policy_env)
+        elif self.target is not None and not self.target.recipe.is_held:
+            self.target.recipe.renew()
         train = TrainState()
-        return self.evaluate(CallbackList.empty(train), train)
-
-    def evaluate(self, callbacks: CallbackList, train: TrainState) -> Evaluation:
-        """Play inside a training: send the play hooks, and add the result to its history."""
-        context = callbacks.context
-        try:
-            evaluation = self._play(callbacks, train)
-            if context.evaluation is not None:
-                context.evaluation.frame = None
-            context.evaluation = evaluation
-            internal(context.history).add_evaluation(evaluation)
-            means = self._rules.summarise([one.summaries for one in evaluation.episodes])
-            for key, mean in means.items():
-                row = (evaluation.step, evaluation.time, mean)
-                internal(context.history).metric(EVALUATION + key).append(row)
-            if means:
-                callbacks.listener.notify(PlotType.TRAIN_METRICS)
-            # After the isolation, so that a checkpoint sees the model just as training left it.
-            callbacks.send("on_play_end")
-        finally:
-            context.play = None
+        evaluation = self.play(CallbackList.empty(train), train)
+        self.copies.hand_back()
         return evaluation
 
-    def would_repeat(self, context: AgentContext, train: TrainState) -> bool:
-        """Whether the latest evaluation is still what the policy does. No hook hears of this."""
-        callbacks, latest = CallbackList.empty(train), context.evaluation
-        callbacks.context.limits = context.limits
-        now = self._play(callbacks, train).episodes
-        before = latest.episodes if latest else []
-        return len(now) == len(before) and all(map(_decided_alike, now, before))
-
-    def _use(self, source: EnvSource, copied_from: object = None) -> None:
-        options, policy = self.options, self.model
-        with inference():
-            self.env = target = EvaluationEnv(source)
-        played = target.singles[0] if target.singles else target.env
-        given = target.given if copied_from is None else copied_from
-        self.policy = adapted = as_policy(
-            policy,
-            played if isinstance(target.env, VectorEnv) else target.env,
-            given=given,
-            deterministic=options.deterministic,
-        )
-        self._render_error: Exception | None = None
-        self._together: bool | None = None
-        self._vector: VectorRollout | None = None
-        self._acting = adapted
-        if not target.singles:
-            self._vector = VectorRollout(
-                played,
-                VectorPolicy(adapted, played, options.batched),
-                repeats=target.repeats,
-                episode_return=options.episode_return,
-                film=options.record,
-            )
-        elif isinstance(given, VectorEnv) or (options.batched and copied_from is not None):
-            self._acting = OneOrBatch.around(adapted, played, options.batched)
-        elif options.batched:
-            raise ValueError("batched=True is for a vector env. Pass one, or leave batched out.")
-        if options.episode_return is None:
-            self.warn_once(target.traits.problem)
-        if not library_of(policy).is_model(policy):
-            self.warn_once(skipped_wrappers(given))
-
-    def _play(self, callbacks: CallbackList, train: TrainState) -> Evaluation:
-        context, target, options = callbacks.context, self.env, self.options
-        if target is None:
+    def play(self, callbacks: CallbackList, train: TrainState) -> Evaluation:
+        """Send the play hooks up to the last episode's end. ``context.play`` is left set."""
+        if self.target is None:
             raise RuntimeError(
                 "This Evaluator has no env yet: it copies the one that its run watches. Call "
                 "run.watch(env) first, or pass the Evaluator an env."
             )
-        count = min(options.episodes, context.limits.episodes or options.episodes)
-        self._rules = context.info
-        cap = episode_cap(context, target.traits, options.max_steps)
+        if self.target.recipe.is_held:  # The user may have changed it.
+            self.target.recipe.renew()
         if self.lacks_statistics():
             self.warn_once(normalization.NO_STATISTICS)
-        with ExitStack() as stack:
-            held = stateful(self.policy, train.env)
-            stack.enter_context(inference([*held, *target.generators()]))
-            stack.callback(target.release)
-            play = begin_play(context, (target.singles or [target.env])[0], count)
-            statistics = self._freeze(stack, target.singles)
-            callbacks.send("on_play_begin")
-            if self._vector is not None:
-                self._vector.play(
-                    callbacks, play, seed=options.seed, cap=cap.steps, rules=self._rules
-                )
-            else:
-                if self._may_play_together(callbacks, count):
-                    self._play_together(callbacks, play, target, cap.steps, stack, statistics)
-                self._play_in_turn(callbacks, play, target.singles, cap.steps)
-            for episode in play.episodes:
-                episode.normalization = statistics
-            evaluation = Evaluation(play.episodes, train.step)
-            about = evaluation
-            about.time, about.cut_off = train.time, cap.cut_off(play.episodes)
-            about.deterministic = getattr(self.policy, "deterministic", None)
-            if Need.FRAME in callbacks.needs and self._render_error is None:
-                try:
-                    about.frame = play.frame
-                except Exception as error:  # A failing picture never ends a training.
-                    self._render_error = error
-            about.render_error = self._render_error
+        evaluation = self.copies.retrying(partial(self._play, self.target, callbacks, train))
+        evaluation.means |= callbacks.context.info.summarise(
+            [episode.summaries for episode in evaluation.episodes]
+        )
         if evaluation.cut_off:
             self.warn_once(CUT_OFF)
         return evaluation
 
-    def _freeze(self, stack: ExitStack, singles: Sequence[Env]) -> Normalization:
-        if not singles:
+    def _use(self, recipe: EnvRecipe) -> None:
+        options, model = self.options, self.model
+        with recipe.open_to_evaluate() as opened:
+            sample = uncontained(opened.env)
+        replay_info = info = describe(sample)
+        if isinstance(sample, VectorEnv) and recipe.copier is not None:
+            with recipe.open() as single:
+                replay_info = describe(uncontained(single))
+        policy = as_policy(model, sample, given=recipe.given, deterministic=options.deterministic)
+        self.target = Target(recipe, sample, traits_of(sample), info, replay_info, policy)
+        self._render_error, self._batching = None, Batching()
+        if options.batched and recipe.own is not None and not isinstance(recipe.own, VectorEnv):
+            raise ValueError("batched=True is for a vector env. Pass one, or leave batched out.")
+        if options.episode_return is None:
+            self.warn_once(self.target.traits.problem)
+        if not library_of(model).is_model(model):
+            self.warn_once(skipped_wrappers(recipe.given))
+
+    def _statistics_now(self) -> Normalization:
+        if self.target is None or isinstance(self.target.sample, VectorEnv):
             return ()
-        statistics = normalization.to_use(singles[0], self.training_env)
-        if self.statistics is not None and normalization.fits(statistics, self.statistics):
-            statistics = self.statistics
-        for env in singles:
-            stack.enter_context(normalization.frozen(env, statistics))
-        return statistics
+        recipe = self.target.recipe
+        is_live = recipe.is_held and not isinstance(recipe.own, VectorEnv)
+        now = normalization.to_use(recipe.own if is_live else self.target.sample, self.training_env)
+        if self.statistics is not None and normalization.fits(now, self.statistics):
+            return self.statistics
+        return now
 
-    def _play_in_turn(
-        self, callbacks: CallbackList, play: PlayState, singles: Sequence[Env], cap: int
-    ) -> None:
-        for number in range(len(play.episodes), play.planned):
-            env = singles[number % len(singles)]
-            play.render = partial(frames.render, env)
-            play_episode(
-                callbacks,
-                env,
-                self._acting,
-                seed=self.options.seed + number,
-                cap=cap,
-                episode_return=self.options.episode_return,
-                rules=self._rules,
-                film=FilmOptions() if self.options.record else None,
+    def _play(self, target: Target, callbacks: CallbackList, train: TrainState) -> Evaluation:
+        context, options, recipe = callbacks.context, self.options, target.recipe
+        count = min(options.episodes, context.limits.episodes or options.episodes)
+        starts = [Start(options.seed + number) for number in range(count)]
+        cap = episode_cap(context, target.traits, options.max_steps)
+        statistics = self._statistics_now()
+        with ExitStack() as stack:
+            lanes = range(min(recipe.lanes, count))
+            opened = [stack.enter_context(recipe.open_to_evaluate(lane)) for lane in lanes]
+            env = opened[0].env
+            # An env that is used again must offer a policy the same random actions each time.
+            stack.enter_context(held_still(getattr(env, "action_space", None), spaces_of(env)[1]))
+            links = opened[0].links | _links(target.sample, env)
+            policy = stack.enter_context(self.copies.open(target.policy, links))
+            stack.callback(setattr, context, "env", context.env)
+            context.env = uncontained(env)
+            context.play = play = PlayState(count, partial(frames.render, env))
+            callbacks.send("on_play_begin")
+            film = FilmOptions() if options.record else None
+            kept = TakeOptions(policy, cap.steps, options.episode_return, context.info, film)
+            rounds = Rounds(callbacks, recipe, starts, kept, statistics, stack)
+            with _advice_on_batches(target, batched=options.batched):
+                rounds.play([one.env for one in opened], self._batching, batched=options.batched)
+            for episode in play.episodes:
+                episode.normalization = statistics
+            evaluation = Evaluation(
+                play.episodes,
+                train.step,
+                time=train.time,
+                deterministic=getattr(policy, "deterministic", None),
+                cut_off=cap.cut_off(play.episodes),
+                means=views.means_of(env, count),
             )
+            if Need.FRAME in callbacks.needs:
+                self._keep_frame(play, evaluation)
+        return evaluation
 
-    def _may_play_together(self, callbacks: CallbackList, count: int) -> bool:
-        """A hook inside an episode may look at the frame, or at the episode so far."""
-        target, policy = self.env, self.policy
-        hooked = callbacks.hooks["on_play_episode_begin"] or callbacks.hooks["on_play_step_end"]
-        if self._together is False or hooked or self.options.record or count < 2 or target is None:
-            return False
-        spaces = (target.singles[0].observation_space, target.singles[0].action_space)
-        batchable = isinstance(policy, BatchPolicy) and policy.takes_batches
-        return batchable and target.may_multiply and all(map(batches.is_stackable, spaces))
-
-    def _play_together(
-        self,
-        callbacks: CallbackList,
-        play: PlayState,
-        target: EvaluationEnv,
-        cap: int,
-        stack: ExitStack,
-        statistics: Normalization,
-    ) -> None:
-        """Leaves the episodes unplayed if playing them together could give other results."""
-        options, policy = self.options, self.policy
-        assert isinstance(policy, BatchPolicy)
-        copies = target.copies(play.planned)
-        for env in copies:
-            stack.enter_context(normalization.frozen(env, statistics))
-        while (done := len(play.episodes)) < play.planned:
-            used, seed = copies[: play.planned - done], options.seed + done
-            seed_globals(seed)
-            draws = global_draws()
+    def _keep_frame(self, play: PlayState, evaluation: Evaluation) -> None:
+        if self._render_error is None:
             try:
-                sound = len(copies) > 1
-                if self._together is None:
-                    sound = sound and batch_rollout.batches_agree(used, policy, seed)
-                if sound:
-                    episodes, last = batch_rollout.play_together(
-                        used, policy, seed, cap, options.episode_return, self._rules
-                    )
-                    sound = global_draws() == draws
-                if sound and self._together is None:
-                    sound = self._repeats(target, episodes)
-            except Exception:  # A real fault comes again in turn, where it is better explained.
-                sound = False
-            self._together = sound
-            if not sound:
-                target.drop_copies()
-                return
-            for env, play.episode, observation in zip(used, episodes, last, strict=True):
-                play.render = partial(frames.render, env)
-                observe(play, observation)
-                play.episodes.append(play.episode)
-                callbacks.send("on_play_episode_end")
-
-    def _repeats(self, target: EvaluationEnv, episodes: Sequence[Episode]) -> bool:
-        """On a spare copy first, so that an env with a memory is left as it was."""
-        spare = target.spare()
-        assert spare is not None
-        statistics = normalization.to_use(target.singles[0], None)
-        try:
-            with normalization.frozen(spare, statistics):
-                if not batch_rollout.repeats_in_turn(whole_games(spare), episodes):
-                    return False
-        finally:
-            closing.release(spare)
-        return target.is_copy or batch_rollout.repeats_in_turn(target.singles[0], episodes[:1])
+                evaluation.frame = play.frame
+            except Exception as error:  # A failing picture never ends a training.
+                self._render_error = error
+        evaluation.render_error = self._render_error
 
 
-def _decided_alike(first: Episode, second: Episode) -> bool:
-    """Rewards and ends may differ, since not every env repeats itself."""
-    steps = min(len(first), len(second))
-    ours, theirs = (
-        [rows[:steps].tolist() for rows in (episode.actions, *episode.reasons.values())]
-        for episode in (first, second)
-    )
-    return repr(ours) == repr(theirs)  # As text, NaN equals NaN, and a dict of arrays compares.
+def _links(sample: AnyEnv, env: Any) -> dict[int, Any]:
+    """An adapted policy reads masks and tensordicts off the env that is being played."""
+    return {id(views.view_in(sample)): views.view_in(env), id(sample): uncontained(env)}
+
+
+@contextmanager
+def _advice_on_batches(target: Target, *, batched: bool) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        is_vector = isinstance(target.recipe.given, VectorEnv)
+        if is_vector and not (batched or is_batch_native(target.policy)):
+            error.add_note(
+                "The policy is given one observation at a time. If it takes the vector env's "
+                "whole batch, pass batched=True to the Evaluator, or eval_batched=True to train."
+            )
+        raise

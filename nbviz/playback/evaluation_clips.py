@@ -6,13 +6,15 @@ import threading
 from collections.abc import Mapping
 
 from nbviz.core.context import AgentContext
-from nbviz.core.episode import Clip
+from nbviz.core.episode import Clip, Evaluation
 from nbviz.core.events import Callback
 from nbviz.core.history import HistoryData
 from nbviz.core.text import short
+from nbviz.envs import history_envs
+from nbviz.playback import selection
 from nbviz.playback.data import EpisodeKey
+from nbviz.playback.env_pickle import NotSendable
 from nbviz.playback.render_env import pack_evaluation_env
-from nbviz.playback.sending import NotSendable
 from nbviz.playback.store import MOST_WAITING, Request, store_of
 
 SHOWN_EPISODE = 0
@@ -26,8 +28,8 @@ class EvaluationClips(Callback):
         self._history = history
         self._store = store_of(history)
         self._has_begun = False
-        self._requests: list[Request] = []
-        self._rows_seen = 0
+        self._requests: dict[int, Request] = {}
+        self._newest: Evaluation | None = None
         self._lock = threading.Lock()
 
     @property
@@ -37,7 +39,7 @@ class EvaluationClips(Callback):
     def ready(self) -> Mapping[int, Clip]:
         self._request_new()
         clips = {}
-        for request in self._requests:
+        for request in list(self._requests.values()):
             film = self._store.get(request)
             if film is not None and film.clip is not None:
                 clips[request.key.evaluation] = film.clip
@@ -53,8 +55,9 @@ class EvaluationClips(Callback):
         return self._store.wait(seconds)
 
     def on_play_begin(self, context: AgentContext) -> None:
-        """The env is packed before it renders, and again if it may have changed since."""
-        if self._has_begun and not self._store.is_failing:
+        """The env is packed once, and again each time if the user may have changed it."""
+        recipe = history_envs.recall(self._history)
+        if self._has_begun and not (recipe and recipe.is_held and self._store.failure):
             return
         self._has_begun = True
         try:
@@ -62,16 +65,30 @@ class EvaluationClips(Callback):
         except NotSendable as error:
             self._store.refuse_env(error)
 
+    def on_train_end(self, context: AgentContext) -> None:
+        """The training is over, so the worker may render what ``replay`` will show first."""
+        if not self._requests:
+            return
+        played = self._history.numbered_evaluations()
+        table = self._history.evaluations
+        steps, means = table["step"], table["return_mean"]
+        choice = selection.choose(played, steps, means, at=None, kind=None, usual=SHOWN_EPISODE)
+        for key in choice.needed:
+            if key.episode != SHOWN_EPISODE:
+                evaluation = played[key.evaluation]
+                episodes = evaluation.episodes[: key.episode + 1]
+                self._store.render_if_idle(Request(key, evaluation.time), episodes)
+
     def _request_new(self) -> None:
         with self._lock:
-            rows = len(self._history.evaluations)
-            if not self._has_begun or rows == self._rows_seen:
+            newest = self._history.played[-1] if self._history.played else None
+            if not self._has_begun or newest is self._newest:
                 return
-            played = self._history.numbered_evaluations()
-            for row in range(self._rows_seen, rows)[-MOST_WAITING:]:
-                episodes = played[row].episodes if row in played else []
-                if episodes:
-                    request = Request(EpisodeKey(row, SHOWN_EPISODE))
-                    self._store.render_later(request, episodes[SHOWN_EPISODE])
-                    self._requests.append(request)
-                self._rows_seen = row + 1
+            for row, evaluation in list(self._history.numbered_evaluations().items())[
+                -MOST_WAITING:
+            ]:
+                request = Request(EpisodeKey(row, SHOWN_EPISODE), evaluation.time)
+                if self._requests.get(row) != request and evaluation.episodes:
+                    self._store.render_later(request, evaluation.episodes[SHOWN_EPISODE])
+                    self._requests[row] = request
+                self._newest = evaluation

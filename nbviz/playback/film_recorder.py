@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import copy
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 
 from nbviz.core.arrays import Floats, Pixels
@@ -17,6 +18,7 @@ from nbviz.envs.api import AnyEnv, spaces_of
 from nbviz.envs.games import WholeGames, whole_games
 from nbviz.envs.library import Env
 from nbviz.envs.making import drawing_mode
+from nbviz.envs.recipe import EnvRecipe
 from nbviz.envs.traits import traits_of
 from nbviz.envs.views import View
 from nbviz.playback.data import Progress
@@ -24,7 +26,7 @@ from nbviz.playback.pictures import has_image, has_text
 from nbviz.playback.saliency import Saliency
 from nbviz.playback.view_recorder import ViewRecorder
 from nbviz.policies.inspection import inspector_for
-from nbviz.rollout.recording import InfoLog
+from nbviz.rollout.recorder import InfoLog
 from nbviz.rollout.repeat import Diverged, repeat
 
 _MOST_FRAMES = 3_000
@@ -156,49 +158,72 @@ def _undone(env: Env) -> tuple[str, ...]:
     return tuple(dict.fromkeys(traits.reward_wrappers + traits.life_wrappers))
 
 
-def film_again(env: Env, episode: Episode, options: FilmOptions, progress: Progress) -> Film:
-    """Play a stored episode's actions, or raise ``Diverged``. This seeds the global generators."""
+def film_again(
+    recipe: EnvRecipe, episodes: Sequence[Episode], options: FilmOptions, progress: Progress
+) -> Film:
+    """Film the last of ``episodes`` from its actions, or raise ``Diverged``.
+
+    The others came before it in its evaluation. This seeds the global generators.
+    """
+    episode = episodes[-1]
     try:
-        games = whole_games(env)
-        try:
-            return _repeat(games, episode, options, progress)
-        except Diverged:
-            if games is env:
-                raise
+        return _film(recipe, [episode], options, progress, whole_games)
+    except Diverged as error:
+        with suppress(Diverged):
+            if len(episodes) > 1:  # The env may remember them, as one that walks through data does.
+                return _film(recipe, episodes, options, progress, whole_games)
+        with suppress(Diverged):
             # A run folder may hold evaluations of single lives, or of clipped rewards.
-            return _repeat(env, episode, options, progress)
+            return _film(recipe, [episode], options, progress, lambda env: env)
+        raise error
+
+
+def _film(
+    recipe: EnvRecipe,
+    episodes: Sequence[Episode],
+    options: FilmOptions,
+    progress: Progress,
+    as_played: Callable[[Env], Env],
+) -> Film:
+    *earlier, episode = episodes
+    saved = episode.normalization
+
+    def film(chosen: FilmOptions, steps: int, report: Progress) -> Film:
+        with recipe.open(may_step_own=True) as opened, _as_divergence():
+            env = as_played(opened)
+            # An env without the normalising wrapper shows the same frames, but other observations.
+            fitting = normalization.fits(normalization.read(env), saved)
+            with normalization.frozen(env, saved if fitting else ()):
+                for before in earlier:
+                    for _ in repeat(env, before, observations=False):
+                        report(0.0)
+                recorder = FilmRecorder(env, chosen)
+                for track in repeat(env, episode, observations=fitting or not saved):
+                    recorder.add(track.info, track.observation)
+                    report(track.length / (steps or 1))
+                    track.over = track.length == steps
+                return recorder.film(steps)
+
+    if options.stride is None and len(episode) > _LONG:
+        options = replace(options, stride=math.ceil(len(episode) / _MOST_FRAMES))
+        for _ in range(2):  # The encoder gives more bytes to a frame that is shown for longer.
+            steps = min((_SAMPLE_FRAMES - 1) * (options.stride or 1), len(episode))
+            sample = film(options, steps, lambda _: progress(0.0))
+            planned = _planned(options, sample.clip, len(episode))
+            if planned == options:
+                break
+            options = planned
+    return film(options, len(episode), progress)
+
+
+@contextmanager
+def _as_divergence() -> Iterator[None]:
+    try:
+        yield
     except Diverged:
         raise
     except Exception as error:
         raise Diverged(f"it raised {error!r:.200}") from error
-
-
-def _repeat(env: Env, episode: Episode, options: FilmOptions, progress: Progress) -> Film:
-    saved = episode.normalization
-    # An env without the normalising wrapper shows the same frames, but other observations.
-    fitting = normalization.fits(normalization.read(env), saved)
-
-    def film(chosen: FilmOptions, steps: int, report: Progress) -> Film:
-        recorder = FilmRecorder(env, chosen)
-        results = repeat(env, episode, episode.seed or 0, observations=fitting or not saved)
-        for step, (observation, info) in enumerate(results):
-            recorder.add(info, observation)
-            report(step / (steps or 1))
-            if step == steps:
-                break
-        return recorder.film(steps)
-
-    with normalization.frozen(env, saved if fitting else ()):
-        if options.stride is None and len(episode) > _LONG:
-            options = replace(options, stride=math.ceil(len(episode) / _MOST_FRAMES))
-            for _ in range(2):  # The encoder gives more bytes to a frame that is shown for longer.
-                steps = min((_SAMPLE_FRAMES - 1) * (options.stride or 1), len(episode))
-                sample = film(options, steps, lambda _: progress(0.0))
-                planned = _planned(options, sample.clip, len(episode))
-                if planned == options:
-                    break
-                options = planned
-        return film(options, len(episode), progress)
 
 
 def _planned(options: FilmOptions, sample: Clip | None, steps: int) -> FilmOptions:

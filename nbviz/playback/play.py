@@ -6,10 +6,9 @@ import secrets
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack, suppress
 from dataclasses import replace
+from functools import partial
 from time import perf_counter
 from typing import Any
-
-from gymnasium.vector import VectorEnv
 
 from nbviz.core import checks
 from nbviz.core.context import AgentContext, PlayState
@@ -20,28 +19,25 @@ from nbviz.display.cell import running_cell
 from nbviz.display.viewer import Viewer
 from nbviz.display.viewers import choose_viewer
 from nbviz.display.widgets import WidgetViewer
-from nbviz.envs import normalization
-from nbviz.envs.adapters import is_env
-from nbviz.envs.api import EnvSource, check_env
+from nbviz.envs import frames, normalization
+from nbviz.envs.api import EnvSource
+from nbviz.envs.copier import Copier
 from nbviz.envs.describe import describe
 from nbviz.envs.games import whole_games
 from nbviz.envs.registry import library_of
-from nbviz.envs.sources import Copier, resolve
+from nbviz.envs.sandbox import uncontained
 from nbviz.envs.traits import traits_of
 from nbviz.playback.frame_rate import FrameClock
 from nbviz.playback.options import discount, film_options, info_names, named
-from nbviz.playback.play_episode import (
-    CUT_OFF,
-    begin_play,
-    episode_cap,
-    play_episode,
-    skipped_wrappers,
-)
+from nbviz.playback.play_env import open_to_play
 from nbviz.playback.replay import Replay
 from nbviz.playback.saliency import check_saliency
+from nbviz.playback.takes import CUT_OFF, TakeOptions, episode_cap, play_alone, skipped_wrappers
 from nbviz.plot.defaults import default_plots
 from nbviz.policies.adapters import as_policy, check_policy, own_env
-from nbviz.policies.isolation import inference, is_module, stateful
+from nbviz.policies.isolation import inference, parts_of
+from nbviz.rollout import actors
+from nbviz.rollout.loop import Singles, Start
 
 
 def play(
@@ -99,24 +95,22 @@ def play(
     film = replace(film_options(traced, views, frame_skip, frame_size), fps=fps)
     viewer, interrupted = choose_viewer(True, output), True
     with ExitStack() as cleanup:
-        with inference():
-            resolved = resolve(_own_env(policy) if env is None else env)
-        cleanup.callback(resolved.close)
-        played = resolved.env
-        if isinstance(played, VectorEnv):
-            raise TypeError("play shows one env, not a vector env. Pass its id or a single env.")
+        given, env_to_step, links = cleanup.enter_context(open_to_play(policy, env))
+        played = uncontained(env_to_step)
+        if links:  # The policy may read the env that it is played on, which is a copy.
+            policy = Copier(dict(links)).copy(policy)
         context = AgentContext()
         context.policy = adapted = as_policy(
-            policy, played, given=resolved.given, deterministic=deterministic
+            policy, played, given=given, deterministic=deterministic
         )
         if film.saliency:
             check_saliency(adapted, played)
-        traits, game = traits_of(played), whole_games(played)
+        traits, game = traits_of(played), whole_games(env_to_step)
         statistics = normalization.to_use(played, own_env(policy))
         cleanup.enter_context(normalization.frozen(played, statistics))
         blank = normalization.is_blank(statistics) and own_env(policy) is None
         is_model = library_of(policy).is_model(policy)
-        skipped = None if is_model else skipped_wrappers(resolved.given)
+        skipped = None if is_model else skipped_wrappers(given)
         for problem in filter(
             None, [traits.problem, skipped, blank and normalization.NO_STATISTICS]
         ):
@@ -126,27 +120,23 @@ def play(
             played,
             replace(about, fps=fps or about.fps),
         )
-        state = begin_play(context, game, episodes)
+        context.play = state = PlayState(episodes, partial(frames.render, game))
         dashboard = Dashboard(context, chosen, viewer, default_plots)
         hooks = CallbackList(context, chosen, _LivePlay(dashboard, state, fps, about.fps))
         cleanup.enter_context(suppress(KeyboardInterrupt))
-        cleanup.enter_context(inference(filter(is_module, stateful(adapted))))
+        cleanup.enter_context(inference(parts_of(adapted)))
         cleanup.push(lambda _, error, __: dashboard.end(error))
         cleanup.callback(hooks.send_to_all, "on_play_end")
         hooks.send("on_play_begin")
         state.planned = min(episodes, context.limits.episodes or episodes)
         cap = episode_cap(context, traits, max_steps)
         dashboard.begin()
-        for start in range(first, first + state.planned):
+        lanes, options = Singles([game]), TakeOptions(adapted, cap.steps, film=film)
+        for number in range(state.planned):
             if context.stopped:
                 break
-            play_episode(
-                hooks,
-                game,
-                adapted,
-                seed=start,
-                cap=cap.steps,
-                film=film,
+            play_alone(
+                hooks, lanes, actors.one_by_one(adapted, lanes), Start(first + number), options
             )
         if cap.cut_off(state.episodes):
             checks.warn(CUT_OFF)
@@ -203,14 +193,3 @@ def _hand_over(replay: Replay, dashboard: Dashboard, viewer: Viewer) -> None:
             return True
 
         replay.data.make_way = make_way
-
-
-def _own_env(policy: Any) -> EnvSource:
-    if getattr(policy, "env", None) is None:
-        raise TypeError('This policy has no env of its own. Write play(policy, "CartPole-v1").')
-    if not is_env(policy.env):
-        check_env(policy.env)
-    try:
-        return Copier(policy.env)
-    except ValueError as error:
-        raise ValueError(f"The agent's env cannot be made again: {error}. Pass env=.") from error

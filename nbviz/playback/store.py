@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 import weakref
+from collections.abc import Sequence
 from concurrent.futures import Future
 from dataclasses import replace
 from functools import partial
@@ -12,11 +13,11 @@ from typing import NamedTuple, TypeAlias
 from nbviz.core.episode import Episode
 from nbviz.core.history import HistoryData
 from nbviz.envs.api import EnvSource
-from nbviz.envs.library import Env
+from nbviz.envs.recipe import EnvRecipe
 from nbviz.playback import worker
 from nbviz.playback.data import EpisodeKey, Progress
+from nbviz.playback.env_pickle import NotSendable
 from nbviz.playback.film_recorder import Film, FilmOptions, film_again
-from nbviz.playback.sending import NotSendable
 from nbviz.rollout.repeat import Diverged
 
 MOST_WAITING = 200
@@ -25,13 +26,15 @@ _MOST_BYTES = 64 * 2**20
 _MOST_FAILURES = 3
 """In a row. After that, nothing more is rendered in the background."""
 
-_Slot: TypeAlias = tuple[EpisodeKey, FilmOptions, str | int]
+_Slot: TypeAlias = tuple[EpisodeKey, float, FilmOptions, str | int]
 
 
 class Request(NamedTuple):
     """Which episode is wanted, and how."""
 
     key: EpisodeKey
+    time: float
+    """Of the evaluation, which a later one of the same step may replace."""
     options: FilmOptions = FilmOptions()
     env: EnvSource | None = None
     """The user's ``env=``. By default the evaluation's own."""
@@ -40,7 +43,7 @@ class Request(NamedTuple):
     def slot(self) -> _Slot:
         """Requests that differ only in their ``infos`` share one, since a film has most of them."""
         env = self.env if isinstance(self.env, str) else id(self.env)
-        return self.key, replace(self.options, infos=()), env
+        return self.key, self.time, replace(self.options, infos=()), env
 
 
 class _Entry(NamedTuple):
@@ -66,11 +69,6 @@ class FilmStore:
         self._waiting: dict[_Slot, Future[Film]] = {}
         self._changed = threading.Condition()
 
-    @property
-    def is_failing(self) -> bool:
-        """Whether the worker failed last time, and is still to be tried again."""
-        return 0 < self._failures < _MOST_FAILURES
-
     def get(self, request: Request) -> Film | None:
         """The film, if it is kept here."""
         entry = self._entries.get(request.slot)
@@ -90,17 +88,19 @@ class FilmStore:
             return replace(own, why_no_frames=f"No seed repeats this episode. {RECORD}")
         return own
 
-    def render(self, request: Request, episode: Episode, env: Env, progress: Progress) -> Film:
-        """Render in this process, or raise ``Diverged``."""
-        film = film_again(env, episode, request.options, progress)
+    def render(
+        self, request: Request, episodes: Sequence[Episode], recipe: EnvRecipe, progress: Progress
+    ) -> Film:
+        """Render the last of ``episodes`` in this process, or raise ``Diverged``."""
+        film = film_again(recipe, episodes, request.options, progress)
         self._keep(request, film)
         return film
 
     def render_apart(
-        self, request: Request, episode: Episode, packed_env: bytes, progress: Progress
+        self, request: Request, episodes: Sequence[Episode], packed_env: bytes, progress: Progress
     ) -> Film:
         """Render in the worker, ahead of all that waits there. Raises as ``worker.submit`` says."""
-        job = worker.Job(packed_env, episode, request.options, progress)
+        job = worker.Job(packed_env, episodes, request.options, progress)
         film = worker.submit(job, worker.Priority.CLICKED).result()
         self._keep(request, film)
         return film
@@ -115,11 +115,22 @@ class FilmStore:
                 self.failure = film.why_no_frames
                 self._keep(request, film)
             elif self.packed_env is not None and self._failures < _MOST_FAILURES:
-                job = worker.Job(self.packed_env, episode, request.options)
+                job = worker.Job(self.packed_env, [episode], request.options)
                 future = worker.submit(job, worker.Priority.SHOWN)
                 self._waiting[request.slot] = future
                 future.add_done_callback(partial(self._finish, request))
                 self.cancel(keep=MOST_WAITING)
+
+    def render_if_idle(self, request: Request, episodes: Sequence[Episode]) -> None:
+        """Nothing waits for this film, and its failure is nobody's concern yet."""
+
+        def keep(future: Future[Film]) -> None:
+            if future.exception() is None:
+                self._keep(request, future.result())
+
+        if self.packed_env is not None and self.ready(request, episodes[-1]) is None:
+            job = worker.Job(self.packed_env, episodes, request.options)
+            worker.submit(job, worker.Priority.IDLE).add_done_callback(keep)
 
     def wait(self, seconds: float) -> bool:
         """Whether all of ``render_later`` was done within that time."""

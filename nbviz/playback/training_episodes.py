@@ -15,13 +15,13 @@ from nbviz.display.clips import CELL_BUDGET
 from nbviz.display.viewer import Status
 from nbviz.display.viewers import choose_viewer
 from nbviz.envs.api import EnvSource
-from nbviz.envs.library import Env
+from nbviz.envs.recipe import EnvRecipe
 from nbviz.playback import payload
 from nbviz.playback.data import EpisodeKey, Progress, throttled
+from nbviz.playback.env_pickle import NotSendable
 from nbviz.playback.film_recorder import Film, FilmOptions
-from nbviz.playback.render_env import open_env, pack_env
+from nbviz.playback.render_env import open_recipe, pack_env
 from nbviz.playback.selection import Choice
-from nbviz.playback.sending import NotSendable
 from nbviz.playback.store import RECORD, Request, store_of
 from nbviz.rollout.repeat import Diverged
 
@@ -61,7 +61,7 @@ class TrainingEpisodes:
         """Render within the time and a cell's size. Films that exist cost no time."""
         keys = [*choice.needed, *choice.optional]
         deadline = perf_counter() + seconds
-        env: Env | str | None = None
+        env: EnvRecipe | str | None = None
         size = 0
         with ExitStack() as stack:
             for index, key in enumerate(keys):
@@ -76,7 +76,7 @@ class TrainingEpisodes:
                     if env is None:
                         report = stack.enter_context(_progress_bar(len(keys)))
                         env = stack.enter_context(
-                            open_env(self._history, self._given, self._options)
+                            open_recipe(self._history, self._given, self._options)
                         )
                     film = self._render_here(request, episode, env, partial(report, index))
                 filmed = film.added_to(episode)
@@ -97,20 +97,25 @@ class TrainingEpisodes:
     def render(self, key: EpisodeKey, progress: Progress) -> Episode:
         if key in self.embedded:
             return self.embedded[key]
-        request = self._request(key)
         episode = self._stored(key)
+        request = self._request(key)
         film = self._store.ready(request, episode)
         if film is None and self._packed_env is not None:
             # The worker lacks what this process has set up outside the env, such as a global.
             with suppress(Diverged, NotSendable):
-                film = self._store.render_apart(request, episode, self._packed_env, progress)
+                film = self._store.render_apart(
+                    request, self._up_to(key), self._packed_env, progress
+                )
         if film is None:
-            with open_env(self._history, self._given, self._options) as env:
+            with open_recipe(self._history, self._given, self._options) as env:
                 film = self._render_here(request, episode, env, progress)
         return film.added_to(episode)
 
     def _request(self, key: EpisodeKey) -> Request:
-        return Request(key, self._options, self._given)
+        return Request(key, self._played[key.evaluation].time, self._options, self._given)
+
+    def _up_to(self, key: EpisodeKey) -> list[Episode]:
+        return self.episodes_of(key.evaluation)[: key.episode + 1]
 
     def _stored(self, key: EpisodeKey) -> Episode:
         episodes = self.episodes_of(key.evaluation)
@@ -119,12 +124,12 @@ class TrainingEpisodes:
         return episodes[key.episode]
 
     def _render_here(
-        self, request: Request, episode: Episode, env: Env | str, progress: Progress
+        self, request: Request, episode: Episode, env: EnvRecipe | str, progress: Progress
     ) -> Film:
         if isinstance(env, str):
             return replace(Film.of(episode), why_no_frames=env)
         try:
-            return self._store.render(request, episode, env, progress)
+            return self._store.render(request, self._up_to(request.key), env, progress)
         except Diverged as error:
             why = f"The env did not repeat what was recorded ({error}), so no frames are shown."
             self._divergences.append(f"{why} {RECORD}")

@@ -14,6 +14,7 @@ import queue
 import subprocess
 import sys
 import threading
+from collections.abc import Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from enum import IntEnum
@@ -37,12 +38,14 @@ class WorkerFailed(Exception):
 class Priority(IntEnum):
     CLICKED = 0
     SHOWN = 1
+    IDLE = 2
 
 
 class Job(NamedTuple):
     env: bytes
-    """From ``sending.pack``."""
-    episode: Episode
+    """From ``env_pickle.pack``."""
+    episodes: Sequence[Episode]
+    """As ``film_again`` takes them."""
     options: FilmOptions
     progress: Progress | None = None
 
@@ -78,7 +81,7 @@ class _Process:
         assert popen.stdin is not None
         assert popen.stdout is not None
         # Pickled twice, since the worker may import nothing until it has its path.
-        request = cloudpickle.dumps((job.episode, job.options, job.progress is not None))
+        request = cloudpickle.dumps((job.episodes, job.options, job.progress is not None))
         popen.stdin.write(self._greeting + pickle.dumps(request))
         popen.stdin.flush()
         self._greeting = b""

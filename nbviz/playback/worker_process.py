@@ -1,6 +1,6 @@
 """A script that renders the episodes on its standard input, until that input or its parent ends.
 
-It reads ``sys.path`` and a packed env. Then it answers each ``(episode, options, wants_progress)``
+It reads ``sys.path`` and a packed env. Then it answers each ``(episodes, options, wants_progress)``
 with any number of floats, and last with a ``Film`` or an error.
 """
 
@@ -58,12 +58,12 @@ def main() -> None:
     parent = _Parent()
     sys.path[:], packed = parent.messages.get()
 
-    from nbviz.playback import sending
+    from nbviz.playback import env_pickle
     from nbviz.playback.data import throttled
     from nbviz.playback.film_recorder import film_again
     from nbviz.rollout.repeat import Diverged
 
-    env = None
+    recipe = None
     report = throttled(parent.send)
     wants_progress = False
 
@@ -76,10 +76,10 @@ def main() -> None:
         job = parent.messages.get()
         parent.last_step = time.monotonic()
         try:
-            env = sending.unpack(packed) if env is None else env
-            episode, options, wants_progress = pickle.loads(job)
-            parent.send(film_again(env, episode, options, progress))
-        except (Diverged, sending.NotSendable) as error:
+            recipe = recipe or env_pickle.unpack(packed)
+            episodes, options, wants_progress = pickle.loads(job)
+            parent.send(film_again(recipe, episodes, options, progress))
+        except (Diverged, env_pickle.NotSendable) as error:
             parent.send(error)
 
 

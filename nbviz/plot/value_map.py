@@ -15,8 +15,8 @@ from nbviz.dashboard.plot import BuiltIn
 from nbviz.envs.observations import small_values
 from nbviz.plot.values.grid_world import GridOptions, GridWorld, layout
 from nbviz.plot.values.plane import Plane, PlaneOptions
-from nbviz.plot.values.snapshots import Snapshot, ValueRecorder, has_memory
-from nbviz.policies.isolation import preserved
+from nbviz.plot.values.snapshots import Snapshot, ValueRecorder
+from nbviz.policies.isolation import held_still
 
 if TYPE_CHECKING:
     from nbviz.dashboard.panel import ChartPanel
@@ -125,7 +125,10 @@ class ValueMap(BuiltIn):
 
     def on_play_end(self, context: AgentContext) -> None:
         if context.is_eval and (snapshot := self._take_snapshot(context)):
-            self._recorders[context].evaluations.append(snapshot)
+            kept = self._recorders[context].evaluations
+            if kept and len(kept) == len(context.history_data.evaluations):
+                kept.pop()  # This evaluation has replaced that one.
+            kept.append(snapshot)
 
     def _recorder(self, context: AgentContext) -> ValueRecorder | None:
         """Made as soon as the policy and the env are known."""
@@ -141,7 +144,7 @@ class ValueMap(BuiltIn):
         shape = self._grid.shape or (layout(env) or [None])[0]
         if shape is None and (self._grid.directions or self._grid.observe):
             raise ValueError("The size of this grid is not known. Pass shape=(rows, columns).")
-        with preserved([env.np_random]):  # An observation wrapper may add noise.
+        with held_still(env.np_random):  # An observation wrapper may add noise.
             world = GridWorld(env, shape, self._grid) if shape else Plane(env, self._plane)
         fresh = train is not None and not train.start[0]
         recorder = ValueRecorder(world, env.action_space, from_start=fresh)
@@ -167,12 +170,9 @@ class ValueMap(BuiltIn):
             panel.chart().note = "A value map needs the policy. Pass evaluator= to the Run."
             return
         live = context.is_train and not internal(context.history).finished
-        if live and panel.page == 0 and not has_memory(policy):
+        if (live and panel.page == 0) or recorder.latest is None:
             recorder.take(context, policy)
-        if recorder.latest is None:
-            panel.chart().title = self._title or "Value"
-            panel.chart().note = "A policy with a memory is asked only at evaluations and the end."
-            return
+        assert recorder.latest is not None
         here = None
         if context.is_play and context.play:
             here = recorder.world.locate([small_values(context.play.observation)])

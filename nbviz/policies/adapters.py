@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any, TypeGuard, TypeVar
 
 import gymnasium as gym
 import numpy as np
@@ -12,11 +12,11 @@ from gymnasium import spaces
 from nbviz.core import checks
 from nbviz.core.episode import Decision
 from nbviz.core.numbers import to_numpy
-from nbviz.core.protocols import Policy
+from nbviz.core.protocols import BatchPolicy, Policy
 from nbviz.envs.adapters import is_env
 from nbviz.envs.api import spaces_of
 from nbviz.envs.registry import library_of
-from nbviz.envs.views import View, layers
+from nbviz.envs.views import view_in
 from nbviz.policies.isolation import is_module
 
 MethodT = TypeVar("MethodT", bound=Callable[..., Decision])
@@ -72,7 +72,7 @@ def as_policy(policy: Any, env: object, *, given: Any = None, deterministic: boo
     ``given`` is the env of another library's that ``env`` was taken from.
     """
     check_policy(policy)
-    view = next((layer for layer in layers(env) if isinstance(layer, View)), None)
+    view = view_in(env)
     if view is not None and (own := view.policy(policy, deterministic=deterministic)) is not None:
         return own
     if (library := library_of(policy)).is_model(policy):
@@ -120,6 +120,17 @@ def reset_policy(policy: object) -> None:
     """Tell a policy that an episode starts, if it cares."""
     if callable(hook := getattr(policy, "reset", None)):
         hook()
+
+
+def has_memory(policy: Policy) -> bool:
+    """Whether it follows one episode: it has a ``reset`` of its own."""
+    owner = policy.agent if isinstance(policy, AgentPolicy) else policy
+    return callable(getattr(owner, "reset", None))
+
+
+def is_batch_native(policy: object) -> TypeGuard[BatchPolicy]:
+    """Whether it is a module or a library's model, which take a vector env's whole batch."""
+    return isinstance(policy, BatchPolicy) and not isinstance(policy, AgentPolicy)
 
 
 def decide(policy: Policy, observation: object, space: gym.Space[Any]) -> Decision:

@@ -1,4 +1,4 @@
-"""Keeping evaluation and drawing from changing the training."""
+"""Running a policy or a drawing with no effect on the training."""
 
 from __future__ import annotations
 
@@ -12,79 +12,69 @@ from typing import Any
 import numpy as np
 
 from nbviz.core.random_state import isolated
-from nbviz.envs.references import generator_types, reachable
-
-
-@contextmanager
-def preserved(held: Iterable[Any] = ()) -> Iterator[None]:
-    """Put back the global random state on leaving, and the state of everything in ``held``.
-
-    ``held`` is what :func:`stateful` found. Its torch modules are in eval mode meanwhile.
-    """
-    with ExitStack() as undo:
-        undo.enter_context(isolated())
-        modules = []
-        for thing in held:
-            if isinstance(thing, np.random.Generator | np.random.BitGenerator):
-                bits: Any = getattr(thing, "bit_generator", thing)
-                undo.callback(setattr, bits, "state", bits.state)
-            elif isinstance(thing, np.random.RandomState):
-                undo.callback(thing.set_state, thing.get_state(legacy=False))
-            elif isinstance(thing, random.Random):
-                undo.callback(thing.setstate, thing.getstate())
-            elif is_module(thing):
-                modules.append(thing)
-            else:
-                undo.callback(thing.set_state, thing.get_state())
-        if modules:
-            _enter_eval_mode(modules, undo)
-        yield
-
-
-@contextmanager
-def inference(held: Iterable[Any] = ()) -> Iterator[None]:
-    """:func:`isolated`, and under ``no_grad`` where torch is in use."""
-    with ExitStack() as stack:
-        stack.enter_context(preserved(held))
-        if torch := sys.modules.get("torch"):
-            stack.enter_context(torch.no_grad())
-        yield
+from nbviz.envs.copier import Copier
 
 
 def is_module(thing: object) -> bool:
     torch = sys.modules.get("torch")
-    return torch is not None and isinstance(thing, torch.nn.Module)
+    return torch is not None and issubclass(type(thing), torch.nn.Module)
 
 
-def stateful(*roots: Any) -> list[Any]:
-    """The torch modules and random generators that a policy uses, as far as they can be found.
+def parts_of(*roots: object) -> list[Any]:
+    """All that a copy of these would copy or share. A policy is often a lambda over a network."""
+    copier = Copier(large=0)
+    copier.copy(roots)
+    return copier.met
 
-    A policy is often a lambda over the very network and generator that training uses.
+
+@contextmanager
+def inference(parts: Iterable[Any] = ()) -> Iterator[None]:
+    """``isolated``, under ``no_grad``, and with the torch modules among ``parts`` in eval mode."""
+    with ExitStack() as stack:
+        stack.enter_context(isolated())
+        if torch := sys.modules.get("torch"):
+            stack.enter_context(torch.no_grad())
+            stack.enter_context(_eval_mode(parts))
+        yield
+
+
+@contextmanager
+def held_still(*roots: object) -> Iterator[None]:
+    """For what must run as it is, and not as a copy, such as a user's plot.
+
+    On leaving, the global generators and those that the roots refer to are as they were. Their
+    torch modules are in eval mode meanwhile.
     """
+    parts = parts_of(*roots) if roots else []
     torch = sys.modules.get("torch")
-    kinds = (*generator_types(), torch.nn.Module) if torch else generator_types()
-    found = [thing for thing in reachable(*roots) if issubclass(type(thing), kinds)]
-    return [thing for thing in found if not isinstance(thing, random.SystemRandom)]
+    with ExitStack() as undo:
+        undo.enter_context(isolated())
+        undo.enter_context(_eval_mode(parts))
+        for part in parts:
+            kind = type(part)
+            if issubclass(kind, np.random.BitGenerator):
+                undo.callback(setattr, part, "state", part.state)
+            elif issubclass(kind, np.random.RandomState):
+                undo.callback(part.set_state, part.get_state(legacy=False))
+            elif issubclass(kind, random.Random) and kind is not random.SystemRandom:
+                undo.callback(part.setstate, part.getstate())
+            elif torch and issubclass(kind, torch.Generator):
+                undo.callback(part.set_state, part.get_state())
+        yield
 
 
-def _enter_eval_mode(modules: list[Any], undo: ExitStack) -> None:
-    torch = sys.modules["torch"]
+@contextmanager
+def _eval_mode(parts: Iterable[Any]) -> Iterator[None]:
+    """Even a copy is switched back, since a module's own ``train`` may change shared weights."""
     seen: set[Any] = set()
-    parts = [part for module in modules for _, part in module.named_modules(seen)]
-    for part in parts:
-        # A graph made in training mode goes on updating its batch norm, whatever its flag says.
-        if isinstance(part, torch.jit.ScriptModule | torch.fx.GraphModule):
-            for buffer in part.buffers(recurse=isinstance(part, torch.fx.GraphModule)):
-                undo.callback(_put_back, buffer, buffer.clone())
+    modules = [one for part in filter(is_module, parts) for _, one in part.named_modules(seen)]
     # A frozen module has no mode.
-    modes = [(part, part.training) for part in parts if hasattr(part, "training")]
-    undo.callback(_set_modes, modes)
-    _set_modes([(part, False) for part, _ in modes])
-
-
-def _put_back(buffer: Any, saved: Any) -> None:
-    if not buffer.equal(saved):
-        buffer.data.copy_(saved)
+    modes = [(module, module.training) for module in modules if hasattr(module, "training")]
+    _set_modes([(module, False) for module, _ in modes])
+    try:
+        yield
+    finally:
+        _set_modes(modes)
 
 
 def _set_modes(modes: list[tuple[Any, bool]]) -> None:

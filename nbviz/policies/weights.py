@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from nbviz.core.numbers import to_numpy
-from nbviz.policies.isolation import is_module, stateful
+from nbviz.policies.isolation import is_module, parts_of
 
 
 def weights_checksum(policy: object) -> int:
@@ -32,7 +32,7 @@ def not_finite(model: object) -> set[str]:
 
 def _tensors(model: object) -> Iterator[tuple[str, Any]]:
     seen: set[int] = set()
-    for module in filter(is_module, stateful(model)):
+    for module in filter(is_module, parts_of(model)):
         for name, tensor in module.named_parameters():
             plain = type(tensor).__name__ != "UninitializedParameter" and not tensor.is_meta
             if plain and not tensor.is_sparse and id(tensor) not in seen:

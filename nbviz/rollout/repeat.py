@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import copy
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
 from nbviz.core.episode import Episode
-from nbviz.core.numbers import to_scalar
-from nbviz.core.random_state import seed_globals
-from nbviz.envs.api import AnyEnv
+from nbviz.envs.library import Env
 from nbviz.envs.observations import checksum, small_values
+from nbviz.rollout.loop import Start, Track, follow
 
 _TOLERANCE = 1e-6
 """Relative. Another machine may round the last bit of a float32 the other way."""
@@ -23,29 +21,31 @@ class Diverged(Exception):
     """The env did something other than what was recorded. The message says what and when."""
 
 
-def repeat(env: AnyEnv, episode: Episode, seed: int, *, observations: bool = True) -> Iterator[Any]:
-    """Yield the observation and ``info`` of the reset and of each step, once they are checked.
+def repeat(env: Env, episode: Episode, *, observations: bool = True) -> Iterator[Track]:
+    """Yield the track after the reset and after each step, once it is checked.
 
-    Call this inside ``isolation.isolated``.
+    Call this inside ``isolated``.
     """
-    seed_globals(seed)
-    observation, info = env.reset(seed=seed)
-    if observations:
-        _check_observation(episode, 0, observation)
-    yield observation, info
-    discrete = isinstance(env.action_space, spaces.Discrete)
-    for step, (action, recorded) in enumerate(zip(episode.actions, episode.rewards, strict=True)):
-        observation, reward, terminated, _, info = env.step(
-            int(action) if discrete else copy.deepcopy(action)
-        )
-        if not _close(reward := to_scalar("The reward", reward), recorded):
-            raise Diverged(f"the reward of step {step:,} was {recorded:g}, and is now {reward:g}")
+    rewards = episode.rewards
+    for track in follow(env, script(env, episode), Start(episode.seed or 0), len(episode)):
+        step = track.length
+        if step and not _close(track.reward, rewards[step - 1]):
+            was = f"the reward of step {step - 1:,} was {rewards[step - 1]:g}"
+            raise Diverged(f"{was}, and is now {track.reward:g}")
         if observations:
-            _check_observation(episode, step + 1, observation)
-        if bool(terminated) != (episode.terminated and step + 1 == len(episode)):
-            now = "terminates" if terminated else "does not terminate"
-            raise Diverged(f"it now {now} at step {step + 1:,}")
-        yield observation, info
+            _check_observation(episode, step, track.observation)
+        if step and track.terminated != (episode.terminated and step == len(episode)):
+            now = "terminates" if track.terminated else "does not terminate"
+            raise Diverged(f"it now {now} at step {step:,}")
+        track.over = step == len(episode)  # This env may have a shorter time limit.
+        yield track
+
+
+def script(env: Env, episode: Episode) -> Callable[[Track], Any]:
+    """Chooses the episode's own actions."""
+    actions = episode.actions
+    rows = actions.tolist() if isinstance(env.action_space, spaces.Discrete) else actions
+    return lambda track: rows[track.length]
 
 
 def _check_observation(episode: Episode, step: int, observation: object) -> None:

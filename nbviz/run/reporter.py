@@ -98,6 +98,8 @@ class Reporter:
 
     def detach(self) -> None:
         """In another process than its own, a run only counts."""
+        if self.schedule is not None:
+            self.schedule.close()
         self.schedule = None
         self.writer = None
         self.dashboard = Dashboard(self.context, [], None, default_plots)

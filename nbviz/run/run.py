@@ -96,7 +96,7 @@ class Run(Public[RunState]):
             as_callbacks(callbacks),
             choose_viewer(show, output),
             folder_options(directory, resume, overwrite),
-            runner=internal(evaluator) if evaluator else None,
+            runner=evaluator.runner if evaluator else None,
             total_steps=checks.optional_count("total_steps", total_steps),
         )
         self._internal.config.add(config)

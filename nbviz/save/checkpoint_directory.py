@@ -76,11 +76,14 @@ class CheckpointDirectory:
         score = float("nan") if return_mean is None else return_mean
         self.saved = [one for one in self.saved if one.path != path]
         self.saved.append(Checkpoint(step, score, path))
-        while self._keep is not None and len(self.saved) > self._keep:
+        unwanted = [one for one in self.saved[:-1] if one.step == step > 0]  # Its earlier weights.
+        others = [one for one in self.saved if one not in unwanted]
+        self.saved = others[-(self._keep or len(others)) :]
+        for old in (*unwanted, *others[: -len(self.saved)]):
             # Renamed first, so that a kill cannot leave half of a folder under a good name.
             with suppress(OSError):
-                files.move(oldest := self.saved.pop(0).path, self._temporary)
-                checkpoints.remove(oldest)
+                files.move(old.path, self._temporary)
+                checkpoints.remove(old.path)
                 files.remove(self._temporary)
 
     def _skip(self, step: int, cause: object) -> bool:

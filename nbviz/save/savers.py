@@ -112,7 +112,8 @@ class Best(Saver):
     _default_name = "best"
 
     def _is_due(self, returns: Floats) -> bool:
-        earlier = returns[:-1][~np.isnan(returns[:-1])]
+        earlier = np.array([*returns[:-1], *(saved.return_mean for saved in self.saved)])
+        earlier = earlier[~np.isnan(earlier)]
         return not math.isnan(returns[-1]) and bool((returns[-1] > earlier).all())
 
 

@@ -63,6 +63,8 @@ class Manifest:
     env_check: EnvCheck | None = None
     cut_off_steps: list[int] = field(default_factory=list)
     not_finite: dict[str, int] = field(default_factory=dict)
+    superseded: list[float] = field(default_factory=list)
+    """The times of evaluations whose rows a later one of the same step has replaced."""
 
     def last_steps(self) -> Floats:
         """For each segment, the step after which its rows have left the history."""
@@ -81,6 +83,7 @@ class Manifest:
             "env_check": self.env_check and dataclasses.asdict(self.env_check),
             "cut_off_steps": self.cut_off_steps,
             "not_finite": self.not_finite,
+            "superseded": self.superseded,
         }
         text = json.dumps(content, indent=2, default=lambda number: number.item())
         files.replace(folder / RUN_FILE, f"{text}\n".encode(), durable=True)
@@ -107,6 +110,7 @@ class Manifest:
                     _env_check(content.get("env_check")),
                     _steps(content.get("cut_off_steps", [])),
                     _not_finite(content),
+                    _times(content.get("superseded", [])),
                 )
         except OSError as error:
             raise unreadable(path, error) from None
@@ -194,6 +198,12 @@ def _steps(steps: object) -> list[int]:
     if not isinstance(steps, list) or not all(type(s) is int and abs(s) < 2**63 for s in steps):
         raise ValueError(f"its 'cut_off_steps' is {steps!r:.40}")
     return steps
+
+
+def _times(times: object) -> list[float]:
+    if not isinstance(times, list) or not all(type(time) is float for time in times):
+        raise ValueError(f"its 'superseded' is {times!r:.40}")
+    return times
 
 
 def _env_info(env: dict[str, object]) -> EnvInfo:

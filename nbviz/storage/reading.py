@@ -6,7 +6,9 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
+from nbviz.core.arrays import Floats
 from nbviz.core.history import History, HistoryData
 from nbviz.core.internal import internal
 from nbviz.core.media import Media
@@ -18,6 +20,8 @@ from nbviz.storage.cells import Columns, select
 from nbviz.storage.manifest import Manifest, Status
 from nbviz.storage.rows import EPISODES, EVALUATIONS, METRICS, SCHEMAS, Schema, read_table
 from nbviz.storage.settings import read_settings
+
+_DIGITS = 1e-14
 
 
 class StoredRun:
@@ -67,6 +71,7 @@ class StoredRun:
         data.env_check = data.env_check or self.manifest.env_check
         data.config = read_settings(self._folder, self._notes)[0]
         data.cut_off_steps = list(self.manifest.cut_off_steps)
+        data.superseded = list(self.manifest.superseded)
         data.not_finite = dict(self.manifest.not_finite)
         _extend(data.episodes, self._kept_rows(EPISODES))
         self._fill_metrics(data)
@@ -97,10 +102,21 @@ class StoredRun:
         rows, last_steps = self.tables[schema].columns, self.manifest.last_steps()
         segments = np.minimum(rows["segment"], len(last_steps) - 1).astype(np.intp)
         rows = select(rows, rows["step"] <= last_steps[segments])
+        if self.manifest.superseded and schema is not EPISODES:
+            rows = select(rows, ~self._is_superseded(rows["time"]))
         if (np.diff(rows["time"]) < 0).any():
             order = np.argsort(rows["time"], kind="stable")
             return {name: values[order] for name, values in rows.items()}
         return rows
+
+    def _is_superseded(self, times: Floats) -> NDArray[np.bool_]:
+        """A spreadsheet keeps 15 digits. After a kill, the later evaluation may be missing."""
+        latest = self.tables[EVALUATIONS].columns["time"].max(initial=0)
+        found = np.zeros(len(times), dtype=bool)
+        for time in self.manifest.superseded:
+            if latest > time * (1 + _DIGITS):
+                found |= np.abs(times - time) <= time * _DIGITS
+        return found
 
 
 def _extend(table: Table, rows: Columns) -> None:

@@ -60,6 +60,7 @@ class Writer:
         self._status: Status | None = None
         tables = (data.episodes, data.evaluations, *data.metrics.values())
         self._written = {table: len(table) if earlier else 0 for table in tables}
+        self._last_times = {table: table.last("time") for table in tables if earlier and len(table)}
         self._without_episodes = len(data.evaluations) - len(data.played)
         self._offloaded = 0
         self._full: dict[Schema, str] = {}
@@ -74,6 +75,7 @@ class Writer:
     ) -> None:
         self._begin()
         self._settings.write(self._history.config)
+        self._step_back()
         before = sum(self._written.values())
         self._append(EPISODES, {None: self._history.episodes})
         self._append(METRICS, dict(list(self._history.metrics.items())))
@@ -105,6 +107,7 @@ class Writer:
             env_check=self._history.env_check,
             cut_off_steps=list(self._history.cut_off_steps),
             not_finite=dict(self._history.not_finite),
+            superseded=list(self._history.superseded),
         )
         if manifest != self._stored_manifest:
             manifest.write(self._folder)
@@ -120,12 +123,20 @@ class Writer:
                 os.truncate(path, earlier.valid_bytes)
             del self._to_open[schema]
 
+    def _step_back(self) -> None:
+        """A row that was replaced after it was written is written again, below the old one."""
+        for table, time in list(self._last_times.items()):
+            is_old = time in self._history.superseded
+            if is_old and table["time"][self._written[table] - 1] != time:
+                self._written[table] -= 1
+                del self._last_times[table]
+
     def _append(self, schema: Schema, tables: dict[str | None, Table]) -> None:
         blocks = {name: t.columns(self._written.get(t, 0)) for name, t in tables.items()}
         path = self._folder / schema.file
         while schema not in self._full and (blocks := {n: b for n, b in blocks.items() if b.size}):
             size = max(_CHUNK // len(blocks), 1)
-            taken = {name: block[:, :size] for name, block in blocks.items()}
+            taken = {name: block[:, :size].copy() for name, block in blocks.items()}
             text = "".join(schema.lines(part, self._segment, name) for name, part in taken.items())
             if path.stat().st_size + len(data := text.encode()) > rows.MAX_BYTES:
                 self._full[schema] = (
@@ -135,18 +146,21 @@ class Writer:
                 return
             files.append(path, data)
             for name, part in taken.items():
-                self._written[tables[name]] = self._written.get(tables[name], 0) + part.shape[1]
+                table = tables[name]
+                self._written[table] = self._written.get(table, 0) + part.shape[1]
+                self._last_times[table] = part[table.names.index("time"), -1]
                 blocks[name] = blocks[name][:, size:]
 
     def _append_evaluations(self) -> None:
         table = self._history.evaluations
-        for row in table.columns(self._written[table]).T:
+        for row in table.columns(self._written[table]).T.copy():
             evaluation = self._history.played[self._written[table] - self._without_episodes]
             # The episodes come first, so that no row is ever without them.
             played.write(played.path_of(self._folder, self._next_id), evaluation, self._manifest.id)
             line = EVALUATIONS.lines(np.append(row, self._next_id)[:, None], self._segment)
             files.append(self._folder / EVALUATIONS.file, line.encode())
             self._next_id += 1
+            self._last_times[table] = row[1]
             self._written[table] += 1
         all_played, on_disk = self._history.played, self._written[table] - self._without_episodes
         while self._offloaded < min(on_disk, len(all_played) - 1):  # Plots read the latest.

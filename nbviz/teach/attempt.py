@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from nbviz.core.episode import Decision, Episode
-from nbviz.core.numbers import to_scalar
+from nbviz.core.episode import Episode
+from nbviz.core.random_state import isolated
 from nbviz.envs import frames
 from nbviz.envs.library import Env
 from nbviz.playback.film_recorder import FilmRecorder
-from nbviz.rollout.recording import Recorder
+from nbviz.rollout.loop import Start, follow
+from nbviz.rollout.recorder import Recorder
 
 
 class Attempt:
@@ -19,27 +20,39 @@ class Attempt:
     """
 
     def __init__(self, env: Env, seed: int, cap: int) -> None:
-        self._env, self._cap = env, cap
-        self.observation, info = env.reset(seed=seed)
+        self._env = env
+        self._action = 0
+        self._steps = follow(env, lambda _: self._action, Start(seed), cap)
+        with isolated():
+            self._track = next(self._steps)
         self._recorder = Recorder(seed, self.observation)
-        self._filming = FilmRecorder(env, render=lambda: self.frame)
+        self._film = FilmRecorder(env, render=lambda: self.frame)
         self.episode = self._recorder.episode
         self.over = False
-        self._record_frame(info)
+        self._record_frame()
+
+    @property
+    def observation(self) -> object:
+        return self._track.observation
 
     def step(self, action: int) -> None:
-        self.observation, reward, terminated, truncated, info = self._env.step(action)
-        self._recorder.add(Decision(action), self.observation, to_scalar("The reward", reward))
-        self._record_frame(info)
-        if terminated or truncated or len(self.episode) >= self._cap:
-            self.finish(bool(terminated))
+        self._action = action
+        try:
+            track = next(self._steps)
+        except Exception:  # The loop cannot go on after it.
+            self.finish()
+            raise
+        self._recorder.add(track.decision, track.observation, track.reward)
+        self._record_frame()
+        if track.over:
+            self.finish()
 
-    def finish(self, terminated: bool = False) -> Episode:
+    def finish(self) -> Episode:
         if not self.over:
             self.over = True
-            self._filming.finish(self._recorder.finish(terminated))
+            self._film.finish(self._recorder.finish(self._track.terminated))
         return self.episode
 
-    def _record_frame(self, info: object) -> None:
+    def _record_frame(self) -> None:
         self.frame = frames.render(self._env)
-        self._filming.add(info, self.observation)
+        self._film.add(self._track.info, self.observation)

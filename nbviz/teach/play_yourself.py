@@ -17,7 +17,7 @@ from nbviz.display.viewer import Status
 from nbviz.envs.api import EnvSource
 from nbviz.envs.describe import describe
 from nbviz.envs.games import whole_games
-from nbviz.envs.sources import resolve
+from nbviz.envs.sources import make, playable
 from nbviz.envs.traits import DEFAULT_STEP_CAP, traits_of
 from nbviz.playback.options import named
 from nbviz.playback.play import play
@@ -64,7 +64,7 @@ class PlayYourself(ipywidgets.VBox):  # type: ignore[misc]
     ) -> None:
         self._seed = checks.count("seed", seed, least=0)
         max_steps = checks.optional_count("max_steps", max_steps)
-        self._env = whole_games(resolve(env).env)
+        self._env = whole_games(playable(make(env)))
         space = self._env.action_space
         if not isinstance(space, gym.spaces.Discrete) or space.n > _MOST_ACTIONS:
             raise TypeError(

@@ -39,11 +39,10 @@ class Walk(gym.Env):
 
 class Looker:
     def __init__(self, env):
-        self.env, self.seen = env, []
+        self.env = env
 
     def act(self, observation):
-        self.seen.append(np.max(observation))
-        return 0
+        return nbviz.Decision(0, value=np.max(observation))
 
     def learn(self, run):
         pass
@@ -78,8 +77,8 @@ def in_a_dict(base):
 )
 def test_a_wrappers_function_reads_the_evaluation_env(make, wrap):
     agent = Looker(wrap(make("rgb_array")))
-    nbviz.train(agent, total_steps=1, eval_episodes=1, show=False)
-    assert agent.seen == [0, 1, 2]
+    run = nbviz.train(agent, total_steps=1, eval_episodes=1, show=False)
+    assert internal(run.history).played[0].episodes[0].values.tolist() == [0, 1, 2]
     assert agent.env.unwrapped.x == 0
 
 
@@ -202,15 +201,19 @@ def test_a_wrapper_of_observations_around_the_watched_env_is_named():
 @pytest.mark.parametrize("autoreset", ["NextStep", "SameStep", "Disabled"])
 @pytest.mark.parametrize("mode", ["sync", "async"])
 @pytest.mark.parametrize(
-    "policy", [lambda one: int(one[2] < 0), lambda batch: 1 * (batch[:, 2] < 0)]
+    ("policy", "batched"),
+    [(lambda one: int(one[2] < 0), False), (lambda batch: 1 * (batch[:, 2] < 0), True)],
 )
-def test_a_watched_vector_env_is_copied_with_its_settings_and_wrappers(policy, mode, autoreset):
+def test_a_watched_vector_env_is_copied_with_its_settings_and_wrappers(
+    policy, batched, mode, autoreset
+):
     def negated(env):
         env.unwrapped.force_mag = 3.0
         return wrappers.TransformObservation(env, lambda o: -o, None)
 
     envs = gym.make_vec("CartPole-v1", 2, mode, {"autoreset_mode": autoreset}, [negated])
-    with nbviz.Run(evaluator=nbviz.Evaluator(policy, episodes=1), show=False) as run:
+    evaluator = nbviz.Evaluator(policy, episodes=1, batched=batched)
+    with nbviz.Run(evaluator=evaluator, show=False) as run:
         watched = run.watch(
             envs if autoreset == "SameStep" else wrappers.vector.DtypeObservation(envs, np.float64)
         )

@@ -95,7 +95,7 @@ def stacked(env):
 def test_agents_and_models_play_the_same_episodes_together(make, env, monkeypatch):
     policy = make(env)
     expected = evaluated(policy, env, InTurn())
-    monkeypatch.setattr("nbviz.playback.play_episode.play_episode", None)
+    monkeypatch.setattr("nbviz.evaluation.rounds.play_alone", None)
     assert_alike(evaluated(policy, env), expected)
 
 
@@ -160,10 +160,10 @@ class Slow(Countdown):
 
 
 @pytest.mark.parametrize(
-    ("env", "budget"), [(Large, ("_BYTES", 20_000)), (Slow, ("_SECONDS", 0.05))]
+    ("env", "budget"), [(Large, ("_BYTES", 20_000)), (Slow, ("_SECONDS_EACH_TIME", 0.05))]
 )
 def test_a_large_or_slow_env_gets_fewer_copies(env, budget, monkeypatch):
-    monkeypatch.setattr(f"nbviz.evaluation.evaluation_env.{budget[0]}", budget[1])
+    monkeypatch.setattr(f"nbviz.evaluation.rounds.{budget[0]}", budget[1])
     sizes = batch_sizes(net := torch.nn.Linear(1, 2))
     assert [episode.seed for episode in evaluated(net, env, episodes=10)] == list(range(3, 13))
     assert max(sizes) <= 6

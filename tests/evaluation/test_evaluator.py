@@ -211,7 +211,7 @@ def test_watching_leaves_the_weights_of_the_ppo_agent_bit_identical(tmp_path):
 
 
 @pytest.mark.parametrize("how", ["at a step", "by hand"])
-def test_an_update_after_an_evaluation_at_the_last_step_is_evaluated_too(how):
+def test_an_update_after_an_evaluation_at_the_last_step_replaces_it(how):
     net = torch.nn.Linear(1, 2, bias=False)
     net.weight.data = torch.tensor([[1.0], [0.0]])
     evaluator = nbviz.Evaluator(net, Countdown(), every_steps=5 if how == "at a step" else None)
@@ -220,5 +220,5 @@ def test_an_update_after_an_evaluation_at_the_last_step_is_evaluated_too(how):
         if how == "by hand":
             run.evaluate()
         net.weight.data = torch.tensor([[0.0], [1.0]])
-    assert run.history.evaluations["step"].tolist() == [0, 5, 5]
+    assert run.history.evaluations["step"].tolist() == [0, 5]
     assert internal(run.history).played[-1].episodes[0].actions.tolist() == [0, 1, 1]

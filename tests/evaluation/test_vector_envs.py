@@ -93,11 +93,11 @@ def test_a_cap_and_an_envs_own_score_hold_for_each_sub_env(mode):
 @pytest.mark.parametrize(
     ("policy", "batched"),
     [
-        (lambda batch: (batch[:, 2] > 0).astype(int), None),
-        (lambda batch: [lean(row) for row in batch], None),
+        (lambda batch: (batch[:, 2] > 0).astype(int), True),
+        (lambda batch: [lean(row) for row in batch], True),
         (lambda either: (either[..., 2] > 0).astype(int), True),
         # On a batch of four this gives four valid actions, all wrong.
-        (lambda single: (single[2] > 0).astype(int), None),
+        (lambda single: (single[2] > 0).astype(int), False),
     ],
 )
 def test_a_function_may_take_one_observation_or_the_batch(policy, batched):
@@ -109,15 +109,21 @@ def test_a_batch_of_decisions_gives_each_episode_its_own_reasons():
     def policy(batch):
         return Decision(np.zeros(2, int), q_values=[[1, 2], [3, 4]], value=batch[:, 0])
 
-    first, second = Evaluator(policy, countdowns([2, 3]), episodes=2).evaluate().episodes
+    evaluator = Evaluator(policy, countdowns([2, 3]), episodes=2, batched=True)
+    first, second = evaluator.evaluate().episodes
     assert first.reasons["q_values"].tolist() == [[1, 2]] * 2
     assert second.reasons["value"].tolist() == [0, 1, 2]
 
 
-def test_a_policy_that_takes_neither_names_both_failures():
-    with pytest.raises(ValueError, match="a row for each of its 2 sub-envs") as caught:
-        Evaluator(lambda _: np.zeros(5), poles(2)).evaluate()
-    assert "no action of Discrete(2)" in caught.value.__notes__[0]
+def test_a_batch_of_another_size_is_refused():
+    with pytest.raises(ValueError, match="a row for each of its 2 sub-envs"):
+        Evaluator(lambda _: np.zeros(5), poles(2), batched=True).evaluate()
+
+
+def test_a_function_that_fails_on_one_observation_is_told_of_batched():
+    with pytest.raises(IndexError) as caught:
+        Evaluator(lambda batch: batch[:, 2] > 0, poles(2)).evaluate()
+    assert "batched=True" in caught.value.__notes__[0]
 
 
 def test_a_policy_with_a_memory_follows_one_episode_at_a_time():
@@ -139,7 +145,7 @@ def test_a_torch_native_env_gets_tensors(mode, kind):
     net = torch.nn.Linear(1, 1)
     torch.nn.init.ones_(net.weight), torch.nn.init.ones_(net.bias)
     env, policy = Tensors(3, mode), net if kind == "module" else lambda batch: batch[:, :1] + 1
-    found = Evaluator(policy, env, episodes=4, seed=10).evaluate()
+    found = Evaluator(policy, env, episodes=4, seed=10, batched=True).evaluate()
     assert found.returns.tolist() == [1 + 2, 1 + 2 + 3, 1 + 2 + 3 + 4, 1 + 2]
     assert found.episodes[1].observation_rows.ravel().tolist() == [0, 1, 2, 3]
     assert env.seeds == [10, 13]

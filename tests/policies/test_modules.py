@@ -99,14 +99,15 @@ def test_inputs_go_to_the_modules_device(play):
     class Net(nn.Module):
         def __init__(self):
             super().__init__()
-            self.weight, self.seen = nn.Parameter(torch.empty(1, device="meta")), set()
+            self.weight = nn.Parameter(torch.empty(1, device="meta"))
 
         def forward(self, batch):
-            self.seen |= {part.device.type for part in (batch["place"], *batch["rest"])}
+            seen.extend(part.device.type for part in (batch["place"], *batch["rest"]))
             return torch.zeros(len(batch["place"]), 2)
 
-    play(net := Net(), NESTED, NESTED_POINT)
-    assert net.seen == {"meta"}
+    seen = []
+    play(Net(), NESTED, NESTED_POINT)
+    assert set(seen) == {"meta"}
 
 
 def test_outputs_that_fit_no_action_are_refused(play):

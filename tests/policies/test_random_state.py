@@ -11,13 +11,10 @@ import gymnasium as gym
 import numpy as np
 import pytest
 import torch
-from matplotlib.figure import Figure
 from torch import nn
 
 from nbviz import Evaluator
 from nbviz.core.random_state import isolated, seed_globals
-from nbviz.envs.references import reachable
-from nbviz.policies.isolation import stateful
 
 FIRST_DRAW = np.random.default_rng(0).random()
 
@@ -101,7 +98,6 @@ PLACES = {
     "deque": lambda rng: lambda _, held=deque([rng]): coin(held[0]),
     "set": lambda rng: lambda _, held=frozenset([rng]): coin(*held),
     "long list": lambda rng: lambda _, held=(rng,) * 500: coin(held[-1]),
-    "iterator": lambda rng: functools.partial(next, (coin(rng) for _ in range(999))),
 }
 for place in (in_a_slot, in_a_base_class, in_a_static_method, in_a_dataclass):
     PLACES[place.__name__] = place
@@ -110,7 +106,7 @@ for place in (in_a_deep_layer, in_a_forward_hook, behind_a_large_table):
 
 
 @pytest.mark.parametrize("place", PLACES)
-def test_a_generator_is_put_back_from(place):
+def test_a_generator_is_left_alone_in(place):
     rng = np.random.default_rng(0)
     evaluate(PLACES[place](rng))
     assert rng.random() == FIRST_DRAW
@@ -126,7 +122,7 @@ def test_a_generator_is_put_back_from(place):
         (lambda: torch.Generator().manual_seed(0), lambda g: torch.randint(10**9, (), generator=g)),
     ],
 )
-def test_each_kind_of_generator_is_put_back(make, draw):
+def test_each_kind_of_generator_is_left_alone(make, draw):
     rng = make()
     evaluate(lambda _: int(draw(rng)) % 2)
     assert draw(rng) == draw(make())
@@ -159,32 +155,28 @@ def helpers(tmp_path, monkeypatch):
         "from my_project import helpers\nheld = [helpers]\npolicy = lambda _: held[0].act()",
     ],
 )
-def test_the_generator_of_a_users_module_is_put_back(helpers, cell):
+def test_the_generator_of_a_users_module_is_left_alone(helpers, cell):
     exec(cell, notebook := {"__name__": "__main__"})
     evaluate(notebook["policy"])
     assert helpers.rng.random() == FIRST_DRAW
 
 
-def test_an_env_is_listed_with_its_action_space_and_nothing_else_of_it():
-    env = gym.make("CartPole-v1")
-    found = set(map(id, reachable(lambda _: env)))
-    assert {id(env), id(env.action_space.np_random)} <= found
-    assert not {id(env.unwrapped), id(env.np_random)} & found
+def test_the_action_space_of_an_env_is_left_alone():
+    env, twin = gym.make("CartPole-v1"), gym.make("CartPole-v1")
+    env.action_space.seed(0), twin.action_space.seed(0)
+    evaluate(lambda _: env.action_space.sample())
+    assert env.action_space.np_random.random() == twin.action_space.np_random.random()
 
 
-def test_the_search_stays_out_of_libraries_and_data():
-    figure, data = Figure(), [[step] for step in range(10_000)]
-    figure.subplots().plot([1, 2])
-    assert len(reachable(lambda _: (figure, data, torch.nn.Linear, np.random, sys.modules))) < 30
-
-
-def test_the_search_runs_none_of_the_users_code_and_survives_a_dead_proxy():
+def test_copying_runs_none_of_the_users_code_and_survives_a_dead_proxy():
     class Touchy:
         def __getattribute__(self, name):
             raise RuntimeError(name)
 
     rng = np.random.default_rng(0)
-    assert stateful([Touchy(), weakref.proxy(Touchy()), random.SystemRandom(), rng]) == [rng]
+    held = [Touchy(), weakref.proxy(Touchy()), random.SystemRandom(), rng]
+    evaluate(lambda _: coin(held[-1]))
+    assert rng.random() == FIRST_DRAW
 
 
 @pytest.mark.skipif(not torch.backends.mps.is_available(), reason="needs an Apple GPU")

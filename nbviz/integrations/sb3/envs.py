@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from typing import Any, TypeVar
 
 import gymnasium as gym
@@ -12,6 +13,7 @@ from stable_baselines3.common.vec_env import VecEnv
 
 from nbviz.envs import workers
 from nbviz.envs.library import Env, EnvCopier
+from nbviz.envs.sandbox import Sandbox
 from nbviz.envs.snapshot import Snapshot
 
 T = TypeVar("T")
@@ -82,15 +84,16 @@ class VecEnvAdapter:
         return waiting["_seeds"][0], waiting["_options"][0] or None
 
 
-def playable(venv: VecEnv) -> tuple[Env, bool]:
-    """The Gymnasium env to play on in place of a user's ``VecEnv``, and whether it is a copy."""
+def playable(venv: VecEnv) -> Env:
+    """The Gymnasium env to play on in place of a user's ``VecEnv``."""
     if (wrapper := unknown(venv)) is not None:
-        return FromVecEnv(wrapper), False
+        return FromVecEnv(wrapper)
     adapter = VecEnvAdapter(venv)
     if adapter.members:
-        return adapter.members[0], False
+        return adapter.members[0]
     try:
-        return adapter.copier()(), True
+        with closing(Sandbox()) as sandbox, sandbox:
+            return adapter.copier()()
     except ValueError as error:
         raise ValueError(f"Pass a Gymnasium env in place of this VecEnv: {error}.") from error
 
@@ -109,6 +112,10 @@ class FromVecEnv(gym.Env[Any, Any]):
         self._normalize = vec_env.unwrap_vec_normalize(venv)
         self.leader: Any = None
         """The training env's ``VecNormalize``, whose statistics each episode takes over."""
+
+    def __deepcopy__(self, memo: dict[int, object]) -> FromVecEnv:
+        """It follows no ``leader``, so it is no exact copy."""
+        return FromVecEnv(copy.deepcopy(self.venv, memo))
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
         if self._normalize is not None and self.leader is not None and self.leader.norm_obs:

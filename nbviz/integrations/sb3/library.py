@@ -43,7 +43,7 @@ class _StableBaselines3(Library):
     def env_adapter(self, env: object) -> EnvAdapter | None:
         return envs.VecEnvAdapter(env) if isinstance(env, VecEnv) else None
 
-    def playable(self, env: Any) -> tuple[Env, bool]:
+    def playable(self, env: Any) -> Env:
         return envs.playable(env)
 
     def skipped_wrappers(self, env: Any) -> list[str]:

@@ -163,6 +163,7 @@ class TorchRLView(View):
         """The tensordict of this observation, which a value map may have made up."""
         if observation is self.observation:
             return self.data
+        self._take_statistics()
         [key] = parts.split(self.env)[0].observation_spec.keys(True, True)
         data = self.env.base_env.observation_spec.zero()
         data[key][...] = torch.as_tensor(observation)
@@ -237,7 +238,7 @@ def _has_statistics(normalizer: Any) -> bool:
 
 def _for_one_env(transform: Any) -> Any:
     """A transform from around a batch, with nothing in common with the original."""
-    own = deep_copy(transform.clone(), {}, ())
+    own = deep_copy(transform.clone())
     for name in [name for name, _ in own.named_buffers() if name.startswith("_cat_buffers_")]:
         own.register_buffer(name, torch.nn.parameter.UninitializedBuffer(), persistent=False)
     return own

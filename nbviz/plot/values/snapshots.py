@@ -16,10 +16,11 @@ from nbviz.core.context import AgentContext
 from nbviz.core.episode import Decision
 from nbviz.core.protocols import Policy
 from nbviz.core.random_state import seed_globals
+from nbviz.envs.views import layers
 from nbviz.plot.values.grid_world import GridWorld
 from nbviz.plot.values.plane import Plane
-from nbviz.policies.adapters import AgentPolicy, decide, reset_policy
-from nbviz.policies.isolation import inference, stateful
+from nbviz.policies.adapters import decide, reset_policy
+from nbviz.policies.copies import PolicyCopies
 
 _TIE = 1e-6
 """Actions whose scores differ by less than this share of the best are tied."""
@@ -43,6 +44,7 @@ class ValueRecorder:
 
     def __init__(self, world: GridWorld | Plane, action_space: Any, *, from_start: bool) -> None:
         self.world, self._space = world, action_space
+        self._copies = PolicyCopies()
         self.latest: Snapshot | None = None
         self.evaluations: list[Snapshot] = []
         self.visits = np.zeros(world.shape, dtype=np.int64)
@@ -58,12 +60,16 @@ class ValueRecorder:
             np.add.at(self.visits.reshape(-1), cells, 1)
 
     def take(self, context: AgentContext, policy: Policy) -> Snapshot:
+        return self._copies.retrying(lambda: self._take(context, policy))
+
+    def _take(self, context: AgentContext, original: Policy) -> Snapshot:
         world, train = self.world, context.train
         ends = world.holes | world.goals if isinstance(world, GridWorld) else None
         discrete = isinstance(self._space, spaces.Discrete)
         values = np.full(len(world.observations), np.nan)
         actions = np.zeros((len(values), self._space.n), bool) if discrete else values.copy()
-        with inference(stateful(policy, train.env if train else None)):
+        links = {id(layer): layer for layer in layers(context.env)}
+        with self._copies.open(original, links) as policy:
             seed_globals(0)  # A policy that samples would make the picture flicker.
             for cell, observation in enumerate(world.observations):
                 if ends is None or not ends.flat[cell]:
@@ -91,12 +97,6 @@ class ValueRecorder:
                 top = np.fmax.reduce(scores)
                 return scores >= top - (_TIE * abs(top) if np.isfinite(top) else 0)
         return np.arange(self._space.n) == decision.action - self._space.start
-
-
-def has_memory(policy: Policy) -> bool:
-    """Whether asking it in mid-episode could disturb it: it has a ``reset`` of its own."""
-    owner = policy.agent if isinstance(policy, AgentPolicy) else policy
-    return callable(getattr(owner, "reset", None))
 
 
 def _value(decision: Decision) -> float:

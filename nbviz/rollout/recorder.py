@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import copy
 from array import array
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from nbviz.core.arrays import Floats
 from nbviz.core.episode import REASONS, Decision, Episode
 from nbviz.core.numbers import to_numpy
-from nbviz.envs.observations import checksum, leaves, small_values
+from nbviz.envs.observations import checksum, small_values
 
 MOST_INFOS = 16
 """How many numeric ``info`` entries are kept without being asked for."""
@@ -26,7 +27,7 @@ class Recorder:
     def __init__(self, seed: int | None, observation: object, gamma: float | None = None) -> None:
         self.episode = Episode(seed)
         self.episode.gamma = None if gamma is None else float(gamma)
-        self._reasons: dict[str, dict[int, Any]] = {}
+        self._decisions: list[Decision] = []
         first = small_values(observation)
         self._width = None if first is None else first.size
         self._observe(observation)
@@ -34,11 +35,11 @@ class Recorder:
     def add(self, decision: Decision, observation: object, reward: float) -> None:
         """One step: the decision behind it, and what followed."""
         episode, action = self.episode, decision.action
-        for name in REASONS:
-            if (reason := getattr(decision, name)) is not None:
-                self._reasons.setdefault(name, {})[len(episode)] = reason
+        self._decisions.append(decision)
         self._observe(observation)
-        episode.action_rows.append(action if type(action) is int else copy.deepcopy(action))
+        if type(action) is not int:
+            action = action.copy() if type(action) is np.ndarray else copy.deepcopy(action)
+        episode.action_rows.append(action)
         episode.reward_rows.append(reward)
         episode.episode_return += reward
 
@@ -53,21 +54,19 @@ class Recorder:
         episode.action_rows, episode.reward_rows = episode.actions, episode.rewards
         episode.observation_rows = np.array(episode.observation_rows, dtype=np.float64)
         episode.checksums = np.array(episode.checksums, dtype=np.uint32)
-        for name, given in self._reasons.items():
-            shapes = {np.shape(reason) for reason in given.values()}
-            if len(shapes) > 1:
-                raise ValueError(
-                    f"The policy's {name} changed in size during an episode. "
-                    "Give one number for every action, and NaN for one that is not allowed."
-                )
-            rows = np.full((steps + 1, *shapes.pop()), np.nan, dtype=np.float32)
-            rows[list(given)] = list(given.values())
-            episode.reasons[name] = rows[:steps]
+        for name in REASONS:
+            reasons = [getattr(decision, name) for decision in self._decisions[:steps]]
+            if any(reason is not None for reason in reasons):
+                episode.reasons[name] = _rows(name, reasons)
+        self._decisions.clear()
         return episode
 
     def _observe(self, observation: object) -> None:
         if self._width is None:
             self.episode.checksums.append(checksum(observation))
+            return
+        if type(observation) is np.ndarray and observation.shape == (self._width,):
+            self.episode.observation_rows.append(observation.copy())  # The usual case.
             return
         values = small_values(observation)
         if values is None or values.size != self._width:  # As in a Sequence or Graph space.
@@ -75,66 +74,16 @@ class Recorder:
         self.episode.observation_rows.append(values)
 
 
-class BatchRecorder:
-    """Fills the episodes of consecutive seeds that are played together.
-
-    It keeps each step's arrays whole and parts them at the end, so a step costs little.
-    """
-
-    def __init__(self, seed: int, observations: Sequence[Any], gamma: float | None) -> None:
-        self._episodes = [Episode(seed + index) for index in range(len(observations))]
-        self._gamma = None if gamma is None else float(gamma)
-        self._small = small_values(observations[0]) is not None
-        self._owners: list[int] = []
-        self._rewards: list[float] = []
-        self._seen: list[Any] = []
-        self._decisions: list[Decision] = []
-        self._last: dict[int, Any] = {}
-
-    def before(
-        self, live: list[int], batch: object, each: Sequence[Any], decision: Decision
-    ) -> None:
-        """``batch`` holds the observations in ``each``, and nothing else may change it."""
-        self._owners += live
-        self._decisions.append(decision)
-        self._seen.append(batch if self._small else [checksum(one) for one in each])
-
-    def after(self, rewards: list[float]) -> None:
-        self._rewards += rewards
-
-    def end(self, index: int, observation: object, terminated: bool, *, capped: bool) -> None:
-        episode = self._episodes[index]
-        episode.terminated, episode.truncated, episode.capped = (
-            terminated,
-            not terminated,
-            capped,
+def _rows(name: str, reasons: list[Any]) -> NDArray[np.float32]:
+    """NaN at the steps where the policy gave none."""
+    shapes = {getattr(reason, "shape", ()) for reason in reasons if reason is not None}
+    if len(shapes) > 1:
+        raise ValueError(
+            f"The policy's {name} changed in size during an episode. "
+            "Give one number for every action, and NaN for one that is not allowed."
         )
-        self._last[index] = small_values(observation) if self._small else checksum(observation)
-
-    def finish(self) -> list[Episode]:
-        owners, rewards = np.array(self._owners), np.array(self._rewards)
-        given = [name for name in REASONS if getattr(self._decisions[0], name) is not None]
-        columns = {
-            name: np.concatenate([getattr(decision, name) for decision in self._decisions])
-            for name in ("action", *given)
-        }
-        if self._small:
-            parts = map(np.concatenate, zip(*map(leaves, self._seen), strict=True))
-            seen = np.hstack([part.reshape(len(owners), -1) for part in parts], dtype=np.float64)
-        else:
-            seen = np.concatenate(self._seen)
-        for index, episode in enumerate(self._episodes):
-            rows = np.flatnonzero(owners == index)
-            episode.gamma, episode.reward_rows = self._gamma, rewards[rows]
-            episode.action_rows = columns["action"][rows]
-            episode.episode_return = float(
-                np.cumsum(episode.reward_rows)[-1]
-            )  # In the steps' order.
-            episode.reasons = {name: columns[name][rows].astype(np.float32) for name in given}
-            own = np.concatenate([seen[rows], [self._last[index]]])
-            episode.observation_rows = own if self._small else np.empty(0)
-            episode.checksums = (np.empty(0) if self._small else own).astype(np.uint32)
-        return self._episodes
+    gap = np.full(shapes.pop(), np.nan)
+    return np.array([gap if reason is None else reason for reason in reasons], dtype=np.float32)
 
 
 class InfoLog:

@@ -1,62 +1,56 @@
-"""An env as bytes, from which the worker makes a copy."""
+"""An env's recipe as bytes, for the worker."""
 
 from __future__ import annotations
 
 import io
 import pickle
-import socket
-import subprocess
 import sys
 from contextlib import ExitStack
-from itertools import islice
-from multiprocessing.connection import Connection
-from types import ModuleType
 from typing import Any
 
 import cloudpickle
 import gymnasium as gym
 from gymnasium.wrappers import RecordEpisodeStatistics
 
-from nbviz.envs.api import AnyEnv
 from nbviz.envs.library import Env
+from nbviz.envs.recipe import EnvRecipe
 from nbviz.envs.registry import library_of
-from nbviz.envs.sources import Copier
 
 _MOST_BYTES = 64 * 2**20
 _LOAD_TORCH = ("stable_baselines3",)
 """Packages whose wrappers need no torch, although importing them loads it."""
-_CONNECTIONS = (socket.socket, subprocess.Popen, Connection)
 
 
 class NotSendable(Exception):
     """The env cannot be made in another process. The message says why."""
 
 
-def pack(env: AnyEnv, copier: Copier | None = None) -> bytes:
-    """``copier`` is what made ``env``, if one did."""
-    if _is_connected(env.unwrapped):  # A copy might move the same simulator during an evaluation.
-        raise NotSendable("it is connected to another process")
+def pack(recipe: EnvRecipe) -> bytes:
+    if recipe.copier is None:
+        raise NotSendable(str(recipe.why_no_copier))
     file = _LimitedFile()
     try:
         with ExitStack() as undo:
             pickler = _EnvPickler(file, undo)
-            pickler.dump(copier or Copier(env))
+            pickler.dump(recipe.copier)
             pickler.dump(pickler.by_value)
     except Exception as error:  # An object's own __reduce__ may refuse in any way.
         raise NotSendable(f"{error!s:.200}") from None
     return file.getvalue()
 
 
-def unpack(packed: bytes) -> Env:
+def unpack(packed: bytes) -> EnvRecipe:
     try:
         unpickler = pickle.Unpickler(io.BytesIO(packed))
         copier, by_value = unpickler.load(), unpickler.load()
         for kind in by_value:
             kind.__module__ = __name__  # Or nbviz would load its library to ask about it.
-        env: Env = copier()
+        recipe = EnvRecipe(copier)
+        with recipe.open():
+            pass
     except Exception as error:
         raise NotSendable(f"{error!r:.200}") from None
-    return env
+    return recipe
 
 
 class Monitor(RecordEpisodeStatistics[Any, Any]):
@@ -100,24 +94,3 @@ class _EnvPickler(cloudpickle.Pickler):  # type: ignore[misc]
 
 def _loads_torch(kind: type) -> bool:
     return issubclass(kind, gym.Wrapper) and kind.__module__.partition(".")[0] in _LOAD_TORCH
-
-
-def _is_connected(env: object) -> bool:
-    """Whether a socket, a pipe or a process is among the env's nearest attributes."""
-    level: list[Any] = [env]
-    for _ in range(5):
-        level = list(islice((part for thing in level for part in _parts(thing)), 5_000))
-        if any(issubclass(type(thing), _CONNECTIONS) for thing in level):
-            return True
-    return False
-
-
-def _parts(thing: Any) -> list[Any]:
-    if issubclass(type(thing), type | ModuleType):
-        return []
-    if type(thing) in (list, tuple, dict):
-        return list(islice(thing.values() if type(thing) is dict else thing, 50))
-    try:
-        return list(object.__getattribute__(thing, "__dict__").values())
-    except AttributeError:
-        return []

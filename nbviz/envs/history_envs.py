@@ -1,0 +1,42 @@
+"""The recipe of the env that a history's evaluations were played on."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from weakref import WeakKeyDictionary
+
+from nbviz.core.envinfo import EnvInfo
+from nbviz.core.history import HistoryData
+from nbviz.envs import sources
+from nbviz.envs.api import EnvSource
+from nbviz.envs.recipe import EnvRecipe
+
+_live: WeakKeyDictionary[HistoryData, EnvRecipe] = WeakKeyDictionary()
+"""Kept apart, so that a history is plain data."""
+
+
+def remember(history: HistoryData, info: EnvInfo, recipe: EnvRecipe) -> None:
+    _live[history] = recipe
+    history.env_info = info
+    history.env_id = recipe.source if isinstance(recipe.source, str) else None
+
+
+def recall(history: HistoryData) -> EnvRecipe | None:
+    """``None`` unless the evaluations were played in this process."""
+    return _live.get(history)
+
+
+@contextmanager
+def recipe_for(history: HistoryData, given: EnvSource | None, fix: str) -> Iterator[EnvRecipe]:
+    """That of the env that the user gives, or of the evaluations', or of what the folder names.
+
+    ``fix`` ends the message of a ``ValueError``.
+    """
+    if given is None and (live := recall(history)) is not None:
+        yield live
+        return
+    if given is None:
+        given = history.env_id or sources.from_folder(history.env_info or EnvInfo(), fix)
+    with closing(EnvRecipe.of(given)) as recipe:
+        yield recipe

@@ -1,0 +1,84 @@
+"""Telling the user's own code from installed code, and twins of the user's classes."""
+
+from __future__ import annotations
+
+import copyreg
+import dis
+import functools
+import sys
+import sysconfig
+from abc import ABCMeta
+from pathlib import Path
+from types import CodeType
+from typing import Any
+
+
+class Twin(ABCMeta):
+    """A subclass that stands in for a user's class, with attributes and methods of its own.
+
+    Its bases are the original and the twins of the original's bases, so ``super()`` finds twins.
+    """
+
+    def __instancecheck__(cls, instance: object) -> bool:
+        return isinstance(instance, original(cls))
+
+
+def original(kind: type) -> type:
+    return kind.__bases__[0] if isinstance(kind, Twin) else kind
+
+
+def may_have_twin(kind: type) -> bool:
+    """Values, such as a dataclass of coordinates, must stay equal to those made elsewhere."""
+    if type(kind) not in (type, ABCMeta, Twin) or issubclass(kind, BaseException):
+        return False
+    acts = any(name in vars(base) for base in kind.__mro__ for name in ("__call__", "act", "step"))
+    return is_users(getattr(kind, "__module__", "builtins")) and (
+        acts or kind.__eq__ is object.__eq__
+    )
+
+
+def calls_super_by_name(kind: type) -> bool:
+    """In ``super(Net, self)`` the name must stay the original's, or the method would run twice."""
+    codes = (getattr(method, "__code__", None) for method in vars(kind).values())
+    named = ({*code.co_names, *code.co_freevars} for code in codes if isinstance(code, CodeType))
+    return any({"super", kind.__name__} <= names for names in named)
+
+
+@functools.lru_cache(maxsize=4096)
+def globals_of(code: CodeType) -> tuple[str, ...]:
+    """The globals that a function and the functions inside it use."""
+    own = tuple(step.argval for step in dis.get_instructions(code) if "GLOBAL" in step.opname)
+    return sum((globals_of(part) for part in code.co_consts if isinstance(part, CodeType)), own)
+
+
+@functools.lru_cache(maxsize=4096)
+def names_in(code: CodeType) -> tuple[str, ...]:
+    """The same with the attributes that they name, and what they import."""
+    inner = (names_in(part) for part in code.co_consts if isinstance(part, CodeType))
+    return sum(inner, code.co_names)
+
+
+@functools.lru_cache(maxsize=4096)
+def is_users(module: str | None) -> bool:
+    """Whether a module is a notebook, a script or a file beside them, and was not installed."""
+    package = str(module).partition(".")[0]
+    if package in ("__main__", "nbviz"):
+        return package == "__main__"
+    file = _file_of(package) or _file_of(str(module))
+    if file is None:
+        return package not in sys.stdlib_module_names
+    installed = not {"site-packages", "dist-packages"}.isdisjoint(Path(file).parts)
+    return not installed and not Path(file).is_relative_to(sysconfig.get_path("stdlib"))
+
+
+def _file_of(module: str) -> str | None:
+    file = getattr(sys.modules.get(module), "__dict__", {}).get("__file__")
+    return file if isinstance(file, str) else None
+
+
+def _itself(kind: type) -> Any:
+    return kind
+
+
+# An env that pickles itself, as for a tree search, names the original class.
+copyreg.pickle(Twin, lambda twin: (_itself, (original(twin),)))

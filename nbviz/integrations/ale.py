@@ -1,0 +1,28 @@
+"""The Arcade Learning Environment's entry in the registry."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from nbviz.envs.library import Library
+
+
+class _Atari(Library):
+    def step_limit(self, env: Any) -> int | None:
+        return int(env.ale.getInt("max_num_frames_per_episode")) or None
+
+    def built_in_changes(self, env: Any) -> str | None:
+        """ALE's own vector env keeps no record of its arguments, but ``make_vec`` does."""
+        if type(env).__name__ != "AtariVectorEnv":
+            return None
+        given = env.spec.kwargs if env.spec else {}
+        if not (given.get("reward_clipping", True) or given.get("episodic_life", False)):
+            return None
+        return (
+            "ALE's vector env clips rewards by default, and may end an episode at each lost life, "
+            "so the returns shown are not the games' scores. Make it with gym.make_vec(..., "
+            "reward_clipping=False, episodic_life=False), and clip the rewards in your loop."
+        )
+
+
+LIBRARY = _Atari()
