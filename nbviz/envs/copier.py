@@ -43,7 +43,9 @@ LARGE = 256 * 2**10
 _LONG, _LONGEST_TABLE = 1_000, 100_000
 """The items of a longer list are shared, unless they are the rows of a table."""
 
-_PLAIN = frozenset({type(None), bool, int, float, complex, str, bytes, range})
+_CANNOT_BE_MADE = 1 << 7
+"""CPython's ``Py_TPFLAGS_DISALLOW_INSTANTIATION``."""
+PLAIN = frozenset({type(None), bool, int, float, complex, str, bytes, range})
 _CONTAINERS = (OrderedDict, defaultdict, dict, list, deque, set)
 _SHARED_PACKAGES = frozenset(
     {"IPython", "ipykernel", "ipywidgets", "_pytest", "matplotlib", "tqdm", "wandb", "zmq"}
@@ -111,7 +113,7 @@ class Copier:
     def start(self, thing: Any) -> Any:
         """The copy, which may be unfinished until ``finish``."""
         kind = type(thing)  # Not isinstance, which would run a proxy's own code.
-        if kind in _PLAIN:
+        if kind in PLAIN:
             return thing
         if issubclass(kind, type):
             return self.scopes.twin(thing)
@@ -193,7 +195,7 @@ class Copier:
     def _key(self, key: Any) -> Any:
         """A key that goes by its value stays as it is."""
         kind: Any = type(key)
-        if kind is tuple and not _PLAIN.issuperset(map(type, key)):
+        if kind is tuple and not PLAIN.issuperset(map(type, key)):
             return tuple(map(self._key, key))
         return self.start(key) if kind.__hash__ is object.__hash__ else key
 
@@ -279,7 +281,7 @@ _CALLABLES: dict[type, Callable[[Copier, Any], Any]] = {
 
 
 def _own_attributes(thing: object) -> dict[str, Any]:
-    if isinstance(thing, _CONTAINERS):
+    if issubclass(type(thing), _CONTAINERS):
         return getattr(thing, "__dict__", {})
     return attributes(thing)
 
@@ -300,4 +302,5 @@ def _is_plain_class(kind: type) -> bool:
         return False
     makers = (vars(base).get("__new__") for base in kind.__mro__[:-1])
     native = any(isinstance(maker, BuiltinFunctionType) for maker in makers)
+    native = native or bool(kind.__flags__ & _CANNOT_BE_MADE) or "cython" in kind.__name__
     return not native and (kind.__dictoffset__ != 0 or hasattr(kind, "__slots__"))

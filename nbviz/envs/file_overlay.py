@@ -69,7 +69,7 @@ def _open(files: Overlay, real: _Function, file: Any, mode: str = "r", *a: Any, 
 def _os_open(files: Overlay, real: _Function, path: Any, flags: int, *a: Any, **k: Any) -> Any:
     if not flags & _WRITING:
         return real(files.for_reading(path), flags, *a, **k)
-    place = files.for_writing(path, keep=not flags & os.O_TRUNC)
+    place = files.for_writing(path, keep=True)
     return real(place, flags, *a, **k)
 
 

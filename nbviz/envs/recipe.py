@@ -124,7 +124,7 @@ class EnvRecipe:
         is_free = own is not None and not isinstance(own, VectorEnv)
         is_free = is_free and (may_step_own or not self.is_held)
         draws = is_free and frames.renders(own.render_mode) and not self._has_recorders
-        if copier and (self._copies_well or not (draws or self._remakes)):
+        if copier and (self._copies_well or not draws):
             opening = self._copy(copier, fresh=fresh)
         elif self._remakes:
             opening = self._remake(Sandbox())

@@ -28,7 +28,7 @@ def library_of(thing: object) -> Library:
 
 def packages_of(kind: type) -> list[str]:
     """Where a class and its base classes come from."""
-    return [base.__module__.partition(".")[0] for base in kind.__mro__]
+    return [str(getattr(base, "__module__", "")).partition(".")[0] for base in kind.__mro__]
 
 
 @lru_cache(maxsize=256)

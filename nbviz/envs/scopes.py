@@ -11,12 +11,13 @@ from typing import Any
 
 from nbviz.envs.user_code import (
     Twin,
-    calls_super_by_name,
+    for_twins,
     globals_of,
     is_users,
     may_have_twin,
     names_in,
     original,
+    twin_super,
 )
 
 _METHODS = (FunctionType, staticmethod, classmethod, property)
@@ -66,13 +67,7 @@ class Scopes:
                 name.startswith(("__", "_abc_")) or isinstance(value, MemberDescriptorType)
             )
             if name != "__new__" and (is_data or isinstance(value, _METHODS)):
-                setattr(twin, name, self._named(value))
-
-    def _named(self, value: object) -> Any:
-        """What a variable holds in the copy."""
-        if issubclass(type(value), type) and calls_super_by_name(value):  # type: ignore[arg-type]
-            return value
-        return self._start(value)
+                setattr(twin, name, self._start(value))
 
     def function(self, function: Any) -> Any:
         if (eager := vars(function).get("_torchdynamo_orig_callable")) is not None:
@@ -80,7 +75,7 @@ class Scopes:
         code, scope = function.__code__, function.__globals__
         if is_users(scope.get("__name__", "__main__")):
             self._later(functools.partial(self._bind_all, scope, code))
-            scope = self._scope(scope)
+            code, scope = for_twins(code), self._scope(scope)
         elif not function.__closure__:
             return function
         variables = zip(code.co_freevars, function.__closure__ or (), strict=True)
@@ -103,7 +98,7 @@ class Scopes:
             self.originals[id(cell)] = cell
             with suppress(ValueError):  # A variable that is not yet assigned.
                 new.cell_contents = held = cell.cell_contents
-                self._later(lambda: setattr(new, "cell_contents", self._named(held)))
+                self._later(lambda: setattr(new, "cell_contents", self._start(held)))
         return new
 
     def _scope(self, scope: dict[str, Any]) -> dict[str, Any]:
@@ -111,14 +106,14 @@ class Scopes:
         self.originals[id(scope)] = scope
         if id(scope) not in self._memo:
             own_builtins = vars(builtins) | {"__import__": self._import}
-            self._memo[id(scope)] = scope | {"__builtins__": own_builtins}
+            self._memo[id(scope)] = scope | {"__builtins__": own_builtins, "twin_super": twin_super}
         copied: dict[str, Any] = self._memo[id(scope)]
         return copied
 
     def _bind(self, scope: dict[str, Any], name: str) -> None:
         if name in scope and (id(scope), name) not in self._bound and name != "__builtins__":
             self._bound.add((id(scope), name))
-            self._scope(scope)[name] = self._named(scope[name])
+            self._scope(scope)[name] = self._start(scope[name])
 
     def _bind_all(self, scope: dict[str, Any], code: CodeType) -> None:
         """Any name may also be an attribute of a user's module, as in ``helpers.rng``."""

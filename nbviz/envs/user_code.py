@@ -8,6 +8,7 @@ import functools
 import sys
 import sysconfig
 from abc import ABCMeta
+from itertools import pairwise
 from pathlib import Path
 from types import CodeType
 from typing import Any
@@ -37,11 +38,20 @@ def may_have_twin(kind: type) -> bool:
     )
 
 
-def calls_super_by_name(kind: type) -> bool:
-    """In ``super(Net, self)`` the name must stay the original's, or the method would run twice."""
-    codes = (getattr(method, "__code__", None) for method in vars(kind).values())
-    named = ({*code.co_names, *code.co_freevars} for code in codes if isinstance(code, CodeType))
-    return any({"super", kind.__name__} <= names for names in named)
+def twin_super(kind: type, instance: object) -> Any:
+    """``super(Net, self)``, where ``Net`` is a twin: it must skip the original's method too."""
+    return super(original(kind), instance)  # type: ignore[arg-type]
+
+
+@functools.lru_cache(maxsize=4096)
+def for_twins(code: CodeType) -> CodeType:
+    """The same code, which calls ``twin_super`` if it gives ``super`` arguments."""
+    steps = [step for step in dis.get_instructions(code) if step.opname != "PUSH_NULL"]
+    after = (then for first, then in pairwise(steps) if first.argval == "super")
+    if not any(step.opname.startswith("LOAD") and step.argval != "__class__" for step in after):
+        return code
+    names = (twin_super.__name__ if name == "super" else name for name in code.co_names)
+    return code.replace(co_names=tuple(names))
 
 
 @functools.lru_cache(maxsize=4096)

@@ -162,5 +162,5 @@ class Rounds:
             if not batch_check.repeats_in_turn(whole_games(spare), episodes):
                 return False
         copier = self.recipe.copier
-        may_differ = copier is not None and copier.is_stock and not copier.is_exact
+        may_differ = self.recipe.own is not None and copier is not None and not copier.is_exact
         return not may_differ or batch_check.repeats_in_turn(env, episodes[:1])

@@ -18,7 +18,7 @@ from nbviz.envs.traits import Traits
 from nbviz.evaluation.env_check import EnvChecker, before_unseen_reset
 from nbviz.evaluation.runner import EvaluationRunner
 from nbviz.policies.inspection import frame_stack, normalizer
-from nbviz.policies.weights import weights_checksum
+from nbviz.policies.weights import Checksum, checksum
 from nbviz.save.divergence import DivergenceCheck
 
 _NEVER_WATCHED = (
@@ -44,7 +44,7 @@ class EvaluationSchedule:
         self._expected: Any = None
         self._first_waits = False
         self._divergence: DivergenceCheck | None = None
-        self._weights = 0
+        self._evaluated: Checksum | None = None
         self.warn_once = runner.warn_once
         context.evaluates = True
         if runner.copies_watched_env:
@@ -117,7 +117,9 @@ class EvaluationSchedule:
         if self._divergence is not None:
             consequence = "Scores from here on mean nothing."
             self._divergence.has_diverged(self._context, self._train.step, consequence)
-        self._weights = 0 if inside_a_step else weights_checksum(self._runner.model)
+        total = self._train.total_steps
+        may_be_last = not inside_a_step or total is None or self._train.step >= total
+        self._evaluated = checksum(self._runner.model) if may_be_last or context.stopped else None
         callbacks.listener.notify(PlotType.TRAIN_EVAL)
         callbacks.listener.poll()
         return evaluation
@@ -133,8 +135,9 @@ class EvaluationSchedule:
         if latest is None or latest.step != train.step or self._counts_no_steps:
             self.evaluate(callbacks)
             return
-        changed = self._weights not in (0, weights_checksum(runner.model))
-        if changed or self.may_have_learned:
+        before = self._evaluated
+        changed = before is not None and before != checksum(runner.model)
+        if changed or (self.may_have_learned and not (before and before.is_whole)):
             self.evaluate(callbacks)
 
     def close(self) -> None:

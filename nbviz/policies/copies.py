@@ -60,7 +60,7 @@ class PolicyCopies:
     def hand_back(self) -> None:
         for record, filled in self._records:
             _, size = self._handed.get(id(record), (record, 0))
-            if len(record) == size:
+            if len(record) in (0, size):
                 record.extend(filled)
                 self._handed[id(record)] = (record, len(record))
         self._records = []

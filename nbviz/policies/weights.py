@@ -2,21 +2,68 @@
 
 from __future__ import annotations
 
+import sys
 import zlib
+from collections import deque
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from nbviz.core.numbers import to_numpy
+from nbviz.envs.copier import PLAIN, Copier
+from nbviz.envs.registry import packages_of
 from nbviz.policies.isolation import is_module, parts_of
 
+_MOST_BYTES = 16 * 2**20
+"""Of one array. A larger one is probably a replay buffer."""
+_INERT = frozenset({"nbviz", "numpy", *sys.stdlib_module_names} - {"ctypes"})
 
-def weights_checksum(policy: object) -> int:
-    total = 0
-    for _, tensor in _tensors(policy):
-        total = zlib.crc32(to_numpy(tensor).tobytes(), total)
-    return total
+
+class Checksum(NamedTuple):
+    """``is_whole`` is false if the policy may learn where this cannot see, as in TensorFlow."""
+
+    value: int
+    is_whole: bool
+
+
+def checksum(policy: object) -> Checksum:
+    """Of all that a copy of the policy would have: weights, tables and counters."""
+    reader = _Reader(large=0)
+    reader.copy(policy)
+    value, is_whole = zlib.crc32(repr(reader.plain).encode(errors="replace")), True
+    for part in reader.met:
+        kind = type(part)
+        if issubclass(kind, np.ndarray | np.generic) or _is_dense(part):
+            is_whole &= part.nbytes <= _MOST_BYTES
+            if part.nbytes <= _MOST_BYTES:
+                value = zlib.crc32(to_numpy(part).tobytes(), value)
+        elif reader.memo[id(part)] is part:
+            is_whole &= packages_of(kind)[0] in _INERT
+        elif kind.__name__ in ("DataFrame", "Series") or "Script" in kind.__name__:
+            is_whole = False
+    return Checksum(value, is_whole)
+
+
+class _Reader(Copier):
+    def __init__(self, *, large: int) -> None:
+        super().__init__(large=large)
+        self.plain: list[object] = []
+
+    def start(self, thing: Any) -> Any:
+        if type(thing) in PLAIN:
+            self.plain.append(thing)
+        elif type(thing) in (list, tuple, deque, set):
+            self.plain.append([item if type(item) in PLAIN else None for item in thing])
+        return super().start(thing)
+
+
+def _is_dense(thing: Any) -> bool:
+    """Whether it is a tensor whose numbers can be read."""
+    torch = sys.modules.get("torch")
+    if torch is None or type(thing) not in (torch.Tensor, torch.nn.Parameter):
+        return False
+    return not (thing.is_meta or thing.is_sparse or thing.is_quantized)
 
 
 def not_finite(model: object) -> set[str]:
@@ -34,7 +81,6 @@ def _tensors(model: object) -> Iterator[tuple[str, Any]]:
     seen: set[int] = set()
     for module in filter(is_module, parts_of(model)):
         for name, tensor in module.named_parameters():
-            plain = type(tensor).__name__ != "UninitializedParameter" and not tensor.is_meta
-            if plain and not tensor.is_sparse and id(tensor) not in seen:
+            if _is_dense(tensor) and id(tensor) not in seen:
                 seen.add(id(tensor))
                 yield name, tensor

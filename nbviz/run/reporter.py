@@ -93,13 +93,13 @@ class Reporter:
             call()
         if self.schedule is not None and evaluate:
             self.schedule.end(self.callbacks)
+        if self.schedule is not None:
+            self.schedule.close()
         if len(self.history.episodes) and self.train.step > self.train.start[0]:
             self.context.info.warn_of_unmatched()
 
     def detach(self) -> None:
         """In another process than its own, a run only counts."""
-        if self.schedule is not None:
-            self.schedule.close()
         self.schedule = None
         self.writer = None
         self.dashboard = Dashboard(self.context, [], None, default_plots)

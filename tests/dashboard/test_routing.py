@@ -4,6 +4,7 @@ import sys
 import time
 import tracemalloc
 
+import gymnasium as gym
 import ipywidgets
 import matplotlib.style
 import numpy as np
@@ -196,9 +197,10 @@ def test_the_default_dashboard_adds_panels_as_data_appears():
 
 @pytest.mark.parametrize("mode", [None, "rgb_array"])
 def test_the_default_dashboard_has_a_frame_only_where_something_renders(mode):
-    with nbviz.Run(evaluator=evaluator(render_mode=mode)) as run:
+    env = gym.make("CartPole-v1", render_mode=mode)
+    with nbviz.Run(evaluator=nbviz.Evaluator(lambda _: 0, env, episodes=1)) as run:
         pass
-    assert ("Frame, evaluation" in titles(run.figure)) == (mode is not None)
+    assert ("CartPole-v1, evaluation" in titles(run.figure)) == (mode is not None)
 
 
 def test_a_figure_that_the_user_holds_follows_the_run():

@@ -137,18 +137,16 @@ def test_an_evaluation_has_the_trainings_statistics_and_replays_after_they_move(
         rl.SerialEnv(2, lambda: rl.GymEnv("CartPole-v1")) if batched else rl.GymEnv("CartPole-v1")
     )
     norm = rl.VecNormV2(in_keys=["observation"], reduce_batch_dims=batched)
-    env, seen = rl.TransformedEnv(base, norm), []
+    env = rl.TransformedEnv(base, norm)
 
     def policy(data):
-        seen.append(data["observation"].clone())
-        return 0
+        return nbviz.Decision(0, q_values=data["observation"].flatten()[:2])
 
     with nbviz.Run(evaluator=nbviz.Evaluator(policy, episodes=1), show=False) as run:
         run.watch(env).rollout(30, break_when_any_done=False)
-        seen.clear()
-        run.evaluate()
-        frozen = cartpole(norm.frozen_copy())
-        assert seen[0].tolist() == pytest.approx(frozen.reset(seed=0)["observation"].tolist())
+        seen = run.evaluate().episodes[0].q_values
+        right = cartpole(norm.frozen_copy()).reset(seed=0)["observation"]
+        assert seen[0].tolist() == pytest.approx(right[:2].tolist())
         env.rollout(30, break_when_any_done=False)
     assert all(one.clip for one in nbviz.replay(run).data.embedded.values())
 

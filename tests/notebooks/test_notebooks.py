@@ -49,10 +49,10 @@ CLAIMS = {
     },
     "02-cliff": {
         "walks along the very edge, and takes 13 steps": (
-            f"{Q_PATH}._internal.observations.ravel().tolist() == [36, *range(24, 36), 47]"
+            f"{Q_PATH}.observations.ravel().tolist() == [36, *range(24, 36), 47]"
         ),
         "SARSA keeps away from the edge": (
-            f"not set({SARSA_PATH}._internal.observations.flat) & set(range(26, 34))"
+            f"not set({SARSA_PATH}.observations.flat) & set(range(26, 34))"
         ),
         "its path is longer": f"{SARSA_PATH}.terminated and len({SARSA_PATH}) > 13",
         "In training, SARSA earns more": (
@@ -98,10 +98,11 @@ CLAIMS = {
         ),
         "Sampling scores less": "sampled < likeliest",
         "the policy is rarely sure": (
-            f"({LAST_PATH.format('run')}._internal.reasons['probabilities'] > 0.9).mean() < 0.05"
+            f"({LAST_PATH.format('run')}.probabilities > 0.9).mean() < 0.05"
         ),
         'now says "stochastic"': (
-            "'stochastic' in more.figure.axes[0].get_legend().get_texts()[1].get_text()"
+            "more.history.evaluations.step.is_unique"
+            " and 'stochastic' in more.figure.axes[0].get_legend().get_texts()[1].get_text()"
         ),
     },
     "06-seeds": {

@@ -1,6 +1,7 @@
 """Choosing evaluations, and rendering them from their seeds and actions."""
 
 import json
+import os
 import random
 import sys
 
@@ -19,6 +20,12 @@ from nbviz.playback import selection
 
 def last_stamps(replay):
     return [read_stamp(list(clips.pictures(episode.clip))[-1]) for episode in replay.episodes]
+
+
+class Counted(Stamp):
+    def render(self):
+        os.environ["RENDERS"] += "."  # A copy has its own of all else.
+        return super().render()
 
 
 def shown_steps(replay):
@@ -120,11 +127,12 @@ def long_run(env, steps):
         return run
 
 
-def test_a_long_episode_renders_a_planned_number_of_frames_up_to_its_end():
-    run, before = long_run(Stamp(12_001), 20_000), Stamp.renders
+def test_a_long_episode_renders_a_planned_number_of_frames_up_to_its_end(monkeypatch):
+    monkeypatch.setenv("RENDERS", "")
+    run = long_run(Counted(12_001), 20_000)
     clip = nbviz.replay(run, frame_size=40).episodes[0].clip
     assert (clip.stride, clip.frames, clip.width) == (5, 2_402, 40)
-    assert Stamp.renders - before < 2_500
+    assert len(os.environ["RENDERS"]) < 2_500
     steps = [read_stamp(frame)[0] for frame in clips.pictures(clip)]
     assert steps == [step % 1024 for step in (*range(0, 12_001, 5), 12_001)]
 
@@ -147,13 +155,13 @@ def test_at_picks_the_nearest_evaluations():
     assert shown_steps(nbviz.replay(run.history, at=2e2)) == [200]
 
 
-def test_frames_are_rendered_on_demand_and_once():
-    before = Stamp.renders
-    run = trained()
-    assert Stamp.renders == before
+def test_frames_are_rendered_on_demand_and_once(monkeypatch):
+    monkeypatch.setenv("RENDERS", "")
+    run = trained(env=Counted())
+    assert not os.environ["RENDERS"]
     for _ in range(2):
         nbviz.replay(run, at=[0, 100])
-        assert Stamp.renders == before + 2 * 22
+        assert len(os.environ["RENDERS"]) == 2 * 22
 
 
 def test_another_env_is_not_served_from_the_cache():
@@ -169,14 +177,15 @@ def test_rendering_leaves_the_random_state_alone():
 
 
 class Drifting(Stamp):
-    """One part of it depends on how often it has been reset."""
+    """One part of it depends on a count outside the process's Python objects."""
 
     def __init__(self, part):
         super().__init__()
         self.part, self.resets = part, 0
 
     def reset(self, **options):
-        self.resets += 1
+        self.resets = int(os.environ.get("RESETS", "0")) % 15 + 1
+        os.environ["RESETS"] = str(self.resets)
         self.length = 20 - self.resets * (self.part == "end")
         return super().reset(**options)
 
@@ -190,7 +199,8 @@ class Drifting(Stamp):
 
 
 @pytest.mark.parametrize("part", ["reward", "observation", "image", "end"])
-def test_an_episode_that_does_not_repeat_is_never_shown(part):
+def test_an_episode_that_does_not_repeat_is_never_shown(part, monkeypatch):
+    monkeypatch.setenv("RESETS", "0")
     with pytest.warns(UserWarning, match=r"did not repeat.*record=True"):
         data = page_data(nbviz.replay(trained([0, 1], Drifting(part))))
     assert [episode["clip"] for episode in data["episodes"].values()] == [None, None]
@@ -234,6 +244,9 @@ def test_a_class_with_no_id_that_was_made_with_no_render_mode_replays():
 def test_an_env_that_renders_nothing_gets_its_traces():
     class Blind(Stamp):
         metadata = {}  # noqa: RUF012
+
+        def render(self):
+            print("a line for the console")
 
     episode = page_data(nbviz.replay(trained([1], Blind(render_mode=None))))["episodes"]["0/1"]
     assert (episode["length"], episode["why"]) == (21, "This env renders nothing.")

@@ -270,8 +270,9 @@ def test_a_frame_is_drawn_upright():
 
 
 def test_in_training_the_frame_is_the_end_of_the_last_evaluation():
-    evaluator = nbviz.Evaluator(lambda _: 0, Countdown([2, 7], "rgb_array"), episodes=1)
+    evaluator = nbviz.Evaluator(lambda _: 0, env := Countdown([2], "rgb_array"), episodes=1)
     with nbviz.Run([plot.Frame()], evaluator=evaluator, show=False) as run:
+        env.lengths = [7]
         run.advance()
     assert (run.figure.axes[0].images[0].get_array() == 7).all()
 

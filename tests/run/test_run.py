@@ -221,9 +221,10 @@ def test_one_dry_run_serves_several_loops_of_iterations():
 
 
 def test_a_target_return_waits_for_an_evaluation_where_there_are_any():
-    evaluator = nbviz.Evaluator(lambda _: 0, Countdown([1, 2, 3, 4]), every_steps=10, episodes=1)
+    evaluator = nbviz.Evaluator(lambda _: 0, env := Countdown([1]), every_steps=10, episodes=1)
     with nbviz.Run([limit.TargetReturn(6, window=1)], evaluator=evaluator, show=False) as run:
         for _ in run.steps():
+            env.lengths = [2 + run.step // 10]
             run.advance()
             run.log_episode(99, 1)
     assert run.history.evaluations["return_mean"].tolist() == [1, 3, 6]

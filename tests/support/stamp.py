@@ -19,7 +19,6 @@ class Stamp(gym.Env):
     """
 
     metadata = {"render_modes": ["rgb_array", "ansi"], "render_fps": 30}  # noqa: RUF012
-    renders = 0
 
     def __init__(self, length=20, render_mode="rgb_array"):
         self.observation_space = gym.spaces.Box(0, np.inf, (2,))
@@ -43,7 +42,6 @@ class Stamp(gym.Env):
         return np.array([self.t, self.total], np.float32)
 
     def render(self):
-        Stamp.renders += 1
         if self.render_mode == "ansi":
             return f"\x1b[31mstep {self.t}\x1b[0m\n{MARKUP}"
         for row, value in zip(self.buffer, (self.t, self.total), strict=True):

@@ -29,13 +29,17 @@ def test_value_and_action_lie_where_the_axes_say(mapped):
 
 
 def test_the_other_dimensions_are_held_where_at_says(mapped):
-    asked = []
     limits = ((0, 24), (-0.24, 0))
+
+    def policy(seen):
+        """It goes right only in the two cells with the least velocity and angle."""
+        is_held = seen[[0, 3]].tolist() == [1.5, -2]
+        return int(is_held and seen[1] in (0.5, 1.5) and seen[2] == pytest.approx(-0.235))
+
     values = ValueMap(dimensions=("velocity", 2), limits=limits, at=[1.5, 9, 9, -2])
-    mapped(lambda seen: asked.append(seen) or 0, "CartPole-v1", values)
-    grid = np.array(asked[-24 * 24 :])
-    assert (grid[:, [0, 3]] == [1.5, -2]).all()
-    assert grid[:2, 1:3].ravel() == pytest.approx([0.5, -0.235, 1.5, -0.235])
+    colors = mapped(policy, "CartPole-v1", values).colors(1)
+    _, counts = np.unique(colors.reshape(24 * 24, -1), axis=0, return_counts=True)
+    assert sorted(counts) == [2, 24 * 24 - 2]
 
 
 def test_visits_fall_in_the_cells_of_numpy_s_histogram(mapped):
