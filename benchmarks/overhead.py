@@ -50,7 +50,7 @@ def watched(steps, **options):
     from nbviz.charts.live import LiveView
     from nbviz.core.internal import internal
     from nbviz.dashboard.board import Dashboard
-    from nbviz.evaluation.runner import EvaluationRunner
+    from nbviz.evaluation.schedule import EvaluationSchedule
     from nbviz.integrations.sb3.callback import SB3Callback
     from nbviz.integrations.sb3.logger import RunOutput
 
@@ -60,7 +60,7 @@ def watched(steps, **options):
     learning = Stopwatch((type(model), "learn"))
     rollouts = Stopwatch((type(model), "collect_rollouts"), clock=time.perf_counter)
     parts = {
-        "evaluations": Stopwatch((EvaluationRunner, "evaluate")),
+        "evaluations": Stopwatch((EvaluationSchedule, "evaluate")),
         "live updates": Stopwatch((Dashboard, "refresh")),
         "last picture": Stopwatch((Dashboard, "end")),
     }

@@ -26,7 +26,7 @@ Normalization: TypeAlias = tuple[Moments, ...]
 """Those of each such wrapper of an env, from the inside out."""
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Decision:
     """What a policy may return in place of a bare action, so that its reasons are shown.
 
@@ -102,6 +102,8 @@ class Episode:
     episode_return: float = 0.0
     terminated: bool = False
     truncated: bool = False
+    options: dict[str, Any] | None = None
+    """What ``reset`` was given besides the seed."""
     action_rows: Any = field(default_factory=list)
     """This and the next three are lists while the episode is played, and arrays afterwards."""
     reward_rows: Any = field(default_factory=list)

@@ -41,6 +41,12 @@ class HistoryData:
         self.media = Media()
         self.played: list[Evaluation] = []
         """The episodes behind the evaluation rows. Another tool's log has none."""
+        self.set_name: str | None = None
+        """Of the evaluation set that ``evaluations`` holds, if the run has named it."""
+        self.other_sets: dict[str, HistoryData] = {}
+        """The further evaluation sets. Each has evaluations, their metrics and its env."""
+        self.baselines: dict[str, Evaluation | float] = {}
+        """Each baseline policy's episodes on the main set, or the number that was given."""
         self.logged_episodes: Table | None = None
         """In their place, what such a log says of each: columns of ``evaluation_episodes``."""
         self.env_info: EnvInfo | None = None

@@ -9,7 +9,7 @@ import numpy as np
 from gymnasium import spaces
 from gymnasium.vector.utils import concatenate, create_empty_array
 
-from nbviz.core.episode import Decision
+from nbviz.core.episode import REASONS, Decision
 from nbviz.core.numbers import to_numpy
 
 _ARRAYS = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
@@ -53,7 +53,8 @@ def item(batch: Any, index: int | slice | list[int], space: Any = None) -> Any:
 
 
 def decision_at(batch: Decision, row: int) -> Decision:
-    rows = {name: item(part, row) for name, part in vars(batch).items() if part is not None}
+    parts = {name: getattr(batch, name) for name in ("action", *REASONS)}
+    rows = {name: item(part, row) for name, part in parts.items() if part is not None}
     return Decision(**rows)
 
 

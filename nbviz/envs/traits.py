@@ -127,7 +127,10 @@ def read_score(env: Env) -> Score:
 def changes_observations(layer: object) -> bool:
     if isinstance(layer, gym.ObservationWrapper | VectorObservationWrapper):
         return True
-    return isinstance(layer, gym.Wrapper) and layer.observation_space != layer.env.observation_space
+    if not isinstance(layer, gym.Wrapper):
+        return False
+    outer, inner = layer.observation_space, layer.env.observation_space
+    return outer is not inner and outer != inner
 
 
 def _of_single(env: Env) -> Traits:

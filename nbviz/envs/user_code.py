@@ -40,7 +40,7 @@ def may_have_twin(kind: type) -> bool:
 
 def twin_super(kind: type, instance: object) -> Any:
     """``super(Net, self)``, where ``Net`` is a twin: it must skip the original's method too."""
-    return super(original(kind), instance)  # type: ignore[arg-type]
+    return super(original(kind), instance)
 
 
 @functools.lru_cache(maxsize=4096)

@@ -19,6 +19,7 @@ from nbviz.envs.api import spaces_of
 from nbviz.envs.games import whole_games
 from nbviz.envs.library import Env
 from nbviz.envs.recipe import EnvRecipe
+from nbviz.envs.traits import Traits
 from nbviz.evaluation import batch_check
 from nbviz.playback.takes import TakeOptions, announce, play_alone, play_together
 from nbviz.policies.adapters import has_memory, is_batch_native
@@ -53,6 +54,7 @@ class Rounds:
 
     callbacks: CallbackList
     recipe: EnvRecipe
+    traits: Traits
     starts: Sequence[Start]
     options: TakeOptions
     statistics: Normalization
@@ -86,8 +88,9 @@ class Rounds:
         return play.episodes
 
     def _prepared(self, env: Env) -> Env:
-        self.stack.enter_context(normalization.frozen(env, self.statistics))
-        return whole_games(env)
+        if self.statistics:
+            self.stack.enter_context(normalization.frozen(env, self.statistics))
+        return whole_games(env) if self.traits.shielded or self.traits.life_wrappers else env
 
     def _on_vector_env(self, env: VectorEnv[Any, Any, Any], *, batched: bool) -> None:
         policy, size = self.options.policy, env.num_envs

@@ -211,7 +211,7 @@ class EvaluationRunner:
             callbacks.send("on_play_begin")
             film = FilmOptions() if options.record else None
             kept = TakeOptions(policy, cap.steps, options.episode_return, context.info, film)
-            rounds = Rounds(callbacks, recipe, starts, kept, statistics, stack)
+            rounds = Rounds(callbacks, recipe, target.traits, starts, kept, statistics, stack)
             with _advice_on_batches(target, batched=options.batched):
                 rounds.play([one.env for one in opened], self._batching, batched=options.batched)
             for episode in play.episodes:

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
+import gymnasium as gym
 import numpy as np
 
 from nbviz.core.random_state import isolated
@@ -20,11 +21,26 @@ def is_module(thing: object) -> bool:
     return torch is not None and issubclass(type(thing), torch.nn.Module)
 
 
+class Walker(Copier):
+    """Meets all that a copy would have, quickly. Of an env, that is only its action spaces."""
+
+    def __init__(self) -> None:
+        super().__init__(large=0)
+
+    def _new(self, thing: Any, kind: Any) -> Any:
+        if issubclass(kind, gym.Env | gym.vector.VectorEnv):
+            names = ("action_space", "single_action_space")
+            return self.start([getattr(thing, name, None) for name in names])
+        if issubclass(kind, np.random.BitGenerator):
+            return thing
+        return super()._new(thing, kind)
+
+
 def parts_of(*roots: object) -> list[Any]:
-    """All that a copy of these would copy or share. A policy is often a lambda over a network."""
-    copier = Copier(large=0)
-    copier.copy(roots)
-    return copier.met
+    """A policy is often a lambda over the very network and generator that training uses."""
+    walker = Walker()
+    walker.copy(roots)
+    return walker.met
 
 
 @contextmanager

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nbviz.core.numbers import to_numpy
-from nbviz.envs.copier import PLAIN, Copier
+from nbviz.envs.copier import PLAIN
 from nbviz.envs.registry import packages_of
-from nbviz.policies.isolation import is_module, parts_of
+from nbviz.policies.isolation import Walker, is_module, parts_of
 
 _MOST_BYTES = 16 * 2**20
 """Of one array. A larger one is probably a replay buffer."""
@@ -29,7 +29,7 @@ class Checksum(NamedTuple):
 
 def checksum(policy: object) -> Checksum:
     """Of all that a copy of the policy would have: weights, tables and counters."""
-    reader = _Reader(large=0)
+    reader = _Reader()
     reader.copy(policy)
     value, is_whole = zlib.crc32(repr(reader.plain).encode(errors="replace")), True
     for part in reader.met:
@@ -45,9 +45,9 @@ def checksum(policy: object) -> Checksum:
     return Checksum(value, is_whole)
 
 
-class _Reader(Copier):
-    def __init__(self, *, large: int) -> None:
-        super().__init__(large=large)
+class _Reader(Walker):
+    def __init__(self) -> None:
+        super().__init__()
         self.plain: list[object] = []
 
     def start(self, thing: Any) -> Any:

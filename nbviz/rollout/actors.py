@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import itertools
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -40,12 +41,11 @@ def together(policy: BatchPolicy, lanes: Lanes) -> Actor:
         batch = batches.stack([track.observation for track in tracks], seen)
         answer = policy.decide_batch(batch, [track.lane for track in tracks])
         actions = answer.action.tolist() if is_discrete else answer.action.copy()
-        decisions = list(map(Decision, actions))
-        for name in REASONS:
-            if (rows := getattr(answer, name)) is not None:
-                for decision, row in zip(decisions, np.array(rows, np.float64), strict=True):
-                    setattr(decision, name, row)
-        return decisions
+        q_values, probabilities, scores, values = (_each(getattr(answer, n)) for n in REASONS)
+        rows = zip(actions, q_values, probabilities, scores, values, strict=False)
+        return [
+            Decision(a, q_values=q, probabilities=p, scores=s, value=v) for a, q, p, s, v in rows
+        ]
 
     return act
 
@@ -68,6 +68,10 @@ def whole_batch(policy: Policy, lanes: Lanes, size: int) -> Actor:
         return [as_decision(Decision(**batches.item(rows, track.lane)), space) for track in tracks]
 
     return act
+
+
+def _each(rows: Any) -> Iterable[Any]:
+    return itertools.repeat(None) if rows is None else np.array(rows, dtype=np.float64)
 
 
 def _rows(batch: object, size: int, name: str) -> Any:

@@ -86,7 +86,9 @@ def rollout(lanes: Lanes, actor: Actor, starts: Sequence[Start], cap: float) -> 
         for track, decision in zip(live, actor(live), strict=True):
             track.decision = decision
         for track, result in zip(live, lanes.step(live), strict=True):
-            track.observation, reward, terminated, truncated, track.info = checked_step(result)
+            if len(result) != 5:
+                checked_step(result)
+            track.observation, reward, terminated, truncated, track.info = result
             track.reward = reward if type(reward) is float else to_scalar("The reward", reward)
             track.length += 1
             if terminated or truncated or track.length >= cap:

@@ -5,6 +5,9 @@ from __future__ import annotations
 import copy
 from array import array
 from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
+from operator import attrgetter
+from types import NoneType
 from typing import Any
 
 import numpy as np
@@ -15,6 +18,7 @@ from nbviz.core.episode import REASONS, Decision, Episode
 from nbviz.core.numbers import to_numpy
 from nbviz.envs.observations import checksum, small_values
 
+_reasons_of = attrgetter(*REASONS)
 MOST_INFOS = 16
 """How many numeric ``info`` entries are kept without being asked for."""
 _BY_AGENT = ("reward/", "turn/")
@@ -27,16 +31,23 @@ class Recorder:
     def __init__(self, seed: int | None, observation: object, gamma: float | None = None) -> None:
         self.episode = Episode(seed)
         self.episode.gamma = None if gamma is None else float(gamma)
-        self._decisions: list[Decision] = []
+        self._reasons: list[Any] = []
+        """Each step's ``REASONS`` in a row. Whole decisions would keep Python's collector busy."""
         first = small_values(observation)
         self._width = None if first is None else first.size
+        self._flat = (self._width,)
         self._observe(observation)
 
     def add(self, decision: Decision, observation: object, reward: float) -> None:
         """One step: the decision behind it, and what followed."""
         episode, action = self.episode, decision.action
-        self._decisions.append(decision)
-        self._observe(observation)
+        self._reasons += _reasons_of(decision)
+        if type(observation) is np.ndarray and observation.shape == self._flat:
+            episode.observation_rows.append(observation.copy())  # The usual cases, for speed.
+        elif type(observation) is int and self._width == 1:
+            episode.observation_rows.append((observation,))
+        else:
+            self._observe(observation)
         if type(action) is not int:
             action = action.copy() if type(action) is np.ndarray else copy.deepcopy(action)
         episode.action_rows.append(action)
@@ -54,19 +65,16 @@ class Recorder:
         episode.action_rows, episode.reward_rows = episode.actions, episode.rewards
         episode.observation_rows = np.array(episode.observation_rows, dtype=np.float64)
         episode.checksums = np.array(episode.checksums, dtype=np.uint32)
-        for name in REASONS:
-            reasons = [getattr(decision, name) for decision in self._decisions[:steps]]
-            if any(reason is not None for reason in reasons):
+        for place, name in enumerate(REASONS):
+            reasons = self._reasons[place :: len(REASONS)][:steps]
+            if set(map(type, reasons)) - {NoneType}:
                 episode.reasons[name] = _rows(name, reasons)
-        self._decisions.clear()
+        self._reasons.clear()
         return episode
 
     def _observe(self, observation: object) -> None:
         if self._width is None:
             self.episode.checksums.append(checksum(observation))
-            return
-        if type(observation) is np.ndarray and observation.shape == (self._width,):
-            self.episode.observation_rows.append(observation.copy())  # The usual case.
             return
         values = small_values(observation)
         if values is None or values.size != self._width:  # As in a Sequence or Graph space.
@@ -76,6 +84,9 @@ class Recorder:
 
 def _rows(name: str, reasons: list[Any]) -> NDArray[np.float32]:
     """NaN at the steps where the policy gave none."""
+    if NoneType not in map(type, reasons):
+        with suppress(ValueError):  # Their sizes differ.
+            return np.array(reasons, dtype=np.float32)
     shapes = {getattr(reason, "shape", ()) for reason in reasons if reason is not None}
     if len(shapes) > 1:
         raise ValueError(
