@@ -26,16 +26,22 @@ class CheckpointDirectory:
         self.store, self.folder, self.label, self._keep = store_for(model), folder, label, keep
         self._model, self._check = model, DivergenceCheck(model)
         self._diverged: CheckpointDirectory | None = None
-        self.saved: list[Checkpoint] = []
+        self._saved: list[Checkpoint] = []
         self._warned = False
         self._temporary = files.partial(folder / label)
+
+    @property
+    def saved(self) -> list[Checkpoint]:
+        """Oldest first, without those that someone has deleted."""
+        return [checkpoint for checkpoint in self._saved if checkpoint.path.exists()]
 
     def prepare(self, context: AgentContext, step: int) -> None:
         """Keep a resumed run's files, or remove those of a run that is overwritten."""
         history, storage = internal(context.history), context.storage
         if storage.resumed:
             checkpoints.set_aside(self.folder, step, self.label)
-            self.saved = [_exact(one, history) for one in checkpoints.find(self.folder, self.label)]
+            found = checkpoints.find(self.folder, self.label)
+            self._saved = [_exact(checkpoint, history) for checkpoint in found]
         elif storage.overwrite:
             for checkpoint in checkpoints.find(self.folder, self.label):
                 checkpoints.remove(checkpoint.path)
@@ -74,12 +80,11 @@ class CheckpointDirectory:
             with suppress(OSError):
                 files.remove(self._temporary)
         score = float("nan") if return_mean is None else return_mean
-        self.saved = [one for one in self.saved if one.path != path]
-        self.saved.append(Checkpoint(step, score, path))
-        unwanted = [one for one in self.saved[:-1] if one.step == step > 0]  # Its earlier weights.
-        others = [one for one in self.saved if one not in unwanted]
-        self.saved = others[-(self._keep or len(others)) :]
-        for old in (*unwanted, *others[: -len(self.saved)]):
+        earlier = [one for one in self.saved if one.path != path]
+        superseded = [one for one in earlier if one.step == step > 0]  # Its earlier weights.
+        others = [one for one in earlier if one not in superseded]
+        self._saved = [*others, Checkpoint(step, score, path)][-(self._keep or 0) :]
+        for old in [one for one in earlier if one not in self._saved]:
             # Renamed first, so that a kill cannot leave half of a folder under a good name.
             with suppress(OSError):
                 files.move(old.path, self._temporary)

@@ -6,8 +6,6 @@ import math
 from os import PathLike
 from pathlib import Path
 
-import numpy as np
-
 from nbviz.core import checks
 from nbviz.core.arrays import Floats
 from nbviz.core.context import AgentContext
@@ -46,8 +44,8 @@ class Saver(FileCallback):
 
     @property
     def saved(self) -> list[Checkpoint]:
-        """The checkpoints that are kept, oldest first; in a resumed run, the earlier ones too."""
-        return list(self._checkpoints.saved) if self._checkpoints else []
+        """The checkpoints on disk, oldest first; in a resumed run, the earlier ones too."""
+        return self._checkpoints.saved if self._checkpoints else []
 
     def on_train_begin(self, context: AgentContext) -> None:
         if self._checkpoints is not None and context.train is not None:
@@ -99,7 +97,7 @@ def folder_of(saver: Saver) -> Path | None:
 
 
 class Best(Saver):
-    """Saves the model when an evaluation's mean return is higher than all before it in the run.
+    """Saves the model when an evaluation's mean return is higher than that of the best on disk.
 
     Args:
         model: A torch module, an agent, a Stable-Baselines3 model, or a function that writes to
@@ -112,9 +110,9 @@ class Best(Saver):
     _default_name = "best"
 
     def _is_due(self, returns: Floats) -> bool:
-        earlier = np.array([*returns[:-1], *(saved.return_mean for saved in self.saved)])
-        earlier = earlier[~np.isnan(earlier)]
-        return not math.isnan(returns[-1]) and bool((returns[-1] > earlier).all())
+        score = returns[-1]
+        beaten = any(saved.return_mean >= score for saved in self.saved)
+        return not (beaten or math.isnan(score))
 
 
 class Every(Saver):

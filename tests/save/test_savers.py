@@ -30,6 +30,20 @@ def test_best_saves_each_new_best_even_if_negative_and_never_nan(net, scoring, t
     assert torch.load(best.saved[0].path)["weight"].item() == -50
 
 
+def test_best_compares_with_the_best_that_is_on_disk(net, scoring, tmp_path):
+    scoring([9, 1], [], directory=tmp_path)  # The 9 was never saved.
+    best = save.Best(net, keep=1)
+    scoring([5, 4], [best], directory=tmp_path, resume=True)
+    assert [c.return_mean for c in best.saved] == [5]
+
+    class Deleter(nbviz.Callback):
+        def on_train_begin(self, context):
+            best.saved[0].path.unlink()
+
+    scoring([3, 2], [best, Deleter()], directory=tmp_path, resume=True)
+    assert names(tmp_path / "checkpoints") == ["step_000000000040_return_3_best.pt"]
+
+
 def test_a_restored_checkpoint_scores_what_its_name_says(net, payout, scoring, tmp_path):
     scoring([1e-7, -123.456, 2e9, 0], [every := save.Every(net, directory=tmp_path)])
     assert [c.path.name for c in every.saved] == names(tmp_path)
