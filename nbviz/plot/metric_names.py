@@ -7,20 +7,9 @@ from collections import Counter
 from collections.abc import Iterable
 from functools import lru_cache
 
-_HELD_OUT = re.compile(r"(val|valid|validation|test|eval)[_/]")
-_TRAINED = re.compile(r"train[_/]|episode/")
+from nbviz.core.names import is_held_out, stem
+
 _LIGHTNING_ENDINGS = ("_step", "_epoch")
-
-
-def is_held_out(name: str) -> bool:
-    return _HELD_OUT.match(name) is not None
-
-
-@lru_cache(maxsize=1024)
-def stem(name: str) -> str:
-    """The name without its ``val_`` or ``train/``."""
-    prefix = _HELD_OUT.match(name) or _TRAINED.match(name)
-    return name[prefix.end() :] if prefix else name
 
 
 def paired(names: Iterable[str]) -> list[list[str]]:

@@ -65,7 +65,7 @@ class Metrics(CurvePlot):
     def _matches(self, name: str) -> bool:
         if not self._patterns:
             return self._is_default(name)
-        spellings = (name, metric_names.stem(name))
+        spellings = (name, names.stem(name))
         return any(
             spelling == pattern or fnmatchcase(spelling, pattern)
             for pattern in self._patterns
@@ -109,9 +109,9 @@ class Metrics(CurvePlot):
     def _paint_metric(
         self, chart: Chart, context: AgentContext, name: str, group: list[str]
     ) -> None:
-        held_out = metric_names.is_held_out(name)
+        held_out = names.is_held_out(name)
         window = self._window_of(name)
-        alike = [other for other in group if metric_names.is_held_out(other) == held_out]
+        alike = [other for other in group if names.is_held_out(other) == held_out]
         first = style.EVALUATION if held_out else style.TRAINING
         color = (first, *style.PALETTE[2 + held_out :: 2])[alike.index(name) % 4]
         table = context.history_data.metrics[name]

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from nbviz.core.context import RECENT_EPISODES, AgentContext
 from nbviz.core.history import HistoryData
 from nbviz.core.info import TRAINING
+from nbviz.core.names import meaning
 from nbviz.core.table import Table
 from nbviz.core.text import short
 from nbviz.plot import info_curves
@@ -73,6 +74,8 @@ def _is_constant(table: Table) -> bool:
 
 def _shown_elsewhere(history: HistoryData) -> set[str | None]:
     shown = {logged_as(history, curve) for curve in ("return", "length")}
+    if len(history.episodes):  # Beside them, a plain "reward" is another quantity.
+        shown = {name for name in shown if (found := meaning(name or "")) and found.of_episodes}
     if not len(history.evaluations):
         shown |= {logged_as(history, curve) for curve in ("eval_return", "eval_length")}
     shown |= info_curves.drawn_names(history)

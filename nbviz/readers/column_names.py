@@ -5,6 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
+from nbviz.core.names import HELD_OUT as HELD_OUT
+from nbviz.core.names import likeliest, meaning
+from nbviz.core.names import mentions_return as mentions_return
+from nbviz.core.names import words as words
+
 TOOL_STEPS = (
     *("time/total_timesteps", "misc/total_timesteps", "total_timesteps", "totalenvinteracts"),
     *("num_env_steps_sampled_lifetime", "env_runners/num_env_steps_sampled_lifetime"),
@@ -58,29 +63,6 @@ COUNTS = (
     *(*EPISODES, WANDB_STEP),
 )
 
-HELD_OUT = {"eval", "evaluation", "test", "val", "valid", "validation"}
-_RETURN = {"return", "returns", "ret"}
-_REWARD = {"reward", "rewards", "rew", "score", "scores"}
-_WHOLE = {
-    *("episode", "episodes", "episodic", "ep", "total", "cumulative", "cum", "sum", "per", "game"),
-    *("train", "training", "rollout", "charts", "env", "raw", "true", "undiscounted", "of"),
-    "metrics",
-}
-_AVERAGED = {
-    *("mean", "avg", "ave", "average", "moving", "running", "rolling", "smoothed", "smooth"),
-    *("last", "ma", "ema", "window"),
-}
-_NOT_OF_EPISODES = {"train/ret", "train/rew"}
-"""Dreamer's means over imagined steps."""
-
-
-def words(name: str) -> list[str]:
-    """
-    >>> words("Train/MeanReward_100")
-    ['train', 'mean', 'reward', '100']
-    """
-    return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+", name)]
-
 
 def every(names: Iterable[str], wanted: Iterable[str]) -> list[str]:
     """Those of ``names`` that are wanted, however they are spelled, in the order of ``wanted``."""
@@ -93,26 +75,12 @@ def pick(names: Iterable[str], wanted: Iterable[str]) -> str | None:
 
 
 def returns(names: Iterable[str], *, held_out: bool = False) -> list[str]:
-    """The likeliest to be the return. More than one means that the names do not tell.
-
-    >>> returns(["avg_reward", "Total Reward", "best_reward", "eval_reward"])
-    ['Total Reward']
-    """
-    ranked: dict[tuple[bool, bool], list[str]] = {}
-    for name in (name for name in names if name not in _NOT_OF_EPISODES):
-        own = {word for word in words(name) if not word.isdigit()}
-        known = own <= _RETURN | _REWARD | _WHOLE | _AVERAGED | HELD_OUT
-        if known and own & (_RETURN | _REWARD) and bool(own & HELD_OUT) == held_out:
-            ranked.setdefault((is_averaged(name), not own & _RETURN), []).append(name)
-    return ranked[min(ranked)] if ranked else []
+    return likeliest(names, "eval_return" if held_out else "return")
 
 
 def is_averaged(name: str) -> bool:
-    return any(word in _AVERAGED or word.isdigit() for word in words(name))
-
-
-def mentions_return(name: str) -> bool:
-    return bool(set(words(name)) & (_RETURN | _REWARD))
+    found = meaning(name)
+    return bool(found and found.averaged)
 
 
 def _spelling(name: str) -> str:

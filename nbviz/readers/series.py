@@ -3,93 +3,18 @@
 from __future__ import annotations
 
 import difflib
-import re
 
 import numpy as np
 
+from nbviz.core import names
 from nbviz.core.arrays import Floats
 from nbviz.core.history import History, HistoryData
 from nbviz.core.internal import internal
 from nbviz.core.problems import LogError
 from nbviz.core.table import Table
 
-TUNE_PREFIX = "ray/tune/"
 _LISTED = 60
-
-_RETURNS = (
-    "episode_return",  # nbviz through Tune
-    "rollout/ep_rew_mean",  # SB3
-    "eprewmean",  # baselines
-    "EpRewMean",
-    "mean 100 episode reward",
-    "rollout/return",
-    "ep_reward_mean",  # Stable-Baselines 2
-    "ep_rewmean",
-    "episode_reward",
-    "AverageEpRet",  # Spinning Up
-    "env_runners/episode_return_mean",  # RLlib
-    "env_runners/episode_reward_mean",
-    "episode_return_mean",
-    "episode_reward_mean",
-    "sampler_results/episode_reward_mean",
-    "charts/episodic_return",  # CleanRL
-    "charts/episode_reward",
-    "charts/avg_episodic_return",
-    "Environment/Cumulative Reward",  # ML-Agents
-    "Metrics/AverageReturn",  # TF-Agents
-    "Train/mean_reward",  # RSL-RL
-    "training/returns_stat/mean",  # Tianshou
-    "episode/score",  # Dreamer
-    "train_return",
-)
-_LENGTHS = (
-    "episode_length",
-    "rollout/ep_len_mean",
-    "eplenmean",
-    "EpLenMean",
-    "ep_len_mean",
-    "EpLen",
-    "env_runners/episode_len_mean",
-    "episode_len_mean",
-    "sampler_results/episode_len_mean",
-    "charts/episodic_length",
-    "charts/avg_episodic_length",
-    "Environment/Episode Length",
-    "Metrics/AverageEpisodeLength",
-    "Train/mean_episode_length",
-    "training/lens_stat/mean",
-    "episode/length",
-)
-_EVAL_RETURNS = (
-    "eval_return",
-    "eval/mean_reward",
-    "eval_eprewmean",
-    "eval/return",
-    "AverageTestEpRet",
-    "evaluation/env_runners/episode_return_mean",
-    "evaluation/env_runners/episode_reward_mean",
-    "evaluation/episode_reward_mean",
-    "eval/episodic_return",
-    "eval/Metrics/AverageReturn",
-    "eval/episode_return",
-    "test/episode_return",
-    "test/returns_stat/mean",
-)
-_EVAL_LENGTHS = (
-    "eval/mean_ep_length",
-    "eval_eplenmean",
-    "TestEpLen",
-    "evaluation/env_runners/episode_len_mean",
-    "evaluation/episode_len_mean",
-    "eval/episode_length",
-    "test/lens_stat/mean",
-)
-_KNOWN = {
-    "return": _RETURNS,
-    "length": _LENGTHS,
-    "eval_return": _EVAL_RETURNS,
-    "eval_length": _EVAL_LENGTHS,
-}
+_EPISODE_COLUMNS = {"return": "episode_return", "length": "length"}
 
 
 class MissingSeriesError(LogError):
@@ -120,52 +45,45 @@ def series(history: History, metric: str) -> tuple[Floats, Floats, Floats]:
 
 def series_names(history: History) -> list[str]:
     """Every ``metric`` for which :func:`series` has an answer."""
-    names = dict.fromkeys(["return", "length", "eval_return", *sorted(internal(history).metrics)])
-    return [name for name in names if _find(internal(history), name)]
-
-
-def known_return(history: HistoryData) -> str | None:
-    """The metric that a known tool logs its training return under, if the history has one."""
-    return next((name for name in ("return", *_RETURNS) if name in history.metrics), None)
+    known = dict.fromkeys(["return", "length", "eval_return", *sorted(internal(history).metrics)])
+    return [name for name in known if _find(internal(history), name)]
 
 
 def logged_as(history: HistoryData, curve: str) -> str | None:
-    """The metric that holds ``"return"`` or ``"length"``, or either with ``eval_`` in front."""
-    spellings = (one for name in (curve, *_KNOWN[curve]) for one in (name, TUNE_PREFIX + name))
-    return next((name for name in spellings if name in history.metrics), history.aliases.get(curve))
+    """The metric that holds one of the vocabulary's ``CURVES``, if the names leave no doubt."""
+    if curve in history.aliases:
+        return history.aliases[curve]
+    likeliest = names.likeliest(history.metrics, curve)
+    return likeliest[0] if len(likeliest) == 1 else None
 
 
 def _find(history: HistoryData, metric: str) -> tuple[Table, str] | None:
-    def logged(*names: str) -> list[tuple[Table, str]]:
-        spellings = (spelling for name in names for spelling in (name, TUNE_PREFIX + name))
+    def logged(*spellings: str | None) -> list[tuple[Table, str]]:
         return [(history.metrics[name], "value") for name in spellings if name in history.metrics]
 
     episodes, evaluations = history.episodes, history.evaluations
-    alias = logged(history.aliases[metric]) if metric in history.aliases else []
-    if metric == "return":
-        places = [(episodes, "episode_return"), *logged(metric, *_RETURNS), *alias]
-        places += [(evaluations, "return_mean"), *logged(*_EVAL_RETURNS)]
-    elif metric == "length":
-        places = [(episodes, "length"), *logged(metric, *_LENGTHS), *alias]
-        places += [(evaluations, "length_mean"), *logged(*_EVAL_LENGTHS)]
+    places = logged(metric, names.TUNE_PREFIX + metric)
+    if metric in ("return", "length"):
+        places = [(episodes, _EPISODE_COLUMNS[metric]), *logged(logged_as(history, metric))]
+        if not names.likeliest(history.metrics, metric)[1:]:  # Evaluations do not settle a doubt.
+            places.append((evaluations, f"{metric}_mean"))
+            places += logged(logged_as(history, f"eval_{metric}"))
     elif metric == "eval_return":
-        places = [(evaluations, "return_mean"), *logged(*_EVAL_RETURNS), *alias]
-    else:
-        places = logged(metric)
-        if metric in ("episode_return", "episode_length"):
-            places.append((episodes, "length" if metric == "episode_length" else metric))
+        places = [(evaluations, "return_mean"), *logged(logged_as(history, metric))]
+    elif metric in ("episode_return", "episode_length"):
+        places.append((episodes, _EPISODE_COLUMNS[metric.removeprefix("episode_")]))
     return next((place for place in places if not np.isnan(place[0][place[1]]).all()), None)
 
 
 def _missing(history: History, metric: str) -> str:
     run = "The run" if (title := internal(history).name) is None else f"The run {title!r}"
-    names = series_names(history)
-    if not names:
+    known = series_names(history)
+    if not known:
         return f"{run} has no series {metric!r}: it has logged nothing yet."
-    likely = difflib.get_close_matches(str(metric), names)
+    likely = difflib.get_close_matches(str(metric), known)
     if metric in ("return", "eval_return"):
-        likely = [name for name in names if re.search("rew|ret|score", name.lower())]
-    ordered = list(dict.fromkeys(likely + names))
+        likely = list(filter(names.mentions_return, known))
+    ordered = list(dict.fromkeys(likely + known))
     more = f" and {len(ordered) - _LISTED:,} more" if len(ordered) > _LISTED else ""
     listed = ", ".join(map(repr, ordered[:_LISTED]))
     return (

@@ -18,7 +18,6 @@ from nbviz.readers import splitting
 from nbviz.readers.axes import WANDB_STEPS, Axis, choose_axis, times
 from nbviz.readers.clocks import filled_forward, not_repeated
 from nbviz.readers.merging import add_metrics
-from nbviz.readers.series import known_return
 from nbviz.storage.cells import Columns, Labels, numeric_columns, select
 
 if TYPE_CHECKING:
@@ -116,6 +115,8 @@ def _one_run(
     history.x_label, history.x_doubt = axis.label, axis.doubt and f"{source} {axis.doubt}"
     if axis.row_is != "step":  # There, "reward" is what one step gave.
         _name_series(history, axis)
+    else:
+        history.aliases["return"] = ""
     score = history.aliases.get("return")
     if (
         axis.row_is == "episode"
@@ -132,8 +133,6 @@ def _name_series(history: HistoryData, axis: Axis) -> None:
     """Say which columns are the return, the evaluations' return and the length, if that is sure."""
     training = names.returns(history.metrics)
     held_out = names.returns(history.metrics, held_out=True)
-    if known := known_return(history):
-        training = [known]
     found = {"return": training or held_out, "eval_return": held_out}
     history.aliases = {alias: found[alias][0] for alias in found if len(found[alias]) == 1}
     if axis.length in history.metrics and axis.length:

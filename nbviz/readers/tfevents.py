@@ -17,11 +17,11 @@ import numpy as np
 from nbviz.core.arrays import Floats
 from nbviz.core.checks import require
 from nbviz.core.history import HistoryData
+from nbviz.core.names import TUNE_PREFIX
 from nbviz.core.problems import LogError, LogWarnings, quoted
 from nbviz.core.text import plural
 from nbviz.readers.merging import FilesByRole, Merger
 from nbviz.readers.protocol import Match, Reader
-from nbviz.readers.series import TUNE_PREFIX
 
 if TYPE_CHECKING:
     from tensorboard.compat.proto.summary_pb2 import Summary
