@@ -73,6 +73,16 @@ class Features(NamedTuple):
     rows: NDArray[np.float32]
 
 
+class Drawing(NamedTuple):
+    """What the user's ``draw`` made of an episode. Places are shares of the picture's sides."""
+
+    png: bytes
+    steps: tuple[float, float]
+    """Where step 0 and the episode's end lie."""
+    axes: tuple[float, float, float, float]
+    """Their left, bottom, right and top."""
+
+
 @dataclass(frozen=True, eq=False)
 class Views:
     """What the player shows beside the env's frames."""
@@ -85,6 +95,8 @@ class Views:
     """How ``saliency`` was measured."""
     undone: tuple[str, ...] = ()
     """Wrappers that change rewards or ends in training, and not in this episode."""
+    drawing: Drawing | str | None = None
+    """Or a sentence that says why it failed."""
 
 
 @dataclass(eq=False, repr=False)

@@ -6,6 +6,7 @@ import copy
 from array import array
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
+from enum import Enum
 from operator import attrgetter
 from types import NoneType
 from typing import Any
@@ -19,7 +20,7 @@ from nbviz.core.numbers import to_numpy
 from nbviz.envs.observations import checksum, small_values
 
 _reasons_of = attrgetter(*REASONS)
-MOST_INFOS = 16
+MOST_INFOS = 256
 """How many numeric ``info`` entries are kept without being asked for."""
 _BY_AGENT = ("reward/", "turn/")
 """Entries of a multi-agent env, which are all kept."""
@@ -126,7 +127,8 @@ class InfoLog:
 
 
 def _numbers(info: object, prefix: str = "", depth: int = 3) -> Iterator[tuple[str, float]]:
-    for key, value in info.items() if isinstance(info, Mapping) else ():
+    for key, entry in info.items() if isinstance(info, Mapping) else ():
+        value = entry.value if isinstance(entry, Enum) else entry
         if isinstance(value, float) or (isinstance(value, int) and abs(value) < 1e300):
             yield f"{prefix}{key}", float(value)
         elif isinstance(value, Mapping) and depth:
