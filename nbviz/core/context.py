@@ -43,8 +43,10 @@ class StorageState:
     """Whether resuming put back the very weights that the last evaluation scored."""
     diverged: bool = False
     """Whether the user has been told that the weights are not finite."""
-    flush: Callable[[], bool] | None = None
-    """Brings the run's folder up to date now, and says whether that is still the run's own."""
+    flush: Callable[[], None] | None = None
+    """Brings the run's folder up to date now, and writes it again if it has been deleted."""
+    lost: Callable[[Path], bool] | None = None
+    """Whether a path is in the run's folder, and that has been deleted or is now another run's."""
     labels: set[tuple[Path, str]] = field(default_factory=set)
     """The folders and checkpoint names that savers have taken."""
     media_queues: list[MediaQueue] = field(default_factory=list)

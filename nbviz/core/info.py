@@ -53,6 +53,8 @@ class InfoRules:
         self._found: dict[str, set[str]] = {TRAINING: set(), EVALUATION: set()}
         self._lacked: dict[str, set[str]] = {TRAINING: set(), EVALUATION: set()}
         self._warned = False
+        self._earlier: dict[str, str] = {}
+        self._renamed: dict[str, str] = {}
         self.ignores: Callable[[Iterable[object]], bool] = self._ignored.issuperset
 
     def reduction(self, name: str) -> Reduction | None:
@@ -62,6 +64,26 @@ class InfoRules:
             pattern = name if name in self._patterns else next(matching, None)
             self._reductions[name] = None if pattern is None else self._patterns[pattern]
         return self._reductions[name]
+
+    def in_use(self) -> dict[str, str]:
+        """The reduction behind each curve so far. Any thread may call this."""
+        found = sorted(self._found[TRAINING] | self._found[EVALUATION])
+        return {name: str(self._reductions.get(name)) for name in found} | self._earlier
+
+    def resume(self, earlier: Mapping[str, str]) -> None:
+        """Go on from what was ``in_use``. A key with another reduction gets a curve of its own."""
+        self._earlier = dict(earlier)
+        for name, was in earlier.items():
+            if name.endswith(f" ({was})"):  # It got that name here, at an earlier resume.
+                continue
+            if (how := self.reduction(name)) not in (was, None):
+                self._renamed[name] = renamed = f"{name} ({how})"
+                self._reductions[renamed] = how
+                checks.warn(
+                    f"This run's curve of info[{name!r}] is each episode's {was}, so its {how} is "
+                    f"logged apart, as {TRAINING + renamed!r}. To go on with the first curve, pass "
+                    f"info={{{name!r}: {was!r}}}."
+                )
 
     def entries(
         self, info: Mapping[Any, Any], prefix: str = ""
@@ -76,7 +98,7 @@ class InfoRules:
                     yield from self.entries(value, f"{name}/")
                     continue
             elif (how := self.reduction(name)) and not _is_mask(key, info):
-                yield name, how, value, info.get(f"_{key}")
+                yield self._renamed.get(name, name), how, value, info.get(f"_{key}")
                 continue
             may_matter = self.reduction(name) is not None or self._reaches_into(name)
             if (
@@ -114,6 +136,7 @@ class InfoRules:
     def warn_of_unmatched(self) -> None:
         """Call this once episodes have ended."""
         found = self._found[TRAINING] | self._found[EVALUATION]
+        found |= {name for name, renamed in self._renamed.items() if renamed in found}
         unmatched = [
             pattern
             for pattern, how in self._given.items()

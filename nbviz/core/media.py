@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import deque
 from collections.abc import Callable
 from typing import Generic, NamedTuple, TypeAlias, TypeVar
@@ -131,6 +132,14 @@ class MediaQueue:
         if self._added - self._removed <= _QUEUE_BYTES:
             self._added += record.size
             self._records.append(record)
+
+    def refill(self, media: Media) -> None:
+        """After what was written has been deleted, put the samples before the records that wait."""
+        first = self._records[0].time if self._records else math.inf
+        samples = [*media.histograms.values(), *media.images.values()]
+        earlier = [one for sample in samples for one in sample.records if one.time < first]
+        self._records.extendleft(reversed(earlier))
+        self._removed -= sum(record.size for record in earlier)
 
     def drain(self, write: Callable[[list[Record]], None]) -> None:
         """The records stay if ``write`` raises."""

@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterable, Mapping
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, BinaryIO, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -104,7 +104,7 @@ class TensorBoard(FileCallback):
     def on_train_end(self, context: AgentContext) -> None:
         file, self._file = self._file, None
         if file is not None:
-            file.background.close()
+            file.close()
 
     def _claim(self, context: AgentContext) -> None:
         folder = self._folder_for(context, self._directory, clearing.EVENTS_FOLDER)
@@ -132,7 +132,7 @@ class _EventFile:
         self._origin = time.time() - train.time
         self._names: dict[tuple[str, str | None], str] = {}
         self._windows: dict[str, Windows] = {}
-        storage = context.storage
+        self._storage = storage = context.storage
         present = clearing.event_files(folder)
         run_id = storage.run_id or secrets.token_hex(8)
         self._replaced = [p for p in present if storage.overwrite or p.suffix == f".{run_id}"]
@@ -151,7 +151,17 @@ class _EventFile:
         if storage.resumed and self._replaced:
             points |= self._carry_over(self._replaced[-1])
         self._unwritten += event_records.encode(points, self._origin)
-        self._begun = False
+        self._handle: BinaryIO | None = None
+        """Kept open, since that leaves the file's content in reach after it has been deleted."""
+
+    def close(self) -> None:
+        try:
+            if self._storage.flush is not None and not self._path.exists():
+                self._storage.flush()  # That brings a deleted run folder back.
+            self.background.close()
+        finally:
+            if self._handle is not None:
+                self._handle.close()
 
     def add_actions(self, taken: actions.ActionSums) -> None:
         means = taken.means[:_MOST_ACTIONS].tolist()
@@ -165,10 +175,8 @@ class _EventFile:
 
     def _write(self, last: bool) -> None:
         self._unwritten += event_records.encode(self._points(last=last), self._origin)
-        if not self._begun:
-            self._path.parent.mkdir(parents=True, exist_ok=True)
-            files.replace(self._path, self._unwritten, draft=self._temporary)
-            self._begun = True
+        if self._handle is None or not self._path.exists():
+            self._create()
         elif self._unwritten:
             files.append(self._path, self._unwritten)
         self._unwritten = b""
@@ -180,6 +188,22 @@ class _EventFile:
             for path in older:
                 path.unlink(missing_ok=True)
             self._replaced = []
+
+    def _create(self) -> None:
+        """With all that was written before, if the file has been deleted."""
+        storage, earlier = self._storage, b""
+        if storage.lost is not None and storage.lost(self._path):
+            raise RuntimeError("the run's folder was deleted or moved")
+        if self._handle is not None:
+            self._handle.seek(0)
+            earlier = self._handle.read()
+        if storage.run_id is not None:  # A folder that is written again has a new one.
+            self._path = self._path.with_suffix(f".{storage.run_id}")
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        files.replace(self._path, earlier + self._unwritten, draft=self._temporary)
+        deleted, self._handle = self._handle, self._path.open("rb")
+        if deleted is not None:
+            deleted.close()
 
     def _write_media(self, records: list[Record]) -> None:
         tags = self._options.tags

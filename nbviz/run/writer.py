@@ -14,6 +14,7 @@ from nbviz.core import checks
 from nbviz.core.context import AgentContext, TrainState
 from nbviz.core.envinfo import EnvInfo, tell_apart
 from nbviz.core.events import Callback
+from nbviz.core.info import EVALUATION, TRAINING
 from nbviz.core.internal import internal
 from nbviz.core.media import MediaQueue
 from nbviz.core.problems import LogWarnings
@@ -22,8 +23,9 @@ from nbviz.readers.results import results_of
 from nbviz.run.config import RunConfig
 from nbviz.storage import checkpoints, clearing, files, is_run_folder
 from nbviz.storage.background import BackgroundWriter
-from nbviz.storage.lock import FolderLock
+from nbviz.storage.lock import FolderLock, creating
 from nbviz.storage.reading import StoredRun
+from nbviz.storage.status import mark_begun
 from nbviz.storage.writing import Writer, create
 
 _BACKLOG = 5_000
@@ -116,6 +118,7 @@ class RunWriter(Callback):
             self._release()
             raise
         self._storage.flush = self._flush
+        self._storage.lost = self._has_lost
 
     def check_env(self, now: EnvInfo | None) -> None:
         """Warn if a resumed run's env is not the one that its folder names."""
@@ -155,24 +158,36 @@ class RunWriter(Callback):
     def _begin(self) -> None:
         folder = self._folder
         earlier = None
-        if not folder.exists():
-            create(folder)
-            self._created = True
-        self._lock = self._lock or FolderLock(folder)
+        if self._lock is None:
+            self._lock_folder()
         if not self._created and self._check_folder():
             if self._storage.resumed:
                 earlier = self._resume()
             elif self._storage.overwrite:
+                mark_begun(folder)
                 clearing.clear(folder)
             else:
                 raise FileExistsError(f"Another run has just begun in {folder}. Choose another.")
-        self._segment = Writer(folder, self._context.history, self._storage, earlier)
+        else:
+            mark_begun(folder)
+        self._segment = Writer(folder, self._context, earlier)
+
+    def _lock_folder(self) -> None:
+        if self._folder.exists():
+            self._lock = FolderLock(self._folder)
+            return
+        with creating(self._folder):
+            create(self._folder)
+            self._created = True
+            self._lock = FolderLock(self._folder)
 
     def _write(self, finished: bool) -> None:
         self._backlog = 0
+        if self._segment is not None and self._segment.media.is_deleted():
+            self._media.refill(self._history.media)
         if self._segment is None:  # The disk was full from the start, and may have room by now.
             self._begin()
-        elif not (self._lock and self._lock.is_in_place()) or self._segment.has_lost_manifest():
+        elif not (self._lock and self._lock.is_in_place()):
             self._recover()
         if self._segment is not None:
             self._media.drain(self._segment.media.write)
@@ -180,14 +195,17 @@ class RunWriter(Callback):
             results = results_of(self._context.history) if finished else None
             self._segment.write(self._train.step, time, finished=finished, results=results)
 
-    def _flush(self) -> bool:
+    def _flush(self) -> None:
         self._may_rewrite = True
         try:
             self._background.flush()
         finally:
             self._may_rewrite = False
         self._tell_of_rewrite()
-        return not self._is_lost
+
+    def _has_lost(self, path: Path) -> bool:
+        is_gone = self._is_lost or (self._lock is not None and not self._lock.is_in_place())
+        return is_gone and path.is_relative_to(self._folder)
 
     def _recover(self) -> None:
         """The folder has been deleted or moved.
@@ -207,11 +225,9 @@ class RunWriter(Callback):
         if self._lock is not None:
             self._lock.release()
         self._lock = None
-        if not folder.exists():
-            create(folder)
-        self._lock = FolderLock(folder)
+        self._lock_folder()
         if not untouched:
-            self._segment = Writer(folder, self._context.history, self._storage, None)
+            self._segment = Writer(folder, self._context, None)
             self._segment.write(self._train.step, self._train.time)
             self._was_rewritten = True
         self._is_lost = False
@@ -226,6 +242,7 @@ class RunWriter(Callback):
 
     def _release(self) -> None:
         self._storage.flush = None
+        self._storage.lost = None
         if self._lock is not None:
             self._lock.release()
 
@@ -291,6 +308,7 @@ class RunWriter(Callback):
         checkpoints.set_aside(self._folder / checkpoints.FOLDER, step)
         stored.fill(context.history)
         self._config.resume()
+        self._resume_info(stored.manifest.info)
         played = self._history.played
         train.step = step
         train.start = (step, time)
@@ -299,3 +317,9 @@ class RunWriter(Callback):
         if message := notes.message():
             checks.warn(message)
         return stored
+
+    def _resume_info(self, summaries: Mapping[str, str]) -> None:
+        """A curve that a rewind has left empty binds the run to nothing."""
+        curves = self._history.metrics
+        kept = [key for key in summaries if TRAINING + key in curves or EVALUATION + key in curves]
+        self._context.info.resume({key: summaries[key] for key in kept})

@@ -52,9 +52,10 @@ class CheckpointDirectory:
 
     def add(self, context: AgentContext, step: int, return_mean: float | None) -> bool:
         """Says whether it was saved: a full disk must not end the training."""
-        flush, run = context.storage.flush, context.train
-        ours = flush is None or flush()  # First, so that no checkpoint is ahead of its curve.
-        if not ours and run and run.directory and self.folder.is_relative_to(run.directory):
+        storage = context.storage
+        if storage.flush is not None:
+            storage.flush()  # First, so that no checkpoint is ahead of its curve.
+        if storage.lost is not None and storage.lost(self.folder):
             return self._skip(step, "the folder is no longer this run's")
         target, aside = self, self.folder / checkpoints.DIVERGED
         kept = f"The checkpoint of step {self.saved[-1].step:,} stays, and " if self.saved else ""

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from nbviz.storage import checkpoints, files, media, played
-from nbviz.storage.lock import LOCK_FILE
+from nbviz.storage.lock import LOCK_FILE, beside
 from nbviz.storage.manifest import RUN_FILE, STATUS_FILE
 from nbviz.storage.rows import SCHEMAS
 from nbviz.storage.settings import CONFIG_FILE
@@ -28,8 +28,8 @@ def event_files(folder: Path) -> list[Path]:
 
 
 def clear(folder: Path) -> None:
-    """Remove all of a run but its manifest, which keeps the folder readable meanwhile."""
-    for name in (STATUS_FILE, CONFIG_FILE, *(schema.file for schema in SCHEMAS)):
+    """Remove all of a run but its manifest and status, which keep the folder readable meanwhile."""
+    for name in (CONFIG_FILE, *(schema.file for schema in SCHEMAS)):
         (folder / name).unlink(missing_ok=True)
     remove_partial_files(folder)
     _empty(folder / played.FOLDER, played.find(folder))
@@ -46,11 +46,13 @@ def clear(folder: Path) -> None:
 def remove(folder: Path) -> None:
     """Remove the run, and the folder too if nothing else is in it."""
     clear(folder)
-    _empty(folder, [folder / RUN_FILE, folder / LOCK_FILE])
+    _empty(folder, [folder / STATUS_FILE, folder / RUN_FILE, folder / LOCK_FILE])
 
 
 def remove_partial_files(folder: Path) -> None:
     """Remove the half-written files of a writer that was killed."""
+    with suppress(OSError):
+        beside(folder).unlink()
     for name in ("", played.FOLDER, media.FOLDER, checkpoints.FOLDER, EVENTS_FOLDER):
         for path in files.entries(folder / name):
             if path.name.endswith(files.PARTIAL):

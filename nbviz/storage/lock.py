@@ -6,6 +6,8 @@ import os
 import secrets
 import sys
 import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import BaseFileLock, FileLock, Timeout
@@ -55,23 +57,59 @@ class FolderLock:
             self._lock.release()
 
 
-def is_locked(folder: Path) -> bool | None:
-    """Whether a writer is alive; ``None`` where that is not known.
+@contextmanager
+def creating(folder: Path) -> Iterator[None]:
+    """A lock beside a new folder, from before it appears until it has its own.
 
-    filelock would write to the folder, and keep a second reader out.
+    It cannot appear locked, since Windows renames no folder that holds an open file.
     """
-    if sys.platform == "win32":
-        return None
-    import fcntl
-
+    lock = None
+    with suppress(OSError, NotImplementedError):  # The folder's own lock will tell the user.
+        lock = _acquire(beside(folder))
     try:
-        with (folder / LOCK_FILE).open("rb") as file:
-            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return True
+        yield
+    finally:
+        with suppress(OSError):
+            if lock is not None:
+                lock.release()
+            beside(folder).unlink()
+
+
+def beside(folder: Path) -> Path:
+    place = folder.resolve()
+    return place.parent / f".{place.name}{LOCK_FILE}"
+
+
+def is_locked(folder: Path) -> bool | None:
+    """Whether a writer is alive; ``None`` where the file system cannot tell."""
+    return _is_held(beside(folder)) or _is_held(folder / LOCK_FILE)  # As a writer takes them.
+
+
+def _is_held(path: Path) -> bool | None:
+    """filelock would write to the folder."""
+    try:
+        with path.open("rb") as file:
+            return not _can_lock(file.fileno())
+    except FileNotFoundError:
+        return False
     except OSError:
         return None
-    return False
+
+
+def _can_lock(descriptor: int) -> bool:
+    try:
+        if sys.platform == "win32":
+            import msvcrt
+
+            msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)  # filelock holds the first byte.
+            msvcrt.locking(descriptor, msvcrt.LK_UNLCK, 1)
+        else:
+            import fcntl
+
+            fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except (BlockingIOError, PermissionError):
+        return False
+    return True
 
 
 def _acquire(path: Path) -> BaseFileLock:

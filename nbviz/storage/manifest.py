@@ -65,6 +65,8 @@ class Manifest:
     not_finite: dict[str, int] = field(default_factory=dict)
     superseded: list[float] = field(default_factory=list)
     """The times of evaluations whose rows a later one of the same step has replaced."""
+    info: dict[str, str] = field(default_factory=dict)
+    """How each key of the env's ``info`` that has a curve was summarised."""
 
     def last_steps(self) -> Floats:
         """For each segment, the step after which its rows have left the history."""
@@ -84,6 +86,7 @@ class Manifest:
             "cut_off_steps": self.cut_off_steps,
             "not_finite": self.not_finite,
             "superseded": self.superseded,
+            "info": self.info,
         }
         text = json.dumps(content, indent=2, default=lambda number: number.item())
         files.replace(folder / RUN_FILE, f"{text}\n".encode(), durable=True)
@@ -111,6 +114,7 @@ class Manifest:
                     _steps(content.get("cut_off_steps", [])),
                     _not_finite(content),
                     _times(content.get("superseded", [])),
+                    _summaries(content),
                 )
         except OSError as error:
             raise unreadable(path, error) from None
@@ -192,6 +196,11 @@ def _env_check(check: object) -> EnvCheck | None:
 def _not_finite(content: dict[str, object]) -> dict[str, int]:
     firsts = _typed(content, "not_finite", dict) if "not_finite" in content else {}
     return {what: _typed(firsts, what, int) for what in ("reward", "observation") if what in firsts}
+
+
+def _summaries(content: dict[str, object]) -> dict[str, str]:
+    info = _typed(content, "info", dict) if "info" in content else {}
+    return {key: _typed(info, key, str) for key in info}
 
 
 def _steps(steps: object) -> list[int]:

@@ -30,6 +30,10 @@ class MediaWriter:
 
     def __init__(self, folder: Path, segment: int) -> None:
         self._index, self._images = _index_path(folder, segment), 0
+        self._begun = False
+
+    def is_deleted(self) -> bool:
+        return self._begun and not self._index.parent.exists()
 
     def write(self, records: list[Record]) -> None:
         self._index.parent.mkdir(exist_ok=True)
@@ -43,6 +47,7 @@ class MediaWriter:
             lines.append(json.dumps(row, default=np.ndarray.tolist) + "\n")
         files.append(self._index, "".join(lines).encode())
         self._images = number
+        self._begun = True
 
 
 def restore(folder: Path, last_steps: Floats, media: Media) -> None:

@@ -51,7 +51,8 @@ class SettingsWriter:
     def write(self, config: Config) -> None:
         """A run's config is replaced and never changed in place, so any thread may call this."""
         versions = _versions()
-        if self._written and self._written[0] is config and self._written[1] == versions:
+        is_current = self._written and self._written[0] is config and self._written[1] == versions
+        if is_current and self._path.exists():
             return
         replaced = {
             key: value

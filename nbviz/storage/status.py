@@ -10,7 +10,7 @@ from nbviz.storage.lock import is_locked
 from nbviz.storage.manifest import Manifest, Status, this_machine
 
 _SILENCE = 3600.0
-"""Seconds without a write after which a run of another machine counts as dead."""
+"""Seconds without a write after which a run whose lock may not be seen counts as dead."""
 
 
 def status_of(folder: Path, manifest: Manifest) -> RunStatus | None:
@@ -19,8 +19,14 @@ def status_of(folder: Path, manifest: Manifest) -> RunStatus | None:
     status = Status.read(folder)
     if status is not None and status.finished and status.segment == len(manifest.rewinds) - 1:
         return status.ending
-    if locked is not False:
+    if locked:
         return "running"
+    if locked is False and status is not None and status.machine == this_machine():
+        return "failed"
     # Each write replaces the status file, which changes the folder's own time.
-    here = status is not None and status.machine == this_machine()
-    return "failed" if here or time.time() - folder.stat().st_mtime > _SILENCE else "running"
+    return "failed" if time.time() - folder.stat().st_mtime > _SILENCE else "running"
+
+
+def mark_begun(folder: Path) -> None:
+    """Name the writer's machine before all else, so that it is known if the run is killed."""
+    Status(segment=0, step=0, time=0.0, finished=False, machine=this_machine()).write(folder)

@@ -9,18 +9,17 @@ from pathlib import Path
 
 import numpy as np
 
-from nbviz.core.context import StorageState
-from nbviz.core.history import History
-from nbviz.core.internal import internal
+from nbviz.core.context import AgentContext
 from nbviz.core.problems import LogError
 from nbviz.core.table import Table
 from nbviz.storage import files, played, rows
-from nbviz.storage.manifest import Manifest, Status, is_run_folder, this_machine
+from nbviz.storage.manifest import STATUS_FILE, Manifest, Status, is_run_folder, this_machine
 from nbviz.storage.media import MediaWriter
 from nbviz.storage.offloading import offloaded
 from nbviz.storage.reading import StoredRun
 from nbviz.storage.rows import EPISODES, EVALUATIONS, METRICS, SCHEMAS, Schema
 from nbviz.storage.settings import SettingsWriter
+from nbviz.storage.status import mark_begun
 
 _CHUNK = 20_000
 """Rows to a write, so that a long backlog costs little while the disk is still full."""
@@ -32,6 +31,7 @@ def create(folder: Path) -> None:
     draft = folder.with_name(f".{manifest.id}{files.PARTIAL}")
     try:
         draft.mkdir(parents=True)
+        mark_begun(draft)
         manifest.write(draft)
         draft.rename(folder)
     except OSError as error:
@@ -40,13 +40,13 @@ def create(folder: Path) -> None:
 
 
 class Writer:
-    """Writes one segment. After a failed ``write``, the next one writes what is missing."""
+    """Writes one segment. Each ``write`` adds what is missing, after a failure or a deletion."""
 
-    def __init__(
-        self, folder: Path, history: History, storage: StorageState, earlier: StoredRun | None
-    ) -> None:
+    def __init__(self, folder: Path, context: AgentContext, earlier: StoredRun | None) -> None:
+        storage = context.storage
+        self._info = context.info
         self._folder = folder
-        self._history = data = internal(history)
+        self._history = data = context.history_data
         self._manifest = earlier.manifest if earlier else Manifest(rewinds=[None])
         self._manifest.name = data.name
         self._manifest.dry_run |= storage.dry_run
@@ -61,7 +61,6 @@ class Writer:
         tables = (data.episodes, data.evaluations, *data.metrics.values())
         self._written = {table: len(table) if earlier else 0 for table in tables}
         self._last_times = {table: table.last("time") for table in tables if earlier and len(table)}
-        self._without_episodes = len(data.evaluations) - len(data.played)
         self._offloaded = 0
         self._full: dict[Schema, str] = {}
 
@@ -73,6 +72,7 @@ class Writer:
         finished: bool = False,
         results: tuple[float | None, float | None] | None = None,
     ) -> None:
+        self._notice_deletions()
         self._begin()
         self._settings.write(self._history.config)
         self._step_back()
@@ -89,9 +89,6 @@ class Writer:
         if self._full:
             raise ValueError(next(iter(self._full.values())))
 
-    def has_lost_manifest(self) -> bool:
-        return self._stored_manifest is not None and not is_run_folder(self._folder)
-
     def is_untouched(self) -> bool:
         """Whether the folder's manifest is still the one that this wrote."""
         try:
@@ -99,6 +96,26 @@ class Writer:
         except LogError:
             return False
         return (found.id, found.rewinds) == (self._manifest.id, self._manifest.rewinds)
+
+    def _notice_deletions(self) -> None:
+        """A file that is gone counts as never written."""
+        if not is_run_folder(self._folder):
+            self._stored_manifest = None
+        if not (self._folder / STATUS_FILE).exists():
+            self._status = None
+        history = self._history
+        tables = {
+            EPISODES: [history.episodes],
+            METRICS: list(history.metrics.values()),
+            EVALUATIONS: [history.evaluations],
+        }
+        for schema, own in tables.items():
+            if not (self._folder / schema.file).exists():
+                self._to_open[schema] = None
+                self._full.pop(schema, None)
+                for table in own:
+                    self._written[table] = 0
+                    self._last_times.pop(table, None)
 
     def _begin(self) -> None:
         manifest = replace(
@@ -108,6 +125,7 @@ class Writer:
             cut_off_steps=list(self._history.cut_off_steps),
             not_finite=dict(self._history.not_finite),
             superseded=list(self._history.superseded),
+            info=self._info.in_use(),
         )
         if manifest != self._stored_manifest:
             manifest.write(self._folder)
@@ -154,15 +172,16 @@ class Writer:
     def _append_evaluations(self) -> None:
         table = self._history.evaluations
         for row in table.columns(self._written[table]).T.copy():
-            evaluation = self._history.played[self._written[table] - self._without_episodes]
-            # The episodes come first, so that no row is ever without them.
-            played.write(played.path_of(self._folder, self._next_id), evaluation, self._manifest.id)
+            evaluation = next((e for e in reversed(self._history.played) if e.time == row[1]), None)
+            if evaluation is not None and evaluation.episodes:  # First, so no row lacks them.
+                path = played.path_of(self._folder, self._next_id)
+                played.write(path, evaluation, self._manifest.id)
             line = EVALUATIONS.lines(np.append(row, self._next_id)[:, None], self._segment)
             files.append(self._folder / EVALUATIONS.file, line.encode())
             self._next_id += 1
             self._last_times[table] = row[1]
             self._written[table] += 1
-        all_played, on_disk = self._history.played, self._written[table] - self._without_episodes
-        while self._offloaded < min(on_disk, len(all_played) - 1):  # Plots read the latest.
+        all_played = self._history.played
+        while self._offloaded < len(all_played) - 1:  # Plots read the latest.
             all_played[self._offloaded] = offloaded(all_played[self._offloaded])
             self._offloaded += 1

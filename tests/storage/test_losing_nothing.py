@@ -15,6 +15,7 @@ import pytest
 import torch
 from support.envs import Countdown, drive
 from support.folders import Counter, assert_same_tables
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import nbviz
 from nbviz import agents, save
@@ -110,6 +111,52 @@ def test_a_folder_that_goes_away_is_written_whole_again(how, tmp_path):
     assert_same_tables(history := nbviz.load(folder), run.history)
     assert [evaluation.returns.tolist() for evaluation in internal(history).played] == [[15]] * 11
     assert save.restore(Counter(), folder) == 100
+
+
+def logged_steps(folder):
+    events = EventAccumulator(str(folder / "tensorboard"), {"scalars": 0}).Reload()
+    return [event.step for event in events.Scalars("metrics/seen")]
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        *("episodes.csv", "metrics.csv", "evaluations.csv", "nbviz-run.json", "nbviz-config.json"),
+        *(".nbviz-lock", "media", "tensorboard", "tensorboard/*", "[!.]*", "../run"),
+    ],
+)
+@pytest.mark.parametrize("step", [45, 100])
+@pytest.mark.filterwarnings("ignore:.*deleted or moved")
+def test_whatever_is_deleted_comes_back_with_its_earlier_rows(pattern, step, tmp_path):
+    folder = tmp_path / "run"
+
+    def after_step(run):
+        if run.step % 20 == 1:
+            run.log_histogram("weights", [1, 2])
+        if run.step == step:
+            for path in list(folder.glob(pattern)):
+                files.remove(path.resolve())
+
+    options = {"config": {"study": 1}, "eval_every_steps": 30}
+    run = train(Counter(after_step), folder, nbviz.log.TensorBoard(), **options)
+    assert_same_tables(history := nbviz.load(folder), run.history)
+    assert (history.status, history.config["study"]) == ("finished", 1)
+    assert history.evaluation_episodes.step.tolist() == [0, 30, 60, 90, 100]
+    histograms = internal(history).media.histograms["weights"].records
+    assert [histogram.step for histogram in histograms] == [1, 21, 41, 61, 81]
+    assert logged_steps(folder) == list(range(1, 101))
+    train(Counter(), folder, nbviz.log.TensorBoard(), total_steps=110, resume=True)
+    assert logged_steps(folder) == list(range(1, 111))
+
+
+def test_a_table_that_is_deleted_after_a_resume_has_both_segments_again(tmp_path):
+    train(Counter(), tmp_path, total_steps=50)
+    (tmp_path / "evaluations/000002.npz").unlink()
+    delete = Once(75, (tmp_path / "evaluations.csv").unlink)
+    with pytest.warns(UserWarning, match="lacks the episodes of 1 evaluation"):
+        run = train(Counter(), tmp_path, delete, resume=True)
+        assert_same_tables(history := nbviz.load(tmp_path), run.history)
+    assert history.evaluation_episodes.equals(run.history.evaluation_episodes)
 
 
 def test_a_run_never_writes_into_the_run_that_took_its_place(tmp_path):

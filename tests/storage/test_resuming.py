@@ -157,6 +157,23 @@ def test_a_built_in_agent_resumes_with_its_table_and_its_schedule(tmp_path):
     assert metrics.query("name == 'epsilon'").value.is_monotonic_decreasing
 
 
+def test_another_summary_of_an_info_key_gets_a_curve_of_its_own(tmp_path):
+    train(Counter(), tmp_path, 10, info={"score": "sum"})
+    for total in (20, 30):
+        with pytest.warns(UserWarning, match=r"episode's sum.*'episode/score \(max\)'") as caught:
+            train(Counter(), tmp_path, total, resume=True, info={"sc*": "max"})
+        assert len(caught) == 1
+    train(Counter(), tmp_path, 40, resume=True, info={"score": "sum"})
+    history = nbviz.load(tmp_path)
+    curves = history.metrics.query("name != 'seen'").groupby("name")
+    assert curves.value.apply(set).to_dict() == {
+        **{"episode/score": {515}, "episode/score (max)": {105}},
+        **{"eval/score": {515}, "eval/score (max)": {105}},
+    }
+    assert curves.get_group("episode/score").step.tolist() == [5, 10, 35, 40]
+    assert history.evaluation_episodes.score.dropna().tolist() == [515] * 3
+
+
 # Forks a trainer for each line that it reads, kills it that many seconds after that many steps, and
 # reports how far it had come. Forking spares each trainer the imports.
 KILLER = """
