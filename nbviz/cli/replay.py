@@ -35,7 +35,7 @@ def add_arguments(parser: parsing.Parser) -> None:
         type=parsing.count,
         nargs="+",
         metavar="STEP",
-        help="the training steps to show (default: a handful that tell the story)",
+        help="the training steps to show (default: all, as far as 8 MB and 15 seconds allow)",
     )
     add("--env", metavar="ID", help="the env to replay on, as ID or MODULE:ID (default: the run's)")
 

@@ -27,9 +27,13 @@ class EnvInfo:
     """One for each action of a discrete space; ``None`` for any other space."""
     first_action: int = 0
     """The discrete action that the first name belongs to."""
+    part_action_names: dict[str, dict[str, str]] | None = None
+    """For each discrete part of a ``Dict`` action, such as an agent's: the names, by action."""
     action_range: list[float] | None = None
     """The lowest and highest bound of a bounded continuous space."""
     observation_names: list[str] | None = None
+    observation_shapes: dict[str, list[int]] | None = None
+    """Of what those names cover, in their order: each part of a ``Dict``, or "" for the whole."""
     frame_stack: int = 1
     """How many of the env's observations the policy's own library stacks for it."""
     normalizer: str | None = None

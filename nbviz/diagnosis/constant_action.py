@@ -56,7 +56,10 @@ def _discrete(evidence: Evidence, actions: NDArray[Any]) -> Finding | str:
     info, labels = evidence.history.env_info, [" ".join(map(str, row)) for row in values.tolist()]
     shares = dict(zip(labels, counts / len(actions), strict=True))
     if info and info.action_names and actions.shape[1] == 1:
-        places = enumerate(info.action_names, info.first_action)
+        names = info.action_names
+        if len(set(names)) < len(names):
+            names = [f"{name} ({action})" for action, name in enumerate(names, info.first_action)]
+        places = enumerate(names, info.first_action)
         shares = {f"{name}": shares.get(str(action), 0.0) for action, name in places}
         if len(shares) == 1:
             return "The env has only one action."

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 from enum import IntEnum
 from typing import Any
 
@@ -14,9 +15,11 @@ from nbviz.core.config import as_config, holds_secret
 from nbviz.core.envinfo import EnvInfo
 from nbviz.envs.adapters import adapter_for
 from nbviz.envs.api import RECORDING, AnyEnv, spaces_of
-from nbviz.envs.observations import SMALL
+from nbviz.envs.observations import SMALL, size_of
 from nbviz.envs.views import View
 
+_MOST_NAMED = 2_048
+"""An array of two or more axes that holds more numbers is taken for an image."""
 # Gymnasium's own envs state these in their documentation only.
 _ACTIONS = {
     "AcrobotEnv": ["torque −1", "no torque", "torque +1"],
@@ -70,9 +73,39 @@ def describe(env: Any) -> EnvInfo:
         fps=float(env.metadata.get("render_fps") or EnvInfo.fps),
         action_names=_action_names(env, action_space),
         first_action=int(getattr(action_space, "start", 0)) if _discrete(action_space) else 0,
+        part_action_names=_part_action_names(action_space),
         action_range=[float(np.min(box.low)), float(np.max(box.high))] if bounded else None,
         observation_names=known or _key_names(observation_space),
+        observation_shapes=_shapes(observation_space),
     )
+
+
+def _shapes(space: spaces.Space[Any]) -> dict[str, list[int]] | None:
+    """In the order in which values are recorded. ``None`` where the space states no size."""
+    parts = {"": space}
+    if isinstance(space, spaces.Dict):
+        parts = {str(key): space[key] for key in sorted(space, key=str)}
+    shapes = {
+        name: [size_of(part)] if part.shape is None else [int(side) for side in part.shape]
+        for name, part in parts.items()
+        if part.shape is not None or isinstance(part, spaces.Dict | spaces.Tuple)
+    }
+    if not shapes:
+        return None
+    return {
+        name: shape
+        for name, shape in shapes.items()
+        if len(shape) < 2 or math.prod(shape) <= _MOST_NAMED
+    }
+
+
+def _part_action_names(space: object) -> dict[str, dict[str, str]] | None:
+    parts = space.items() if isinstance(space, spaces.Dict) else ()
+    return {
+        str(key): {str(action): str(action) for action in range(part.start, part.start + part.n)}
+        for key, part in parts
+        if isinstance(part, spaces.Discrete)
+    } or None
 
 
 def _key_names(space: object) -> list[str] | None:

@@ -23,13 +23,13 @@ class Partial(dict[Any, Any]):
 
     def __init__(self, parts: Mapping[Any, Any], space: spaces.Dict) -> None:
         super().__init__(parts)
-        self.absent = {key: _size(one) for key, one in space.items() if key not in parts}
+        self.absent = {key: size_of(one) for key, one in space.items() if key not in parts}
         """How many numbers each of the others would have."""
 
 
-def _size(space: spaces.Space[Any]) -> int:
+def size_of(space: spaces.Space[Any]) -> int:
     if isinstance(space, spaces.Dict | spaces.Tuple):
-        return sum(map(_size, space.values() if isinstance(space, spaces.Dict) else space))
+        return sum(map(size_of, space.values() if isinstance(space, spaces.Dict) else space))
     return math.prod(space.shape or ())
 
 

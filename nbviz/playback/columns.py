@@ -10,6 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nbviz.core.arrays import Array, Floats
+from nbviz.core.env_names import numbered
+from nbviz.core.envinfo import EnvInfo
 from nbviz.core.episode import Features
 from nbviz.policies.inspection import name_of, parts
 
@@ -17,6 +19,8 @@ Json: TypeAlias = dict[str, Any]
 
 _ACTION_LETTERS = 120
 _MOST_PARTS = 12
+_MOST_INFOS = 16
+"""Of those that nobody asked for, apart from the agents' rewards."""
 _TURN = "turn/"
 REWARD = "reward/"
 """How the name of an agent's own reward begins, among the entries of ``info``."""
@@ -37,12 +41,17 @@ def column(rows: ArrayLike) -> Json | None:
     return {"type": kind, "width": values.shape[1], "data": data}
 
 
-def features(table: Features | None, rows: int, known: Sequence[str] | None) -> Json | None:
-    """``known`` are the env's names. A dict's parts keep their own, which come in another order."""
+def features(table: Features | None, rows: int, env: EnvInfo) -> Json | None:
+    """Under the env's names, unless the policy was given other numbers, such as a stack of them."""
     if table is None:
         return None
-    numbered = known and table.names == [f"obs[{index}]" for index in range(len(known))]
-    names = list(map(str, known)) if known and numbered else table.names
+    known = env.observation_names or []
+    shapes = env.observation_shapes or {"": [len(known)]}
+    usual = [name for part, shape in shapes.items() for name in numbered(part, shape)]
+    names = table.names
+    if len(usual) == len(known) and set(names) <= set(usual):
+        renamed = dict(zip(usual, known, strict=True))
+        names = [str(renamed[name]) for name in names]
     return {"names": names, "values": column(table.rows[:rows])}
 
 
@@ -50,9 +59,12 @@ def infos(
     recorded: Mapping[str, Floats], wanted: Sequence[str] | None, steps: int
 ) -> list[tuple[str, Json | None, str]]:
     """Each step's values, which came with its reward. What only the reset gave is held."""
-    names = [name for name in recorded if not name.startswith(_TURN)] if wanted is None else wanted
+    if wanted is None:
+        every = [name for name in recorded if not name.startswith(_TURN)]
+        wanted = every[:_MOST_INFOS]
+        wanted += [name for name in every[_MOST_INFOS:] if name.startswith(REWARD)]
     found = []
-    for name in filter(recorded.__contains__, names):
+    for name in filter(recorded.__contains__, wanted):
         values = recorded[name][1 : steps + 1]
         label = name
         if np.isnan(recorded[name][1:]).all() and not np.isnan(recorded[name][0]):
@@ -71,9 +83,9 @@ def turns(recorded: Mapping[str, Floats], steps: int) -> list[tuple[str, Json | 
     ]
 
 
-def agents(taken: Array, recorded: Mapping[str, Floats]) -> list[Json]:
+def agents(taken: Array, recorded: Mapping[str, Floats], env: EnvInfo) -> list[Json]:
     """Each agent's actions and rewards, where an action is a dict of agents that get rewards."""
-    moves = [{str(who): move for who, move in one.items()} for one in taken if type(one) is dict]
+    moves = [_named(one, env) for one in taken if type(one) is dict]
     names = [name.removeprefix(REWARD) for name in recorded if name.startswith(REWARD)]
     if len(moves) < len(taken) or not any(name in move for move in moves for name in names):
         return []
@@ -89,14 +101,24 @@ def agents(taken: Array, recorded: Mapping[str, Floats]) -> list[Json]:
     ]
 
 
-def actions(taken: Array) -> Json:
+def actions(taken: Array, env: EnvInfo) -> Json:
     """``parts`` has a column for each number of an action that is made of several kinds."""
     if taken.dtype.kind not in "biuf":
-        texts = [_action_text(action)[:_ACTION_LETTERS] for action in taken]
+        named = (_named(one, env) if type(one) is dict else one for one in taken)
+        texts = [_action_text(action)[:_ACTION_LETTERS] for action in named]
         return {"texts": texts, "parts": _parts(taken)}
     whole = taken.dtype.kind != "f"
     packed = {"discrete": whole and taken.ndim == 1, "values": column(taken)}
     return packed | {"parts": _parts(taken)} if whole and taken.ndim > 1 else packed
+
+
+def _named(action: dict[object, object], env: EnvInfo) -> dict[str, object]:
+    """With each discrete part's name in place of its number."""
+    known = env.part_action_names or {}
+    return {
+        str(key): known.get(str(key), {}).get(_action_text(part), part)
+        for key, part in action.items()
+    }
 
 
 def _parts(taken: Array) -> list[Json]:

@@ -6,11 +6,11 @@ import copy
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from nbviz.core.arrays import Floats, Pixels
 from nbviz.core.envinfo import EnvInfo
-from nbviz.core.episode import Clip, Episode, Views
+from nbviz.core.episode import Clip, Drawing, Episode, Views
 from nbviz.core.protocols import Policy
 from nbviz.display.clips import ClipRecorder, reduction
 from nbviz.envs import frames, normalization
@@ -35,12 +35,15 @@ _LONG = 1_000
 _LONG_BYTES = 1_100_000
 """What the clip of an episode of over ``_LONG`` steps may take. Five fit in a cell."""
 _SAMPLE_FRAMES = 25
+RENDERS_NOTHING = "This env renders nothing."
 
 
 @dataclass(frozen=True)
 class FilmOptions:
     infos: tuple[str, ...] = ()
     """Entries of ``info`` to keep, however many others there are."""
+    needs_infos: bool = field(default=False, compare=False)
+    """Whether a stored episode is to be played again for them, even with no frames to get."""
     fps: float | None = None
     """Steps a second; by default the env's own rate."""
     stride: int | None = None
@@ -66,6 +69,7 @@ class Film:
         clips = filter(None, (self.clip, *self.views.clips.values()))
         size = sum(len(clip.video) + sum(map(len, set(clip.texts))) for clip in clips)
         size += self.views.inputs.rows.nbytes if self.views.inputs else 0
+        size += len(self.views.drawing.png) if isinstance(self.views.drawing, Drawing) else 0
         return size + sum(column.nbytes for column in self.infos.values())
 
     @classmethod
@@ -248,4 +252,4 @@ def is_worth_filming(env: AnyEnv) -> bool:
 def why_no_frames(env: Env) -> str:
     if mode := drawing_mode(env):
         return f'This env gave no frames. Make it with render_mode="{mode}", or pass its id.'
-    return "This env renders nothing."
+    return RENDERS_NOTHING

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import dataclasses
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from numbers import Real
 
 from nbviz.core import checks
-from nbviz.core.envinfo import EnvInfo
 from nbviz.playback.film_recorder import FilmOptions
 
 _VIEWS = ("observation", "saliency")
@@ -31,35 +29,6 @@ def film_options(
         observation="observation" in names,
         saliency="saliency" in names,
     )
-
-
-def named(env: EnvInfo, action_names: Iterable[object] | Mapping[int, object] | None) -> EnvInfo:
-    """``env`` with the user's names for its actions."""
-    if action_names is None:
-        return env
-    if isinstance(action_names, str) or not isinstance(action_names, Iterable):
-        raise TypeError(
-            f'action_names must be a list such as ["left", "right"], not {action_names!r:.60}.'
-        )
-    own = env.action_names
-    if own is None and env != EnvInfo():
-        raise ValueError("action_names is for a Discrete action space, and this env has another.")
-    if isinstance(action_names, Mapping):
-        actions = range(env.first_action, env.first_action + len(own or action_names))
-        if strays := [action for action in action_names if action not in actions]:
-            raise ValueError(
-                f"action_names has the keys {strays}, but the actions run from {actions.start} to "
-                f"{actions.stop - 1}."
-            )
-        usual = own or actions
-        action_names = [action_names.get(a, name) for a, name in zip(actions, usual, strict=True)]
-    names = [str(name) for name in action_names]
-    if own is not None and len(names) != len(own):
-        raise ValueError(
-            f"action_names has {len(names)} names, and the env has {len(own)} actions. "
-            "Give one for each."
-        )
-    return dataclasses.replace(env, action_names=names)
 
 
 def info_names(info: Iterable[str] | str | None) -> list[str] | None:

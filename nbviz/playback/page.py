@@ -17,7 +17,7 @@ PAGE_BUDGET = 24_000_000
 """The most bytes in a saved page."""
 _PACKAGE = "nbviz.playback"
 _MODULES = (
-    *("elements", "numbers", "episode", "store", "screen", "facts", "traces"),
+    *("elements", "numbers", "episode", "store", "screen", "facts", "traces", "drawings"),
     *("panes", "loader", "clock", "controls", "player"),
 )
 _SHARED = ("dom", "numbers", "ranges")
@@ -74,7 +74,7 @@ def document(replay: ReplayData) -> str:
 
 
 def _plain(replay: ReplayData, key: EpisodeKey, data: Json, trust: str) -> str:
-    """What an untrusted notebook shows. The video moves here from ``data``, to be stored once."""
+    """What an untrusted notebook shows. Its media move here from ``data``, to be stored once."""
     episode = replay.embedded[key]
     entry = data["episodes"][str(key)]
     clip = entry["clip"] or {}
@@ -85,6 +85,10 @@ def _plain(replay: ReplayData, key: EpisodeKey, data: Json, trust: str) -> str:
     elif clip:
         text = "".join(span.text for span in clip["texts"][0])[:20_000]
         shown = f'<pre style="white-space:pre-wrap">{html.escape(text)}</pre>'
+    if entry["drawing"]:
+        picture = f"data:image/png;base64,{entry['drawing'].pop('png')}"
+        look = "display:block;width:760px;max-width:100%"
+        shown += f'<img alt="Drawing" style="{look}" src="{picture}">'
     ending = "terminated" if episode.terminated else "cut off"
     facts = f"{len(episode):,} steps, return {episode.episode_return:g}, {ending}"
     caption = html.escape(f"{replay.title} · {entry['label']} · {facts}.")

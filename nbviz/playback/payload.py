@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nbviz.core.episode import Clip, Episode, Features
+from nbviz.core.episode import Clip, Drawing, Episode, Features
 from nbviz.display import ansi, clips, video
 from nbviz.playback import columns, curve
 from nbviz.playback.columns import Json
 from nbviz.playback.data import EpisodeKey, ReplayData
-from nbviz.playback.film_recorder import Film
+from nbviz.playback.film_recorder import RENDERS_NOTHING, Film
 
 _USUAL_GAMMA = 0.99
 _RESERVE = 400_000
@@ -48,6 +48,7 @@ def pack(replay: ReplayData, budget: int, keys: list[EpisodeKey] | None = None) 
         "notes": list(replay.notes),
         "actionNames": None if names == list(map(str, numbers)) else names,
         "firstAction": env.first_action,
+        "partActionNames": env.part_action_names or {},
         "observationNames": env.observation_names and list(map(str, env.observation_names)),
         "inputsTitle": f"Before {replay.normalizer}"
         if replay.normalizer
@@ -188,7 +189,10 @@ def _pack_episode(replay: ReplayData, key: EpisodeKey, episode: Episode, steps: 
     returns = _discounted_returns(episode, factor) if "value" in episode.reasons else []
     views = episode.views
     clip = episode.clip
-    names = replay.env.observation_names
+    env = replay.env
+    notes = [views.drawing] if isinstance(views.drawing, str) else []
+    if returns and views.undone:
+        notes.append(_OTHER_UNITS.format(" and ".join(views.undone)))
     return {
         "label": replay.label(key),
         "length": steps,
@@ -196,27 +200,32 @@ def _pack_episode(replay: ReplayData, key: EpisodeKey, episode: Episode, steps: 
         "return": _number(episode.episode_return),
         "terminated": bool(episode.terminated),
         "seed": None if episode.seed is None else str(episode.seed),
-        "fps": clip.fps * clip.stride if clip else video.playable(replay.env.fps),
+        "fps": clip.fps * clip.stride if clip else video.playable(env.fps),
         "rewards": columns.column(episode.rewards[:steps]),
-        "actions": columns.actions(episode.actions[:steps]),
+        "actions": columns.actions(episode.actions[:steps], env),
         "observations": columns.column(episode.observation_rows[: steps + 1]),
         "reasons": {name: columns.column(rows[:steps]) for name, rows in episode.reasons.items()},
         "followed": columns.column(returns[:steps]),
         "gamma": _number(factor),
         "gammaAssumed": gamma is None,
         "infos": columns.infos(infos, replay.info, steps),
-        "agents": columns.agents(episode.actions[:steps], infos),
+        "agents": columns.agents(episode.actions[:steps], infos, env),
         "turns": columns.turns(infos, steps),
         "views": [{"title": title, "clip": None, "why": None} for title in views.clips],
         "inputs": None
         if _repeats(views.inputs, episode)
-        else columns.features(views.inputs, steps + 1, names),
-        "saliency": columns.features(views.saliency, steps, names),
+        else columns.features(views.inputs, steps + 1, env),
+        "saliency": columns.features(views.saliency, steps, env),
         "method": views.method,
         "clip": None,
-        "why": episode.why_no_frames,
-        "notes": [_OTHER_UNITS.format(" and ".join(views.undone))] * bool(returns and views.undone),
+        "why": None if episode.why_no_frames == RENDERS_NOTHING else episode.why_no_frames,
+        "drawing": _pack_drawing(views.drawing) if isinstance(views.drawing, Drawing) else None,
+        "notes": notes,
     }
+
+
+def _pack_drawing(drawing: Drawing) -> Json:
+    return drawing._asdict() | {"png": b64encode(drawing.png).decode()}
 
 
 def _repeats(inputs: Features | None, episode: Episode) -> bool:

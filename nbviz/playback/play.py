@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import secrets
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import partial
@@ -12,6 +12,7 @@ from typing import Any
 
 from nbviz.core import checks
 from nbviz.core.context import AgentContext, PlayState
+from nbviz.core.env_names import ActionNames, EnvNames, ObservationNames
 from nbviz.core.events import Callback, PlotType
 from nbviz.dashboard.board import Dashboard
 from nbviz.dashboard.callback_list import CallbackList, as_callbacks
@@ -27,8 +28,9 @@ from nbviz.envs.games import whole_games
 from nbviz.envs.registry import library_of
 from nbviz.envs.sandbox import uncontained
 from nbviz.envs.traits import traits_of
+from nbviz.playback.drawing import Draw, Drawer
 from nbviz.playback.frame_rate import FrameClock
-from nbviz.playback.options import discount, film_options, info_names, named
+from nbviz.playback.options import discount, film_options, info_names
 from nbviz.playback.play_env import open_to_play
 from nbviz.playback.replay import Replay
 from nbviz.playback.saliency import check_saliency
@@ -51,10 +53,12 @@ def play(
     fps: float | None = None,
     output: Any = None,
     deterministic: bool = True,
-    action_names: Iterable[str] | Mapping[int, str] | None = None,
+    action_names: ActionNames | None = None,
+    observation_names: ObservationNames | None = None,
     info: Iterable[str] | str | None = None,
     gamma: float | None = None,
     views: Iterable[str] | str | None = None,
+    draw: Draw | None = None,
     frame_skip: int | None = None,
     frame_size: int | None = None,
 ) -> Replay:
@@ -77,11 +81,14 @@ def play(
         fps: Steps a second. By default the env's frame rate.
         output: An ``ipywidgets.Output`` to show the live picture in, and then the player.
         deterministic: ``False`` makes a Stable-Baselines3 model sample its actions.
-        action_names: One for each action of a discrete space, or a dict of some.
+        action_names: As :class:`Run` takes them.
+        observation_names: Likewise.
         info: The numeric entries of ``info`` to show, each with a trace.
         gamma: The discount of the return that predicted values are set against. By default the
             policy's own.
         views: What to show beside the frame: ``"observation"``, ``"saliency"`` or both.
+        draw: ``draw(axes, episode)`` draws your own picture of an episode, with its steps along x.
+            The player's cursor runs over it.
         frame_skip: Keep the frame of only one in so many steps. Traces keep every step.
         frame_size: The most pixels along a frame's longer side.
     """
@@ -93,6 +100,8 @@ def play(
     fps = None if fps is None else checks.positive("fps", fps)
     traced, gamma = info_names(info), discount(gamma)
     film = replace(film_options(traced, views, frame_skip, frame_size), fps=fps)
+    drawer = Drawer(draw)
+    names = EnvNames(action_names, observation_names)
     viewer, interrupted = choose_viewer(True, output), True
     with ExitStack() as cleanup:
         given, env_to_step, links = cleanup.enter_context(open_to_play(policy, env))
@@ -115,11 +124,9 @@ def play(
             None, [traits.problem, skipped, blank and normalization.NO_STATISTICS]
         ):
             checks.warn(str(problem))
-        about = named(describe(played), action_names)
-        context.env, context.env_info = (
-            played,
-            replace(about, fps=fps or about.fps),
-        )
+        about = names.on(describe(played))
+        context.env = played
+        context.env_info = replace(about, fps=fps or about.fps)
         context.play = state = PlayState(episodes, partial(frames.render, game))
         dashboard = Dashboard(context, chosen, viewer, default_plots)
         hooks = CallbackList(context, chosen, _LivePlay(dashboard, state, fps, about.fps))
@@ -143,6 +150,9 @@ def play(
         interrupted = False
     unfinished = len(state.episode) > 0 and state.episode not in state.episodes[-1:]
     recorded = [*state.episodes, *[state.episode] * unfinished]
+    with suppress(KeyboardInterrupt):
+        for episode in recorded:
+            drawer.add_to(episode)
     replay = Replay(recorded, context.env_info, info=traced, gamma=gamma)
     if interrupted:
         replay.data.notes.append("The play was interrupted.")

@@ -72,5 +72,7 @@ def _of_sub_env(env: AnyEnv) -> EnvRecipe:
 def _why_no_frames(env: Env, options: FilmOptions) -> str | None:
     if not renders(env.render_mode) and drawing_mode(env):
         raise ValueError(f"The env has no render mode, and fails to render when given one. {_ASK}")
-    asked = env.render_mode is None and (options.infos or options.observation)
+    asked = env.render_mode is None and (
+        options.infos or options.needs_infos or options.observation
+    )
     return None if asked or is_worth_filming(env) else why_no_frames(env)

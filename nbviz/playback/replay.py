@@ -6,11 +6,12 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from nbviz.core.checks import as_path
+from nbviz.core.env_names import ActionNames, EnvNames, ObservationNames
 from nbviz.core.envinfo import EnvInfo
 from nbviz.core.episode import Episode
 from nbviz.core.text import plural
@@ -19,7 +20,7 @@ from nbviz.envs.api import AnyEnv, check_env
 from nbviz.envs.describe import describe
 from nbviz.playback import page, replay_file
 from nbviz.playback.data import EpisodeKey, PlayedEpisodes, ReplayData
-from nbviz.playback.options import discount, info_names, named
+from nbviz.playback.options import discount, info_names
 
 if TYPE_CHECKING:
     from nbviz.playback.widget import ReplayWidget
@@ -33,7 +34,8 @@ class Replay:
         env: The env that they were played on, for its id and the names of its actions.
         labels: One for each episode.
         side_by_side: Open with the first episode pinned beside the second.
-        action_names: One for each action of a discrete space, or a dict of some.
+        action_names: As :class:`Run` takes them.
+        observation_names: Likewise.
         info: The numeric entries of ``info`` to show, each with a trace.
         gamma: The discount of the return that predicted values are set against.
 
@@ -48,7 +50,8 @@ class Replay:
         *,
         labels: Iterable[str] | None = None,
         side_by_side: bool = False,
-        action_names: Iterable[str] | Mapping[int, str] | None = None,
+        action_names: ActionNames | None = None,
+        observation_names: ObservationNames | None = None,
         info: Iterable[str] | str | None = None,
         gamma: float | None = None,
     ) -> None:
@@ -66,7 +69,7 @@ class Replay:
         if env is not None and not isinstance(env, EnvInfo):
             check_env(env)
             env = describe(env)
-        about = named(env or EnvInfo(), action_names)
+        about = EnvNames(action_names, observation_names).on(env or EnvInfo())
         self.episodes = list(played)
         self.data = ReplayData(
             about.id or "Replay",

@@ -18,6 +18,7 @@ from nbviz.envs.api import EnvSource
 from nbviz.envs.recipe import EnvRecipe
 from nbviz.playback import payload
 from nbviz.playback.data import EpisodeKey, Progress, throttled
+from nbviz.playback.drawing import Drawer
 from nbviz.playback.env_pickle import NotSendable
 from nbviz.playback.film_recorder import Film, FilmOptions
 from nbviz.playback.render_env import open_recipe, pack_env
@@ -43,6 +44,7 @@ class TrainingEpisodes:
         played: Mapping[int, Evaluation],
         env: EnvSource | None,
         options: FilmOptions,
+        drawer: Drawer,
     ) -> None:
         self.embedded: dict[EpisodeKey, Episode] = {}
         self.limit: str | None = None
@@ -50,6 +52,7 @@ class TrainingEpisodes:
         self._played = played
         self._given = env
         self._options = options
+        self._drawer = drawer
         self._store = store_of(history)
         self._packed_env = self._store.packed_env if env is None else None
         self._divergences: list[str] = []
@@ -69,17 +72,18 @@ class TrainingEpisodes:
                 request = self._request(key)
                 episode = self._stored(key)
                 film = self._store.ready(request, episode)
+                takes_time = film is None or self._drawer.draw is not None
+                if is_optional and takes_time and perf_counter() > deadline:
+                    self.limit = f"since rendering stops after max_seconds={seconds:g}"
+                    continue
                 if film is None:
-                    if is_optional and perf_counter() > deadline:
-                        self.limit = f"since rendering stops after max_seconds={seconds:g}"
-                        continue
                     if env is None:
                         report = stack.enter_context(_progress_bar(len(keys)))
                         env = stack.enter_context(
                             open_recipe(self._history, self._given, self._options)
                         )
                     film = self._render_here(request, episode, env, partial(report, index))
-                filmed = film.added_to(episode)
+                filmed = self._filmed(episode, film)
                 size += payload.cost(filmed)
                 if is_optional and size > _ROOM:
                     self.limit = f"to stay within {CELL_BUDGET / 1e6:g} MB"
@@ -109,7 +113,12 @@ class TrainingEpisodes:
         if film is None:
             with open_recipe(self._history, self._given, self._options) as env:
                 film = self._render_here(request, episode, env, progress)
-        return film.added_to(episode)
+        return self._filmed(episode, film)
+
+    def _filmed(self, episode: Episode, film: Film) -> Episode:
+        filmed = film.added_to(episode)
+        self._drawer.add_to(filmed)
+        return filmed
 
     def _request(self, key: EpisodeKey) -> Request:
         return Request(key, self._played[key.evaluation].time, self._options, self._given)

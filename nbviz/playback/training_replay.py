@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
 
 from nbviz.core import checks
+from nbviz.core.env_names import ActionNames, EnvNames, ObservationNames
 from nbviz.core.envinfo import EnvInfo
 from nbviz.core.episode import Evaluation
 from nbviz.core.history import HasHistory, History, HistoryData
@@ -17,8 +18,9 @@ from nbviz.core.text import plural
 from nbviz.envs.api import EnvSource
 from nbviz.playback import selection
 from nbviz.playback.data import EvaluationCurve, ReplayData
+from nbviz.playback.drawing import Draw, Drawer
 from nbviz.playback.evaluation_clips import SHOWN_EPISODE
-from nbviz.playback.options import discount, film_options, info_names, named
+from nbviz.playback.options import discount, film_options, info_names
 from nbviz.playback.replay import Replay
 from nbviz.playback.store import store_of
 from nbviz.playback.training_episodes import TrainingEpisodes
@@ -30,10 +32,12 @@ def replay(
     env: EnvSource | None = None,
     *,
     at: Iterable[int] | int | None = None,
-    action_names: Iterable[str] | Mapping[int, str] | None = None,
+    action_names: ActionNames | None = None,
+    observation_names: ObservationNames | None = None,
     info: Iterable[str] | str | None = None,
     gamma: float | None = None,
     views: Iterable[str] | str | None = None,
+    draw: Draw | None = None,
     episodes: str | selection.Rows | None = None,
     frame_skip: int | None = None,
     frame_size: int | None = None,
@@ -49,11 +53,14 @@ def replay(
         env: An id, a factory or an env to render on. By default the evaluation's own.
         at: The training steps to show; each stands for the nearest evaluation. By default all
             evaluations, as far as the size budget and ``max_seconds`` allow.
-        action_names: One for each action of a discrete space, or a dict of some.
+        action_names: As :class:`Run` takes them. By default the run's.
+        observation_names: Likewise.
         info: The numeric entries of ``info`` to show, each with a trace.
         gamma: The discount of the return that predicted values are set against. By default the
             agent's own.
         views: ``["observation"]`` shows what the policy was given, beside the frame.
+        draw: ``draw(axes, episode)`` draws your own picture of an episode, with its steps along x.
+            The player's cursor runs over it.
         episodes: ``"worst"`` or ``"best"`` for that episode of each evaluation; or rows of
             ``history.evaluation_episodes``, for just those. By default one seed in all.
         frame_skip: Render only one in so many steps. By default every step of up to 1,000.
@@ -63,11 +70,13 @@ def replay(
     """
     history = _history(source)
     wanted = _steps(at)
-    about = named(history.env_info or EnvInfo(), action_names)
+    about = EnvNames(action_names, observation_names).on(history.env_info or EnvInfo())
     traced = info_names(info)
     gamma = discount(gamma)
     kind = selection.kind_of(episodes)
     options = film_options(traced, views, frame_skip, frame_size)
+    options = replace(options, needs_infos=draw is not None)
+    drawer = Drawer(draw)
     seconds = checks.positive("max_seconds", max_seconds)
     if options.saliency:
         raise ValueError(
@@ -89,7 +98,7 @@ def replay(
         raise ValueError("Rows in episodes= name their own evaluations. Leave at= out.")
     for row in choice.unreadable:
         curve.playable[row] = False
-    stored = TrainingEpisodes(history, played, env, options)
+    stored = TrainingEpisodes(history, played, env, options, drawer)
     stored.embed(choice, seconds)
     data = ReplayData(
         title=" · ".join(filter(None, [history.name, about.id])) or "Replay",

@@ -10,6 +10,7 @@ import ipywidgets
 import numpy as np
 
 from nbviz.core import checks
+from nbviz.core.env_names import EnvNames
 from nbviz.core.episode import Episode
 from nbviz.core.text import short
 from nbviz.display import ansi, images
@@ -19,7 +20,6 @@ from nbviz.envs.describe import describe
 from nbviz.envs.games import whole_games
 from nbviz.envs.sources import make, playable
 from nbviz.envs.traits import DEFAULT_STEP_CAP, traits_of
-from nbviz.playback.options import named
 from nbviz.playback.play import play
 from nbviz.playback.replay import Replay
 from nbviz.policies.adapters import as_policy
@@ -73,7 +73,7 @@ class PlayYourself(ipywidgets.VBox):  # type: ignore[misc]
             )
         self._cap = max_steps or traits_of(self._env).step_limit or DEFAULT_STEP_CAP
         self._agent = None if agent is None else as_policy(agent, self._env)
-        self._info = named(describe(self._env), action_names)
+        self._info = EnvNames(action_names).on(describe(self._env))
         self._names = dict(enumerate(self._info.action_names or (), self._info.first_action))
         bound = bind(self._names, keys)
         self.episodes: list[Episode] = []

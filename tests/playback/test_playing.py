@@ -103,7 +103,7 @@ def test_any_size_of_frame_is_filmed(shape):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"action_names": ["a"]}, "1 names, and the env has 3 actions"),
+        ({"action_names": ["a"]}, "1 name, and the env has 3 actions"),
         ({"action_names": "abc"}, "must be a list"),
         ({"action_names": {3: "a"}}, "run from 0 to 2"),
         ({"info": [1]}, "must list keys"),

@@ -249,7 +249,7 @@ def test_an_env_that_renders_nothing_gets_its_traces():
             print("a line for the console")
 
     episode = page_data(nbviz.replay(trained([1], Blind(render_mode=None))))["episodes"]["0/1"]
-    assert (episode["length"], episode["why"]) == (21, "This env renders nothing.")
+    assert (episode["length"], episode["why"]) == (21, None)
 
 
 @pytest.mark.parametrize(

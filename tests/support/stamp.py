@@ -49,6 +49,16 @@ class Stamp(gym.Env):
         return self.buffer
 
 
+class Blind(Stamp):
+    """It renders nothing."""
+
+    metadata = {}  # noqa: RUF012
+    render = gym.Env.render
+
+    def __init__(self, length=20):
+        super().__init__(length, render_mode=None)
+
+
 def cycling(observation):
     """Takes action ``t % 3`` at step ``t``."""
     step = int(observation[0])

@@ -11,8 +11,11 @@ export function embed(release) {
     if (!plain || !source) continue; // It has started already, or is not trusted.
     /** @type {PlayerData} */
     const data = JSON.parse(source.textContent);
-    const video = plain.querySelector("video")?.getAttribute("src");
-    if (video) data.episodes[data.start.join("/")].clip.video = video.slice(video.indexOf(",") + 1);
+    const { clip, drawing } = data.episodes[data.start.join("/")];
+    /** @param {string} tag */
+    const moved = (tag) => plain.querySelector(tag)?.getAttribute("src").split(",")[1];
+    if (clip) clip.video = moved("video");
+    if (drawing) drawing.png = moved("img");
     plain.replaceWith(new Player(data).node);
   }
 }

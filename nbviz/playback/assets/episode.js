@@ -70,7 +70,8 @@ export class Episode {
     this.seed = packed.seed;
     this.fps = packed.fps;
     this.clip = clip;
-    this.notes = packed.notes;
+    this.drawing = packed.drawing;
+    this.notes = clip ? packed.notes : [packed.why, ...packed.notes];
     this.data = data;
     this.return = Number(packed.return);
     this.ending = terminated ? "terminated" : "cut off";
@@ -137,6 +138,11 @@ export class Episode {
   /** @param {number} action */
   actionName(action) {
     return this.data.actionNames?.[action - this.data.firstAction] ?? String(action);
+  }
+
+  /** @param {string} part Such as an agent. @param {number | undefined} action */
+  partName(part, action) {
+    return this.data.partActionNames[part]?.[action] ?? number(action);
   }
 
   /** @param {number} step */

@@ -164,6 +164,7 @@ export class Pane {
     this.loadViews(episode);
     const clip = episode.clip;
     this.node.style.setProperty("--aspect", String(clip?.width ? clip.width / clip.height : 1.5));
+    this.node.classList.toggle("nbviz-unfilmed", !clip);
     const summary = `${counted(episode.wholeLength, "step")} · return ${number(episode.return)}`;
     this.ending = span("ending", episode.ending);
     this.ending.title = episode.terminated

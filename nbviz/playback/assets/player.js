@@ -3,6 +3,7 @@
 import { Clock } from "./clock.js";
 import { Controls } from "./controls.js";
 import { Curve } from "./curve.js";
+import { Drawings } from "./drawings.js";
 import { div, el } from "./elements.js";
 import { Loader } from "./loader.js";
 import { number } from "./numbers.js";
@@ -33,6 +34,7 @@ export class Player {
     this.controls = new Controls(this, data.title);
     this.curve = data.curve && new Curve(this, data.curve);
     this.panes = new Panes(this);
+    this.drawings = new Drawings();
     this.traces = new Traces(this);
     this.notes = el("div", "notes", { role: "status" });
     const { header, help, transport } = this.controls;
@@ -41,7 +43,7 @@ export class Player {
       "player",
       { role: "group", "aria-label": `Replay of ${data.title}`, tabindex: 0 },
       ...[header, help, this.curve?.node, div("theatre", this.panes.node, this.loader.node)],
-      ...[this.panes.verdict, transport, this.traces.node, this.notes],
+      ...[this.panes.verdict, this.drawings.node, transport, this.traces.node, this.notes],
     );
     this.node.addEventListener("keydown", (event) => this.controls.onKey(event));
     // After a click, Space plays: it does not press that button again.
@@ -108,6 +110,9 @@ export class Player {
     const episodes = addresses.map((address) => store.get(address));
     this.panes.load(episodes, addresses.map(([evaluation]) => store.tags.get(evaluation)));
     this.node.classList.toggle("nbviz-paired", episodes.length > 1);
+    const pictured = episodes.some((one) => one.clip || one.drawing || one.views.length);
+    this.node.classList.toggle("nbviz-pictureless", !pictured);
+    this.drawings.load(episodes, this);
     [this.node.dataset.evaluation, this.node.dataset.episode] = wanted.map(String);
     this.length = Math.max(...episodes.map((episode) => episode.length));
     this.traces.load(episodes, this.length, this.panes.difference);
@@ -178,6 +183,7 @@ export class Player {
     this.step = step;
     this.node.dataset.step = String(step);
     for (const pane of this.panes.active) pane.show(step);
+    this.drawings.show(step);
     this.traces.show(step);
     this.controls.show(step, this.length);
   }

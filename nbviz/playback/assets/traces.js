@@ -136,12 +136,20 @@ function describeLanes(episodes, length, traced) {
     lanes.push({ name: "action", plot, read, legend, thin: true });
   } else if (first.parts) {
     const choices = episodes.flatMap((one) => one.parts ?? []).filter((part) => part.discrete);
-    const { colorOf, legend } = palette(choices.map((part) => part.values), 0, String);
+    /** Parts that take the same action share its colour. @param {number} action */
+    const namesOf = (action) => {
+      const takers = choices.filter((part) => part.values.includes(action));
+      return [...new Set(takers.map((part) => first.partName(part.name, action)))].join(" / ");
+    };
+    const { colorOf, legend } = palette(choices.map((part) => part.values), 0, namesOf);
     for (const { name, discrete } of first.parts) {
       /** @param {Episode} episode */
       const pick = (episode) => episode.parts?.find((part) => part.name === name)?.values;
       const own = { ...lane(name, pick, { held: true }), thin: true };
-      if (discrete) own.plot = choicePlot(episodes.map(pick), length, colorOf);
+      if (discrete) {
+        own.plot = choicePlot(episodes.map(pick), length, colorOf);
+        own.read = (episode, step) => episode.partName(name, pick(episode)?.[step]);
+      }
       lanes.push(own);
     }
     if (lanes.length) lanes[0].legend = legend;
@@ -181,6 +189,29 @@ function describeLanes(episodes, length, traced) {
   return lanes;
 }
 
+/**
+ * Have a press or a drag on this element move the cursor. Returns what finds a pointer's step.
+ * @param {HTMLElement} node
+ * @param {Player} player
+ * @param {Scale} stepOf From a share of the element's width.
+ */
+export function scrubbable(node, player, stepOf) {
+  /** @param {PointerEvent} event */
+  const stepAt = (event) => {
+    const { left, width } = node.getBoundingClientRect();
+    return Math.round(stepOf(clamp((event.clientX - left) / width, 0, 1)));
+  };
+  node.addEventListener("pointerdown", (event) => {
+    if (event.button !== 0) return;
+    node.setPointerCapture(event.pointerId);
+    player.scrub(stepAt(event));
+  });
+  node.addEventListener("pointermove", (event) => {
+    if (node.hasPointerCapture(event.pointerId)) player.scrub(stepAt(event));
+  });
+  return stepAt;
+}
+
 export class Traces {
   /** @param {Player} player */
   constructor(player) {
@@ -190,19 +221,9 @@ export class Traces {
     this.ghost = div("ghost");
     this.fork = div("fork");
     this.overlay = div("overlay", this.fork, this.ghost, this.cursor);
-    /** @param {PointerEvent} event */
-    const stepAt = (event) => {
-      const { left, width } = this.overlay.getBoundingClientRect();
-      return Math.round(clamp((event.clientX - left) / width, 0, 1) * player.length);
-    };
-    this.overlay.addEventListener("pointerdown", (event) => {
-      if (event.button !== 0) return;
-      this.overlay.setPointerCapture(event.pointerId);
-      player.scrub(stepAt(event));
-    });
+    const stepAt = scrubbable(this.overlay, player, (share) => share * player.length);
     this.overlay.addEventListener("pointermove", (event) => {
       this.ghost.style.left = percent(stepAt(event) / (player.length || 1));
-      if (this.overlay.hasPointerCapture(event.pointerId)) player.scrub(stepAt(event));
     });
   }
 

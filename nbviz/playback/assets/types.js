@@ -58,7 +58,15 @@
  * @property {string} method How `saliency` was measured.
  * @property {PackedClip | null} clip
  * @property {string | null} why Why frames are missing.
+ * @property {PackedDrawing | null} drawing
  * @property {string[]} notes
+ */
+
+/**
+ * @typedef {object} PackedDrawing The user's picture. Places are shares of its sides.
+ * @property {string} png In base64.
+ * @property {[start: number, end: number]} steps
+ * @property {[left: number, bottom: number, right: number, top: number]} axes
  */
 
 /**
@@ -80,6 +88,7 @@
  * @property {string[]} notes
  * @property {string[] | null} actionNames
  * @property {number} firstAction
+ * @property {Record<string, Record<string, string>>} partActionNames By part, then by action.
  * @property {string[] | null} observationNames
  * @property {string[]} traced The entries of `info` that start with a trace.
  * @property {PackedCurve | null} curve
