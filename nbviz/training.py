@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import nullcontext
 from os import PathLike
 from typing import Any
@@ -16,9 +16,11 @@ from nbviz.display.cell import running_cell
 from nbviz.envs.api import EnvSource, check_env
 from nbviz.envs.registry import library_of
 from nbviz.evaluation.evaluator import Evaluator
+from nbviz.evaluation.scenarios import Scenarios
 from nbviz.policies.adapters import as_policy
 from nbviz.policies.settings import agent_settings
 from nbviz.policies.stores import has_files
+from nbviz.run import arguments
 from nbviz.run.run import Run
 from nbviz.run.writer import folder_options
 from nbviz.save.latest import Latest, note_trained
@@ -35,7 +37,8 @@ def train(
     callbacks: Iterable[Callback] | None = None,
     eval_every_steps: int | None = None,
     eval_episodes: int = 10,
-    eval_env: EnvSource | None = None,
+    eval_env: EnvSource | Mapping[str, EnvSource | None] | None = None,
+    eval_scenarios: Scenarios | Mapping[str, Scenarios] | None = None,
     eval_max_steps: int | None = None,
     eval_deterministic: bool = True,
     eval_batched: bool = False,
@@ -63,7 +66,10 @@ def train(
         eval_every_steps: How often to evaluate. By default ten times in the run.
         eval_episodes: The episodes of each evaluation; 0 for no evaluations.
         eval_env: An id, a factory or an env to evaluate on. By default a checked copy of the
-            agent's.
+            agent's. A dict of them by name, with ``None`` for that copy, gives several evaluation
+            sets, of which the first is the main one.
+        eval_scenarios: In place of ``eval_episodes``: a list of seeds, or of the ``options`` of
+            ``reset``, each played once in every evaluation; or a dict of such lists by set.
         eval_max_steps: Where to cut an evaluation's episodes off.
         eval_deterministic: ``False`` makes a Stable-Baselines3 model sample its actions.
         eval_batched: The agent trains on a vector env, and its ``act`` takes the whole batch.
@@ -79,20 +85,23 @@ def train(
     every_steps = checks.optional_count("eval_every_steps", eval_every_steps)
     every_steps = every_steps or max(1, total_steps // _EVALUATIONS)
     learn = _learner(agent)
-    evaluator = None
+    evaluators: dict[Any, Evaluator] = {}
     if checks.count("eval_episodes", eval_episodes, least=0):
-        evaluator = Evaluator(
-            agent,
-            eval_env,
-            every_steps=every_steps,
-            episodes=eval_episodes,
-            max_steps=eval_max_steps,
-            record=record,
-            deterministic=eval_deterministic,
-            batched=eval_batched,
-        )
-        if eval_env is None:  # Now, since an agent's learn may watch it late, or not at all.
-            evaluator.runner.copy_for_good(agent.env)
+        for set_name, (env, scenarios) in _sets(eval_env, eval_scenarios).items():
+            evaluators[set_name] = Evaluator(
+                agent,
+                env,
+                every_steps=every_steps,
+                episodes=eval_episodes,
+                scenarios=scenarios,
+                max_steps=eval_max_steps,
+                record=record,
+                deterministic=eval_deterministic,
+                batched=eval_batched,
+            )
+            if env is None:  # Now, since an agent's learn may watch it late, or not at all.
+                evaluators[set_name].runner.copy_for_good(agent.env)
+    evaluator = evaluators.get(None, evaluators or None)
     chosen = as_callbacks(callbacks)
     latest = None
     folder = folder_options(directory, resume, overwrite)
@@ -132,6 +141,23 @@ def train(
         if run.history.status == "interrupted":
             checks.warn(f"The training was interrupted at step {run.step:,} of {total_steps:,}.")
     return run
+
+
+def _sets(envs: Any, scenarios: Any) -> dict[str | None, tuple[Any, Any]]:
+    """Each set's env and scenarios, by its name. What is no dict serves all sets."""
+    named = [arguments.set_names(one) for one in (envs, scenarios) if isinstance(one, Mapping)]
+    if not named:
+        return {None: (envs, scenarios)}
+    if strays := [name for name in named[-1] if name not in named[0]]:
+        raise ValueError(
+            f"eval_scenarios has the set {strays[0]!r}, and eval_env has only {list(named[0])}. "
+            "Add it there, with None for a copy of the training env."
+        )
+    return {name: (_of_set(envs, name), _of_set(scenarios, name)) for name in named[0]}
+
+
+def _of_set(given: object, name: str | None) -> object:
+    return given.get(name) if isinstance(given, Mapping) else given
 
 
 def _end_loop_of_seeds(agent: object) -> None:

@@ -80,6 +80,9 @@ class Callback:
     def on_train_metrics(self, context: AgentContext, metrics: Mapping[str, float]) -> None:
         """``run.log`` was called."""
 
+    def on_evaluation_end(self, context: AgentContext, name: str | None) -> None:
+        """The set of this name has been evaluated. Only the main one sends the play hooks too."""
+
     def on_play_begin(self, context: AgentContext) -> None:
         """A play or an evaluation starts."""
 

@@ -12,7 +12,7 @@ from nbviz.core.arrays import Floats
 from nbviz.core.envinfo import EnvCheck, EnvInfo
 from nbviz.core.episode import Evaluation
 from nbviz.core.info import EVALUATION
-from nbviz.core.internal import Public
+from nbviz.core.internal import Public, public
 from nbviz.core.media import Media
 from nbviz.core.table import Table
 
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 RunStatus: TypeAlias = Literal["running", "finished", "interrupted", "failed"]
+UNNAMED_SET = "evaluation"
 
 
 class HistoryData:
@@ -45,8 +46,10 @@ class HistoryData:
         """Of the evaluation set that ``evaluations`` holds, if the run has named it."""
         self.other_sets: dict[str, HistoryData] = {}
         """The further evaluation sets. Each has evaluations, their metrics and its env."""
-        self.baselines: dict[str, Evaluation | float] = {}
-        """Each baseline policy's episodes on the main set, or the number that was given."""
+        self.baselines: dict[str, float] = {}
+        """The score of each baseline policy on this set, and the numbers that were given."""
+        self.played_baselines: dict[str, Evaluation] = {}
+        """The episodes of those that are policies."""
         self.logged_episodes: Table | None = None
         """In their place, what such a log says of each: columns of ``evaluation_episodes``."""
         self.env_info: EnvInfo | None = None
@@ -84,6 +87,33 @@ class HistoryData:
         if table is None:
             table = self.metrics[name] = Table("step", "time", "value")
         return table
+
+    def further_set(self, name: str) -> HistoryData:
+        """The evaluation set of this name, made if it is new."""
+        if name not in self.other_sets:
+            made = HistoryData()
+            made.set_name = name
+            self.other_sets[name] = made
+        return self.other_sets[name]
+
+    def sets(self) -> dict[str, HistoryData]:
+        """All evaluation sets by name, the main one first."""
+        return {self.set_name or UNNAMED_SET: self, **self.other_sets}
+
+    def in_set(self, metric: str) -> tuple[HistoryData, str]:
+        """The set that a name such as ``test/eval_return`` begins with, and the metric in it.
+
+        ``test/is_success`` is short for ``test/eval/is_success``. A logged name stays as it is.
+        """
+        name, _, rest = metric.partition("/")
+        found = None if metric in self.metrics else self.sets().get(name)
+        if found is None or not rest:
+            return self, metric
+        if rest in ("return", "eval_return"):
+            return found, "eval_return"
+        if rest.startswith(EVALUATION):
+            return found, rest
+        return (found, EVALUATION + rest) if EVALUATION + rest in found.metrics else (self, metric)
 
     def numbered_evaluations(self) -> dict[int, Evaluation]:
         """Those in ``played``, by the ``evaluation`` column of ``evaluation_episodes``."""
@@ -156,6 +186,22 @@ class History(Public[HistoryData]):
         return evaluation_table.as_frame(rows)
 
     @property
+    def evaluation_sets(self) -> dict[str, History]:
+        """A history for each evaluation set, by name: its evaluations and their metrics alone.
+
+        The main set is the first. If it has no name, it is called ``"evaluation"``.
+        """
+        data = self._internal
+        if not (data.set_name or len(data.evaluations)):
+            return {}
+        return {name: public(History, _view(data, name)) for name in data.sets()}
+
+    @property
+    def baselines(self) -> dict[str, float]:
+        """By name, each baseline policy's mean return on the main set, and each given number."""
+        return dict(self._internal.baselines)
+
+    @property
     def metrics(self) -> pd.DataFrame:
         """Logged values, oldest first: ``name``, ``step``, ``time``, ``value``."""
         series = {name: table.columns() for name, table in list(self._internal.metrics.items())}
@@ -187,6 +233,20 @@ class History(Public[HistoryData]):
             f"<History: {len(data.episodes):,} episodes, {len(data.evaluations):,} evaluations, "
             f"{len(data.metrics):,} metrics>"
         )
+
+
+def _view(run: HistoryData, name: str) -> HistoryData:
+    """It shares the set's tables, so it goes on growing with them."""
+    view = copy.copy(run.sets()[name])
+    view.episodes = Table(*run.episodes.names)
+    view.metrics = {key: one for key, one in view.metrics.items() if key.startswith(EVALUATION)}
+    view.media = Media()
+    view.other_sets = {}
+    view.name = " · ".join(filter(None, [run.name, view.set_name])) or None
+    view.config = run.config
+    view.status = run.status
+    view.finished = run.finished
+    return view
 
 
 def _frame(names: tuple[str, ...], columns: Floats) -> pd.DataFrame:

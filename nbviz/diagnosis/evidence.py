@@ -25,6 +25,7 @@ from nbviz.envs.library import Env
 from nbviz.envs.recipe import EnvRecipe
 from nbviz.envs.traits import DEFAULT_STEP_CAP, traits_of
 from nbviz.readers.series import MissingSeriesError, series
+from nbviz.rollout.loop import Start
 
 NO_EPISODES = "It needs the episodes of evaluations, which nbviz.train and an Evaluator record."
 _PASS_ENV = "Pass env= to diagnose: an id, a factory or an env like the run's."
@@ -217,10 +218,11 @@ class Evidence:
         if isinstance(env := self._env, str):
             return env
         last = self.played[-1].episodes if self.played else []
-        seeds = [one.seed for one in last if one.seed is not None] or list(range(_SEEDS))
+        starts = [Start.of(one) for one in last if one.seed is not None or one.options]
+        starts = starts or [Start(seed) for seed in range(_SEEDS)]
         statistics = last[0].normalization if last else ()
         try:
-            return trials.play_at_random(env, seeds, self._cap(env), statistics)
+            return trials.play_at_random(env, starts, self._cap(env), statistics)
         except Exception as error:  # As where an action mask forbids some.
             return f"Playing random actions raised {error!r:.200}."
 

@@ -10,6 +10,7 @@ from nbviz.diagnosis.evidence import Evidence
 from nbviz.diagnosis.finding import Finding, Unchecked, number
 from nbviz.diagnosis.returns import Level, rounding
 from nbviz.diagnosis.trials import FEWEST_EPISODES
+from nbviz.rollout.loop import Start
 
 _ERRORS = 2.5
 _WORSE = (
@@ -108,11 +109,12 @@ def _beats(level: Level, reference: Level) -> bool:
 
 def _gains(evidence: Evidence) -> Floats:
     """For each seed, the policy's return less the mean one of random actions."""
-    by_seed: dict[int | None, list[float]] = {}
+    by_start: dict[str, list[float]] = {}  # Options may hold arrays, which cannot be keys.
     for trial in evidence.random:
-        by_seed.setdefault(trial.seed, []).append(trial.episode_return)
-    paired = (episode for episode in evidence.last.episodes if episode.seed in by_seed)
-    return np.array([one.episode_return - np.mean(by_seed[one.seed]) for one in paired])
+        by_start.setdefault(repr(trial.start), []).append(trial.episode_return)
+    episodes = (one for one in evidence.last.episodes if one.seed is not None)
+    pairs = ((one, by_start.get(repr(Start.of(one)))) for one in episodes)
+    return np.array([one.episode_return - np.mean(tried) for one, tried in pairs if tried])
 
 
 def _inverted(evidence: Evidence) -> Finding | None:

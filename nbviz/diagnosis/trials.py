@@ -36,7 +36,7 @@ _MOST_ROWS, _MOST_NUMBERS = 2_000, 4_000_000
 class Trial:
     """One episode. ``base_rewards`` are those inside all wrappers, summed over each step."""
 
-    seed: int
+    start: Start
     rewards: list[float] = field(default_factory=list)
     base_rewards: list[float] = field(default_factory=list)
     observations: list[Floats] = field(default_factory=list)
@@ -48,9 +48,9 @@ class Trial:
 
 
 def play_at_random(
-    env: Env, seeds: Sequence[int], cap: int, statistics: Normalization
+    env: Env, starts: Sequence[Start], cap: int, statistics: Normalization
 ) -> list[Trial]:
-    """Whole rounds of the seeds; on a slow env, only the first few seeds."""
+    """Whole rounds of the starts; on a slow env, only the first few."""
     space, deadline = copy.deepcopy(env.action_space), perf_counter() + _SECONDS
     trials: list[Trial] = []
     steps = 0
@@ -59,35 +59,35 @@ def play_at_random(
         return random_actions.sample(uncontained(env), space, track.observation)
 
     while not any(len(trials) >= episodes and steps >= least for episodes, least in _ENOUGH):
-        for seed in seeds:
-            if perf_counter() > deadline and len(trials) >= min(FEWEST_EPISODES, len(seeds)):
-                return trials[: len(trials) // len(seeds) * len(seeds)] or trials
+        for start in starts:
+            if perf_counter() > deadline and len(trials) >= min(FEWEST_EPISODES, len(starts)):
+                return trials[: len(trials) // len(starts) * len(starts)] or trials
             # Not the env's seed: an env that draws from a space would draw these very actions.
             space.seed(1_000_003 + len(trials))
-            share = 1 / len(seeds) if len(trials) < len(seeds) else 0
-            trials.append(_play(env, seed, act, cap, statistics, share))
+            share = 1 / len(starts) if len(trials) < len(starts) else 0
+            trials.append(_play(env, start, act, cap, statistics, share))
             steps += len(trials[-1].rewards)
     return trials
 
 
 def play_again(env: Env, episode: Episode) -> Trial:
     act = script(env, episode)
-    return _play(env, episode.seed or 0, act, len(episode), episode.normalization, 0)
+    return _play(env, Start.of(episode), act, len(episode), episode.normalization, 0)
 
 
 def _play(
     env: Env,
-    seed: int,
+    start: Start,
     act: Callable[[Track], Any],
     cap: int,
     statistics: Normalization,
     share: float,
 ) -> Trial:
     """It keeps its first observations, up to this ``share`` of the room for them."""
-    trial, games, rows = Trial(seed), whole_games(env), _MOST_ROWS * share
+    trial, games, rows = Trial(start), whole_games(env), _MOST_ROWS * share
     fitting = normalization.fits(normalization.read(env), statistics)
     with normalization.frozen(env, statistics if fitting else ()), _base_rewards(env) as inner:
-        steps = follow(games, act, Start(seed), cap)
+        steps = follow(games, act, start, cap)
         track = next(steps)
         inner.clear()
         for _ in steps:

@@ -8,23 +8,24 @@ from weakref import WeakKeyDictionary
 
 from nbviz.core.envinfo import EnvInfo
 from nbviz.core.history import HistoryData
+from nbviz.core.table import Table
 from nbviz.envs import sources
 from nbviz.envs.api import EnvSource
 from nbviz.envs.recipe import EnvRecipe
 
-_live: WeakKeyDictionary[HistoryData, EnvRecipe] = WeakKeyDictionary()
-"""Kept apart, so that a history is plain data."""
+_live: WeakKeyDictionary[Table, EnvRecipe] = WeakKeyDictionary()
+"""Kept apart, so that a history is plain data. A set's view shares the table of evaluations."""
 
 
 def remember(history: HistoryData, info: EnvInfo, recipe: EnvRecipe) -> None:
-    _live[history] = recipe
+    _live[history.evaluations] = recipe
     history.env_info = info
     history.env_id = recipe.source if isinstance(recipe.source, str) else None
 
 
 def recall(history: HistoryData) -> EnvRecipe | None:
     """``None`` unless the evaluations were played in this process."""
-    return _live.get(history)
+    return _live.get(history.evaluations)
 
 
 @contextmanager

@@ -8,6 +8,7 @@ from nbviz.core import checks
 from nbviz.core.episode import Evaluation
 from nbviz.envs.api import EnvSource
 from nbviz.evaluation.runner import EvaluationOptions, EvaluationRunner
+from nbviz.evaluation.scenarios import Scenarios, starts_of
 from nbviz.policies.adapters import check_policy
 from nbviz.rollout.returns import ReturnReader, check_return_reader
 
@@ -25,7 +26,10 @@ class Evaluator:
             a checked copy of the env that the run watches.
         every_steps: How often a ``Run`` evaluates, besides at its start and end.
         episodes: How many to play each time.
-        max_steps: Where to cut an episode off. By default the env's own limit, or 1,000.
+        scenarios: In place of ``episodes``: a list of seeds, or of the ``options`` of ``reset``.
+            Each is played once in every evaluation.
+        max_steps: Where to cut an episode off. By default the env's own limit; with none, 1,000,
+            unless the env is seen to end by itself later.
         seed: Of the first episode; the others count up from it.
         record: Film the episodes as they are played, for an env that does not repeat itself.
         episode_return: A key of the last ``info``, or a function of it, that gives the return.
@@ -41,6 +45,7 @@ class Evaluator:
         *,
         every_steps: int | None = None,
         episodes: int = 10,
+        scenarios: Scenarios | None = None,
         max_steps: int | None = None,
         seed: int = 0,
         record: bool = False,
@@ -51,11 +56,13 @@ class Evaluator:
         check_policy(policy)
         checks.choice("batched", batched, (None, True, False))
         check_return_reader(episode_return)
+        seed = checks.count("seed", seed, least=0)
+        seeds = range(seed, seed + checks.count("episodes", episodes))
         options = EvaluationOptions(
             every_steps=checks.optional_count("every_steps", every_steps),
-            episodes=checks.count("episodes", episodes),
+            starts=starts_of(seeds if scenarios is None else scenarios, seed),
+            has_scenarios=scenarios is not None,
             max_steps=checks.optional_count("max_steps", max_steps),
-            seed=checks.count("seed", seed, least=0),
             record=record,
             episode_return=episode_return,
             deterministic=deterministic,

@@ -101,7 +101,9 @@ class Rounds:
         else:
             actor = actors.one_by_one(policy, lanes)
             size = 1 if has_memory(policy) else size  # Several episodes would mix it up.
-        self._in_rounds(lanes, actor, size)
+        # One reset gives all sub-envs the same options, and seeds that count up.
+        counted = [Start((self.starts[0].seed or 0) + place) for place in range(len(self.starts))]
+        self._in_rounds(lanes, actor, size if list(self.starts) == counted else 1)
         if self.recipe.copier is None:
             for episode in self._played:
                 episode.seed = None

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 from gymnasium.vector import VectorEnv
 
 from nbviz.core import checks
-from nbviz.core.context import PlayState, TrainState
+from nbviz.core.context import AgentContext, PlayState, TrainState
 from nbviz.core.envinfo import EnvInfo
 from nbviz.core.episode import Evaluation, Normalization
 from nbviz.core.events import Need
@@ -25,9 +26,11 @@ from nbviz.envs.recipe import EnvRecipe
 from nbviz.envs.registry import library_of
 from nbviz.envs.sandbox import uncontained
 from nbviz.envs.traits import Traits, traits_of
+from nbviz.evaluation.default_cap import DefaultCap
 from nbviz.evaluation.rounds import Batching, Rounds
+from nbviz.evaluation.scenarios import repeated
 from nbviz.playback.film_recorder import FilmOptions
-from nbviz.playback.takes import CUT_OFF, TakeOptions, episode_cap, skipped_wrappers
+from nbviz.playback.takes import TakeOptions, cut_off_warning, episode_cap, skipped_wrappers
 from nbviz.policies.adapters import as_policy, is_batch_native, own_env
 from nbviz.policies.copies import PolicyCopies
 from nbviz.policies.isolation import held_still
@@ -40,9 +43,9 @@ class EvaluationOptions:
     """The arguments of ``Evaluator``, checked."""
 
     every_steps: int | None
-    episodes: int
+    starts: tuple[Start, ...]
+    has_scenarios: bool
     max_steps: int | None
-    seed: int
     record: bool
     episode_return: ReturnReader | None
     deterministic: bool
@@ -90,9 +93,11 @@ class EvaluationRunner:
         self.copies_watched_env = env is None
         self.target: Target | None = None
         self.copies = PolicyCopies()
-        self._warned: set[str] = set()
+        self.warned: set[str] = set()
         self._render_error: Exception | None = None
-        self._batching = Batching()
+        self.default_cap = DefaultCap()
+        self.batching = Batching()
+        self._has_told_of_repeats = False
         if env is not None:
             self._use(EnvRecipe.of(env))
 
@@ -122,8 +127,8 @@ class EvaluationRunner:
             )
 
     def warn_once(self, message: str | None) -> None:
-        if message and message not in self._warned:
-            self._warned.add(message)
+        if message and message not in self.warned:
+            self.warned.add(message)
             checks.warn(message)
 
     def lacks_statistics(self) -> bool:
@@ -155,12 +160,70 @@ class EvaluationRunner:
             self.target.recipe.renew()
         if self.lacks_statistics():
             self.warn_once(normalization.NO_STATISTICS)
+        evaluation = self.score_whole(callbacks, train)
+        copier = self.target.recipe.copier
+        # In Gymnasium's own envs, such as a deal of Blackjack, that is chance and no fault.
+        if not (self._has_told_of_repeats or (copier and copier.is_stock)):
+            warning = repeated(evaluation.episodes)
+            self._has_told_of_repeats = warning is not None
+            self.warn_once(warning)
+        return evaluation
+
+    def play_baseline(self, name: str, policy: object, context: AgentContext) -> Evaluation:
+        """Another policy on the same env and starts. It gets none of the training's statistics."""
+        assert self.target is not None
+        other = self._with(replace(self.options, deterministic=True, batched=False))
+        other.model = policy
+        other.training_env = other.policy_env = own_env(policy)
+        train = TrainState()
+        callbacks = CallbackList.empty(train)
+        callbacks.context.info = context.info
+        callbacks.context.limits = context.limits
+        try:
+            adapted = as_policy(policy, self.target.sample, given=self.target.recipe.given)
+            other.target = replace(self.target, policy=adapted)
+            return other.score_whole(callbacks, train)
+        except Exception as error:
+            error.add_note(f"This was in playing the baseline {name!r}.")
+            raise
+
+    def _with(self, options: EvaluationOptions) -> EvaluationRunner:
+        """A runner on the same env, which leaves this one as it is."""
+        other = copy.copy(self)
+        other.options = options
+        other.copies = PolicyCopies()
+        other.default_cap = DefaultCap(self.default_cap.steps)
+        other.batching = Batching()
+        return other
+
+    def score_whole(self, callbacks: CallbackList, train: TrainState) -> Evaluation:
+        """A second time, if the default cap turns out to be too low."""
+        evaluation = self.score(callbacks, train)
+        if evaluation.cut_off:
+            lengths = callbacks.context.history_data.episodes["length"]
+            if self.default_cap.rises(lengths, partial(self._ends_within, evaluation)):
+                evaluation = self.score(callbacks, train)
+        if evaluation.cut_off:
+            self.warn_once(cut_off_warning(self.default_cap.steps))
+        return evaluation
+
+    def _ends_within(self, evaluation: Evaluation, steps: int) -> bool:
+        """Whether its first episode that was cut off ends by itself, if it is given these steps."""
+        assert self.target is not None
+        if self.target.sample.render_mode == "human":  # It would take minutes.
+            return False
+        first = next(place for place, episode in enumerate(evaluation.episodes) if episode.capped)
+        starts = self.options.starts[: first + 1]
+        other = self._with(replace(self.options, starts=starts, max_steps=steps, record=False))
+        train = TrainState()
+        return not other.score(CallbackList.empty(train), train).episodes[-1].capped
+
+    def score(self, callbacks: CallbackList, train: TrainState) -> Evaluation:
+        assert self.target is not None
         evaluation = self.copies.retrying(partial(self._play, self.target, callbacks, train))
         evaluation.means |= callbacks.context.info.summarise(
             [episode.summaries for episode in evaluation.episodes]
         )
-        if evaluation.cut_off:
-            self.warn_once(CUT_OFF)
         return evaluation
 
     def _use(self, recipe: EnvRecipe) -> None:
@@ -173,7 +236,7 @@ class EvaluationRunner:
                 replay_info = describe(uncontained(single))
         policy = as_policy(model, sample, given=recipe.given, deterministic=options.deterministic)
         self.target = Target(recipe, sample, traits_of(sample), info, replay_info, policy)
-        self._render_error, self._batching = None, Batching()
+        self._render_error, self.batching = None, Batching()
         if options.batched and recipe.own is not None and not isinstance(recipe.own, VectorEnv):
             raise ValueError("batched=True is for a vector env. Pass one, or leave batched out.")
         if options.episode_return is None:
@@ -193,9 +256,9 @@ class EvaluationRunner:
 
     def _play(self, target: Target, callbacks: CallbackList, train: TrainState) -> Evaluation:
         context, options, recipe = callbacks.context, self.options, target.recipe
-        count = min(options.episodes, context.limits.episodes or options.episodes)
-        starts = [Start(options.seed + number) for number in range(count)]
-        cap = episode_cap(context, target.traits, options.max_steps)
+        starts = options.starts[: context.limits.episodes]
+        count = len(starts)
+        cap = episode_cap(context, target.traits, options.max_steps, self.default_cap.steps)
         statistics = self._statistics_now()
         with ExitStack() as stack:
             lanes = range(min(recipe.lanes, count))
@@ -213,7 +276,7 @@ class EvaluationRunner:
             kept = TakeOptions(policy, cap.steps, options.episode_return, context.info, film)
             rounds = Rounds(callbacks, recipe, target.traits, starts, kept, statistics, stack)
             with _advice_on_batches(target, batched=options.batched):
-                rounds.play([one.env for one in opened], self._batching, batched=options.batched)
+                rounds.play([one.env for one in opened], self.batching, batched=options.batched)
             for episode in play.episodes:
                 episode.normalization = statistics
             evaluation = Evaluation(

@@ -25,11 +25,16 @@ from nbviz.rollout.loop import Actor, Lanes, Start, Track, rollout
 from nbviz.rollout.recorder import Recorder
 from nbviz.rollout.returns import ReturnReader, read_return
 
-CUT_OFF = (
-    f"An episode was cut off at {DEFAULT_STEP_CAP:,} steps, since the env states no limit of its "
-    "own, so its return is not that of a whole episode. Pass max_steps= (eval_max_steps= to "
-    "train) to choose the limit."
-)
+
+def cut_off_warning(steps: int) -> str:
+    return (
+        f"An episode was cut off at {steps:,} steps, since the env states no limit of its own, so "
+        "its return is not that of a whole episode. Pass max_steps= (eval_max_steps= to train) to "
+        "choose the limit."
+    )
+
+
+CUT_OFF = cut_off_warning(DEFAULT_STEP_CAP)
 
 
 class Cap(NamedTuple):
@@ -43,9 +48,11 @@ class Cap(NamedTuple):
         return self.is_default and any(episode.capped for episode in episodes)
 
 
-def episode_cap(context: AgentContext, traits: Traits, max_steps: int | None) -> Cap:
+def episode_cap(
+    context: AgentContext, traits: Traits, max_steps: int | None, default: int = DEFAULT_STEP_CAP
+) -> Cap:
     stated = max_steps or traits.step_limit
-    cap = stated or DEFAULT_STEP_CAP
+    cap = stated or default
     steps = min(cap, context.limits.episode_steps or cap)
     return Cap(steps, is_default=not stated and steps == cap)
 
@@ -91,6 +98,7 @@ class Take:
         self.film: FilmRecorder | None = None
         self._recorder = Recorder(track.start.seed, track.observation, gamma)
         self.episode = self._recorder.episode
+        self.episode.options = track.start.options
         self._tally = InfoTally(options.rules)
         self._reader = options.episode_return
         if options.film:

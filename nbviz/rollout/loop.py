@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Protocol, TypeAlias
 import numpy as np
 
 from nbviz.core.arrays import Pixels
-from nbviz.core.episode import Decision
+from nbviz.core.episode import Decision, Episode
 from nbviz.core.numbers import to_scalar
 from nbviz.core.random_state import seed_globals
 from nbviz.envs import batches, frames
@@ -23,6 +23,15 @@ class Start(NamedTuple):
 
     seed: int | None
     options: dict[str, Any] | None = None
+
+    @classmethod
+    def of(cls, episode: Episode) -> Start:
+        return cls(episode.seed or 0, episode.options)
+
+    def arguments(self) -> dict[str, Any]:
+        """Only those that are set, and as copies, since an env may change its options."""
+        given = {name: value for name, value in self._asdict().items() if value is not None}
+        return copy.deepcopy(given)
 
 
 @dataclass(slots=True, eq=False)
@@ -114,8 +123,7 @@ class Singles:
 
     def reset(self, starts: Sequence[Start]) -> Iterator[tuple[Any, Any]]:
         for env, start in zip(self._envs, starts, strict=False):
-            given = {name: value for name, value in start._asdict().items() if value is not None}
-            yield checked_reset(env, **copy.deepcopy(given))
+            yield checked_reset(env, **start.arguments())
 
     def step(self, tracks: Sequence[Track]) -> Iterator[Any]:
         for track in tracks:

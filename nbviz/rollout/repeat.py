@@ -27,7 +27,7 @@ def repeat(env: Env, episode: Episode, *, observations: bool = True) -> Iterator
     Call this inside ``isolated``.
     """
     rewards = episode.rewards
-    for track in follow(env, script(env, episode), Start(episode.seed or 0), len(episode)):
+    for track in follow(env, script(env, episode), Start.of(episode), len(episode)):
         step = track.length
         if step and not _close(track.reward, rewards[step - 1]):
             was = f"the reward of step {step - 1:,} was {rewards[step - 1]:g}"

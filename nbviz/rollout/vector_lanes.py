@@ -37,7 +37,8 @@ class VectorLanes:
         self._frames: dict[int, Pixels | str | None] = {}
 
     def reset(self, starts: Sequence[Start]) -> Iterator[tuple[Any, Any]]:
-        self._batch, info = self._env.reset(seed=starts[0].seed)
+        """The seeds must count up, and the options be the same."""
+        self._batch, info = self._env.reset(**starts[0].arguments())
         self._device = _device(self._batch)
         self._actions, self._rendering, self._frames = [], None, {}
         batch, info = self._rows(), _on_cpu(info)

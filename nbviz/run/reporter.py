@@ -247,7 +247,7 @@ class Reporter:
 
     def _may_have_learned(self) -> None:
         if self.schedule is not None:
-            self.schedule.may_have_learned = True
+            self.schedule.note_learning()
 
     def _warn_of_stop(self) -> None:
         if self.knows_of_stop and not self._warned_of_stop:

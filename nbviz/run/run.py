@@ -54,7 +54,8 @@ class Run(Public[RunState]):
     Args:
         callbacks: Plots, logs, savers, limits and your own. The default dashboard appears
             unless they hold a ``Plot``.
-        evaluator: Evaluates on entering, on its schedule, and at the end.
+        evaluator: Evaluates on entering, on its schedule, and at the end. A dict of them by
+            name gives several evaluation sets, of which the first is the main one.
         total_steps: The step at which ``iterations`` and ``steps`` end.
         directory: A folder to keep the run in. With none, nothing is written.
         resume: Continue the run in ``directory``; or the step to rewind it to first.
@@ -64,7 +65,8 @@ class Run(Public[RunState]):
         info: Keys or patterns of the env's ``info``, each with ``"last"``, ``"sum"``, ``"mean"``,
             ``"min"`` or ``"max"``, for the metrics ``episode/<key>`` and ``eval/<key>``. They add
             to ``is_success``, ``success`` and ``reward_*``. ``{}`` follows none.
-        baseline: Earlier runs to draw behind this one: anything that :func:`compare` takes.
+        baseline: Earlier runs to draw behind this one: anything that :func:`compare` takes. A dict
+            may also hold numbers, and policies, which are played once on each evaluation set.
         show: ``False`` shows nothing.
         output: An ``ipywidgets.Output`` to show in.
     """
@@ -73,7 +75,7 @@ class Run(Public[RunState]):
         self,
         callbacks: Iterable[Callback] | None = None,
         *,
-        evaluator: Evaluator | None = None,
+        evaluator: Evaluator | Mapping[str, Evaluator] | None = None,
         total_steps: int | None = None,
         directory: str | PathLike[str] | None = None,
         resume: bool | int = False,
@@ -85,10 +87,12 @@ class Run(Public[RunState]):
         show: bool = True,
         output: Any = None,
     ) -> None:
-        arguments.check_evaluator(evaluator)
+        runners = arguments.runners_of(evaluator)
+        baselines = arguments.baselines(baseline, evaluates=bool(runners))
         context = AgentContext(info=InfoRules(info))
-        if baseline is not None:
-            context.baselines = baselines_of(baseline)
+        context.history_data.baselines = baselines.numbers
+        if baselines.earlier_runs is not None:
+            context.baselines = baselines_of(baselines.earlier_runs)
         if name is not None:
             internal(context.history).name = str(name)
         self._internal = RunState(
@@ -96,7 +100,8 @@ class Run(Public[RunState]):
             as_callbacks(callbacks),
             choose_viewer(show, output),
             folder_options(directory, resume, overwrite),
-            runner=evaluator.runner if evaluator else None,
+            runners=runners,
+            baselines=baselines.policies,
             total_steps=checks.optional_count("total_steps", total_steps),
         )
         self._internal.config.add(config)
@@ -233,7 +238,7 @@ class Run(Public[RunState]):
             yield state.train.step
 
     def evaluate(self) -> Evaluation:
-        """Evaluate now, apart from the schedule."""
+        """Evaluate every set now, apart from the schedule, and return the main one's result."""
         return self._internal.reporter.evaluate()
 
     def refresh(self) -> None:

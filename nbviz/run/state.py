@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from time import perf_counter
@@ -38,7 +38,8 @@ class RunState:
         viewer: Viewer,
         folder: FolderOptions,
         *,
-        runner: EvaluationRunner | None,
+        runners: Mapping[str | None, EvaluationRunner],
+        baselines: Mapping[str, object],
         total_steps: int | None,
     ) -> None:
         self.context = context
@@ -50,11 +51,13 @@ class RunState:
         context.write = viewer.write
         context.storage.overwrite = folder.overwrite
         context.storage.dry_run = any(isinstance(one, DryRun) for one in callbacks)
-        schedule = EvaluationSchedule(runner, context, self.train) if runner else None
-        if runner is not None and viewer.shows_html:
+        schedule = EvaluationSchedule(runners, baselines, context, self.train) if runners else None
+        if schedule is not None and viewer.shows_html:
             clips = EvaluationClips(self.history)
             context.clips = clips
             callbacks = [*callbacks, clips]
+        for further in schedule.sets[:-1] if schedule else ():
+            further.listeners = CallbackList(context, [], Dashboard(AgentContext(), []))
         dashboard = Dashboard(context, callbacks, viewer, default_plots)
         writer = None
         if folder.path is not None:
@@ -162,7 +165,9 @@ class RunState:
 
 def _copied(history: History, step: int, total_steps: int | None) -> RunState:
     context = AgentContext(history=history)
-    state = RunState(context, [], Viewer(), FolderOptions(), runner=None, total_steps=total_steps)
+    state = RunState(
+        context, [], Viewer(), FolderOptions(), runners={}, baselines={}, total_steps=total_steps
+    )
     state.train.step = step
     if state.history.played:
         context.evaluation = state.history.played[-1]

@@ -168,7 +168,7 @@ def test_a_return_that_nobody_saw_is_left_out_with_a_warning():
 def test_the_default_cap_marks_the_curve_and_warns_once(tmp_path):
     options = {"total_steps": 2, "eval_every_steps": 1, "eval_episodes": 2, "show": False}
     with warnings.catch_warnings(record=True, action="always") as caught:
-        run = nbviz.train(Fixed(Countdown([1500])), directory=tmp_path, **options)
+        run = nbviz.train(Fixed(Countdown([15_000])), directory=tmp_path, **options)
     assert sum("max_steps" in str(warning.message) for warning in caught) == 1
     assert "cut off by the default max_steps" in legend(run)
     assert internal(nbviz.load(tmp_path)).cut_off_steps == [0, 1, 2]

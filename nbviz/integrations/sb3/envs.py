@@ -122,6 +122,7 @@ class FromVecEnv(gym.Env[Any, Any]):
             self._normalize.obs_rms = copy.deepcopy(self.leader.obs_rms)
             self._normalize.training = False
         self.venv.seed(seed)
+        self.venv.set_options(options)
         return _first(self.venv.reset()), {}
 
     def step(self, action: Any) -> Any:

@@ -108,13 +108,13 @@ class TorchRLView(View):
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
         self._take_statistics()
+        given: dict[str, Any] = {} if options is None else {"options": options}
         with watched_env.uncounted():
             if seed is not None and isinstance(self.innermost, gym.Env):
-                self.data = self.env.reset(seed=seed)  # Its set_seed would reset once more.
-            else:
-                if seed is not None:
-                    self.env.set_seed(seed)
-                self.data = self.env.reset()
+                given["seed"] = seed  # Its set_seed would reset once more.
+            elif seed is not None:
+                self.env.set_seed(seed)
+            self.data = self.env.reset(**given)
         self._seen.take_rewards()
         return self.observation, {}
 
