@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import torch
 from mpe2 import simple_spread_v4
-from tensordict.nn import TensorDictModule, TensorDictSequential
+from tensordict.nn import TensorDictModule, TensorDictModuleBase, TensorDictSequential
 from torch import nn
 from torchrl import envs as rl
 from torchrl import modules
@@ -184,6 +184,92 @@ def test_a_module_plays_on_a_gymnasium_env_and_a_plain_network_on_torchrls():
     pairs = [(actor, "CartPole-v1"), (network, "CartPole-v1"), (network, cartpole())]
     first, *others = (nbviz.Evaluator(*pair, episodes=3).evaluate().returns for pair in pairs)
     assert all(one.tolist() == first.tolist() for one in others)
+
+
+class Elsewhere(TensorDictModuleBase):
+    """The meta device stands for a GPU. It holds no numbers, so the action is made on the CPU."""
+
+    in_keys, out_keys = ("observation",), ("action",)
+
+    def __init__(self):
+        super().__init__()
+        self.layer = nn.Linear(4, 2, device="meta")
+
+    def forward(self, data):
+        assert data["observation"].is_meta
+        return data.copy().clear_device_().set("action", torch.tensor([1, 0]))
+
+
+@pytest.mark.parametrize("device", [None, "cpu"])
+def test_a_policy_reads_on_its_own_device_and_the_env_stays_on_the_cpu(device):
+    stack = rl.CatFrames(1, dim=-1, in_keys=["observation"])
+    env = cartpole(rl.RewardSum(), rl.StepCounter(50), stack, device=device)
+    expected = nbviz.Evaluator(lambda _: 0, "CartPole-v1", episodes=3).evaluate().returns
+    for place in (env, "CartPole-v1"):
+        found = nbviz.Evaluator(Elsewhere(), place, episodes=3).evaluate().returns
+        assert found.tolist() == expected.tolist()
+
+
+class Dice(gym.Env):
+    """Pays what the action is worth, so the return tells what the policy has seen."""
+
+    def __init__(self, observation_space, action_space):
+        self.observation_space, self.action_space = observation_space, action_space
+
+    def reset(self, *, seed=None, options=None):
+        self.observation_space.seed(seed)
+        self.steps = 0
+        return self.observation_space.sample(), {}
+
+    def step(self, action):
+        self.steps += 1
+        reward = float(np.sum(action)) * 2**self.steps
+        return self.observation_space.sample(), reward, self.steps == 12, False, {}
+
+
+class Chooser(nn.Module):
+    def __init__(self, like, spec):
+        super().__init__()
+        self.shape, self.dtype, self.encode = like.shape, like.dtype, spec.encode
+        self.sizes = np.array(spec.nvec if hasattr(spec, "nvec") else spec.space.n)
+        self.weight = nn.Parameter(torch.rand(like.numel(), dtype=torch.float64))
+
+    def forward(self, seen):
+        assert (seen.shape, seen.dtype) == (self.shape, self.dtype)
+        number = int(1000 * seen.flatten().double() @ self.weight)
+        return self.encode(number % self.sizes)
+
+
+@pytest.mark.parametrize("indices", [False, True])
+@pytest.mark.parametrize(
+    "space",
+    [
+        gym.spaces.Discrete(5),
+        gym.spaces.MultiDiscrete([2, 3]),
+        gym.spaces.Tuple([gym.spaces.Discrete(3)] * 2),
+        gym.spaces.MultiBinary(3),
+        gym.spaces.Box(0, 1, (), np.float64),
+    ],
+)
+def test_a_module_sees_a_gymnasium_env_as_gymenv_shows_it(space, indices):
+    torch.manual_seed(0)
+    is_multiple = isinstance(space, gym.spaces.MultiDiscrete)
+    actions = gym.spaces.MultiDiscrete([3, 2]) if is_multiple else gym.spaces.Discrete(3)
+    env = rl.GymWrapper(Dice(space, actions), categorical_action_encoding=indices)
+    chooser = Chooser(env.reset()["observation"], env.action_spec)
+    actor = modules.Actor(chooser, spec=env.action_spec)
+    found = nbviz.Evaluator(actor, lambda: Dice(space, actions), episodes=2).evaluate().returns
+    assert found.tolist() == [greedy_return(env, actor, seed) for seed in (0, 1)]
+
+
+def test_an_embedding_gets_the_index():
+    torch.manual_seed(0)
+    table = nn.Embedding(5, 3)
+    actor = TensorDictModule(table, ["observation"], ["action"])
+    env = Dice(gym.spaces.Discrete(5), gym.spaces.Discrete(3))
+    policies = (actor, lambda state: table.weight[state].argmax())
+    found, expected = (nbviz.Evaluator(one, env).evaluate().returns for one in policies)
+    assert found.tolist() == expected.tolist()
 
 
 def test_an_env_written_in_torchrl_with_continuous_actions():
