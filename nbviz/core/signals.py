@@ -8,6 +8,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from time import monotonic
 from types import CodeType, FrameType
 from typing import Any, TypeVar
@@ -19,10 +20,31 @@ PATIENCE = 5.0
 _UNWINDING = 2.0
 """Seconds in which an interrupt is taken to be on its way to the run's end."""
 _SAVING = f"nbviz is saving the run. If that hangs, interrupt again after {PATIENCE:g} seconds."
+_STOPPING_BY_THEMSELVES = ("lightning", "pytorch_lightning")
+"""Packages whose handler ends a training after its batch, and calls the handler that it found."""
 
 
 class Terminated(SystemExit):
     """SIGTERM has come. Once the runs have ended, it is sent again and ends the process."""
+
+
+@dataclass(frozen=True)
+class _Handler:
+    """Others keep it, to call it or to put it back, even after its run. It is then ``previous``."""
+
+    previous: Any
+
+    def __call__(self, number: int, frame: FrameType | None) -> None:
+        in_place = str(getattr(signal.getsignal(number), "__module__", ""))
+        if not callable(self.previous) and in_place.partition(".")[0] in _STOPPING_BY_THEMSELVES:
+            return
+        if SIGNALS.handlers.get(number) is self:
+            SIGNALS.handle(number, frame)
+        elif callable(self.previous):
+            self.previous(number, frame)
+        else:
+            signal.signal(number, self.previous)
+            signal.raise_signal(number)
 
 
 class _Signals:
@@ -38,7 +60,7 @@ class _Signals:
         self.waiting: set[int] = set()
         self.gave_up = False
         self._runs = self._holding = 0
-        self._previous: dict[int, Any] = {}
+        self.handlers: dict[int, _Handler] = {}
         self._previous_hook = sys.unraisablehook
         self._raised = self._first_held = -float("inf")
         self.terminating = False
@@ -104,7 +126,7 @@ class _Signals:
         if signal.SIGINT in waiting:
             signal.raise_signal(signal.SIGINT)
 
-    def _handle(self, number: int, frame: FrameType | None) -> None:
+    def handle(self, number: int, frame: FrameType | None) -> None:
         now = monotonic()
         if self._holding and now > self._first_held + PATIENCE:
             self.gave_up, self._first_held = True, float("inf")
@@ -118,7 +140,8 @@ class _Signals:
         self._pass_on(number, frame)
 
     def _pass_on(self, number: int, frame: FrameType | None) -> None:
-        previous = self._previous.get(number, signal.default_int_handler)
+        handler = self.handlers.get(number)
+        previous = handler.previous if handler else signal.default_int_handler
         try:
             if not callable(previous):
                 self.terminating = True
@@ -145,20 +168,21 @@ class _Signals:
             now = signal.getsignal(number)
             wanted = callable(now) or (now is signal.SIG_DFL and number is signal.SIGTERM)
             # A user's handler that came after ours may call ours, and must not be called back.
-            chained = number in self._previous and now is not signal.default_int_handler
-            if wanted and now != self._handle and not chained:
-                self._previous[number] = now
-                signal.signal(number, self._handle)
+            chained = number in self.handlers and now is not signal.default_int_handler
+            if wanted and not chained:
+                self.handlers[number] = now if isinstance(now, _Handler) else _Handler(now)
+                signal.signal(number, self.handlers[number])
         if sys.unraisablehook != self._on_unraisable and self._runs == 1:
             self._previous_hook, sys.unraisablehook = sys.unraisablehook, self._on_unraisable
 
     def _uninstall(self) -> None:
-        for number, previous in self._previous.items():
-            if signal.getsignal(number) == self._handle:
-                signal.signal(number, previous)
+        for number, handler in self.handlers.items():
+            if signal.getsignal(number) is handler:
+                signal.signal(number, handler.previous)
         if sys.unraisablehook == self._on_unraisable:
             sys.unraisablehook = self._previous_hook
-        self._previous, self._raised = {}, -float("inf")
+        self.handlers = {}
+        self._raised = -float("inf")
 
 
 def _in_main_thread() -> bool:

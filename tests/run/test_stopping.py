@@ -121,6 +121,25 @@ def test_a_users_own_handler_of_sigterm_decides_and_system_exit_saves(tmp_path):
     assert save.restore(Counter(), tmp_path) == 27
 
 
+def test_a_handler_that_outlives_a_run_calls_on_the_one_from_before_it():
+    calls = []
+
+    def later(*arguments):
+        calls.append("later")
+        found(*arguments)
+
+    before = signal.signal(signal.SIGTERM, lambda *_: calls.append("earlier"))
+    try:
+        with nbviz.Run(show=False):
+            found = signal.signal(signal.SIGTERM, later)
+        signal.raise_signal(signal.SIGTERM)
+        with nbviz.Run(show=False):
+            signal.raise_signal(signal.SIGTERM)
+    finally:
+        signal.signal(signal.SIGTERM, before)
+    assert calls == ["later", "earlier"] * 2
+
+
 def test_an_error_is_kept_as_the_status_and_a_live_run_is_running(tmp_path):
     with pytest.raises(ZeroDivisionError), nbviz.Run(directory=tmp_path, show=False) as run:
         assert run.history.status == nbviz.load(tmp_path).status == "running"
