@@ -16,6 +16,7 @@ from nbviz.core import checks
 from nbviz.core.arrays import Floats
 from nbviz.core.history import History
 from nbviz.core.internal import internal
+from nbviz.core.numbers import to_numpy
 from nbviz.readers.tables import from_frame
 
 if TYPE_CHECKING:
@@ -66,7 +67,7 @@ def from_data(given: Any, role: str, keys: Collection[str]) -> list[ListedRun | 
     if hasattr(given, "detach"):
         given = given.detach().cpu().double()
     if isinstance(given, Sequence) and not isinstance(given, bytes) and _has_numbers(given):
-        given = np.array(given, np.float64)
+        given = np.array([None if one is None else to_numpy(one) for one in given], np.float64)
     if hasattr(given, "__array__") and (values := np.asanyarray(given)).dtype.kind in "fiub":
         return [*_from_array(np.ma.filled(values.astype(np.float64), np.nan), role)]
     return None
@@ -74,7 +75,11 @@ def from_data(given: Any, role: str, keys: Collection[str]) -> list[ListedRun | 
 
 def _has_numbers(items: Sequence[object]) -> bool:
     known = [item for item in items if item is not None]
-    return bool(known) and all(isinstance(item, Real | np.bool_) for item in known)
+    return bool(known) and all(isinstance(one, Real) or _is_scalar_array(one) for one in known)
+
+
+def _is_scalar_array(item: object) -> bool:
+    return getattr(item, "shape", None) == () and to_numpy(item).dtype.kind in "fiub"
 
 
 def _from_series(values: pd.Series[Any]) -> pd.Series[Any] | pd.DataFrame | Floats:

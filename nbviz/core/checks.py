@@ -6,6 +6,7 @@ import importlib
 import inspect
 import math
 import os
+import re
 import traceback
 import warnings
 from collections.abc import Collection
@@ -52,7 +53,14 @@ def as_path(name: str, value: object) -> Path:
         raise TypeError(f"{name} must be a path, not {value!r:.60}.")
     if not os.fspath(value):
         raise ValueError(f'{name} is empty. Name a place, such as "runs/first".')
+    if is_url(value):  # Path would make a local folder named "s3:" of it.
+        raise ValueError(f"{name} is a URL, and nbviz needs a path on this machine or on a mount.")
     return Path(os.path.expanduser(value)).absolute()  # noqa: PTH111 (pathlib's raises on "~x")
+
+
+def is_url(value: object) -> bool:
+    """``Path("s3://bucket")`` has lost a slash. A single letter is a drive."""
+    return re.match(r"[A-Za-z][\w+.-]+(:/|::\w+://)", str(value)) is not None
 
 
 def not_a_class(role: str, value: object) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,16 @@ def to_numpy(value: Any) -> NDArray[Any]:
         if value.is_floating_point() and value.element_size() < 4:
             value = value.float()  # numpy has no bfloat16.
         value = value.numpy()
+    elif is_container(value):
+        is_plain = set(map(type, value)) <= {float, int, bool}
+        value = list(value if is_plain else map(to_numpy, value))
     return np.asarray(value)
+
+
+def is_container(value: object) -> bool:
+    """Such as a list, a deque or a dict's values. numpy may refuse the tensors in it."""
+    is_array = hasattr(value, "__array__") or isinstance(value, str | bytes | bytearray | Mapping)
+    return not is_array and isinstance(value, Collection)
 
 
 def to_scalar(name: str, value: Any) -> float:
@@ -29,7 +39,7 @@ def to_scalar(name: str, value: Any) -> float:
         value = value.detach()
         # Averaged on its device, so that one number crosses to the CPU.
         return float(value if value.numel() == 1 else value.float().mean())
-    if isinstance(value, list | tuple):
+    if is_container(value):
         array = np.array([to_scalar(name, item) for item in value])
     else:
         array = value.compressed() if isinstance(value, np.ma.MaskedArray) else np.asarray(value)

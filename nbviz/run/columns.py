@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nbviz.core.arrays import Floats
-from nbviz.core.numbers import to_numpy
+from nbviz.core.numbers import is_container, to_numpy
 
 
 def is_several(step: object) -> bool:
-    if isinstance(step, list | tuple | range):
+    if is_container(step):
         return True
     return math.prod(getattr(step, "shape", ())) != 1
 
@@ -74,8 +74,6 @@ def _order(steps: Floats) -> NDArray[np.intp] | slice:
 
 def _numbers(what: str, value: object) -> Floats:
     try:
-        if isinstance(value, list | tuple) and value and hasattr(value[0], "detach"):
-            value = [to_numpy(one) for one in value]
         array = value if isinstance(value, np.ma.MaskedArray) else to_numpy(value)
         if array.dtype.kind not in "biufV":  # JAX's bfloat16 is of the kind V.
             raise TypeError

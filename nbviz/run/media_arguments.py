@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import io
-from collections import deque
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,7 +11,7 @@ from numpy.typing import NDArray
 
 from nbviz.core.arrays import Pixels
 from nbviz.core.media import QUANTILES, Histogram, Image
-from nbviz.core.numbers import to_numpy
+from nbviz.core.numbers import is_container, to_numpy
 from nbviz.display import images
 
 _BINS = 30
@@ -75,9 +74,9 @@ def image_hint(name: str, value: Any) -> str | None:
     )
 
 
-def _parts(values: object) -> Iterator[object]:
+def _parts(values: Any) -> Iterator[object]:
     """A list of tensors, or ``module.parameters()``, may hold parts of many shapes."""
-    if isinstance(values, Iterator | list | tuple | deque):
+    if isinstance(values, Iterator) or is_container(values):
         items = list(values)
         yield from items if any(hasattr(item, "shape") for item in items[:1]) else [items]
     else:

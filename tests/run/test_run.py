@@ -2,6 +2,8 @@ import gc
 import math
 import warnings
 import weakref
+from collections import deque
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -50,6 +52,8 @@ def test_hooks_come_in_order_with_an_evaluations_play_hooks_among_them():
         (torch.tensor([1, 2]), 1.5),
         (torch.tensor(0.5, dtype=torch.bfloat16), 0.5),
         ([torch.tensor(1.0, requires_grad=True), torch.tensor(2.0)], 1.5),
+        (deque([1.0, torch.tensor(2.0, requires_grad=True)]), 1.5),
+        ({"a": torch.tensor(1.0, requires_grad=True), "b": 2}.values(), 1.5),
         (math.inf, math.inf),
     ],
 )
@@ -57,6 +61,23 @@ def test_any_kind_of_number_is_logged_as_its_mean(value, expected):
     with nbviz.Run(show=False) as run:
         run.log(x=value)
     assert logged(run) == [["x", 1, expected]]
+
+
+def test_containers_of_tensors_are_read_as_lists_of_numbers_are():
+    values = deque([1.0, torch.tensor(2.0, requires_grad=True)])
+    with nbviz.Run(show=False) as run:
+        run.log(loss=values, step=deque([3, torch.tensor(4)]))
+        run.log_episodes(values, deque([1, 1]))
+        run.log_histogram("weights", [values, values])
+    assert run.history.metrics[["step", "value"]].to_numpy().tolist() == [[3, 1], [4, 2]]
+    assert run.history.episodes.episode_return.tolist() == [1, 2]
+    assert nbviz.compare({"a": values}, smooth=None).table.final.tolist() == [2]
+
+
+@pytest.mark.parametrize("url", ["memory://bucket/run", Path("memory://bucket/run")])
+def test_a_url_is_refused_as_a_folder(url):
+    with pytest.raises(ValueError, match="directory is a URL"):
+        nbviz.Run(directory=url)
 
 
 def test_a_logged_tensor_keeps_no_graph_alive():
