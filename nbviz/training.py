@@ -8,6 +8,7 @@ from os import PathLike
 from typing import Any
 
 from nbviz.core import checks
+from nbviz.core.env_names import ActionNames, ObservationNames
 from nbviz.core.events import Callback
 from nbviz.core.info import InfoArgument
 from nbviz.core.internal import internal
@@ -49,6 +50,8 @@ def train(
     name: str | None = None,
     config: object = None,
     info: InfoArgument = None,
+    action_names: ActionNames | None = None,
+    observation_names: ObservationNames | None = None,
     baseline: object = None,
     show: bool = True,
     output: Any = None,
@@ -118,6 +121,8 @@ def train(
         name=name,
         config=config,
         info=info,
+        action_names=action_names,
+        observation_names=observation_names,
         baseline=baseline,
         show=show,
         output=output,

@@ -10,6 +10,7 @@ from time import perf_counter
 from typing import Any, Protocol
 
 from nbviz.core.baselines import Baseline
+from nbviz.core.env_names import EnvNames
 from nbviz.core.envinfo import EnvInfo
 from nbviz.core.episode import Clip, Decision, Episode, Evaluation
 from nbviz.core.history import History, HistoryData
@@ -166,6 +167,7 @@ class AgentContext:
     clips: Clips | None = None
     """Where the run is shown in a notebook, and has an evaluator."""
     env_info: EnvInfo | None = None
+    names: EnvNames = field(default_factory=EnvNames)
     env: Any = None
     """The env that the policy is played or evaluated on."""
     evaluates: bool = False
@@ -177,6 +179,14 @@ class AgentContext:
     limits: Limits = field(default_factory=Limits)
     storage: StorageState = field(default_factory=StorageState)
     stopped: bool = False
+
+    def apply_names(self) -> None:
+        """Call this after an ``env_info`` has been set, here or in the history."""
+        if self.env_info is not None:
+            self.env_info = self.names.on(self.env_info)
+        for history in self.history_data.sets().values():
+            if history.env_info is not None:
+                history.env_info = self.names.on(history.env_info)
 
     @property
     def history_data(self) -> HistoryData:

@@ -71,7 +71,7 @@ def _is_several(given: object) -> bool:
 
 def _spaces(env: EnvInfo) -> object:
     parts = {part: list(names) for part, names in (env.part_action_names or {}).items()}
-    return env.task, len(env.action_names or ()), parts, env.observation_shapes
+    return env.id, len(env.action_names or ()), parts, env.observation_shapes
 
 
 def _by_part(argument: str, given: Mapping[Any, Any], known: Iterable[str]) -> dict[str, _Names]:

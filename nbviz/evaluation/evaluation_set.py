@@ -193,3 +193,4 @@ class EvaluationSet:
             target.replay_info, frame_stack=frame_stack(policy), normalizer=normalizer(policy)
         )
         history_envs.remember(self.history, info, target.recipe)
+        context.apply_names()

@@ -108,7 +108,7 @@ def play(
         played = uncontained(env_to_step)
         if links:  # The policy may read the env that it is played on, which is a copy.
             policy = Copier(dict(links)).copy(policy)
-        context = AgentContext()
+        context = AgentContext(names=names)
         context.policy = adapted = as_policy(
             policy, played, given=given, deterministic=deterministic
         )

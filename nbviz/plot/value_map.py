@@ -145,7 +145,11 @@ class ValueMap(BuiltIn):
         if shape is None and (self._grid.directions or self._grid.observe):
             raise ValueError("The size of this grid is not known. Pass shape=(rows, columns).")
         with held_still(env.np_random):  # An observation wrapper may add noise.
-            world = GridWorld(env, shape, self._grid) if shape else Plane(env, self._plane)
+            world = (
+                GridWorld(env, shape, self._grid)
+                if shape
+                else Plane(env, self._plane, context.names)
+            )
         fresh = train is not None and not train.start[0]
         recorder = ValueRecorder(world, env.action_space, from_start=fresh)
         self._recorders[context] = recorder

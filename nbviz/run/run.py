@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 from nbviz.comparison.baselines import baselines_of
 from nbviz.core import checks
 from nbviz.core.context import AgentContext
+from nbviz.core.env_names import ActionNames, EnvNames, ObservationNames
 from nbviz.core.episode import Evaluation
 from nbviz.core.events import Callback
 from nbviz.core.history import History
@@ -65,6 +66,10 @@ class Run(Public[RunState]):
         info: Keys or patterns of the env's ``info``, each with ``"last"``, ``"sum"``, ``"mean"``,
             ``"min"`` or ``"max"``, for the metrics ``episode/<key>`` and ``eval/<key>``. They add
             to ``is_success``, ``success`` and ``reward_*``. ``{}`` follows none.
+        action_names: One for each discrete action, or a dict of some. Agents whose actions differ
+            take a dict of those by agent.
+        observation_names: One for each number of an observation, or for each of its columns. A
+            ``Dict`` observation also takes a dict of those by part.
         baseline: Earlier runs to draw behind this one: anything that :func:`compare` takes. A dict
             may also hold numbers, and policies, which are played once on each evaluation set.
         show: ``False`` shows nothing.
@@ -83,13 +88,16 @@ class Run(Public[RunState]):
         name: str | None = None,
         config: object = None,
         info: InfoArgument = None,
+        action_names: ActionNames | None = None,
+        observation_names: ObservationNames | None = None,
         baseline: object = None,
         show: bool = True,
         output: Any = None,
     ) -> None:
         runners = arguments.runners_of(evaluator)
         baselines = arguments.baselines(baseline, evaluates=bool(runners))
-        context = AgentContext(info=InfoRules(info))
+        names = EnvNames(action_names, observation_names)
+        context = AgentContext(info=InfoRules(info), names=names)
         context.history_data.baselines = baselines.numbers
         if baselines.earlier_runs is not None:
             context.baselines = baselines_of(baselines.earlier_runs)

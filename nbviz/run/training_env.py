@@ -31,7 +31,8 @@ def adopt(
     reporter.context.env_info = reporter.context.env_info or describe(env)
     if schedule is None:
         _keep_task(reporter, env)
-    elif reporter.phase.is_open:
+    reporter.context.apply_names()
+    if schedule is not None and reporter.phase.is_open:
         schedule.catch_up(reporter.callbacks)
     return checker
 

@@ -10,6 +10,7 @@ from gymnasium import spaces
 
 from nbviz.core import checks
 from nbviz.core.arrays import Floats
+from nbviz.core.env_names import EnvNames
 from nbviz.envs.describe import describe
 from nbviz.envs.library import Env
 from nbviz.envs.observations import SMALL
@@ -48,8 +49,9 @@ class Plane:
 
     shape = (_SIDE, _SIDE)
 
-    def __init__(self, env: Env, options: PlaneOptions) -> None:
-        space, info = env.observation_space, describe(env)
+    def __init__(self, env: Env, options: PlaneOptions, given: EnvNames) -> None:
+        space = env.observation_space
+        info = given.on(describe(env))
         if not isinstance(space, spaces.Box) or space.low.size < 2 or len(space.shape) != 1:
             raise TypeError(
                 f"A value map needs a grid world or a flat Box of two or more numbers, and this "
