@@ -8,7 +8,6 @@ import functools
 import inspect
 import json
 import os
-import re
 from collections.abc import Mapping, Sequence, Set
 from contextlib import suppress
 from numbers import Integral, Real
@@ -16,29 +15,18 @@ from types import FunctionType, SimpleNamespace
 from typing import Any, TypeAlias
 
 from nbviz.core.numbers import to_numpy
+from nbviz.core.redaction import LEFT_OUT, redacted
 
 Config: TypeAlias = dict[str, Any]
 
 _DEEPEST, _MOST_ITEMS, _LONGEST_REPR = 12, 1_000, 200
-_SECRET = re.compile(
-    r"pass(word|wd|phrase)|secret|credential|authorization|(^|_)(pwd|cookies?|bearer)(_|$)"
-    r"|(api|access|private|auth|ssh|license|signing|encryption|account|wandb|openai|aws)_?keys?(_|$)"
-)
-# These name a secret only where the value is not a number: max_tokens=512 is a setting.
-_SECRET_TEXT = re.compile(r"tokens?(_|$)|(^|_)(auth|pass|webhook|dsn)(_url)?$|^key$")
-_RANDOM_KEY = re.compile(r"(?=.*\d)[\w-]*[A-Za-z\d]{20}[\w+/=-]*")
-"""As a service issues them. ``obs_key="pixels"`` is a setting."""
-_VOCABULARY = re.compile(r"(^|_)(pad|eos|bos|unk|sep|cls|mask|stop|special)_token")
-_ENVIRONMENT = re.compile(r"(^|_)(environ|env_?vars|env(ironment)?_variables)$")
-_URL_PASSWORD = re.compile(r"(?<=://)[^/@\s]+@")
-_ASSIGNMENT = re.compile(r"([\w-]{1,64})['\"]?\s*[=:]\s*([^\s&,;?(]+)")
 
 
 def as_config(settings: object) -> Config:
     """A copy of a mapping, namespace or dataclass that survives a trip through JSON.
 
     >>> as_config({"net": (64, 64), "activation": float, "api_key": "abc"})
-    {'net': [64, 64], 'activation': 'float'}
+    {'net': [64, 64], 'activation': 'float', 'api_key': '(left out: may hold a secret)'}
     """
     if settings is None:
         return {}
@@ -52,7 +40,7 @@ def as_config(settings: object) -> Config:
             f"config must be a mapping, a namespace or a dataclass, not a "
             f'{type(settings).__name__}. Write config={{"learning_rate": 3e-4}}, or config=args.'
         )
-    return _plain_mapping(fields, (id(settings),))
+    return redacted(_plain_mapping(fields, (id(settings),)))
 
 
 def flattened(config: Mapping[str, Any], prefix: str = "") -> Config:
@@ -77,33 +65,24 @@ def differences(old: Config, new: Config) -> list[str]:
     after = flattened(new)
     found = []
     for key in before | after:
+        if LEFT_OUT in (before.get(key), after.get(key)):
+            continue
         was, now = (json.dumps(side[key]) if key in side else "not set" for side in (before, after))
         if was != now and before.get(key, was) != after.get(key, now):
             found.append(f"{key} was {was:.60} and is {now:.60}")
     return found
 
 
-def is_secret(key: str, value: object) -> bool:
-    """
-    >>> [is_secret(key, "x") for key in ("wandbApiKey", "HF_TOKEN", "tokenizer", "obs_key")]
-    [True, True, False, False]
-    """
-    words = re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", "_", key).lower().strip("_")
-    if _SECRET.search(words) or _ENVIRONMENT.search(words):
-        return True
-    if words.endswith("key") and isinstance(value, str) and _RANDOM_KEY.match(value[:200]):
-        return True
-    is_text = not (value is None or isinstance(value, Real))
-    return is_text and bool(_SECRET_TEXT.search(words)) and not _VOCABULARY.search(words)
+def without_secrets(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """For another tool's file: a setting that holds none stays the object that it is."""
+    plain = _plain_mapping(settings, ())
+    safe = redacted(plain)
+    kept = {name for name in safe.keys() & plain.keys() if _is_same(safe[name], plain[name])}
+    return safe | {str(name): value for name, value in settings.items() if str(name) in kept}
 
 
-def holds_secret(data: object) -> bool:
-    """Whether ``as_config`` would hide a part of this plain data."""
-    if isinstance(data, dict):
-        return any(is_secret(str(key), one) or holds_secret(one) for key, one in data.items())
-    if isinstance(data, list):
-        return any(map(holds_secret, data)) or _without_secret_flags(data) != data
-    return isinstance(data, str) and _without_secrets(data) != data
+def _is_same(first: object, second: object) -> bool:
+    return json.dumps(first) == json.dumps(second)  # NaN equals itself here.
 
 
 def _fields(value: Any) -> Mapping[Any, Any] | None:
@@ -134,19 +113,12 @@ def _attributes(value: object) -> Config | None:
 
 def _plain_mapping(fields: Mapping[Any, Any], parents: tuple[int, ...]) -> Config:
     plain: Config = {}
-    # The whole environment, as from {**os.environ, "lr": 0.1}, or a copy of it.
-    has_environment = "PATH" in os.environ and any(
-        key == "PATH" and isinstance(fields[key], str) and fields[key] == os.environ[key]
-        for key in fields
-        if isinstance(key, str)
-    )
     for key in list(fields):
         try:
             value = fields[key]
         except Exception:  # OmegaConf raises on a setting that is still missing.
             value = None
-        if not (is_secret(str(key), value) or (has_environment and str(key) in os.environ)):
-            plain[str(key)] = _plain(value, parents)
+        plain[str(key)] = _plain(value, parents)
     return plain
 
 
@@ -156,7 +128,7 @@ def _plain(value: Any, parents: tuple[int, ...]) -> Any:
     if value is None or isinstance(value, bool):
         return value
     if isinstance(value, str | os.PathLike):
-        return _without_secrets(str(os.fspath(value)))
+        return str(os.fspath(value))
     if isinstance(value, Real):
         return int(value) if isinstance(value, Integral) else float(value)
     if id(value) in parents or len(parents) > _DEEPEST or isinstance(value, bytes | bytearray):
@@ -173,7 +145,7 @@ def _plain(value: Any, parents: tuple[int, ...]) -> Any:
         if len(value) > _MOST_ITEMS:
             return f"{type(value).__name__} of {len(value):,} items"
         items = [_plain(item, parents) for item in value]
-        return sorted(items, key=repr) if isinstance(value, Set) else _without_secret_flags(items)
+        return sorted(items, key=repr) if isinstance(value, Set) else items
     return _described(value, parents)
 
 
@@ -194,7 +166,7 @@ def _described(value: Any, parents: tuple[int, ...]) -> str:
         return _call(name, numbers, held, parents) if held or numbers else name
     with suppress(Exception):
         text = repr(value)
-        if len(text) <= _LONGEST_REPR and " at 0x" not in text and _without_secrets(text) == text:
+        if len(text) <= _LONGEST_REPR and " at 0x" not in text:
             return text
     return str(getattr(value, "__name__", type(value).__name__))
 
@@ -210,23 +182,3 @@ def _call(name: str, args: Sequence[Any], named: Config, parents: tuple[int, ...
     parts = [repr(_plain(one, parents)) for one in args]
     parts += [f"{key}={one!r}" for key, one in _plain_mapping(named, parents).items()]
     return f"{name}({', '.join(parts)})"
-
-
-def _without_secrets(text: str) -> str:
-    """Such as in a URL or a command line."""
-
-    def hide(match: re.Match[str]) -> str:
-        secret = is_secret(match[1], match[2]) and not match[2].rstrip(")").isdigit()
-        return match[0].removesuffix(match[2]) + "..." if secret else match[0]
-
-    return _ASSIGNMENT.sub(hide, _URL_PASSWORD.sub("", text))
-
-
-def _without_secret_flags(items: list[Any]) -> list[Any]:
-    """``sys.argv`` has a flag's value in the next item."""
-    hidden = {
-        index + 1
-        for index, item in enumerate(items)
-        if isinstance(item, str) and re.fullmatch(r"--[\w-]+", item) and is_secret(item, "")
-    }
-    return ["..." if index in hidden else item for index, item in enumerate(items)]

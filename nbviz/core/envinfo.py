@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from nbviz.core.redaction import LEFT_OUT
+
 _NO_TASK = ("render_mode", "num_envs", "vectorization_mode", "vector_kwargs")
 
 
@@ -43,7 +45,8 @@ class EnvInfo:
     def task(self) -> tuple[str | None, set[tuple[str, str]]]:
         """The id, and the arguments that may change the scores."""
         given = self.kwargs | {"max_episode_steps": self.max_episode_steps}
-        return self.id, {(key, repr(one)) for key, one in given.items() if key not in _NO_TASK}
+        known = {key: one for key, one in given.items() if one != LEFT_OUT}
+        return self.id, {(key, repr(one)) for key, one in known.items() if key not in _NO_TASK}
 
 
 def tell_apart(envs: Sequence[EnvInfo]) -> list[str]:

@@ -11,8 +11,8 @@ import numpy as np
 from gymnasium import Env, Wrapper, spaces
 from gymnasium.vector import VectorEnv
 
-from nbviz.core.config import as_config, holds_secret
 from nbviz.core.envinfo import EnvInfo
+from nbviz.core.redaction import redacted
 from nbviz.envs.adapters import adapter_for
 from nbviz.envs.api import RECORDING, AnyEnv, spaces_of
 from nbviz.envs.observations import SMALL, size_of
@@ -55,8 +55,8 @@ def describe(env: Any) -> EnvInfo:
     spec = env.spec
     kwargs = {k: v for k, v in spec.kwargs.items() if k != "render_mode"} if spec else {}
     storable = _survives_json(kwargs)
-    if secret := storable and holds_secret(kwargs):  # These go into the run's folder.
-        kwargs = as_config(kwargs)
+    stored = redacted(kwargs) if storable else {}  # These go into the run's folder.
+    is_whole = storable and stored == kwargs
     wrappers = spec.additional_wrappers if spec else ()
     changing = any(wrapper.name not in RECORDING for wrapper in wrappers)
     bounded = isinstance(action_space, spaces.Box) and action_space.is_bounded()
@@ -66,9 +66,9 @@ def describe(env: Any) -> EnvInfo:
         observation_space = base.space_of_a_step
     return EnvInfo(
         id=spec.id if spec else None,
-        kwargs=kwargs if storable else {},
+        kwargs=stored,
         max_episode_steps=spec.max_episode_steps if spec else None,
-        plain=bool(spec) and storable and isinstance(env, Wrapper) and not (changing or secret),
+        plain=bool(spec) and is_whole and isinstance(env, Wrapper) and not changing,
         render_mode=env.render_mode,
         fps=float(env.metadata.get("render_fps") or EnvInfo.fps),
         action_names=_action_names(env, action_space),

@@ -7,9 +7,13 @@ import re
 from contextlib import suppress
 from typing import Any
 
+from nbviz.core.config import without_secrets
+
 _RULE = re.compile(r"\s*\|?\s*:?-+:?\s*\|\s*:?-+:?\s*\|?\s*")
 _ROW = re.compile(r"\s*\|?\s*([^|]+?)\s*\|\s*(.*?)\s*\|?\s*")
-_SETTINGS = re.compile(r"param|config|args|argument|setting|option", re.IGNORECASE)
+_SETTINGS = re.compile(
+    r"param|config|args|argument|setting|option|command|cmd|argv|flags|cfg", re.IGNORECASE
+)
 
 
 def settings_in(tag: str, text: str) -> dict[str, Any]:
@@ -24,6 +28,19 @@ def settings_in(tag: str, text: str) -> dict[str, Any]:
         return {}
     rows = filter(None, map(_ROW.fullmatch, lines[rule + 1 :]))
     return {row[1]: _literal(row[2]) for row in rows}
+
+
+def safe_to_write(tag: str, text: str) -> str:
+    """Text that holds settings, without those that may hold a secret. Other text stays as it is."""
+    settings = settings_in(tag, text)
+    if not (settings or _SETTINGS.search(tag)):
+        return text
+    whole = str(without_secrets({"text": text})["text"])
+    safe = without_secrets(settings)
+    if not settings or (whole == text and safe == settings):
+        return whole
+    rows = [f"|{name}|{value}|" for name, value in safe.items()]
+    return "\n".join(["|param|value|", "|-|-|", *rows])
 
 
 def _literal(text: str) -> Any:

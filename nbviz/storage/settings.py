@@ -11,6 +11,7 @@ from typing import Any
 
 from nbviz.core.config import Config
 from nbviz.core.problems import LogWarnings, check_size
+from nbviz.core.redaction import redacted
 from nbviz.storage import files
 
 CONFIG_FILE = "nbviz-config.json"
@@ -31,12 +32,13 @@ def read_settings(folder: Path, notes: LogWarnings) -> tuple[Config, list[Any]]:
         config, segments = content["config"], content["segments"]
         if not (isinstance(config, dict) and isinstance(segments, list)):
             raise TypeError("its 'config' or 'segments' is of the wrong type")
+        # The file may be from before a kind of secret was known, and a resume writes it again.
+        return redacted(config), [redacted(segment) for segment in segments]
     except FileNotFoundError:
         return {}, []
-    except (OSError, ValueError, LookupError, TypeError, RecursionError) as error:
+    except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
         notes.add(f"{path} is damaged ({error}), so the run's config is left out.")
         return {}, []
-    return config, segments
 
 
 class SettingsWriter:

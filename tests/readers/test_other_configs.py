@@ -16,7 +16,8 @@ def test_cleanrls_table_and_add_hparams_give_typed_settings(tmp_path):
         writer.add_text("hyperparameters", f"|param|value|\n|-|-|\n{rows}")
         writer.add_scalar("charts/episodic_return", 1, 10)
         writer.add_hparams({"batch": 32, "kind": "a"}, {"score": 1})
-    assert read_config(tmp_path) == nbviz.load(tmp_path).config == args | {"batch": 32, "kind": "a"}
+    expected = args | {"batch": 32, "kind": "a", "api_key": "(left out: may hold a secret)"}
+    assert read_config(tmp_path) == nbviz.load(tmp_path).config == expected
 
 
 @pytest.mark.parametrize(

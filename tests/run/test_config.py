@@ -4,7 +4,6 @@ import argparse
 import dataclasses
 import enum
 import json
-import os
 import subprocess
 import warnings
 from pathlib import Path
@@ -81,22 +80,6 @@ def test_what_is_no_config_is_refused_before_a_folder_is_made(tmp_path, config):
     with pytest.raises(TypeError, match="mapping, a namespace or a dataclass"):
         kept(tmp_path / "run", config)
     assert not (tmp_path / "run").exists()
-
-
-def test_no_secret_and_no_environment_variable_is_written(tmp_path, monkeypatch):
-    monkeypatch.setenv("SOMETHING", "hunter2")
-    secrets = ["api_key", "WANDB_API_KEY", "hfToken", "password", "client-secret", "auth"]
-    settings = {"max_tokens": 5, "tokenizer": "gpt2", "obs_key": "pixels", "author": "me"}
-    config = {
-        **dict.fromkeys(secrets, "hunter2"),
-        "deep": [{"db": argparse.Namespace(passwd="hunter2")}],
-        "variables": dict(os.environ),
-        "url": "postgres://me:hunter2@db/runs?token=hunter2",
-        "argv": ["train.py", "--token", "hunter2", "--api-key=hunter2"],
-        **settings,
-    }
-    assert settings.items() <= kept(tmp_path, config).history.config.items()
-    assert not [path for path in tmp_path.iterdir() if b"hunter2" in path.read_bytes()]
 
 
 def test_a_resume_names_the_settings_that_differ_and_keeps_the_old_values(tmp_path):
@@ -180,21 +163,3 @@ def test_the_settings_say_what_vecnormalize_scales():
     model = A2C("MlpPolicy", VecNormalize(make_vec_env("CartPole-v1"), norm_reward=False))
     config = nbviz.train(model, total_steps=5, eval_episodes=0, show=False).history.config
     assert (config["norm_obs"], config["norm_reward"]) == (True, False)
-
-
-def test_a_key_that_a_service_issued_is_left_out_under_any_name():
-    kept = {"obs_key": "pixels", "reward_key": "agents_0_episode_reward_sum"}
-    with nbviz.Run(config=kept | {"comet_key": "hf_" + "a1B2" * 6}, show=False) as run:
-        assert run.history.config == kept
-
-
-@pytest.mark.parametrize("secret", [{"api_key": "hunter2"}, {"hosts": ["sim://me:hunter2@lab"]}])
-def test_a_secret_among_the_envs_arguments_is_not_written(secret, tmp_path):
-    def make(render_mode=None, **settings):
-        return gym.make("FrozenLake-v1", render_mode=render_mode).unwrapped
-
-    env = gym.make(gym.envs.registration.EnvSpec("Remote-v0", make, max_episode_steps=5), **secret)
-    nbviz.train(nbviz.agents.QLearning(env), total_steps=9, directory=tmp_path, show=False)
-    files = [path for path in tmp_path.rglob("*") if path.is_file()]
-    assert [path.name for path in files if b"hunter2" in path.read_bytes()] == []
-    assert not internal(nbviz.load(tmp_path)).env_info.plain

@@ -11,8 +11,10 @@ from types import TracebackType
 from typing import TYPE_CHECKING, Any, Self, SupportsFloat
 
 from nbviz.core import checks
+from nbviz.core.config import without_secrets
 from nbviz.core.events import Callback
 from nbviz.core.numbers import to_scalar
+from nbviz.core.redaction import LEFT_OUT
 from nbviz.dashboard.callback_list import as_callbacks
 from nbviz.evaluation.evaluator import Evaluator
 from nbviz.integrations.tensorboard.events import EventFile
@@ -20,7 +22,7 @@ from nbviz.integrations.tensorboard.folder_run import FolderRun
 from nbviz.integrations.tensorboard.pictures import one_picture
 from nbviz.integrations.tensorboard.problems import Problems
 from nbviz.integrations.tensorboard.tags import quantity
-from nbviz.readers.text_settings import settings_in
+from nbviz.readers.text_settings import safe_to_write, settings_in
 from nbviz.run.run import Run
 
 if TYPE_CHECKING:
@@ -159,9 +161,12 @@ class SummaryWriter:
                 if value is not None and not self._latest.has_logged(tag) and not quantity(tag)
             }
             self._log_scalars(new, global_step)
-        self._events.write(
-            "add_hparams", hparam_dict, metric_dict, hparam_domain_discrete, run_name, global_step
-        )
+        safe = without_secrets(hparam_dict)
+        domains = without_secrets(hparam_domain_discrete or {})
+        domains = {
+            name: one for name, one in domains.items() if LEFT_OUT not in (one, safe.get(name))
+        }
+        self._events.write("add_hparams", safe, metric_dict, domains, run_name, global_step)
 
     def add_text(
         self,
@@ -174,7 +179,7 @@ class SummaryWriter:
         if settings := settings_in(str(tag), str(text_string)):
             self._target().add_config(settings)
         write = self._events.write if settings else self._events.write_only_copy
-        write("add_text", tag, text_string, global_step, walltime)
+        write("add_text", tag, safe_to_write(str(tag), str(text_string)), global_step, walltime)
 
     def add_histogram(
         self,
