@@ -6,7 +6,7 @@ import itertools
 import json
 import zlib
 from binascii import b2a_base64
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple, TypeAlias
 from weakref import WeakKeyDictionary
@@ -42,6 +42,12 @@ class Asset(NamedTuple):
     size: int
     """About how many characters it takes."""
     encode: Callable[[], str]
+    version: Hashable = None
+    """An asset of a known name is sent again when this differs."""
+
+    @property
+    def key(self) -> Hashable:
+        return self.name, self.version
 
 
 def to_json(data: object) -> str:
@@ -69,7 +75,8 @@ def assets_of(scene: Scene) -> Iterator[Asset]:
     for index in sorted(range(len(rows)), key=lambda i: (i != len(rows) - 1, i != 0, -(i & -i))):
         playable = scene.clips[rows[index]]
         size = len(playable.clip.video) * 4 // 3 + 2 * sum(map(len, playable.clip.texts))
-        yield Asset(f"clip {rows[index]}", size + 200, partial(_clip, rows[index], playable))
+        encode = partial(_clip, rows[index], playable)
+        yield Asset(f"clip {rows[index]}", size + 200, encode, playable.time)
 
 
 def assets_json(assets: Sequence[Asset]) -> str:
@@ -160,7 +167,7 @@ def _picture(png: bytes) -> str:
 
 def _clip(row: int, playable: Playable) -> str:
     clip = playable.clip
-    about: Json = {"row": row, "caption": playable.caption, "fps": clip.fps}
+    about: Json = {"row": row, "time": playable.time, "caption": playable.caption, "fps": clip.fps}
     if not clip.texts:
         return to_json(about | {"source": data_url("video/mp4", clip.video)})
     numbers = {text: number for number, text in enumerate(dict.fromkeys(clip.texts))}

@@ -5,7 +5,7 @@ from __future__ import annotations
 import secrets
 import time
 from base64 import b64encode
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from typing import TYPE_CHECKING
 
 from nbviz.charts import encoding, page
@@ -37,7 +37,7 @@ class LiveView:
         self._count = -1
         self._state = "null"
         self._assets: list[Asset] = []
-        self._sent: set[str] = set()
+        self._sent: set[Hashable] = set()
         self._png: tuple[bytes, int] | None = None
         self._widget: SceneWidget | None = None
         self.final = False
@@ -67,6 +67,8 @@ class LiveView:
             "status": status and status._asdict(),
             "columns": width // cells[0].width,
             "size": cells[0][2:],
+            "clips": [(row, playable.time) for row, playable in sorted(scene.clips.items())],
+            "clips_coming": scene.clips_coming,
             "clip_note": note,
             "heading": scene.heading and scene.heading._asdict(),
             "pause": self._pause,
@@ -119,10 +121,10 @@ class LiveView:
         """All of a final scene's assets. Else some that were not sent, or ``again`` some of all."""
         chosen = self._assets
         if not self.final:
-            lacking = [asset for asset in chosen if again or asset.name not in self._sent]
+            lacking = [asset for asset in chosen if again or asset.key not in self._sent]
             chosen = _within(lacking, _ASSETS_A_MESSAGE) or lacking[:1]
-            self._sent &= {asset.name for asset in self._assets}
-        self._sent |= {asset.name for asset in chosen}
+            self._sent &= {asset.key for asset in self._assets}
+        self._sent |= {asset.key for asset in chosen}
         return encoding.assets_json(chosen)
 
 

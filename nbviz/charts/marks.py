@@ -79,6 +79,7 @@ class Series(Stroked):
         smooths: Whether the browser's smoothing control applies.
         mean_only: Leave the values out, where they would hide the means: 0 and 1, or many series.
         plays: Whether ``rows`` are evaluations, whose clips a click plays.
+        metric: Its name, if it is a logged metric. The reader can search for that.
     """
 
     x: Floats
@@ -91,6 +92,7 @@ class Series(Stroked):
     smooths: bool = True
     mean_only: bool = False
     plays: bool = False
+    metric: str = ""
     places: Places = field(default_factory=dict)
     summary_places: Places = field(default_factory=dict)
 

@@ -24,6 +24,24 @@ Locate: TypeAlias = Callable[[NDArray[np.intp]], Places]
 
 LIVE_POINTS, KEPT_POINTS = 500, 5_000
 """How many of a series' newest points go beside its summary: while it grows, and at the end."""
+QUICK_GROWTH = 8
+"""A series that gains more points than this between two charts grows quickly."""
+_WHOLE_LETTERS = 3
+"""So many values fill whole letters of base64. A column that slides by them keeps its text."""
+
+
+class Detail(NamedTuple):
+    """How much of a long series a chart holds.
+
+    Attributes:
+        points: How many of its newest go beside its summary.
+        quick_points: The same if it grows quickly, so that each update would send them all.
+        buckets: Of the summary, at most.
+    """
+
+    points: int = KEPT_POINTS
+    quick_points: int = KEPT_POINTS
+    buckets: int = BUCKETS
 
 
 @dataclass(eq=False)
@@ -57,7 +75,7 @@ class Chart:
     y_ticks: Ticks | None = None
     whole_x: bool = False
     weight: float = 1.0
-    exact_points: int = KEPT_POINTS
+    detail: Detail = field(default_factory=Detail)
     marks: dict[Hashable, Mark] = field(default_factory=dict)
     legend: list[LegendEntry] = field(default_factory=list)
     held_x: list[float] = field(default_factory=list)
@@ -196,16 +214,17 @@ class Chart:
         detail: str = "",
         plays: bool = False,
         locate: Locate | None = None,
+        metric: str = "",
     ) -> None:
-        """A series of any length, which may only grow. With no ``x``, points count from 1."""
-        summary = None
-        if len(y) > BUCKETS:
-            axis, trace = self.memory.get(key, (None, None))
-            if axis != (self.x_label, self.x_limits):  # What it has kept lies along another axis.
-                trace = Trace(window, self.x_limits)
-                self.memory[key] = (self.x_label, self.x_limits), trace
-            summary = trace.thin(x, y)
-        start = max(len(y) - self.exact_points, 0)
+        """A series of any length. With no ``x``, points count from 1.
+
+        From one chart to the next it may grow, and have its last point replaced.
+        """
+        summary, start = None, 0
+        if len(y) > self.detail.buckets:
+            thinned = self._thinned(key, window)
+            summary = thinned.trace.thin(x, y)
+            start = self._first_exact(thinned, len(y))
         rows = np.arange(start, len(y))
         places = _floats(rows + 1) if x is None else x[start : len(y)]
         values = finite_or_nan(y[start:])
@@ -217,10 +236,39 @@ class Chart:
         if locate is not None:
             look["places"] = locate(rows)
             look["summary_places"] = locate(summary.rows) if summary else {}
-        look |= {"smooths": smooths, "mean_only": mean_only, "plays": plays}
+        look |= {"smooths": smooths, "mean_only": mean_only, "plays": plays, "metric": metric}
         self.add(key, marks.Series(places, values, rows, window, summary, not start, **look))
         if len(summary.gaps) if summary else np.isnan(values).any():
             self.key("NaN or ∞", style.ALARM, "x")
+
+    def _thinned(self, key: Hashable, window: int) -> _LongSeries:
+        buckets = self.detail.buckets
+        axis = self.x_label, self.x_limits, buckets
+        known: _LongSeries | None = self.memory.get(key)
+        if known is None or known.axis != axis:
+            known = self.memory[key] = _LongSeries(axis, Trace(window, self.x_limits, buckets))
+        return known
+
+    def _first_exact(self, series: _LongSeries, length: int) -> int:
+        points, quick_points, _ = self.detail
+        start = max(length - points, 0)
+        if quick_points < points and 0 < series.length <= length:
+            start = max(start, series.start)  # Points that have been left out do not come back.
+            if length - series.length > QUICK_GROWTH:
+                start = max(start, length - quick_points)
+        series.length = length
+        series.start = start - start % _WHOLE_LETTERS
+        return series.start
+
+
+@dataclass
+class _LongSeries:
+    """What a chart remembers of one. ``start`` was its first exact point."""
+
+    axis: Hashable
+    trace: Trace
+    length: int = 0
+    start: int = 0
 
 
 @dataclass(eq=False)
@@ -238,8 +286,11 @@ class Panel:
 
 
 class Playable(NamedTuple):
+    """``time`` is its evaluation's, which tells it from another that has had the same row."""
+
     clip: Clip
     caption: str
+    time: float = 0.0
 
 
 class Heading(NamedTuple):
@@ -256,6 +307,8 @@ class Scene:
     Attributes:
         clips: An episode of each evaluation that has one ready, by the evaluation's row.
         clip_note: Why a clip may be missing.
+        clips_coming: Whether more are being rendered.
+        closed: By its name, a panel for each metric that has none. The reader can open it.
     """
 
     panels: Sequence[Panel]
@@ -263,6 +316,8 @@ class Scene:
     clips: Mapping[int, Playable] = field(default_factory=dict)
     clip_note: str = ""
     heading: Heading | None = None
+    clips_coming: bool = False
+    closed: Mapping[str, Panel] = field(default_factory=dict)
 
 
 def note(title: str, words: str, color: str = style.INK) -> Panel:

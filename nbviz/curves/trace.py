@@ -62,29 +62,39 @@ class Trace:
     """
 
     def __init__(
-        self, window: int = 1, span: tuple[float | None, float | None] = (None, None)
+        self,
+        window: int = 1,
+        span: tuple[float | None, float | None] = (None, None),
+        buckets: int = BUCKETS,
     ) -> None:
         self._window = window
+        self._buckets = buckets
         self._first = -np.inf if span[0] is None else span[0]
         self._last = np.inf if span[1] is None else span[1]
         self._empty()
 
     def _empty(self) -> None:
         self._seen = 0
+        self._last_seen = b""
         self._origin = self._width = 0.0
         self._newest = -np.inf
         # Sums for each bucket: points, x, finite points, running means, values, row numbers.
-        self._sums = np.zeros((6, BUCKETS))
-        self._low = np.full(BUCKETS, np.inf)
-        self._high = np.full(BUCKETS, -np.inf)
+        self._sums = np.zeros((6, self._buckets))
+        self._low = np.full(self._buckets, np.inf)
+        self._high = np.full(self._buckets, -np.inf)
 
     def thin(self, x: Floats | None, y: Floats) -> Thinned:
-        """The series so far, which may only have grown. With no ``x``, points count from 1."""
-        if len(y) <= BUCKETS:
+        """The series so far. With no ``x``, points count from 1.
+
+        It starts anew if the last point that it has seen is gone or has been replaced.
+        """
+        if len(y) <= self._buckets:
             x, y, smooth = self._tail(x, y, 0)
             order = np.argsort(x, kind="stable")
             x, y = x[order], y[order]
             return Thinned(x, y, y, smooth[order], x[np.isnan(y)], y, 1.0 - np.isnan(y), order)
+        if _point(x, y, self._seen) != self._last_seen:
+            self._empty()
         if x is not None and self._width:
             new = x[self._seen :]
             if ((new < self._origin) & (new >= self._first)).any():
@@ -92,6 +102,7 @@ class Trace:
         if len(y) > self._seen:
             self._add(*self._tail(x, y, self._seen))
             self._seen = len(y)
+            self._last_seen = _point(x, y, self._seen)
         used = self._sums[0] > 0
         sums, low, high = self._sums[:, used], self._low[used], self._high[used]
         if len(low) > 1 and sums[0, -1] * 4 < sums[0, -2]:  # So few would end it with a false leap.
@@ -120,22 +131,29 @@ class Trace:
         last = float(x.max())
         if not self._width:
             self._origin = float(x.min())
-            self._width = (last - self._origin or 1.0) / (BUCKETS - 1)
-        while last - self._origin >= self._width * BUCKETS:
+            self._width = (last - self._origin or 1.0) / (self._buckets - 1)
+        while last - self._origin >= self._width * self._buckets:
             self._merge()
         self._newest = max(last, self._newest)
-        bucket = np.minimum((x - self._origin) / self._width, BUCKETS - 1).astype(np.intp)
+        bucket = np.minimum((x - self._origin) / self._width, self._buckets - 1).astype(np.intp)
         finite = ~np.isnan(y)
         sums = (None, x, finite, np.where(finite, smooth, 0.0), np.where(finite, y, 0.0), rows)
         for row, weights in enumerate(sums):
-            self._sums[row] += np.bincount(bucket, weights, BUCKETS)
+            self._sums[row] += np.bincount(bucket, weights, self._buckets)
         np.minimum.at(self._low, bucket[finite], y[finite])
         np.maximum.at(self._high, bucket[finite], y[finite])
 
     def _merge(self) -> None:
-        half = BUCKETS // 2
+        half = self._buckets // 2
         self._width *= 2
         self._sums[:, :half] = self._sums[:, ::2] + self._sums[:, 1::2]
         self._low[:half] = np.minimum(self._low[::2], self._low[1::2])
         self._high[:half] = np.maximum(self._high[::2], self._high[1::2])
         self._sums[:, half:], self._low[half:], self._high[half:] = 0, np.inf, -np.inf
+
+
+def _point(x: Floats | None, y: Floats, number: int) -> bytes:
+    """The point of this number, from 1, as bytes, so that a NaN equals itself. Empty if none."""
+    return b"".join(
+        column[:number][number - 1 :].tobytes() for column in (x, y) if column is not None
+    )

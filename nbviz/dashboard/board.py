@@ -75,7 +75,7 @@ class Dashboard:
         self._figure_is_taken = False
         self._events = 0
         self._slots = Slots(context, self.subplots, self.settings.grid)
-        self._clips = SceneClips(context, self.settings.grid)
+        self._clips = SceneClips(context)
         self._version = 0
         """Grows whenever a subplot goes stale."""
         self._rasterized = 0
@@ -235,7 +235,7 @@ class Dashboard:
             figure = self._draw(tight=False, marks=False)
             with self._isolated():
                 panels = [slot.panel or figure.image(slot) for slot in self._slots.all]
-        return self._clips.scene(panels)
+        return self._clips.added(Scene(panels, self.settings.grid))
 
     def _live_picture(self) -> Picture | None:
         pixels = self.pixels()
@@ -255,7 +255,7 @@ class Dashboard:
         panels = [slot.panel for slot in self._slots.all if slot.panel]
         if len(panels) < len(self._slots.all) and (picture := still()):
             panels = [slot.panel or slot.cut_from(picture) for slot in self._slots.all]
-        return self._clips.kept_scene(panels, waits=waits)
+        return self._clips.kept(Scene(panels, self.settings.grid), waits=waits)
 
     def _still(self) -> Picture | None:
         figure = self._draw(tight=True)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from nbviz.charts.grid import Box
-from nbviz.charts.scene import KEPT_POINTS, LIVE_POINTS, Chart, Panel
+from nbviz.charts.scene import LIVE_POINTS, Chart, Detail, Panel
 
 if TYPE_CHECKING:
     from nbviz.charts.drawing.chart_axes import ChartAxes
@@ -30,14 +30,14 @@ class ChartPanel:
         self.x_end: float | None = None
         self._charts: list[Chart] = []
         self._memories: list[dict[Any, Any]] = []
-        self._points = LIVE_POINTS
+        self._detail = Detail()
 
     def charts(self, count: int) -> list[Chart]:
         """This many charts, from the top down. Each has the memory of the last in its place."""
         while len(self._memories) < count:
             self._memories.append({})
         for memory in self._memories[len(self._charts) : count]:
-            self._charts.append(Chart(memory=memory, exact_points=self._points))
+            self._charts.append(Chart(memory=memory, detail=self._detail))
         del self._charts[count:]
         return self._charts
 
@@ -54,9 +54,9 @@ class ChartPanel:
             raise RuntimeError("Only a subplot that sets _uses_canvas has a canvas.")
         return self._axes.charts(1)[0]
 
-    def describe(self, paint: Painter, points: int) -> Panel:
-        """``points`` is how many of a long series' newest go beside its summary."""
-        self._charts, self._points = [], points
+    def describe(self, paint: Painter, detail: Detail) -> Panel:
+        self._charts = []
+        self._detail = detail
         try:
             title = paint(self)
         except KeyboardInterrupt:
@@ -69,6 +69,5 @@ class ChartPanel:
     def draw(self, paint: Painter, *, tight: bool) -> None:
         """Describe it, and draw that on its axes."""
         if self._axes is not None:
-            self._axes.draw(
-                self.describe(paint, KEPT_POINTS if tight else LIVE_POINTS), tight=tight
-            )
+            detail = Detail() if tight else Detail(LIVE_POINTS)
+            self._axes.draw(self.describe(paint, detail), tight=tight)

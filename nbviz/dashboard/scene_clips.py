@@ -5,59 +5,68 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
+from time import monotonic
 
 from nbviz.charts import marks
-from nbviz.charts.grid import Grid
 from nbviz.charts.scene import Panel, Playable, Scene
 from nbviz.core.context import AgentContext
+from nbviz.core.episode import Clip
 from nbviz.core.text import short
 
 _WAIT, _LATE_WAIT = 1.0, 300.0
 """Seconds that the end of a run waits for its last clips, and that a thread then goes on to."""
+_LATE_INTERVAL = 1.0
+"""Seconds between two showings of late clips, at the least, since each sends the whole view."""
 
 
 class SceneClips:
-    """Makes a scene of a dashboard's panels and the clips that are ready."""
+    """Adds the clips that are ready to a dashboard's scene."""
 
-    def __init__(self, context: AgentContext, grid: Grid) -> None:
-        self._context, self._grid = context, grid
+    def __init__(self, context: AgentContext) -> None:
+        self._context = context
         self._playables: dict[int, Playable] = {}
-        self._lacking: Sequence[Panel] = []
-        """The panels of a kept scene whose clips were not all ready."""
+        self._kept = Scene([])
 
-    def kept_scene(self, panels: Sequence[Panel], *, waits: bool) -> Scene:
-        done = not _can_play(panels) or self._wait(_WAIT if waits else 0)
-        self._lacking = [] if done else panels
-        return self.scene(panels, rendering=not done)
+    def kept(self, scene: Scene, *, waits: bool) -> Scene:
+        """The same as ``added``, for the scene that stays."""
+        if waits and _can_play(scene.panels):
+            self._wait(_WAIT)
+        self._kept = self.added(scene)
+        return self._kept
 
     def add_late(self, show: Callable[[Scene], None]) -> None:
-        """If the kept scene lacks clips, have a thread show it again once they are ready."""
-        if self._lacking:
+        """If the kept scene lacks clips, have a thread show it again as they come."""
+        if self._kept.clips_coming:
             name = "nbviz-last-clips"
             threading.Thread(target=self._show_late, args=[show], name=name, daemon=True).start()
 
-    def scene(self, panels: Sequence[Panel], *, rendering: bool = True) -> Scene:
-        if not _can_play(panels):
-            return Scene(panels, self._grid)
+    def added(self, scene: Scene) -> Scene:
+        if not _can_play(scene.panels):
+            return scene
+        coming = not self._wait(0)  # First, or a clip that is finished meanwhile would be missed.
+        self._playables = {row: self._playable(row, clip) for row, clip in self._ready().items()}
+        clips = self._context.clips
+        note = (clips and clips.failure) or ("Clips are being rendered." if coming else "")
+        return replace(scene, clips=self._playables, clip_note=note, clips_coming=coming)
+
+    def _ready(self) -> dict[int, Clip]:
+        if (clips := self._context.clips) is not None:
+            return dict(clips.ready())
+        played = enumerate(self._context.history_data.played)  # Some were filmed as they ran.
+        return {row: clip for row, one in played if one.episodes and (clip := one.episodes[0].clip)}
+
+    def _playable(self, row: int, clip: Clip) -> Playable:
         history, clips = self._context.history_data, self._context.clips
-        if clips is None:  # Only episodes that were filmed as they were played.
-            firsts = {
-                row: one.episodes[0] for row, one in enumerate(history.played) if one.episodes
-            }
-            ready = {row: clip for row, one in firsts.items() if (clip := one.clip)}
-            note = ""
+        time = float(history.evaluations["time"][row])
+        known = self._playables.get(row)
+        if known is not None and known.time == time:
+            return known
+        if clips is None:
+            which = f"Episode 1 · return {short(history.played[row].episodes[0].episode_return, 4)}"
         else:
-            ready = dict(clips.ready())
-            note = clips.failure or ("Clips are being rendered." if rendering else "")
-        for row in ready.keys() - self._playables.keys():
-            if clips is None:
-                which = f"Episode 1 · return {short(firsts[row].episode_return, 4)}"
-            else:
-                which = clips.caption(row)
-            step = history.evaluations["step"][row]
-            self._playables[row] = Playable(ready[row], f"Step {step:,.0f} · {which}")
-        self._playables = {row: self._playables[row] for row in ready}
-        return Scene(panels, self._grid, self._playables, note)
+            which = clips.caption(row)
+        return Playable(clip, f"Step {history.evaluations['step'][row]:,.0f} · {which}", time)
 
     def _wait(self, seconds: float) -> bool:
         """Says whether all clips are ready."""
@@ -65,9 +74,17 @@ class SceneClips:
         return clips is None or clips.wait(seconds)
 
     def _show_late(self, show: Callable[[Scene], None]) -> None:
+        shown, deadline = self._kept, monotonic() + _LATE_WAIT
         with suppress(Exception):  # The kernel may be closing, and the view is whole without them.
-            done = self._wait(_LATE_WAIT)
-            show(self.scene(self._lacking, rendering=not done))
+            while shown.clips_coming:
+                self._wait(_LATE_INTERVAL)
+                scene = self.added(shown)
+                if scene.clips_coming and monotonic() >= deadline:
+                    note = "Some clips took too long. Use nbviz.replay(run)."
+                    scene = replace(scene, clip_note=note, clips_coming=False)
+                if scene.clips.keys() != shown.clips.keys() or not scene.clips_coming:
+                    show(scene)
+                shown = scene
 
 
 def _can_play(panels: Sequence[Panel]) -> bool:

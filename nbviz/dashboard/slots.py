@@ -9,7 +9,7 @@ from functools import partial
 from nbviz.charts import scene
 from nbviz.charts.grid import Box, Grid
 from nbviz.charts.marks import Image
-from nbviz.charts.scene import KEPT_POINTS, LIVE_POINTS, Chart, Panel
+from nbviz.charts.scene import KEPT_POINTS, LIVE_POINTS, QUICK_GROWTH, Chart, Detail, Panel
 from nbviz.core.context import AgentContext
 from nbviz.dashboard.panel import ChartPanel
 from nbviz.dashboard.plot import BuiltIn, paint, version_of
@@ -20,6 +20,8 @@ from nbviz.display.images import Picture
 _MESSAGE_LENGTH = 300
 _KEPT_IN_ALL = 30_000
 """Points, which many long series share, so that a saved view stays small."""
+_QUICK_IN_ALL, _FEWEST_POINTS = 300, 21
+"""Points, which the series that grow quickly share, so that an update stays small."""
 _FIRST_SECONDS = 8.0
 """A young run's x axis leaves room for this long in a movie, since each jump costs a redraw."""
 
@@ -57,6 +59,7 @@ class Slots:
         self.all: list[Slot] = []
         self._counts: dict[Subplot, int] = {}
         self._versions: dict[Subplot, Hashable] = {}
+        self._lengths: list[int] = []
         self._final = False
 
     def update(self, *, final: bool) -> None:
@@ -64,11 +67,12 @@ class Slots:
         self._final = final
         if everything:
             self._versions.clear()
+        detail = self._detail()
         for subplot in self._subplots:
             if subplot.in_marks and (subplot.stale or everything):
                 subplot.stale = False
                 try:
-                    self._describe(subplot)
+                    self._describe(subplot, detail)
                 except KeyboardInterrupt:
                     subplot.stale = True  # Half described; the last picture is still to come.
                     raise
@@ -76,7 +80,7 @@ class Slots:
     def of(self, subplot: Subplot) -> list[Slot]:
         return [slot for slot in self.all if slot.subplot is subplot]
 
-    def _describe(self, subplot: Subplot) -> None:
+    def _describe(self, subplot: Subplot, detail: Detail) -> None:
         train = self._context.train
         young = _FIRST_SECONDS / max(train.time - train.start[1], 0.25) if train else 0
         plot = subplot.plot
@@ -88,7 +92,7 @@ class Slots:
                     return
                 painter = partial(paint, plot, context=self._context)
                 for slot in slots:
-                    slot.panel = slot.painter.describe(painter, self._points())
+                    slot.panel = slot.painter.describe(painter, detail)
                     slot.panel.ahead = max(2.0, young)
                 self._versions[subplot] = version
         if subplot.failure is not None:
@@ -96,13 +100,17 @@ class Slots:
             for slot in self.of(subplot):
                 slot.show_failure()
 
-    def _points(self) -> int:
-        if not self._final:
-            return LIVE_POINTS
+    def _detail(self) -> Detail:
         history = self._context.history_data
         tables = (history.episodes, history.episodes, *history.metrics.values())
-        long = sum(len(table) > LIVE_POINTS for table in tables)
-        return min(max(_KEPT_IN_ALL // max(long, 1), LIVE_POINTS), KEPT_POINTS)
+        before, self._lengths = self._lengths, [len(table) for table in tables]
+        if self._final:
+            long = sum(length > LIVE_POINTS for length in self._lengths)
+            return Detail(min(max(_KEPT_IN_ALL // max(long, 1), LIVE_POINTS), KEPT_POINTS))
+        quick = sum(
+            new - old > QUICK_GROWTH for old, new in zip(before, self._lengths, strict=False)
+        )
+        return Detail(LIVE_POINTS, max(_QUICK_IN_ALL // max(quick, 1), _FEWEST_POINTS))
 
     def _arrange(self, *, recount: bool) -> bool:
         """Add cells for data that has appeared. Says whether the layout changed."""

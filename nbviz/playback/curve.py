@@ -9,7 +9,7 @@ import numpy as np
 
 from nbviz.charts.grid import Grid
 from nbviz.charts.live import LiveView
-from nbviz.charts.scene import Chart, Panel, Scene
+from nbviz.charts.scene import Chart, Detail, Panel, Scene
 from nbviz.display import style
 from nbviz.playback import columns
 from nbviz.playback.columns import Json
@@ -38,7 +38,7 @@ def _chart(curve: EvaluationCurve, held: Collection[int] | None) -> Chart:
     steps = curve.steps
     means = curve.means
     color = style.EVALUATION
-    chart = Chart(x_label="step", whole_x=True, exact_points=len(steps))
+    chart = Chart(x_label="step", whole_x=True, detail=Detail(points=len(steps)))
     order = np.argsort(steps, kind="stable")
     chart.key("evaluation return: mean, worst to best", color, "band")
     chart.band("range", steps[order], curve.lows[order], curve.highs[order], color)

@@ -96,7 +96,9 @@ class CurvePlot(BuiltIn):
         history = context.history_data
         sizes = tuple((name, len(history.metrics[name])) for name in metrics)
         episodes = len(history.episodes) if self._axis(context) == "episodes" else None
-        return (sizes, self._axis(context), episodes, bool(history.episodes)) if sizes else None
+        replaced = len(history.superseded)  # An evaluation's metrics change, and do not grow.
+        axis = self._axis(context), episodes, bool(history.episodes)
+        return (sizes, axis, replaced) if sizes else None
 
 
 def _label(axis: str, context: AgentContext) -> str:

@@ -192,6 +192,7 @@ class Lengths(_PerEpisode):
 
     def _extremes(self, chart: Chart, history: HistoryData) -> tuple[Floats, Floats]:
         known = chart.memory.setdefault("extremes", [])
+        del known[-1:]  # Another evaluation of its step may have replaced it.
         for evaluation in history.played[len(known) :]:
             known.append((evaluation.lengths.min(), evaluation.lengths.max()))
         extremes = np.full((len(history.evaluations), 2), np.nan)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from nbviz.charts.live import LiveView
-from nbviz.charts.scene import LIVE_POINTS, Chart, Panel, Scene
+from nbviz.charts.scene import LIVE_POINTS, Chart, Detail, Panel, Scene
 from nbviz.display import images, style
 from nbviz.display.viewer import Status
 
@@ -19,7 +19,7 @@ RUNNING = Status("5 / 10 steps · 2k steps/s · 0:28 left · return 3", 0.5)
 def curves(size=100, title="Curves", **columns):
     """By default ``up`` is the row's number from 1, at ten steps and two seconds a row."""
     chart, rows = (
-        Chart(title=title, x_label="step", exact_points=LIVE_POINTS),
+        Chart(title=title, x_label="step", detail=Detail(LIVE_POINTS)),
         np.arange(size) + 1.0,
     )
     columns = columns or {"up": rows, "high": rows + 1000}

@@ -85,8 +85,10 @@ export class MediaView {
       say(this.caption, chosen ? `No clip of the evaluation at ${chosen.step}. ${note}` : note);
       return;
     }
-    say(this.caption, clip.caption);
-    if (clip.source === this.clip?.source && clip.row === this.clip.row) return;
+    const { clips_coming, clip_note } = owner.state;
+    const lags = !chosen && (clips_coming || owner.newestRow() > clip.row);
+    say(this.caption, lags && clip_note ? `${clip.caption}. ${clip_note}` : clip.caption);
+    if (clip.row === this.clip?.row && clip.time === this.clip.time) return;
     this.stop();
     this.clip = clip;
     arrange(this.screen, [clip.texts ? this.text : this.video]);

@@ -43,6 +43,7 @@
  * @property {boolean} [smooths]
  * @property {boolean} [mean_only]
  * @property {boolean} [plays]
+ * @property {string} [metric]
  * @property {boolean} [stairs]
  * @property {boolean} [hover]
  * @property {string} [marker]
@@ -90,6 +91,8 @@
  * @property {{text: string, fraction: number | null} | null} status
  * @property {number} columns
  * @property {[number, number]} size Of a panel.
+ * @property {[number, number][]} clips The row and the time of each evaluation that has one.
+ * @property {boolean} clips_coming Whether more are being rendered.
  * @property {string} clip_note Why a clip may be missing.
  * @property {Heading | null} heading
  * @property {number} pause Seconds that are meant to pass between states.
@@ -105,6 +108,7 @@
  * @property {number[]} [order] The text of each frame.
  * @property {number} [fps]
  * @property {number} [row] Of a clip's evaluation.
+ * @property {number} [time] Of that evaluation, which another may replace in its row.
  * @property {string} [caption]
  */
 

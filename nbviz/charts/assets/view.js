@@ -82,16 +82,24 @@ export class View {
     return seconds > CLOCKS_DIFFER && performance.now() - this.made < 500 ? seconds : 0;
   }
 
-  /** Drops the pictures that no slider has, and the oldest clips where there are too many. */
+  marks() {
+    return this.state.panels.flatMap((panel) => panel.charts.flatMap((chart) => chart.marks));
+  }
+
+  /** Drops the assets that the scene no longer has, and the oldest clips where there are too many. */
   forget() {
-    const marks = this.state.panels.flatMap((panel) => panel.charts.flatMap((chart) => chart.marks));
-    const used = new Set(marks.flatMap((mark) => mark.assets ?? []));
+    const pictures = new Set(this.marks().flatMap((mark) => mark.assets ?? []));
+    const clips = new Map(this.state.clips);
     let letters = 0;
     for (const [name, asset] of [...this.assets].reverse()) {
-      const isClip = asset.row !== undefined;
-      if (isClip) letters += asset.source?.length ?? asset.texts.length * 1000;
-      const kept = isClip ? letters <= MOST_CLIP_LETTERS || asset.row === this.playing : used.has(name);
+      let kept = pictures.has(name);
+      if (asset.row !== undefined) {
+        letters += asset.source?.length ?? asset.texts.length * 1000;
+        const fits = letters <= MOST_CLIP_LETTERS || asset.row === this.playing;
+        kept = fits && clips.get(asset.row) === asset.time;
+      }
       if (!kept) this.assets.delete(name);
+      this.changed ||= !kept;
     }
   }
 
@@ -149,6 +157,12 @@ export class View {
     return this.settings.chosen?.row ?? Math.max(-1, ...rows);
   }
 
+  /** Of the evaluations that are drawn. */
+  newestRow() {
+    const series = this.marks().filter((mark) => mark.kind === "series" && mark.plays);
+    return Math.max(-1, ...series.flatMap((mark) => [...mark.rows]));
+  }
+
   /** @param {View["cursor"]} cursor */
   point(cursor) {
     if (cursor && !this.cursor) {
@@ -165,7 +179,7 @@ export class View {
     if (!this.state) return;
     const { settings, state } = this;
     const charts = state.panels.flatMap((panel) => panel.charts);
-    const marks = charts.flatMap((chart) => chart.marks);
+    const marks = this.marks();
     const screen = marks.some((mark) => mark.kind === "image" && mark.plays);
     const panels = settings.chosen && !screen ? [...state.panels, clipPanel()] : state.panels;
     const own = charts.filter(isCurve).map((chart) => chart.x_label);
@@ -179,11 +193,8 @@ export class View {
     [this.changed, this.note] = [false, state.clip_note];
     const stale = this.panels.filter((view, index) => everything || view.panel !== panels[index]);
     const heights = this.panels.map((view) => view.node.clientHeight);
-    for (const view of stale) {
-      const panel = panels[this.panels.indexOf(view)];
-      decode(panel);
-      view.load(panel);
-    }
+    panels.forEach(decode);
+    for (const view of stale) view.load(panels[this.panels.indexOf(view)]);
     // A legend that has grown makes its whole row taller.
     const drawn = this.panels.filter(
       (view, index) => stale.includes(view) || view.node.clientHeight !== heights[index],
