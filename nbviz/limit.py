@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 
 from nbviz.core import checks
 from nbviz.core.context import RECENT_EPISODES, AgentContext
+from nbviz.core.criterion import Criterion
 from nbviz.core.events import Callback
-from nbviz.core.internal import internal
 from nbviz.core.numbers import to_scalar
 
 __all__ = ["DryRun", "TargetReturn"]
@@ -65,31 +66,45 @@ class TargetReturn(Callback):
 
     Args:
         value: The mean return to reach. It is that of an evaluation, if the run has an evaluator.
-        window: In a run with no evaluator, how many of the latest episodes are averaged.
+        window: How many of the latest training episodes are averaged, where those are what counts.
+        on: The evaluation set that counts, by default the main one; or a metric to reach ``value``,
+            such as ``"eval/is_success"``, ``"episode/is_success"`` or one that you log.
     """
 
-    def __init__(self, value: float, *, window: int = RECENT_EPISODES) -> None:
+    def __init__(
+        self, value: float, *, window: int = RECENT_EPISODES, on: str | None = None
+    ) -> None:
         self._value = to_scalar("The target return", value)
         if math.isnan(self._value):
             raise ValueError("The target return is NaN, which nothing reaches. Pass a number.")
         self._window = checks.count("window", window)
+        self._criterion = Criterion(on)
 
     def on_train_begin(self, context: AgentContext) -> None:
+        self._criterion.check(context)
         self._stop_if_reached(context)  # A resumed run may be there already.
 
-    def on_play_end(self, context: AgentContext) -> None:
-        if context.is_eval:
-            self._stop_if_reached(context)
+    def on_evaluation_end(self, context: AgentContext, name: str | None) -> None:
+        self._criterion.check(context)
+        self._stop_if_reached(context)
 
     def on_train_episode_end(self, context: AgentContext) -> None:
         self._stop_if_reached(context)
 
+    def on_train_metrics(self, context: AgentContext, metrics: Mapping[str, float]) -> None:
+        if self._criterion.on in metrics:
+            self._stop_if_reached(context)
+
+    def on_train_end(self, context: AgentContext) -> None:
+        if context.history_data.status == "finished":
+            self._criterion.warn_if_unseen(context, "TargetReturn")
+
     def _stop_if_reached(self, context: AgentContext) -> None:
-        history = internal(context.history)
-        if len(history.evaluations):
-            reached = history.evaluations.last("return_mean") >= self._value
-        else:
-            recent = history.episodes["episode_return"][-self._window :]
-            reached = len(recent) == self._window and recent.mean() >= self._value
-        if reached:
+        history, criterion = context.history_data, self._criterion
+        values = criterion.scores(history).values
+        count = self._window if criterion.is_of_training_episodes else 1
+        if criterion.on is None and not len(values):
+            values = history.episodes["episode_return"]
+            count = self._window
+        if len(values) >= count and values[-count:].mean() >= self._value:
             context.stop()

@@ -20,6 +20,7 @@ from nbviz.diagnosis import (
     no_reward,
     not_finite,
     observation_scale,
+    overfitting,
     report,
     value_mismatch,
 )
@@ -38,6 +39,7 @@ CHECKS: dict[str, Callable[[Evidence], Finding | str]] = {
     "no_better_than_random": no_better_than_random.check,
     "constant_action": constant_action.check,
     "observation_scale": observation_scale.check,
+    "overfitting": overfitting.check,
     "collapse": collapse.check,
     "value_mismatch": value_mismatch.check,
     "evaluation_gap": evaluation_gap.check,

@@ -27,7 +27,7 @@ class Evaluations(TextLog):
 
     A row holds the step, the time, the mean and deviation of return and of length, and the means
     since the row above of the training return and of the first six metrics named like losses. The
-    header is printed again when a new loss appears.
+    header is printed again when a new loss appears. Each further evaluation set has a column.
 
     Args:
         lines_per_second: Past 100 rows, evaluations that come faster than this share a row, which
@@ -54,7 +54,8 @@ class Evaluations(TextLog):
         history = context.history_data
         last = history.evaluations.last
         losses = [name for name in history.metrics if names.is_loss(name)][:_MOST_OBJECTIVES]
-        columns = [*_COLUMNS, *((printable(name), _OBJECTIVE_WIDTH) for name in losses)]
+        extra = [*history.other_sets, *losses]
+        columns = [*_COLUMNS, *((printable(name), _OBJECTIVE_WIDTH) for name in extra)]
         lines = [_LEGEND] if self._objectives is None else []
         if losses != self._objectives:
             self._objectives = losses
@@ -63,6 +64,9 @@ class Evaluations(TextLog):
         cells += [amount(last(f"{a}_{b}")) for a in ("return", "length") for b in ("mean", "std")]
         training = self._mean_since(history.episodes, "episode_return")
         cells.append("-" if training is None else amount(training))
+        for table in (further.evaluations for further in history.other_sets.values()):
+            is_now = len(table) and table.last("step") == last("step")
+            cells.append(amount(table.last("return_mean")) if is_now else "-")
         for name in losses:
             mean = self._mean_since(history.metrics[name], "value")
             cells.append("-" if mean is None else f"{mean:.4g}")

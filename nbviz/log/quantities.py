@@ -54,15 +54,23 @@ class SeriesReader:
         history = self._history
         for name, values in self._episodes():
             yield f"environment/{name}", None, values
-        if (rows := self._new(history.evaluations)).size:
-            for name, scores in zip(history.evaluations.names[2:], rows[2:], strict=True):
-                yield f"{EVALUATION}/{name}", None, np.array([rows[0], rows[1], scores])
+        yield from self._evaluations(history, f"{EVALUATION}/")
+        for set_name, further in history.other_sets.items():
+            yield from self._evaluations(further, f"{EVALUATION}/{set_name}/")
+            for name, table in list(further.metrics.items()):
+                if (rows := self._new(table)).size:
+                    yield f"{set_name}/{name}", None, rows
         for tag, table in list(self.extra.items()):
             if (rows := self._new(table)).size:
                 yield tag, None, rows
         for name, table in list(history.metrics.items()):
             if (rows := self._new(table)).size:
                 yield tag_of(name), name, rows
+
+    def _evaluations(self, history: HistoryData, prefix: str) -> Iterator[tuple[str, None, Floats]]:
+        if (rows := self._new(history.evaluations)).size:
+            for name, scores in zip(history.evaluations.names[2:], rows[2:], strict=True):
+                yield prefix + name, None, np.array([rows[0], rows[1], scores])
 
     def _new(self, table: Table) -> Floats:
         start = self._taken.get(table, 0)

@@ -46,6 +46,8 @@ def series(history: History, metric: str) -> tuple[Floats, Floats, Floats]:
 def series_names(history: History) -> list[str]:
     """Every ``metric`` for which :func:`series` has an answer."""
     known = dict.fromkeys(["return", "length", "eval_return", *sorted(internal(history).metrics)])
+    for set_name, further in internal(history).other_sets.items():
+        known |= {f"{set_name}/{name}": None for name in ("eval_return", *further.metrics)}
     return [name for name in known if _find(internal(history), name)]
 
 
@@ -61,6 +63,7 @@ def _find(history: HistoryData, metric: str) -> tuple[Table, str] | None:
     def logged(*spellings: str | None) -> list[tuple[Table, str]]:
         return [(history.metrics[name], "value") for name in spellings if name in history.metrics]
 
+    history, metric = history.in_set(metric)
     episodes, evaluations = history.episodes, history.evaluations
     places = logged(metric, names.TUNE_PREFIX + metric)
     if metric in ("return", "length"):

@@ -93,7 +93,10 @@ class Latest(Callback):
         if restored is not None and evaluated and not math.isnan(restored.return_mean):
             context.storage.as_evaluated = True
         if restored is not None and checkpoints.label_of(restored.path) != LATEST:
-            self._save(context, None if math.isnan(restored.return_mean) else restored.return_mean)
+            # Another saver's name may hold the return of another set.
+            is_scored = context.storage.as_evaluated
+            table = context.history_data.evaluations
+            self._save(context, table.last("return_mean") if is_scored else None)
         elif restored is None and self._every_steps is not None:
             self._save(context, None)
         self._schedule(step)
