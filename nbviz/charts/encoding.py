@@ -6,7 +6,7 @@ import itertools
 import json
 import zlib
 from binascii import b2a_base64
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple, TypeAlias
 from weakref import WeakKeyDictionary
@@ -70,13 +70,21 @@ def assets_of(scene: Scene) -> Iterator[Asset]:
             if isinstance(mark, marks.Images):
                 for step, png in reversed(list(zip(mark.steps, mark.pictures, strict=True))):
                     yield Asset(_name(step, png), len(png) * 4 // 3, partial(_picture, png))
-    rows = sorted(scene.clips)
-    # The ends, and then by how round a clip's number is: any start of that order is even.
-    for index in sorted(range(len(rows)), key=lambda i: (i != len(rows) - 1, i != 0, -(i & -i))):
-        playable = scene.clips[rows[index]]
+    for number in _by_need(scene.clips):
+        playable = scene.clips[number]
         size = len(playable.clip.video) * 4 // 3 + 2 * sum(map(len, playable.clip.texts))
-        encode = partial(_clip, rows[index], playable)
-        yield Asset(f"clip {rows[index]}", size + 200, encode, playable.time)
+        encode = partial(_clip, number, playable)
+        yield Asset(f"clip {number}", size + 200, encode, playable.time)
+
+
+def _by_need(numbers: Iterable[int]) -> list[int]:
+    """Each set's ends, and then by how round a clip's place is: any start of that order is even."""
+    needs = {}
+    for _, of_set in itertools.groupby(sorted(numbers), lambda one: one // marks.CLIPS_OF_A_SET):
+        own = list(of_set)
+        for place, number in enumerate(own):
+            needs[number] = (place != len(own) - 1, place != 0, -(place & -place))
+    return sorted(needs, key=needs.__getitem__)
 
 
 def assets_json(assets: Sequence[Asset]) -> str:
@@ -102,7 +110,7 @@ def _mark(mark: Mark) -> Json:
         fields |= {"x": fields.pop("left"), "low": fields.pop("bottom"), "high": fields.pop("top")}
     if isinstance(mark, marks.Series):
         fields |= {"summary": _summary(mark), "summary_places": None}
-        fields["rows"] = _exact(mark.rows) if mark.plays else None
+        fields["rows"] = _exact(mark.rows + mark.first_clip) if mark.plays else None
     if isinstance(mark, marks.Line) and mark.runs is not None:
         fields["runs"] = _exact(mark.runs)
     if "x" in fields:

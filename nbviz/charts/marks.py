@@ -17,6 +17,8 @@ FEW = 30
 """Up to this many points, a line that asks for dots gets them."""
 
 Dash: TypeAlias = Literal["-", "--", ":", "-."]
+CLIPS_OF_A_SET = 2**20
+"""A clip's number is its evaluation's row, plus this for each set before its own."""
 Places: TypeAlias = Mapping[str, Floats]
 """The x of each point on other axes, by their labels. The browser offers them in a menu."""
 
@@ -79,6 +81,7 @@ class Series(Stroked):
         smooths: Whether the browser's smoothing control applies.
         mean_only: Leave the values out, where they would hide the means: 0 and 1, or many series.
         plays: Whether ``rows`` are evaluations, whose clips a click plays.
+        first_clip: The number of the clip of row 0.
         metric: Its name, if it is a logged metric. The reader can search for that.
     """
 
@@ -92,6 +95,7 @@ class Series(Stroked):
     smooths: bool = True
     mean_only: bool = False
     plays: bool = False
+    first_clip: int = 0
     metric: str = ""
     places: Places = field(default_factory=dict)
     summary_places: Places = field(default_factory=dict)
@@ -130,6 +134,7 @@ class Rule(Colored):
 
     at: float
     upright: bool = False
+    dash: Dash = "--"
 
 
 @dataclass(frozen=True, eq=False)

@@ -176,9 +176,16 @@ class Chart:
         self.add(key, marks.Bars(*shape, color=color, label=label, alpha=alpha))
 
     def rule(
-        self, key: Hashable, at: float, color: str, *, label: str = "", upright: bool = False
+        self,
+        key: Hashable,
+        at: float,
+        color: str,
+        *,
+        label: str = "",
+        upright: bool = False,
+        dash: Dash = "--",
     ) -> None:
-        self.add(key, marks.Rule(float(at), upright, color=color, label=label))
+        self.add(key, marks.Rule(float(at), upright, dash, color=color, label=label))
 
     def gaps(self, key: Hashable, x: ArrayLike) -> None:
         """Mark, along the foot of the chart, where values were NaN or infinite."""
@@ -213,6 +220,7 @@ class Chart:
         mean_only: bool = False,
         detail: str = "",
         plays: bool = False,
+        first_clip: int = 0,
         locate: Locate | None = None,
         metric: str = "",
     ) -> None:
@@ -237,6 +245,7 @@ class Chart:
             look["places"] = locate(rows)
             look["summary_places"] = locate(summary.rows) if summary else {}
         look |= {"smooths": smooths, "mean_only": mean_only, "plays": plays, "metric": metric}
+        look["first_clip"] = first_clip
         self.add(key, marks.Series(places, values, rows, window, summary, not start, **look))
         if len(summary.gaps) if summary else np.isnan(values).any():
             self.key("NaN or ∞", style.ALARM, "x")
@@ -305,7 +314,7 @@ class Heading(NamedTuple):
 class Scene:
     """
     Attributes:
-        clips: An episode of each evaluation that has one ready, by the evaluation's row.
+        clips: An episode of each evaluation that has one ready, by the clip's number.
         clip_note: Why a clip may be missing.
         clips_coming: Whether more are being rendered.
         closed: By its name, a panel for each metric that has none. The reader can open it.

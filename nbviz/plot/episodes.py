@@ -11,13 +11,13 @@ from nbviz.charts.axis_limits import Limits
 from nbviz.core import checks
 from nbviz.core.arrays import Floats
 from nbviz.core.context import RECENT_EPISODES, AgentContext
-from nbviz.core.envinfo import EnvCheck
 from nbviz.core.events import PlotType
 from nbviz.core.history import HistoryData
 from nbviz.display import style
-from nbviz.plot.baselines import paint_baselines
+from nbviz.plot.baselines import paint_baselines, paint_levels
 from nbviz.plot.curve import CurvePlot, XAxis, YScale
 from nbviz.plot.info_curves import has_agents
+from nbviz.plot.sets import ShownSet, shown_sets
 from nbviz.readers.series import logged_as
 
 if TYPE_CHECKING:
@@ -29,12 +29,18 @@ _COMPARED = 1_000
 _ACTING = {True: " (deterministic)", False: " (stochastic)", None: ""}
 
 
-def _where(check: EnvCheck | None) -> str:
-    if check is None or check.same:
+def _where(history: HistoryData) -> str:
+    """A set's name says enough of an env that the user has chosen."""
+    check = history.env_check
+    if check is None or check.same or (history.set_name is not None and not check.copied):
         return ""
-    if check.same is None:
-        return " on an unchecked copy" if check.copied else ""
-    return " on another env"
+    if check.same is False:
+        where = "on another env"
+    elif check.copied:
+        where = "on an unchecked copy"
+    else:
+        return ""
+    return f" {where}" if history.set_name is None else f", {where}"
 
 
 class _PerEpisode(CurvePlot):
@@ -97,8 +103,11 @@ class _PerEpisode(CurvePlot):
             chart.series(name, x, table["value"], color, marker=marker, locate=locate)
         if len(episodes):
             self._paint_episodes(chart, context)
-        if len(history.evaluations):
-            self._paint_evaluations(chart, context)
+        for shown in shown_sets(history):
+            if len(shown.history.evaluations):
+                self._paint_evaluations(chart, context, shown)
+        if self._quantity == "return":
+            paint_levels(chart, context)
         paint_baselines(chart, context, self._quantity, self._axis(context))
 
     def _paint_episodes(self, chart: Chart, context: AgentContext) -> None:
@@ -113,23 +122,28 @@ class _PerEpisode(CurvePlot):
         locate = partial(self._places, episodes, context)
         chart.series("training", x, y, style.TRAINING, self._window, locate=locate)
 
-    def _paint_evaluations(self, chart: Chart, context: AgentContext) -> None:
-        history = context.history_data
+    def _paint_evaluations(self, chart: Chart, context: AgentContext, shown: ShownSet) -> None:
+        history, color = shown.history, shown.color
         x = self._x_values(history.evaluations, context)
         mean = history.evaluations[f"{self._quantity}_mean"]
         acting = _ACTING[context.evaluation.deterministic if context.evaluation else None]
         edge = f"{self._quantity}_std" if self._band == "std" else "return_min"
         band = None if np.isnan(history.evaluations[edge]).all() else self._band  # Not in all logs.
-        mark = "band" if band else "-"
-        where = _where(history.env_check)
-        chart.key(f"evaluation{where}{acting}{_BANDS[band]}", style.EVALUATION, mark)
+        if context.history_data.other_sets:  # Their ranges would hide each other.
+            band = None if band == "minmax" else band
+            acting = ""
+        label = f"{shown.label}{_where(history)}{acting}{_BANDS[band]}"
+        chart.key(label, color, "band" if band else "-")
         locate = partial(self._places, history.evaluations, context)
         look: dict[str, Any] = {"marker": "o", "zorder": 4, "smooths": False, "plays": True}
-        chart.series("evaluation", x, mean, style.EVALUATION, locate=locate, **look)
+        look |= {"label": label, "first_clip": shown.first_clip}
+        chart.series(shown.label, x, mean, color, locate=locate, **look)
         if (short := np.isin(history.evaluations["step"], history.cut_off_steps)).any():
             chart.key("cut off by the default max_steps", style.ALARM, "v")
             places = locate(np.flatnonzero(short))
-            chart.points("cut off", x[short], mean[short], style.ALARM, "v", places=places)
+            chart.points(
+                (shown.label, "cut off"), x[short], mean[short], style.ALARM, "v", places=places
+            )
         if band == "std":
             deviation = history.evaluations[f"{self._quantity}_std"]
             with np.errstate(invalid="ignore"):
@@ -138,7 +152,7 @@ class _PerEpisode(CurvePlot):
             low, high = self._extremes(chart, history)
         else:
             return
-        chart.band("band", x, low, high, style.EVALUATION, places=locate(np.arange(len(x))))
+        chart.band((shown.label, "band"), x, low, high, color, places=locate(np.arange(len(x))))
 
     def _extremes(self, chart: Chart, history: HistoryData) -> tuple[Floats, Floats]:
         raise NotImplementedError
@@ -152,7 +166,8 @@ class Returns(_PerEpisode):
     Args:
         x: ``"steps"``, ``"episodes"`` or ``"time"``. By default steps, and episodes in a play.
         window: How many episodes the running mean takes.
-        band: Around the evaluations: ``"minmax"``, ``"std"`` or ``None``.
+        band: Around the evaluations: ``"minmax"``, ``"std"`` or ``None``. Several evaluation
+            sets get no ``"minmax"``.
         yscale: ``"linear"``, ``"log"``, ``"symlog"``, or ``"auto"``: log once the values are all
             positive and the largest is over 100 times their median.
         xlim: ``(low, high)``, with ``None`` for an end that follows the data.

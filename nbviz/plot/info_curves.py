@@ -13,6 +13,7 @@ from nbviz.core.history import HistoryData
 from nbviz.core.info import EVALUATION, REWARD_TERMS, SUCCESS_KEYS, TRAINING
 from nbviz.display import style
 from nbviz.plot.curve import CurvePlot
+from nbviz.plot.sets import shown_sets
 from nbviz.plot.sources import SHARE_AXIS
 
 if TYPE_CHECKING:
@@ -39,7 +40,9 @@ class _InfoCurves(CurvePlot):
 
     def _version(self, context: AgentContext) -> Hashable:
         history = context.history_data
-        return self._sizes(context, _names(history, _keys(history, self.patterns)))
+        own = self._sizes(context, _names(history, _keys(history, self.patterns)))
+        further = (one.played[-1].time for one in history.other_sets.values() if one.played)
+        return (own, *further) if history.other_sets else own
 
     def _paint(self, panel: ChartPanel, context: AgentContext) -> None:
         chart = panel.chart()
@@ -62,10 +65,11 @@ class _InfoCurves(CurvePlot):
     def _curve(
         self, chart: Chart, context: AgentContext, name: str, color: str, label: str, **look: Any
     ) -> None:
-        if not (table := context.history_data.metrics.get(name)):
+        history, metric = context.history_data.in_set(name)
+        if not (table := history.metrics.get(metric)):
             return
         window = self._window
-        if name.startswith(EVALUATION):
+        if metric.startswith(EVALUATION):
             window, look = 1, look | {"marker": "o", "zorder": 4, "smooths": False}
         x = self._x_values(table, context)
         locate = partial(self._places, table, context)
@@ -76,20 +80,28 @@ class _InfoCurves(CurvePlot):
 class Success(_InfoCurves):
     _heading, patterns = "Success rate", SUCCESS_KEYS
 
+    def _panels(self, context: AgentContext) -> int:
+        sets = context.history_data.sets().values()
+        return int(any(_keys(one, self.patterns) for one in sets))
+
     def _paint(self, panel: ChartPanel, context: AgentContext) -> None:
         history = context.history_data
         if len(keys := _keys(history, self.patterns)) > 1:
             super()._paint(panel, context)
         chart = panel.chart()
         self._set_axes(panel, chart, context)
-        for phase, label, color in (
-            (TRAINING, f"training, mean of {self._window}", style.TRAINING),
-            (EVALUATION, "evaluation", style.EVALUATION),
-        ):
-            if len(keys) == 1 and (name := _name(history, phase, keys[0])) in history.metrics:
-                chart.key(label, color)
-                self._curve(chart, context, name, color, label)
+        if len(keys) == 1 and (name := _name(history, TRAINING, keys[0])) in history.metrics:
+            label = f"training, mean of {self._window}"
+            chart.key(label, style.TRAINING)
+            self._curve(chart, context, name, style.TRAINING, label)
         values = [history.metrics[name]["value"] for name in _names(history, keys)]
+        for shown in shown_sets(history)[len(keys) > 1 :]:
+            own = [EVALUATION + key for key in SUCCESS_KEYS]
+            if metric := next((name for name in own if name in shown.history.metrics), None):
+                place = "" if shown.history is history else f"{shown.history.set_name}/"
+                chart.key(shown.label, shown.color)
+                self._curve(chart, context, place + metric, shown.color, shown.label)
+                values.append(shown.history.metrics[metric]["value"])
         if not any(((one < 0) | (one > 1)).any() for one in values):  # Else it is no share.
             chart.y_limits, chart.y_ticks = SHARE_AXIS
 

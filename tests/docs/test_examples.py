@@ -73,6 +73,13 @@ def test_the_examples_of_a_page_run_and_show_a_dashboard(manual):
     assert min(map(int, steps)) > 0
 
 
+@runs("docs/own-problem.md")
+def test_the_own_problem_example_scores_its_heuristic_on_the_held_out_weeks(manual):
+    names = as_a_script(manual)
+    sold = names["DEMAND"][4:].clip(max=2)
+    assert names["test"].baselines == {"always two": (3 * sold - 2).sum(axis=1).mean()}
+
+
 @runs("docs/evaluation.md")
 def test_the_evaluation_examples_show_a_dashboard_and_play_every_episode(manual):
     check = "print(run.step, len(evaluation.episodes) if 'evaluation' in dir() else None)"

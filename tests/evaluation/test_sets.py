@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from support.evaluating import Fixed
+from support.figures import axes_titled, curves, keys
 from support.inventory import Grower, Shop, profit, weeks
 
 import nbviz
@@ -30,6 +31,19 @@ def test_each_set_has_its_own_curve_and_success_rate():
     test = history.evaluation_sets["test"]
     assert test.metrics.value.tolist() == [0, 0, 1 / 3, 0, 0, 0]
     assert test.evaluation_episodes.episode.tolist() == [0, 1, 2] * 6
+
+
+def test_the_dashboard_draws_each_set_and_each_baseline():
+    figure = train(baseline={"two": lambda _: 2, "paper": 7}).figure
+    returns, success = axes_titled(figure, "Return"), axes_titled(figure, "Success rate")
+    assert keys(returns)[1:] == [
+        *["train set", "test set", "paper (7)", "two, train (6)", "two, test (1.33)"]
+    ]
+    lines = [[y for _, y in curve] for curve in curves(returns)]
+    assert [profit(order, 0, 1, 3) for order in range(6)] in lines
+    assert [profit(2, 0, 1, 3)] * 2 in lines
+    assert keys(success)[1:] == ["train set", "test set"]
+    assert [0, 0, 1 / 3, 0, 0, 0] in [[y for _, y in curve] for curve in curves(success)]
 
 
 def test_sets_may_have_envs_and_schedules_of_their_own():

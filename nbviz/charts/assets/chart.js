@@ -146,7 +146,8 @@ export class ChartView {
     const { chart, area, owner } = this;
     const { cursor } = owner;
     const parts = [];
-    const played = chart.marks.find((mark) => mark.plays && mark.kind === "series");
+    const series = chart.marks.filter((mark) => mark.plays && mark.kind === "series");
+    const played = series.find((mark) => mark.rows.includes(owner.playing));
     const i = played?.rows.indexOf(owner.playing) ?? -1;
     if (i >= 0 && played.x[i] >= area.view[0] && played.x[i] <= area.view[1]) {
       const cy = Math.max(0, Math.min(area.y(played.y[i]) || 0, area.height));
@@ -252,7 +253,8 @@ export class ChartView {
     const [from, to] = [this.dragged[0], this.valueAt(this.pixelOf(event))];
     this.dragged = null;
     if (Math.abs(event.clientX - this.pressed) <= 5) {
-      const chosen = owner.target(this.chart, from, this.area);
+      const top = event.clientY - this.plot.getBoundingClientRect().top - TOP;
+      const chosen = owner.target(this.chart, from, this.area, top);
       if (chosen) owner.choose(chosen);
     } else if (Math.abs(to - from) > Math.abs(to) * 1e-9) {
       owner.change(() => owner.settings.zoom.set(this.axis, [Math.min(from, to), Math.max(from, to)]));

@@ -135,7 +135,7 @@ function layers(mark, area) {
   const d = mark.upright
     ? `M${point(area.x(mark.at), 0)}v${area.height}`
     : `M${point(0, area.y(mark.at))}h${area.width}`;
-  return [[1.8, [stroke(d, { color, width: 1, dash: "--" })]]];
+  return [[1.8, [stroke(d, { color, width: 1, dash: mark.dash })]]];
 }
 
 /** @param {Mark[]} marks @param {Area} area */

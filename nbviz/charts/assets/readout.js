@@ -105,11 +105,14 @@ export function readings(chart, at, area, full) {
   return found;
 }
 
-/** The evaluation that a click here would play. */
-/** @param {Chart} chart @param {number} at @param {Area} area */
-export function evaluationAt(chart, at, area, reach = REACH) {
-  const mark = chart.marks.find((one) => one.plays && one.kind === "series");
-  const i = mark ? nearest(mark.x, at) : -1;
-  if (i < 0 || Math.abs(area.x(mark.x[i]) - area.x(at)) > reach) return null;
-  return { row: mark.rows[i], step: `${chart.x_label} ${exact(mark.x[i])}` };
+/** The evaluation that a click here would play. Of several sets, that nearest to the pointer. */
+/** @param {Chart} chart @param {number} at @param {Area} area @param {number} top In pixels. */
+export function evaluationAt(chart, at, area, reach = REACH, top = 0) {
+  const points = chart.marks.filter((one) => one.plays && one.kind === "series").flatMap((mark) => {
+    const i = nearest(mark.x, at);
+    if (i < 0 || Math.abs(area.x(mark.x[i]) - area.x(at)) > reach) return [];
+    const step = `${chart.x_label} ${exact(mark.x[i])}`;
+    return [{ row: mark.rows[i], step, away: Math.abs(area.y(mark.y[i]) - top) || 0 }];
+  });
+  return points.toSorted((a, b) => a.away - b.away)[0] ?? null;
 }

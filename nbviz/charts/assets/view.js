@@ -14,6 +14,7 @@ import { evaluationAt } from "./readout.js";
 const [SILENCE, CLOCKS_DIFFER] = [10, 120]; // Seconds.
 const NARROWEST = 290; // Of a panel, in pixels, unless the scene's own are narrower.
 const MOST_CLIP_LETTERS = 32e6;
+const CLIPS_OF_A_SET = 2 ** 20; // As in marks.py.
 
 /** For a clip that was clicked where the scene has no panel to play it in. @returns {Panel} */
 function clipPanel() {
@@ -142,9 +143,9 @@ export class View {
   }
 
   /** The evaluation that a click would play. The player overrides this and the next two. */
-  /** @param {Chart} chart @param {number} at @param {Area} area */
-  target(chart, at, area) {
-    return this.playing >= 0 ? evaluationAt(chart, at, area) : null;
+  /** @param {Chart} chart @param {number} at @param {Area} area @param {number} [top] */
+  target(chart, at, area, top) {
+    return this.playing >= 0 ? evaluationAt(chart, at, area, undefined, top) : null;
   }
 
   /** @param {Settings["chosen"]} evaluation */
@@ -154,13 +155,14 @@ export class View {
 
   playingRow() {
     const rows = [...this.assets.values()].map((asset) => asset.row ?? -1);
-    return this.settings.chosen?.row ?? Math.max(-1, ...rows);
+    const ofMain = rows.filter((row) => row >= 0 && row < CLIPS_OF_A_SET);
+    return this.settings.chosen?.row ?? Math.max(-1, ...(ofMain.length ? ofMain : rows));
   }
 
-  /** Of the evaluations that are drawn. */
+  /** Of the main set's evaluations that are drawn. */
   newestRow() {
     const series = this.marks().filter((mark) => mark.kind === "series" && mark.plays);
-    return Math.max(-1, ...series.flatMap((mark) => [...mark.rows]));
+    return Math.max(-1, ...series.flatMap((mark) => [...mark.rows]).filter((row) => row < CLIPS_OF_A_SET));
   }
 
   /** @param {View["cursor"]} cursor */

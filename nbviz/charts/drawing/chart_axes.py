@@ -161,7 +161,7 @@ class ChartAxes:
             case marks.Rule():
                 axes, data = self.axes, ([0, 1], [mark.at] * 2)
                 across = axes.get_xaxis_transform() if mark.upright else axes.get_yaxis_transform()
-                look = {"color": mark.color, "linewidth": 1, "linestyle": "--", "zorder": 1.8}
+                look = {"color": mark.color, "linewidth": 1, "linestyle": mark.dash, "zorder": 1.8}
                 rule = self._plain(key, transform=across, **look)
                 rule.set_data(*(data[::-1] if mark.upright else data))
             case marks.Image(pixels) if pixels is not None:
