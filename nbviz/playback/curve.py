@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Collection
+from itertools import cycle
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from nbviz.playback.columns import Json
 from nbviz.playback.data import EvaluationCurve
 
 _SIZE = (960, 170)
+_BASELINE_COLORS = (style.GREY, style.PURPLE, style.SKY)
 _MARKERS = {"best": ("*", style.GREEN), "largest drop": ("v", style.ALARM)}
 
 
@@ -47,6 +49,11 @@ def _chart(curve: EvaluationCurve, held: Collection[int] | None) -> Chart:
     chart.series("mean", steps, means, color, marker=dots, smooths=False, plays=True)
     if not dots:
         chart.points("playable", steps[rows], means[rows], color, "o", label="can be played")
+    for (name, score), own in zip(curve.baselines.items(), cycle(_BASELINE_COLORS), strict=False):
+        if np.isfinite(score):
+            chart.key(name, own, "--")
+            chart.rule(("baseline", name), score, own, label=name)
+            chart.include(steps[:1], [score])
     for word, (marker, own) in _MARKERS.items():
         if tagged := [row for row, words in curve.tags.items() if word in words]:
             chart.key(word, own, marker)

@@ -33,7 +33,7 @@ def throttled(report: Callable[_P, None], seconds: float = 0.1) -> Callable[_P, 
 
 
 class EpisodeKey(NamedTuple):
-    """Which episode. Those of a play all belong to evaluation 0."""
+    """Which episode. Those of a play all belong to evaluation 0, and baselines' to -1, -2, …"""
 
     evaluation: int
     episode: int
@@ -82,6 +82,8 @@ class EvaluationCurve:
     playable: list[bool]
     tags: dict[int, str]
     """Words such as "best", by evaluation."""
+    baselines: dict[str, float]
+    """The score of each."""
     opens: dict[int, int] = field(default_factory=dict)
     """The episode that a click opens, for the evaluations that have a special one."""
     usual: int = 0
@@ -108,13 +110,28 @@ class ReplayData:
     """What the policy's observations went through, and those that are shown did not."""
     listed: list[EpisodeKey] | None = None
     """Those of ``Replay.episodes`` and of a movie, in order. By default all that are embedded."""
+    baselines: list[str] = field(default_factory=list)
+    """The names of those that have episodes."""
+    unfilmed: dict[EpisodeKey, Episode] = field(default_factory=dict)
+    """Further episodes for a page that has no kernel, which it holds as their numbers alone."""
     make_way: Callable[[], bool] = lambda: True
     """Removes the play's live picture, and says whether the player is still to be shown."""
 
     def listed_episodes(self) -> dict[EpisodeKey, Episode]:
         return {key: self.embedded[key] for key in self.listed or self.embedded}
 
+    def baseline_rows(self) -> range:
+        return range(-1, -1 - len(self.baselines), -1)
+
+    def scenarios(self) -> list[Episode]:
+        """The episodes whose starts those of a training are expected to share."""
+        if self.curve is None:
+            return []
+        return self.source.episodes_of(-1 if self.baselines else self.start.evaluation)
+
     def label(self, key: EpisodeKey) -> str:
+        if key.evaluation < 0:
+            return self.baselines[-1 - key.evaluation]
         if self.curve is not None:
             return f"After {self.curve.steps[key.evaluation]:,.0f} steps"
         return self.labels[key.episode] if self.labels else f"Episode {key.episode + 1:,}"

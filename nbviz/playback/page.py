@@ -33,7 +33,7 @@ def script(entry: str, function: str, *, curve: bool = True) -> str:
     The player's modules have a scope inside the charts', so that their names cannot collide.
     """
     shared = charts_page.joined(*(charts_page.MODULES if curve else _SHARED))
-    own = charts_page.joined(*_MODULES, *["curve"] * curve, entry, package=_PACKAGE)
+    own = charts_page.joined(*_MODULES, *["curve", "scenarios"] * curve, entry, package=_PACKAGE)
     return f'(() => {{\n"use strict";\n{shared}\n{{\n{own}\nreturn {function};\n}}\n}})()'
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from nbviz.core.episode import Clip, Drawing, Episode, Features
 from nbviz.display import ansi, clips, video
-from nbviz.playback import columns, curve
+from nbviz.playback import columns, curve, scenarios
 from nbviz.playback.columns import Json
 from nbviz.playback.data import EpisodeKey, ReplayData
 from nbviz.playback.film_recorder import RENDERS_NOTHING, Film
@@ -40,7 +40,9 @@ def pack(replay: ReplayData, budget: int, keys: list[EpisodeKey] | None = None) 
     """
     env = replay.env
     has_kernel = keys is not None
-    keys = list(replay.embedded) if keys is None else keys
+    every = replay.embedded | replay.unfilmed
+    keys = list(every) if keys is None else keys
+    rows = dict.fromkeys([*(key.evaluation for key in keys), *replay.baseline_rows()])
     names = [str(name) for name in env.action_names or ()]
     numbers = range(env.first_action, env.first_action + len(names))
     data: Json = {
@@ -55,18 +57,22 @@ def pack(replay: ReplayData, budget: int, keys: list[EpisodeKey] | None = None) 
         else "Given to the policy",
         "traced": _traced(replay),
         "curve": replay.curve and curve.pack(replay.curve),
-        "menus": {str(row): menu(replay, row) for row in dict.fromkeys(k.evaluation for k in keys)},
+        "menus": {str(row): menu(replay, row) for row in rows},
+        "baselines": replay.baselines,
+        "scenarios": list(map(scenarios.label, replay.scenarios())),
         "start": list(replay.start),
         "pinned": replay.pinned and list(replay.pinned),
     }
     if replay.normalizer:
         data["notes"].append(_NOT_NORMALIZED.format(replay.normalizer))
     keys = sorted(keys, key=lambda key: key not in (replay.start, replay.pinned))
-    episodes = {key: replay.embedded[key] for key in keys}
+    episodes = {key: every[key] for key in keys}
     data["episodes"], changes = pack_episodes(replay, episodes, budget, spent=_size(data))
     if replay.curve is not None and not has_kernel:
         held = [key for key in keys if str(key) in data["episodes"]]
-        data["curve"] = curve.pack(replay.curve, {key.evaluation for key in held})
+        data["curve"] = curve.pack(
+            replay.curve, {key.evaluation for key in held if key.evaluation >= 0}
+        )
         if len(held) < len(keys):
             data["curve"]["whySome"] = f"to stay within {budget / 1e6:g} MB"
     if changes:
@@ -86,11 +92,16 @@ def _traced(replay: ReplayData) -> list[str]:
 
 
 def menu(replay: ReplayData, evaluation: int) -> list[list[float | str | None]]:
-    """The label and the return of each episode that can be chosen."""
-    return [
-        [replay.labels[index] if replay.labels else None, _number(episode.episode_return)]
-        for index, episode in enumerate(replay.source.episodes_of(evaluation))
-    ]
+    """Each episode's label and return; and its scenario, if that is not the expected one."""
+    expected = replay.scenarios()
+    entries: list[list[float | str | None]] = []
+    for index, episode in enumerate(replay.source.episodes_of(evaluation)):
+        entry = [replay.labels[index] if replay.labels else None, _number(episode.episode_return)]
+        is_expected = index < len(expected) and scenarios.start_alike(episode, expected[index])
+        if expected and not is_expected:
+            entry.append(scenarios.label(episode))
+        entries.append(entry)
+    return entries
 
 
 def pack_episodes(
@@ -200,6 +211,7 @@ def _pack_episode(replay: ReplayData, key: EpisodeKey, episode: Episode, steps: 
         "return": _number(episode.episode_return),
         "terminated": bool(episode.terminated),
         "seed": None if episode.seed is None else str(episode.seed),
+        "options": scenarios.label(episode) if episode.options else None,
         "fps": clip.fps * clip.stride if clip else video.playable(env.fps),
         "rewards": columns.column(episode.rewards[:steps]),
         "actions": columns.actions(episode.actions[:steps], env),

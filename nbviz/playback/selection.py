@@ -37,6 +37,8 @@ class Choice:
     Attributes:
         needed: Rendered whatever that takes.
         optional: Rendered in this order, while there is time and room.
+        pairs: Those that are set against a baseline's, and the baselines'. They are embedded even
+            where there is no time to render them.
         opens: The episode that a click on an evaluation opens, where that is a special one.
         usual: The one that a click opens elsewhere.
         listed: Those that ``Replay.episodes`` holds, if they get embedded.
@@ -46,6 +48,7 @@ class Choice:
     needed: list[EpisodeKey]
     listed: list[EpisodeKey]
     optional: list[EpisodeKey] = field(default_factory=list)
+    pairs: list[EpisodeKey] = field(default_factory=list)
     opens: dict[int, int] = field(default_factory=dict)
     usual: int = 0
     unreadable: list[int] = field(default_factory=list)

@@ -9,14 +9,14 @@ from functools import partial
 from time import perf_counter
 
 from nbviz.core import checks
-from nbviz.core.episode import Episode, Evaluation
+from nbviz.core.episode import Episode, Evaluation, Views
 from nbviz.core.history import HistoryData
 from nbviz.display.clips import CELL_BUDGET
 from nbviz.display.viewer import Status
 from nbviz.display.viewers import choose_viewer
 from nbviz.envs.api import EnvSource
 from nbviz.envs.recipe import EnvRecipe
-from nbviz.playback import payload
+from nbviz.playback import payload, scenarios
 from nbviz.playback.data import EpisodeKey, Progress, throttled
 from nbviz.playback.drawing import Drawer
 from nbviz.playback.env_pickle import NotSendable
@@ -28,6 +28,11 @@ from nbviz.rollout.repeat import Diverged
 
 _ROOM = 0.9 * CELL_BUDGET
 """The rest is for the script and the poster."""
+_UNFILMED_ROOM = _ROOM / 3
+_ONLY_NUMBERS = (
+    "This page has only the numbers of this episode, for lack of time or room. To get its "
+    "pictures, raise max_seconds=, name it in episodes=, or use widget()."
+)
 
 
 class TrainingEpisodes:
@@ -35,6 +40,7 @@ class TrainingEpisodes:
 
     Attributes:
         embedded: What ``embed`` chose, with frames. The most important come first.
+        unfilmed: Those of its pairs that it did not get to render.
         limit: What left others out, as the end of a sentence.
     """
 
@@ -47,6 +53,7 @@ class TrainingEpisodes:
         drawer: Drawer,
     ) -> None:
         self.embedded: dict[EpisodeKey, Episode] = {}
+        self.unfilmed: dict[EpisodeKey, Episode] = {}
         self.limit: str | None = None
         self._history = history
         self._played = played
@@ -62,10 +69,11 @@ class TrainingEpisodes:
 
     def embed(self, choice: Choice, seconds: float) -> None:
         """Render within the time and a cell's size. Films that exist cost no time."""
-        keys = [*choice.needed, *choice.optional]
+        further = scenarios.in_turn(choice.pairs, choice.optional)
+        keys = list(dict.fromkeys([*choice.needed, *further]))
         deadline = perf_counter() + seconds
         env: EnvRecipe | str | None = None
-        size = 0
+        size = self._hold_numbers(choice.pairs)
         with ExitStack() as stack:
             for index, key in enumerate(keys):
                 is_optional = index >= len(choice.needed)
@@ -85,13 +93,26 @@ class TrainingEpisodes:
                     film = self._render_here(request, episode, env, partial(report, index))
                 filmed = self._filmed(episode, film)
                 size += payload.cost(filmed)
+                size -= payload.cost(self.unfilmed[key]) if key in self.unfilmed else 0
                 if is_optional and size > _ROOM:
                     self.limit = f"to stay within {CELL_BUDGET / 1e6:g} MB"
                     break
                 self.embedded[key] = filmed
+                self.unfilmed.pop(key, None)
         if self._divergences:
             share = f"{len(self._divergences)} of {len(self.embedded)}"
             checks.warn(f"In {share} episodes: {self._divergences[0]}")
+
+    def _hold_numbers(self, keys: list[EpisodeKey]) -> int:
+        """Returns the bytes that they take."""
+        size = 0
+        for key in keys:
+            bare = Film(None, {}, Views(), _ONLY_NUMBERS).added_to(self._stored(key))
+            if size + payload.cost(bare) > _UNFILMED_ROOM:
+                break
+            size += payload.cost(bare)
+            self.unfilmed[key] = bare
+        return size
 
     def prepare(self) -> None:
         """Pack the env now: making or copying one touches the global random state."""

@@ -16,7 +16,7 @@ from nbviz.core.history import HasHistory, History, HistoryData
 from nbviz.core.internal import internal
 from nbviz.core.text import plural
 from nbviz.envs.api import EnvSource
-from nbviz.playback import selection
+from nbviz.playback import scenarios, selection
 from nbviz.playback.data import EvaluationCurve, ReplayData
 from nbviz.playback.drawing import Draw, Drawer
 from nbviz.playback.evaluation_clips import SHOWN_EPISODE
@@ -46,7 +46,8 @@ def replay(
     """The evaluation curve above a player: click a point to watch the agent as it was then.
 
     Frames are rendered now, by playing the stored actions again from the stored seed. An episode
-    that the env does not repeat gets its traces, and no frames.
+    that the env does not repeat gets its traces, and no frames. Where the run had a baseline
+    policy, a bar for each scenario shows who won it, and a click plays the two side by side.
 
     Args:
         source: A run, its history or its folder.
@@ -86,19 +87,23 @@ def replay(
     if options.observation:
         options = replace(options, frame_stack=about.frame_stack)
     played = _by_row(history)
+    baselines = {name: one for name, one in history.played_baselines.items() if one.episodes}
+    everyone = played | {-1 - place: one for place, one in enumerate(baselines.values())}
     curve = _curve(history, played)
     if episodes is None or isinstance(episodes, str):
         usual = None if store_of(history).packed_env is None else SHOWN_EPISODE
         choice = selection.choose(
             played, curve.steps, curve.means, at=wanted, kind=kind, usual=usual
         )
+        choice.pairs = scenarios.pairs(everyone, _compared(choice, curve, named=bool(wanted)))
     elif wanted is None:
         choice = selection.from_rows(episodes, played)
+        choice.pairs = scenarios.with_baselines(everyone, choice.needed) if baselines else []
     else:
         raise ValueError("Rows in episodes= name their own evaluations. Leave at= out.")
     for row in choice.unreadable:
         curve.playable[row] = False
-    stored = TrainingEpisodes(history, played, env, options, drawer)
+    stored = TrainingEpisodes(history, everyone, env, options, drawer)
     stored.embed(choice, seconds)
     data = ReplayData(
         title=" · ".join(filter(None, [history.name, about.id])) or "Replay",
@@ -110,6 +115,8 @@ def replay(
         info=traced,
         gamma=gamma,
         normalizer=about.normalizer if options.observation else None,
+        baselines=list(baselines),
+        unfilmed=stored.unfilmed,
         listed=[key for key in choice.listed if key in stored.embedded],
     )
     data.warn_of_unknown_info()
@@ -125,7 +132,7 @@ class TrainingReplay(Replay):
 
     def __repr__(self) -> str:
         assert self.data.curve is not None
-        count = len({key.evaluation for key in self.data.embedded})
+        count = len({key.evaluation for key in self.data.embedded if key.evaluation >= 0})
         return f"<Replay: {count:,} of {plural(len(self.data.curve.steps), 'evaluation')}>"
 
 
@@ -162,6 +169,16 @@ def _by_row(history: HistoryData) -> dict[int, Evaluation]:
     )
 
 
+def _compared(choice: selection.Choice, curve: EvaluationCurve, *, named: bool) -> list[int]:
+    """The evaluations whose every scenario is embedded: those of ``at``, or the last and best."""
+    rows = dict.fromkeys(key.evaluation for key in [choice.start, *choice.needed])
+    return [
+        row
+        for row in rows
+        if named or row == choice.start.evaluation or "best" in curve.tags.get(row, "")
+    ]
+
+
 def _curve(history: HistoryData, played: dict[int, Evaluation]) -> EvaluationCurve:
     table = history.evaluations
     rows = list(played)
@@ -169,4 +186,4 @@ def _curve(history: HistoryData, played: dict[int, Evaluation]) -> EvaluationCur
     steps, means, lows, highs = (np.array(table[name]) for name in names)
     tags = {rows[i]: words for i, words in selection.notable_evaluations(means[rows]).items()}
     playable = [row in played for row in range(len(steps))]
-    return EvaluationCurve(steps, means, lows, highs, playable, tags)
+    return EvaluationCurve(steps, means, lows, highs, playable, tags, dict(history.baselines))

@@ -1,5 +1,6 @@
 """Saved pages in Chromium, with no kernel and no network."""
 
+import io
 import itertools
 import json
 import re
@@ -7,8 +8,10 @@ import re
 import gymnasium as gym
 import numpy as np
 import pytest
+from PIL import Image
 from support.lab import PATIENCE
-from support.stamp import MARKUP, Seen, Stamp, cycling, trained
+from support.stamp import MARKUP, Blind, Seen, Stamp, cycling, trained
+from support.weeks import weekly
 
 import nbviz
 
@@ -353,3 +356,78 @@ def test_long_text_wraps_and_black_text_follows_the_theme(show):
     assert screen.evaluate("node => node.scrollWidth == node.clientWidth")
     colors = screen.locator("span").evaluate_all("all => all.map(s => getComputedStyle(s).color)")
     assert colors == ["rgb(255, 255, 255)", "rgb(0, 0, 0)"]
+
+
+def test_the_names_of_agents_actions_are_in_their_table_their_traces_and_the_legend(show):
+    import pettingzoo
+
+    env = pettingzoo.make("parallel", "classic/rps", max_cycles=2)
+    policy = {"player_0": lambda _: 0, "player_1": lambda _: 2}
+    player = show(nbviz.play(policy, env, action_names=["rock", "paper", MARKUP]))
+    assert (player.lane("player_0"), player.lane("player_1")) == ("rock", MARKUP)
+    assert player.node.get_by_role("row").nth(1).inner_text().split()[:2] == ["player_0", "rock"]
+    assert player.node.locator(".nbviz-traces .nbviz-key").all_inner_texts() == ["rock", MARKUP]
+
+
+def test_the_cursor_runs_over_the_users_picture_and_a_click_there_moves_it(show):
+    def draw(axes, episode):
+        axes.plot(episode.infos["double"])
+        axes.axvline(15, color="#ff0000", linewidth=8)
+
+    player = show(nbviz.play(cycling, Blind(), seed=0, draw=draw))
+    sheet = player.node.locator(".nbviz-sheet")
+    pixels = np.array(Image.open(io.BytesIO(sheet.screenshot())).convert("RGB"))
+    red = np.nonzero((pixels == (255, 0, 0)).all(axis=2))[1].mean() + 0.5
+    player.click_across(".nbviz-sheet", red / pixels.shape[1])
+    assert player.step == 15
+    over_picture, over_traces = (
+        cursor.bounding_box()["x"] + 1 for cursor in player.node.locator(".nbviz-cursor").all()
+    )
+    assert over_picture == pytest.approx(sheet.bounding_box()["x"] + red, abs=1.5)
+    assert over_traces == pytest.approx(over_picture, abs=1.5)
+
+
+def test_with_no_picture_the_traces_take_the_room(show):
+    def height_of_a_trace(env):
+        player = show(nbviz.play(cycling, env, seed=0))
+        assert player.node.locator(".nbviz-screen").is_visible() == (env.render_mode is not None)
+        assert "renders nothing" not in player.node.inner_text()
+        return player.node.locator('[data-lane="reward"]').bounding_box()["height"]
+
+    assert height_of_a_trace(Blind()) > 2 * height_of_a_trace(Stamp())
+
+
+def words_of(node):
+    return " ".join(node.inner_text().split())
+
+
+def test_a_click_on_a_scenario_plays_the_agent_beside_the_baseline(show):
+    player = show(nbviz.replay(weekly([0, 2])))
+    view = player.control("Returns by scenario")
+    assert "wins 2 loses 1 ties 1 mean return 12.5 against 6.25" in words_of(view)
+    heights = [bar.bounding_box()["height"] for bar in view.locator(".nbviz-lead").all()]
+    assert heights == pytest.approx([24, 12, 2, 48], abs=0.5)  # Leads of 10, -5, 0 and 20.
+    player.control("week=b: agent -10, one -5 (-5)").click()
+    player.reach(evaluation=1, episode=1, step=5)
+    assert (player.facts("pinned")[2], player.facts()[2]) == ("-5", "-10")
+    assert words_of(player.node.locator(".nbviz-pinned .nbviz-caption")).startswith(
+        "one baseline week=b"
+    )
+    player.control("Baseline").select_option(label="idle")
+    assert (player.facts("pinned")[2], player.facts()[2]) == ("0", "-10")
+    assert "mean return 12.5 against 0" in words_of(view)
+    player.control("Pin to compare").click()
+    assert player.node.locator(".nbviz-pane").count() == 1
+
+
+def test_another_evaluation_has_its_own_bars_and_says_how_to_get_a_missing_pair(show):
+    player = show(nbviz.replay(weekly([0, 2, 2], baseline={MARKUP: lambda _: 1})))
+    player.control(f"week=a: agent 20, {MARKUP} 10 (+10)").click()
+    player.click_curve(0)
+    player.reach(evaluation=0)
+    assert "wins 1 loses 2 ties 1" in words_of(player.control("Returns by scenario"))
+    captions = player.node.locator(".nbviz-scenario").all_inner_texts()
+    assert captions == [captions[0]] * 2
+    player.node.locator(".nbviz-absent").first.click()
+    assert "at=[0]" in player.node.locator(".nbviz-note").inner_text()
+    assert player.page.locator("img").count() == 0

@@ -69,10 +69,13 @@ export class Controls {
     if (menu && menu !== this.listed) {
       const returns = menu.map(([, total]) => Number(total));
       const [worst, best] = bounds(returns).map((total) => returns.indexOf(total));
-      const options = menu.map(([label], index) => {
+      const options = menu.map(([label, , otherStart], index) => {
         const ranks = { [worst]: " (worst)", [best]: " (best)" };
         const rank = worst === best || label ? "" : ranks[index];
-        const words = `${label ?? `Episode ${index + 1}`} · return ${number(returns[index])}`;
+        const start = otherStart ?? player.data.scenarios[index];
+        const scenario = start?.includes("=") ? ` · ${start}` : ""; // Options, and not a seed.
+        const name = label ?? `Episode ${index + 1}`;
+        const words = `${name}${scenario} · return ${number(returns[index])}`;
         const option = el("option", "", { value: index }, words + (rank ?? ""));
         option.disabled = !player.store.canOpen(evaluation, index);
         return option;
@@ -84,7 +87,7 @@ export class Controls {
       this.listed = menu;
     }
     this.menu.value = String(episode);
-    this.pin.hidden = (player.store.steps ?? menu).length < 2;
+    this.pin.hidden = (player.store.steps ?? menu).length < 2 && !player.pinned;
     this.pin.setAttribute("aria-pressed", String(Boolean(player.pinned)));
     this.loop.setAttribute("aria-pressed", String(player.clock.looping));
     this.speed.value = String(player.clock.speed);

@@ -68,6 +68,7 @@ export class Episode {
     this.wholeLength = packed.wholeLength;
     this.terminated = terminated;
     this.seed = packed.seed;
+    this.options = packed.options;
     this.fps = packed.fps;
     this.clip = clip;
     this.drawing = packed.drawing;

@@ -173,6 +173,7 @@ export class Pane {
     this.caption.replaceChildren(
       span("label", episode.label),
       ...(tag ? [span("tag", tag)] : []),
+      ...(episode.options ? [span("scenario", episode.options)] : []),
       span("summary", summary, episode.seed && span("seed", ` · seed ${episode.seed}`)),
       this.ending,
     );

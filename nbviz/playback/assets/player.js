@@ -8,6 +8,7 @@ import { div, el } from "./elements.js";
 import { Loader } from "./loader.js";
 import { number } from "./numbers.js";
 import { Panes } from "./panes.js";
+import { Scenarios } from "./scenarios.js";
 import { EpisodeStore } from "./store.js";
 import { Traces } from "./traces.js";
 
@@ -33,6 +34,7 @@ export class Player {
     this.loader = new Loader(kernel, (why) => this.giveUp(why));
     this.controls = new Controls(this, data.title);
     this.curve = data.curve && new Curve(this, data.curve);
+    this.scenarios = data.baselines.length ? new Scenarios(this) : undefined;
     this.panes = new Panes(this);
     this.drawings = new Drawings();
     this.traces = new Traces(this);
@@ -42,7 +44,8 @@ export class Player {
       "div",
       "player",
       { role: "group", "aria-label": `Replay of ${data.title}`, tabindex: 0 },
-      ...[header, help, this.curve?.node, div("theatre", this.panes.node, this.loader.node)],
+      ...[header, help, this.curve?.node, this.scenarios?.node],
+      div("theatre", this.panes.node, this.loader.node),
       ...[this.panes.verdict, this.drawings.node, transport, this.traces.node, this.notes],
     );
     this.node.addEventListener("keydown", (event) => this.controls.onKey(event));
@@ -76,7 +79,7 @@ export class Player {
       this.seek(step);
       if (play) this.play();
     }
-    this.curve?.show(this.wanted[0], this.pinned?.[0]);
+    this.curve?.show(this.wanted[0], this.pinned?.[0] >= 0 ? this.pinned[0] : undefined);
     this.controls.update();
   }
 
@@ -108,7 +111,9 @@ export class Player {
     this.shown = { wanted, pinned };
     const addresses = pinned && String(pinned) !== String(wanted) ? [wanted, pinned] : [wanted];
     const episodes = addresses.map((address) => store.get(address));
-    this.panes.load(episodes, addresses.map(([evaluation]) => store.tags.get(evaluation)));
+    const tags = addresses.map(([row]) => (row < 0 ? "baseline" : store.tags.get(row)));
+    this.panes.load(episodes, tags);
+    this.scenarios?.show(wanted, pinned);
     this.node.classList.toggle("nbviz-paired", episodes.length > 1);
     const pictured = episodes.some((one) => one.clip || one.drawing || one.views.length);
     this.node.classList.toggle("nbviz-pictureless", !pictured);
@@ -141,6 +146,31 @@ export class Player {
   choose(episode) {
     this.store.chosen = episode;
     this.go([this.wanted[0], episode], this.clock.playing);
+  }
+
+  /**
+   * A click on a scenario.
+   * @param {Address} address @param {number} baseline
+   */
+  playPair(address, baseline) {
+    const [evaluation, episode] = address;
+    if (!this.store.hasPair(evaluation, baseline, episode)) {
+      const fix = `Pass at=[${this.store.steps[evaluation]}] to replay, or use its widget()`;
+      this.notice = `This pair of episodes is not in this page. ${fix}.`;
+      return this.open(this.wanted, this.step);
+    }
+    this.store.chosen = episode;
+    this.pinned = [baseline, episode];
+    this.go(address, true);
+  }
+
+  /** @param {number} baseline */
+  chooseBaseline(baseline) {
+    const episode = this.wanted[1];
+    if (this.pinned?.[0] < 0) {
+      this.pinned = this.store.canOpen(baseline, episode) ? [baseline, episode] : null;
+    }
+    this.open(this.wanted, this.step, this.clock.playing);
   }
 
   /** @param {number} direction */

@@ -1,5 +1,6 @@
 // The episodes that the page holds or that a kernel could send, and which one a move opens.
-// An episode's address is [evaluation, episode]. Those of a play all belong to evaluation 0.
+// An episode's address is [evaluation, episode]. Those of a play all belong to evaluation 0,
+// and those of the baselines to -1, -2, …
 
 import { Episode, unpack } from "./episode.js";
 
@@ -22,6 +23,7 @@ export class EpisodeStore {
     /** @type {Map<number, number[]>} The episodes that came with the page, by evaluation. */
     this.held = new Map();
     for (const [evaluation, episode] of [...this.packed.keys()].map((id) => id.split("/"))) {
+      if (+evaluation < 0) continue; // A baseline.
       this.held.set(+evaluation, [...(this.held.get(+evaluation) ?? []), +episode]);
     }
   }
@@ -55,6 +57,11 @@ export class EpisodeStore {
   canOpen(evaluation, episode) {
     const here = this.packed.has(`${evaluation}/${episode}`);
     return here || (this.hasKernel && this.isStored(evaluation));
+  }
+
+  /** @param {number} evaluation @param {number} baseline @param {number} episode */
+  hasPair(evaluation, baseline, episode) {
+    return this.canOpen(evaluation, episode) && this.canOpen(baseline, episode);
   }
 
   /**

@@ -4,9 +4,9 @@
 /** @typedef {Node | string} Child A child that is empty or missing is left out. */
 /** @typedef {Float64Array | number[]} Values */
 /** @typedef {(value: number) => number} Scale */
-/** @typedef {number[]} Address An episode's [evaluation, episode]. */
+/** @typedef {number[]} Address An episode's [evaluation, episode]. Baselines are -1, -2, … */
 /** @typedef {number | string} PackedNumber NaN and the infinities are strings. */
-/** @typedef {[label: string | null, total: PackedNumber][]} Menu */
+/** @typedef {[label: string | null, total: PackedNumber, otherStart?: string][]} Menu */
 /** @typedef {{type: "i1" | "i2" | "f4" | "f8", width: number, data: string} | null} PackedTable */
 
 /**
@@ -41,6 +41,7 @@
  * @property {PackedNumber} return
  * @property {boolean} terminated
  * @property {string | null} seed
+ * @property {string | null} options Of its reset.
  * @property {number} fps
  * @property {PackedTable} rewards
  * @property {PackedActions} actions
@@ -92,6 +93,8 @@
  * @property {string[] | null} observationNames
  * @property {string[]} traced The entries of `info` that start with a trace.
  * @property {PackedCurve | null} curve
+ * @property {string[]} baselines
+ * @property {string[]} scenarios What each episode starts from, unless its menu says otherwise.
  * @property {Record<string, Menu>} menus By evaluation.
  * @property {Record<string, PackedEpisode>} episodes By "evaluation/episode".
  * @property {Address} start

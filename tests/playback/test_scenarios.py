@@ -1,0 +1,74 @@
+"""A baseline's episodes in a training's replay. Its view is tested with the browser's tests."""
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from support.stamp import Stamp, page_data, read_stamp
+from support.weeks import WEEKS, Weeks, weekly
+
+import nbviz
+from nbviz.display import clips
+
+
+def held(replay, evaluation):
+    episodes = page_data(replay)["episodes"]
+    return {
+        int(key.split("/")[1]): episode
+        for key, episode in episodes.items()
+        if key.startswith(f"{evaluation}/")
+    }
+
+
+def test_the_page_holds_every_pair_of_the_last_and_the_best_evaluation():
+    replay = nbviz.replay(weekly([0, 2, 0, 1]))
+    assert [len(held(replay, row)) for row in (-2, -1, 0, 1, 3)] == [4, 4, 1, 4, 4]
+    # A step pays the action times the week's price, and a week has 5 steps.
+    assert {number: one["return"] for number, one in held(replay, -1).items()} == {
+        number: 5 * price for number, price in enumerate(WEEKS.values())
+    }
+    assert page_data(replay)["scenarios"] == [f"week={week}" for week in WEEKS]
+    assert [episode.actions[0] for episode in replay.episodes] == [0, 2, 0, 1]
+    assert repr(replay) == "<Replay: 4 of 4 evaluations>"
+
+
+def test_at_and_rows_choose_the_pairs():
+    run = weekly([0, 2, 0, 1])
+    assert len(held(nbviz.replay(run, at=[0]), 0)) == 4
+    replay = nbviz.replay(run, episodes=run.history.evaluation_episodes.iloc[[2]])
+    assert set(page_data(replay)["episodes"]) == {"0/2", "-1/2", "-2/2"}
+
+
+def test_with_no_time_to_render_a_pair_keeps_its_numbers_and_a_widget_renders_it():
+    evaluator = nbviz.Evaluator(lambda observation: 2, Stamp(), scenarios=[3, 4, 5])
+    with nbviz.Run(evaluator=evaluator, baseline={"one": lambda _: 1}, show=False) as run:
+        pass
+    replay = nbviz.replay(run, max_seconds=1e-9)
+    bare = held(replay, -1)[2]
+    assert (bare["length"], bare["clip"]) == (22, None)
+    assert "raise max_seconds=" in bare["why"]
+    assert "-1/2" not in replay.widget().get_state()["_data"]["episodes"]
+    filmed = replay.data.source.render(type(replay.data.start)(-1, 2), lambda share: None)
+    assert read_stamp(list(clips.pictures(filmed.clip))[-1]) == (22, 22)
+
+
+def test_a_run_with_only_a_number_as_its_baseline_has_its_line_and_no_pairs():
+    data = page_data(nbviz.replay(weekly([1], baseline={"break-even": 3.5})))
+    assert (data["baselines"], len(data["episodes"])) == ([], 1)
+    [chart] = data["curve"]["scene"]["panels"][0]["charts"]
+    assert [mark["at"] for mark in chart["marks"] if mark["kind"] == "rule"] == [3.5]
+
+
+@settings(max_examples=8, deadline=None, derandomize=True)
+@given(
+    st.lists(st.sampled_from(list(WEEKS)), min_size=1, max_size=6, unique=True), st.integers(0, 2)
+)
+def test_a_pair_is_of_one_scenario_and_each_has_its_own_infos(weeks, action):
+    scenarios = [{"week": week} for week in weeks]
+    evaluator = nbviz.Evaluator(lambda observation: action, Weeks(), scenarios=scenarios)
+    with nbviz.Run(evaluator=evaluator, baseline={"one": lambda _: 1}, show=False) as run:
+        pass
+    replay = nbviz.replay(run, info="price")
+    for key, episode in replay.data.embedded.items():
+        price = WEEKS[weeks[key.episode]]
+        assert episode.infos["price"].tolist() == [price] * 5
+        assert episode.episode_return == 5 * price * (1 if key.evaluation < 0 else action)
+    assert len(replay.data.embedded) == 2 * len(weeks)
