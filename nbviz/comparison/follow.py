@@ -6,6 +6,7 @@ import math
 import os
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import fields
 from typing import Any, Literal, overload
@@ -28,6 +29,7 @@ EVERY_SECONDS = 2.0
 GRACE_SECONDS = 5.0
 """How long to wait for another run once all have finished: a script may train seeds in turn."""
 RETRY_SECONDS = 30.0
+_ENDINGS = ("finished", "interrupted", "failed")
 
 
 @overload
@@ -52,8 +54,8 @@ def follow(
 ) -> Comparison | Following:
     """Keep a comparison up to date while other processes write, and return the last one.
 
-    Runs may appear later, and only those whose files changed are read again. It ends on an
-    interrupt, on a timeout, or when every run has finished. nbviz's own runs and Ray Tune's
+    Runs may appear later, and only what has changed is read again. It ends on an
+    interrupt, on a timeout, or when every run has ended. nbviz's own runs and Ray Tune's
     experiments say when they have; other tools' logs do not.
 
     Args:
@@ -199,7 +201,7 @@ class Follower:
             stopping = stop is not None and stop.is_set()
             comparison = self.poll()
             busy = time.monotonic() - began
-            finished = _all_finished(comparison.groups)
+            finished = _all_ended(comparison.groups)
             self._deliver(comparison)
             if not finished:
                 last_running = time.monotonic()
@@ -232,8 +234,8 @@ class Follower:
     def _status(self, groups: list[Group], ending: str | None = None) -> Status:
         members = {member for group in groups for member in group.members}
         parts = [f"{'Followed' if ending else 'Following'} {plural(len(members), 'run')}"]
-        if finished := sum(map(_has_finished, members)):
-            parts.append(f"{finished:,} finished")
+        endings = Counter(map(_ending, members))
+        parts += [f"{endings[word]:,} {word}" for word in _ENDINGS if endings[word]]
         if died := sum(len(group.died) for group in groups):
             parts.append(f"{died:,} more failed")
         if damaged := sum(member.problem is not None for member in members):
@@ -244,11 +246,15 @@ class Follower:
         return Status(" · ".join(parts))
 
 
-def _all_finished(groups: list[Group]) -> bool:
-    return all(not group.absent and all(map(_has_finished, group.members)) for group in groups)
+def _all_ended(groups: list[Group]) -> bool:
+    return all(not group.absent and all(map(_ending, group.members)) for group in groups)
 
 
-def _has_finished(member: Member) -> bool:
-    if member.path is not None and (ended := experiment_ended(member.path)) is not None:
-        return ended
-    return member.finished or member.status == "failed"
+def _ending(member: Member) -> str | None:
+    """One of ``_ENDINGS``, or ``None`` while it may write more."""
+    ended = None if member.path is None else experiment_ended(member.path)
+    if ended is None:
+        ended = member.finished or member.status == "failed"
+    if not ended:
+        return None
+    return member.status if member.status in _ENDINGS else "finished"

@@ -16,6 +16,8 @@ from nbviz.core.internal import internal
 from nbviz.readers.config import read_config
 from nbviz.readers.loading import log_files, read_all
 from nbviz.storage.lock import is_locked
+from nbviz.storage.manifest import is_run_folder
+from nbviz.storage.reading import RunReader
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -83,6 +85,7 @@ class RunCache:
     def __init__(self) -> None:
         self._in_memory: dict[int, Member] = {}
         self._on_disk: dict[Path, list[Member]] = {}
+        self._readers: dict[Path, RunReader] = {}
         self._with_settings: dict[tuple[object, ...], tuple[Member, Member]] = {}
 
     def members(self, source: Checked) -> list[Member]:
@@ -102,7 +105,7 @@ class RunCache:
             stamp = _stamp(path)  # First, so that a write during the read counts as new.
             if before is not None and before[0].stamp == stamp:
                 return before
-            histories, problem = read_all(path)
+            histories, problem = self._read_all(path)
             members = []
             for place, history in enumerate(histories):
                 data = internal(history)
@@ -121,6 +124,13 @@ class RunCache:
             ] or [Member(str(path), None, path, str(error), stamp)]
         self._on_disk[path] = members
         return members
+
+    def _read_all(self, path: Path) -> tuple[list[History], str | None]:
+        """Of nbviz's own folders, only the new rows are read."""
+        if not is_run_folder(path):
+            return read_all(path)
+        reader = self._readers.setdefault(path, RunReader(path))
+        return [reader.update()], reader.notes.message()
 
     def _of_row(self, row: ListedRun | GivenRun) -> list[Member]:
         if isinstance(row, GivenRun):

@@ -165,7 +165,7 @@ class AgentContext:
     policy: Callable[[Any], Any] | None = None
     history: History = field(default_factory=History)
     clips: Clips | None = None
-    """Where the run is shown in a notebook, and has an evaluator."""
+    """Where the run has evaluations, and is shown in a notebook or has a folder."""
     env_info: EnvInfo | None = None
     names: EnvNames = field(default_factory=EnvNames)
     env: Any = None

@@ -80,8 +80,8 @@ class Sample(Generic[T]):
 class Media:
     """The samples by name. Those of a run folder are read when they are first asked for."""
 
-    def __init__(self, restore: Callable[[Media], None] | None = None) -> None:
-        self._restore = restore
+    def __init__(self) -> None:
+        self._restore: Callable[[Media], None] | None = None
         self._histograms: dict[str, Sample[Histogram]] = {}
         self._images: dict[str, Sample[Image]] = {}
 
@@ -94,6 +94,10 @@ class Media:
     def images(self) -> dict[str, Sample[Image]]:
         self._read()
         return self._images
+
+    def expect(self, restore: Callable[[Media], None]) -> None:
+        """Have ``restore`` add records before the samples are next used."""
+        self._restore = restore
 
     def has_room(self, record: Record) -> bool:
         """Names beyond the first few hundred histograms, or the first few images, are not kept."""

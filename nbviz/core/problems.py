@@ -22,7 +22,8 @@ class LogWarnings:
         self._skipped: dict[Path, tuple[int, str]] = {}
 
     def add(self, remark: str) -> None:
-        self._remarks.append(remark)
+        if remark not in self._remarks:
+            self._remarks.append(remark)
 
     def skip(self, path: Path, count: int, cause: str) -> None:
         """Count rows of a file as skipped. The message gives only the first cause."""

@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from fractions import Fraction
 from pathlib import Path
 from types import FrameType
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, ClassVar, TypeAlias
 
 import numpy as np
 
@@ -102,6 +102,9 @@ class Mp4Writer(Writer):
         durable: Put each frame in the file at once.
     """
 
+    threads: ClassVar[int] = 0
+    """As many as there are cores. One takes longer, but a third less CPU time."""
+
     def __init__(
         self,
         file: io.BytesIO | Path,
@@ -124,6 +127,7 @@ class Mp4Writer(Writer):
         stream = container.add_stream("libx264", rate=_rate(fps), options=options)
         stream.codec_context.pix_fmt = "yuv420p"
         stream.codec_context.thread_type = "SLICE" if durable else "FRAME"
+        stream.codec_context.thread_count = self.threads
         super().__init__(container, stream, (size[0] + size[0] % 2, size[1] + size[1] % 2))
 
     def _encode(self, pixels: Pixels) -> Sequence[Packet[VideoStream]]:

@@ -48,6 +48,19 @@ def render(env: Any) -> Pixels | str | None:
     return frame if frame is None or isinstance(frame, str) else to_rgb(frame)
 
 
+def pack_screen(env: Any) -> None:
+    """Make a classic-control env that has rendered once give the same frames three times as fast.
+
+    Most of its time goes into copying a screen of four bytes a pixel to an array of three.
+    """
+    inner = env.unwrapped
+    is_classic = type(inner).__module__.startswith("gymnasium.envs.classic_control.")
+    if is_classic and inner.render_mode == "rgb_array" and getattr(inner, "screen", None):
+        import pygame
+
+        inner.screen = pygame.Surface(inner.screen.get_size(), 0, 24, (0xFF, 0xFF00, 0xFF0000, 0))
+
+
 def _pixels_of(figure: Any) -> Pixels:
     from matplotlib.backends.backend_agg import RendererAgg
 
@@ -80,6 +93,8 @@ def to_rgb(frame: object) -> Pixels:
     if image.shape[2] == 4:
         alpha = image[..., 3:] / np.float32(255)
         image = (image[..., :3] * alpha + 255 * (1 - alpha)).round().astype(np.uint8)
+    if image.shape[2] == 3 and image.flags.c_contiguous:
+        return image.copy()
     # Channel by channel, since pygame's transposed frames copy three times faster that way.
     rgb = np.empty((*image.shape[:2], 3), dtype=np.uint8)
     for channel in range(3):

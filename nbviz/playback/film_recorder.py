@@ -204,6 +204,8 @@ def _film(
                 recorder = FilmRecorder(env, chosen)
                 for track in repeat(env, episode, observations=fitting or not saved):
                     recorder.add(track.info, track.observation)
+                    if not track.length:
+                        frames.pack_screen(opened)
                     report(track.length / (steps or 1))
                     track.over = track.length == steps
                 return recorder.film(steps)

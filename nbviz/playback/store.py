@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 import weakref
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from dataclasses import replace
 from functools import partial
@@ -105,8 +105,11 @@ class FilmStore:
         self._keep(request, film)
         return film
 
-    def render_later(self, request: Request, episode: Episode) -> None:
-        """Have the worker render on ``packed_env``. ``get`` finds the film once it is made."""
+    def render_later(self, request: Request, episode: Episode, then: Callable[[], None]) -> None:
+        """Have the worker render on ``packed_env``.
+
+        ``then`` is called on any thread, once ``get`` finds the film or ``failure`` says why not.
+        """
         with self._changed:
             if request.slot in self._waiting:
                 return
@@ -118,19 +121,10 @@ class FilmStore:
                 job = worker.Job(self.packed_env, [episode], request.options)
                 future = worker.submit(job, worker.Priority.SHOWN)
                 self._waiting[request.slot] = future
-                future.add_done_callback(partial(self._finish, request))
+                future.add_done_callback(partial(self._finish, request, then))
                 self.cancel(keep=MOST_WAITING)
-
-    def render_if_idle(self, request: Request, episodes: Sequence[Episode]) -> None:
-        """Nothing waits for this film, and its failure is nobody's concern yet."""
-
-        def keep(future: Future[Film]) -> None:
-            if future.exception() is None:
-                self._keep(request, future.result())
-
-        if self.packed_env is not None and self.ready(request, episodes[-1]) is None:
-            job = worker.Job(self.packed_env, episodes, request.options)
-            worker.submit(job, worker.Priority.IDLE).add_done_callback(keep)
+                return
+            then()
 
     def wait(self, seconds: float) -> bool:
         """Whether all of ``render_later`` was done within that time."""
@@ -149,11 +143,13 @@ class FilmStore:
         self.packed_env = None
         self._fail(f"The env cannot be rendered in the background: {error}.", _MOST_FAILURES)
 
-    def _finish(self, request: Request, future: Future[Film]) -> None:
+    def _finish(self, request: Request, then: Callable[[], None], future: Future[Film]) -> None:
         with self._changed:
             del self._waiting[request.slot]
             self._changed.notify_all()
             if future.cancelled():
+                if self.get(request) is not None:  # It was rendered elsewhere meanwhile.
+                    then()
                 return
             error = future.exception()
             if isinstance(error, NotSendable):
@@ -168,6 +164,7 @@ class FilmStore:
                 self.failure = None
                 self._failures = 0
                 self._keep(request, future.result())
+            then()
 
     def _fail(self, why: str, count: int = 1) -> None:
         self.failure = why
@@ -180,14 +177,14 @@ class FilmStore:
             return
         slot = request.slot
         with self._changed:
-            if slot in self._waiting:
-                self._waiting[slot].cancel()
             if slot in self._entries:
                 self._drop(slot)
             self._entries[slot] = _Entry(film, request)
             self._bytes += film.bytes
             while self._bytes > _MOST_BYTES and len(self._entries) > 1:
                 self._drop(next(iter(self._entries)))
+            if slot in self._waiting:
+                self._waiting[slot].cancel()
 
     def _drop(self, slot: _Slot) -> None:
         self._bytes -= self._entries.pop(slot).film.bytes

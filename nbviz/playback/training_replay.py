@@ -19,10 +19,10 @@ from nbviz.envs.api import EnvSource
 from nbviz.playback import scenarios, selection
 from nbviz.playback.data import EvaluationCurve, ReplayData
 from nbviz.playback.drawing import Draw, Drawer
-from nbviz.playback.evaluation_clips import SHOWN_EPISODE
 from nbviz.playback.options import discount, film_options, info_names
 from nbviz.playback.replay import Replay
 from nbviz.playback.store import store_of
+from nbviz.playback.stored_clips import SHOWN_EPISODE
 from nbviz.playback.training_episodes import TrainingEpisodes
 from nbviz.readers.loading import history_of
 

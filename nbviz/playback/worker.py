@@ -38,7 +38,6 @@ class WorkerFailed(Exception):
 class Priority(IntEnum):
     CLICKED = 0
     SHOWN = 1
-    IDLE = 2
 
 
 class Job(NamedTuple):
@@ -51,17 +50,22 @@ class Job(NamedTuple):
 
 
 class _Process:
-    """Renders on one env."""
+    """Renders on one env after another, since a new process takes a second to start.
 
-    def __init__(self, env: bytes) -> None:
+    Attributes:
+        env: The latest.
+        is_fresh: Whether it has had no other.
+    """
+
+    def __init__(self) -> None:
         # In a process group of its own, the kernel's interrupts do not reach it.
         apart: dict[str, Any] = {"process_group": 0}
         if sys.platform == "win32":
             apart = {"creationflags": subprocess.IDLE_PRIORITY_CLASS | subprocess.CREATE_NO_WINDOW}
         script = Path(__file__).with_name("worker_process.py")
-        self.env = env
+        self.env: bytes | None = None
+        self.is_fresh = True
         self._owner = os.getpid()
-        self._greeting = pickle.dumps((list(map(str, sys.path)), env))
         self._popen = subprocess.Popen(
             [sys.executable, "-P", str(script), str(self._owner)],
             stdin=subprocess.PIPE,
@@ -82,9 +86,13 @@ class _Process:
         assert popen.stdout is not None
         # Pickled twice, since the worker may import nothing until it has its path.
         request = cloudpickle.dumps((job.episodes, job.options, job.progress is not None))
-        popen.stdin.write(self._greeting + pickle.dumps(request))
+        new_env = None
+        if job.env != self.env:
+            new_env = list(map(str, sys.path)), Path.cwd(), job.env
+            self.is_fresh = self.env is None
+            self.env = job.env
+        popen.stdin.write(pickle.dumps((new_env, request)))
         popen.stdin.flush()
-        self._greeting = b""
         while isinstance(reply := pickle.load(popen.stdout), float):
             if job.progress is not None:
                 job.progress(reply)
@@ -137,21 +145,27 @@ class _Worker:
     def _do(self, job: Job, future: Future[Film]) -> None:
         if not future.set_running_or_notify_cancel():
             return
-        result: Film | Exception
-        try:
-            if self._process is None or self._process.env != job.env or not self._process.alive:
-                self._close()
-                self._process = _Process(job.env)
-            result = self._process.render(job)
-        except Exception as error:
-            self._close()
-            ended = isinstance(error, EOFError | BrokenPipeError | pickle.UnpicklingError)
-            cause = "ended unexpectedly" if ended else f"failed ({error!r:.200})"
-            result = WorkerFailed(f"The process that renders episodes {cause}.")
+        result = self._render(job)
+        failed = isinstance(result, Exception) or result.why_no_frames is not None
+        if failed and self._process is not None and not self._process.is_fresh:
+            self._close()  # What an earlier env has left behind may be the cause.
+            result = self._render(job)
         if isinstance(result, Exception):
             future.set_exception(result)
         else:
             future.set_result(result)
+
+    def _render(self, job: Job) -> Film | Exception:
+        try:
+            if self._process is None or not self._process.alive:
+                self._close()
+                self._process = _Process()
+            return self._process.render(job)
+        except Exception as error:
+            self._close()
+            ended = isinstance(error, EOFError | BrokenPipeError | pickle.UnpicklingError)
+            cause = "ended unexpectedly" if ended else f"failed ({error!r:.200})"
+            return WorkerFailed(f"The process that renders episodes {cause}.")
 
     def _close(self) -> None:
         if self._process is not None:

@@ -1,11 +1,12 @@
 """A script that renders the episodes on its standard input, until that input or its parent ends.
 
-It reads ``sys.path`` and a packed env. Then it answers each ``(episodes, options, wants_progress)``
-with any number of floats, and last with a ``Film`` or an error.
+Each request is ``(episodes, options, wants_progress)``, after ``(sys.path, folder, packed env)`` if
+the env is new. It answers with any number of floats, and last with a ``Film`` or an error.
 """
 
 from __future__ import annotations
 
+import importlib
 import os
 import pickle
 import queue
@@ -15,7 +16,8 @@ import time
 from contextlib import suppress
 from typing import Any
 
-_NICENESS = 10
+_NICENESS = 12
+"""On a core that the training keeps busy, this gets a sixteenth of the time."""
 _STUCK_SECONDS = 180
 
 
@@ -56,13 +58,18 @@ def main() -> None:
     with suppress(AttributeError, OSError):  # On Windows, the parent sets the priority.
         os.nice(_NICENESS)
     parent = _Parent()
-    sys.path[:], packed = parent.messages.get()
+    new_env, job = parent.messages.get()
+    sys.path[:] = new_env[0]
 
+    from nbviz.display.video import Mp4Writer
+    from nbviz.envs.user_code import is_users
     from nbviz.playback import env_pickle
     from nbviz.playback.data import throttled
     from nbviz.playback.film_recorder import film_again
     from nbviz.rollout.repeat import Diverged
 
+    Mp4Writer.threads = 1
+    own_modules = set(sys.modules)
     recipe = None
     report = throttled(parent.send)
     wants_progress = False
@@ -73,14 +80,22 @@ def main() -> None:
             report(share)
 
     while True:
-        job = parent.messages.get()
         parent.last_step = time.monotonic()
+        if new_env is not None:
+            for name in list(filter(is_users, sys.modules.keys() - own_modules)):
+                if hasattr(sys.modules[name], "__file__"):
+                    del sys.modules[name]  # The user may have edited it since.
+            sys.path[:], folder, packed = new_env
+            importlib.invalidate_caches()
+            os.chdir(folder)
+            recipe = None
         try:
             recipe = recipe or env_pickle.unpack(packed)
             episodes, options, wants_progress = pickle.loads(job)
             parent.send(film_again(recipe, episodes, options, progress))
         except (Diverged, env_pickle.NotSendable) as error:
             parent.send(error)
+        new_env, job = parent.messages.get()
 
 
 if __name__ == "__main__":

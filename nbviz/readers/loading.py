@@ -16,8 +16,7 @@ from nbviz.readers.protocol import Reader
 from nbviz.readers.registry import READERS
 from nbviz.readers.tables import runs_of
 from nbviz.readers.tfevents import EventFileReader, merge_add_scalars
-from nbviz.storage.reading import StoredRun
-from nbviz.storage.status import status_of
+from nbviz.storage.reading import RunReader
 
 
 def load(path: str | os.PathLike[str]) -> History:
@@ -79,18 +78,15 @@ def _read(path: str | os.PathLike[str]) -> tuple[History, LogWarnings]:
             f"{place} holds {len(runs):,} runs ({_listed(runs, place)}). "
             f"Load one of them, or see them together with nbviz.compare({str(place)!r})."
         )
-    run, history, notes = runs[0], History(), LogWarnings()
-    data = internal(history)
+    run = runs[0]
     if run.is_nbviz:
-        stored = StoredRun(run.path, notes)
-        stored.fill(history)
-        status = status_of(run.path, stored.manifest)
-        # The rows may be from just before the end.
-        ended_since = status in ("finished", "interrupted") and not stored.finished
-        data.finished, data.status = stored.finished, "running" if ended_since else status
-    else:
-        _merge(run, Merger(data, notes))
-        data.config = config_of(run, notes) | data.config
+        reader = RunReader(run.path)
+        return reader.update(), reader.notes
+    history = History()
+    notes = LogWarnings()
+    data = internal(history)
+    _merge(run, Merger(data, notes))
+    data.config = config_of(run, notes) | data.config
     data.name = data.name or _name(run.path)
     return history, notes
 

@@ -52,8 +52,8 @@ class RunState:
         context.storage.overwrite = folder.overwrite
         context.storage.dry_run = any(isinstance(one, DryRun) for one in callbacks)
         schedule = EvaluationSchedule(runners, baselines, context, self.train) if runners else None
-        if schedule is not None and viewer.shows_html:
-            clips = EvaluationClips(self.history)
+        if schedule is not None and (viewer.shows_html or folder.path is not None):
+            clips = EvaluationClips(self.history, folder.path, is_shown=viewer.shows_html)
             context.clips = clips
             callbacks = [*callbacks, clips]
         for further in schedule.sets[:-1] if schedule else ():

@@ -50,32 +50,45 @@ class MediaWriter:
         self._begun = True
 
 
-def restore(folder: Path, last_steps: Floats, media: Media) -> None:
-    """Add the records that no rewind has dropped. Only the images that are kept are read."""
-    damaged, pictures = 0, Media()
-    for segment, last_step in enumerate(last_steps):
-        index = _index_path(folder, segment)
-        for line in _lines(index):
-            try:
-                if (record := _parse(line, index)).step <= last_step:
-                    (pictures if isinstance(record, Image) else media).add(record)
-            except (ValueError, KeyError, TypeError, OverflowError, RecursionError):
-                damaged += 1
-    for sample in pictures.images.values():
-        for image in sample.records:
-            try:
-                png = (folder / FOLDER / image.png.decode()).read_bytes()
-                media.add(thumbnail(image._replace(png=png)))
-            except Exception:  # Pillow fails on a damaged file in many ways.
-                damaged += 1
-    if damaged:
-        checks.warn(f"Left out {plural(damaged, 'damaged record')} of {folder / FOLDER}.")
+class MediaReader:
+    """Keeps its place in each index."""
 
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._places: dict[Path, int] = {}
 
-def _lines(index: Path) -> Iterator[bytes]:
-    if index.is_file():
+    def restore(self, last_steps: Floats, media: Media) -> None:
+        """Add the new records that no rewind has dropped. Only images that are kept are read."""
+        damaged = 0
+        pictures = Media()
+        for segment, last_step in enumerate(last_steps):
+            index = _index_path(self._folder, segment)
+            for line in self._new_lines(index):
+                try:
+                    if (record := _parse(line, index)).step <= last_step:
+                        (pictures if isinstance(record, Image) else media).add(record)
+                except (ValueError, KeyError, TypeError, OverflowError, RecursionError):
+                    damaged += 1
+        for sample in pictures.images.values():
+            for image in sample.records:
+                try:
+                    png = (self._folder / FOLDER / image.png.decode()).read_bytes()
+                    media.add(thumbnail(image._replace(png=png)))
+                except Exception:  # Pillow fails on a damaged file in many ways.
+                    damaged += 1
+        if damaged:
+            checks.warn(f"Left out {plural(damaged, 'damaged record')} of {self._folder / FOLDER}.")
+
+    def _new_lines(self, index: Path) -> Iterator[bytes]:
+        if not index.is_file():
+            return
         with index.open("rb") as file:
-            yield from (line for line in file if line.endswith(b"\n"))
+            file.seek(self._places.setdefault(index, 0))
+            for line in file:
+                if not line.endswith(b"\n"):
+                    return
+                self._places[index] += len(line)
+                yield line
 
 
 def _parse(line: bytes, index: Path) -> Record:

@@ -21,10 +21,10 @@ from nbviz.storage import files, statistics
 from nbviz.storage.statistics import Arrays
 
 FOLDER = "evaluations"
-_FILE_NAME = re.compile(r"\d{6,}(\.npz|-\d+\.mp4)")
+_FILE_NAME = re.compile(r"\d{6,}(\.npz|-\d+\.mp4)|clip-[\d.-]+\.(json|mp4)|no-clips\.txt")
 _NORMALIZATION = "normalization"
 _CLIP_FIELDS = ("frames", "fps", "texts", "width", "height", "scale")
-_DAMAGE = (
+DAMAGE = (
     *(OSError, ValueError, LookupError, TypeError, AttributeError, EOFError, RuntimeError),
     *(MemoryError, OverflowError, zipfile.BadZipFile, zlib.error),
 )
@@ -70,6 +70,7 @@ class StoredEvaluation(Evaluation):
     def __init__(self, path: Path, run_id: str, step: int, time: float) -> None:
         self.step = step
         self.time = time
+        self.folder = path.parents[1]
         self._path = path
         self._run_id = run_id
 
@@ -85,7 +86,7 @@ class StoredEvaluation(Evaluation):
     def _content(self) -> tuple[list[Episode], bool | None]:
         try:
             return _read(self._path, self._run_id)
-        except _DAMAGE as error:
+        except DAMAGE as error:
             checks.warn(
                 f"The episodes of the evaluation at step {self.step:,} cannot be read from "
                 f"{self._path}, and are left out: {error}."
@@ -165,14 +166,22 @@ def _unpack(about: dict[str, Any], arrays: Arrays, video: Path) -> Episode:
     episode.summaries = {str(key): float(one) for key, one in about.get("summaries", {}).items()}
     if any(len(rows) != len(episode) for rows in (episode.action_rows, *episode.reasons.values())):
         raise ValueError("an episode's arrays differ in length")
-    if (clip := about["clip"]) and (clip["texts"] or video.is_file()):
-        episode.clip = Clip(
-            fps=float(clip["fps"]),
-            video=b"" if clip["texts"] else video.read_bytes(),
-            texts=[str(text) for text in clip["texts"]],
-            **{name: int(clip[name]) for name in ("frames", "width", "height", "scale")},
-        )
+    if about["clip"]:
+        episode.clip = clip_from(about["clip"], video)
     return episode
+
+
+def clip_from(about: dict[str, Any], video: Path) -> Clip | None:
+    """``None`` if its video is missing."""
+    if not (about["texts"] or video.is_file()):
+        return None
+    return Clip(
+        fps=float(about["fps"]),
+        video=b"" if about["texts"] else video.read_bytes(),
+        texts=[str(text) for text in about["texts"]],
+        stride=int(about.get("stride", 1)),
+        **{name: int(about[name]) for name in ("frames", "width", "height", "scale")},
+    )
 
 
 def _video_path(path: Path, index: int) -> Path:

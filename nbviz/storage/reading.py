@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from functools import partial
 from pathlib import Path
 
@@ -11,15 +12,24 @@ from numpy.typing import NDArray
 from nbviz.core.arrays import Floats
 from nbviz.core.history import History, HistoryData
 from nbviz.core.internal import internal
-from nbviz.core.media import Media
 from nbviz.core.problems import LogWarnings
 from nbviz.core.table import Table
 from nbviz.core.text import plural
-from nbviz.storage import files, media, played
+from nbviz.storage import media, played
 from nbviz.storage.cells import Columns, select
 from nbviz.storage.manifest import Manifest, Status
-from nbviz.storage.rows import EPISODES, EVALUATIONS, METRICS, SCHEMAS, Schema, read_table
+from nbviz.storage.rows import (
+    EPISODES,
+    EVALUATIONS,
+    METRICS,
+    SCHEMAS,
+    Rows,
+    Schema,
+    read_new_rows,
+    read_table,
+)
 from nbviz.storage.settings import read_settings
+from nbviz.storage.status import status_of
 
 _DIGITS = 1e-14
 
@@ -32,16 +42,47 @@ class StoredRun:
         status = Status.read(folder)  # Before the rows, so that a finished run has them all.
         self.manifest = Manifest.read(folder)
         segments = len(self.manifest.rewinds)
-        self._status = status if status and status.segment == segments - 1 else None
-        self.finished = bool(self._status and self._status.finished)
+        self.status = _if_current(status, self.manifest)
         self.tables = {
             schema: read_table(folder, schema, segments, notes, ended=self.finished)
             for schema in SCHEMAS
         }
+        self._media = media.MediaReader(self._folder)
+        self._latest_evaluation = self.tables[EVALUATIONS].columns["time"].max(initial=0)
+
+    @property
+    def finished(self) -> bool:
+        return self.status is not None and self.status.finished
+
+    def read_on(self) -> bool:
+        """Hold the rows that were appended since, in place of the present ones, for ``fill``.
+
+        It returns ``False``, and is of no further use, if earlier rows may have changed too.
+        """
+        status = Status.read(self._folder)
+        manifest = Manifest.read(self._folder)
+        if (manifest.id, manifest.rewinds) != (self.manifest.id, self.manifest.rewinds):
+            return False
+        superseded = self._superseded()
+        for schema, before in self.tables.items():
+            rows = read_new_rows(self._folder, schema, before)
+            if rows is None:
+                return False
+            self.tables[schema] = rows
+        self.manifest = manifest
+        self.status = _if_current(status, manifest)
+        times = self.tables[EVALUATIONS].columns["time"]
+        self._latest_evaluation = times.max(initial=self._latest_evaluation)
+        return superseded == self._superseded()
+
+    def forget_rows(self) -> None:
+        """Keep only the place in each table."""
+        for schema, rows in self.tables.items():
+            rows.columns = Rows.empty(schema).columns
 
     def position(self) -> tuple[int, float]:
         """The step and the time that the run had reached."""
-        rewinds, status = self.manifest.rewinds, self._status
+        rewinds, status = self.manifest.rewinds, self.status
         step, time = (status.step, status.time) if status else (0, -1.0)
         if not status and rewinds:
             step = max(rewinds[-1] or 0, 0)
@@ -58,13 +99,13 @@ class StoredRun:
             self.manifest.cut_off_steps = [s for s in self.manifest.cut_off_steps if s <= step]
             firsts = self.manifest.not_finite.items()
             self.manifest.not_finite = {what: first for what, first in firsts if first <= step}
-        self._status = None
+        self.status = None
 
     def next_evaluation_id(self) -> int:
         return int(self.tables[EVALUATIONS].columns["id"].max(initial=-1)) + 1
 
     def fill(self, history: History) -> None:
-        """Put the rows that no rewind has dropped into an empty history."""
+        """Add the rows that no rewind has dropped to a history that lacks them."""
         data = internal(history)
         data.name = data.name or self.manifest.name
         data.env_info = data.env_info or self.manifest.env
@@ -75,15 +116,14 @@ class StoredRun:
         data.not_finite = dict(self.manifest.not_finite)
         _extend(data.episodes, self._kept_rows(EPISODES))
         self._fill_metrics(data)
-        data.media = Media(partial(media.restore, self._folder, self.manifest.last_steps()))
+        data.media.expect(partial(self._media.restore, self.manifest.last_steps()))
         rows = self._kept_rows(EVALUATIONS)
         _extend(data.evaluations, rows)
-        present = set(files.entries(self._folder / played.FOLDER))
         for number, step, time in zip(rows["id"], rows["step"], rows["time"], strict=True):
-            if (path := played.path_of(self._folder, int(number))) in present:
+            if (path := played.path_of(self._folder, int(number))).is_file():
                 stored = played.StoredEvaluation(path, self.manifest.id, int(step), float(time))
                 data.played.append(stored)
-        if missing := len(data.evaluations) - len(data.played):
+        if len(rows["id"]) and (missing := len(data.evaluations) - len(data.played)):
             self._notes.add(
                 f"{self._folder / played.FOLDER} lacks the episodes of "
                 f"{plural(missing, 'evaluation')}, so those have scores but no replay."
@@ -110,13 +150,60 @@ class StoredRun:
         return rows
 
     def _is_superseded(self, times: Floats) -> NDArray[np.bool_]:
-        """A spreadsheet keeps 15 digits. After a kill, the later evaluation may be missing."""
-        latest = self.tables[EVALUATIONS].columns["time"].max(initial=0)
+        """A spreadsheet keeps 15 digits."""
         found = np.zeros(len(times), dtype=bool)
-        for time in self.manifest.superseded:
-            if latest > time * (1 + _DIGITS):
-                found |= np.abs(times - time) <= time * _DIGITS
+        for time in self._superseded():
+            found |= np.abs(times - time) <= time * _DIGITS
         return found
+
+    def _superseded(self) -> list[float]:
+        """After a kill, the later evaluation may be missing."""
+        latest = self._latest_evaluation
+        return [time for time in self.manifest.superseded if latest > time * (1 + _DIGITS)]
+
+
+class RunReader:
+    """Keeps a history up to date with a run's folder, and reads each row once.
+
+    Attributes:
+        history: It grows in place. After a rewind, an overwrite or an edit it is a new one.
+        notes: What is wrong with the folder.
+        progress: The run's status file, if that is of the present segment.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.history = History()
+        self.notes = LogWarnings()
+        self.progress: Status | None = None
+        self._stored: StoredRun | None = None
+
+    def update(self) -> History:
+        stored = self._stored
+        self._stored = None  # After an error, its place may be ahead of the history.
+        if stored is None or not stored.read_on():
+            notes = LogWarnings()
+            stored = StoredRun(self.folder, notes)
+            self.history = History()
+            self.notes = notes
+        stored.fill(self.history)
+        status = status_of(self.folder, stored.manifest)
+        # The rows may be from just before the end.
+        ended_since = status in ("finished", "interrupted") and not stored.finished
+        data = internal(self.history)
+        data.env_info = stored.manifest.env
+        data.env_check = stored.manifest.env_check
+        data.finished = stored.finished
+        data.status = "running" if ended_since else status
+        data.name = data.name or Path(os.path.normpath(self.folder.absolute())).name
+        self.progress = stored.status
+        stored.forget_rows()
+        self._stored = stored
+        return self.history
+
+
+def _if_current(status: Status | None, manifest: Manifest) -> Status | None:
+    return status if status and status.segment == len(manifest.rewinds) - 1 else None
 
 
 def _extend(table: Table, rows: Columns) -> None:

@@ -5,8 +5,9 @@ from __future__ import annotations
 import io
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import unquote
 
 import numpy as np
@@ -18,6 +19,8 @@ from nbviz.storage import delimited
 from nbviz.storage.cells import SPREADSHEET_ADVICE, Columns, select
 
 MAX_BYTES = 2**32
+_OVERLAP = 64
+"""How many of the bytes that were read are read again, to see that the file is the same."""
 _COUNTS = ("step", "length", "id", "segment")
 _NEVER_NAN = ("name", "step", "id", "segment")
 # What would end a cell or a line, be trimmed, start a spreadsheet's formula or look like an escape.
@@ -67,15 +70,39 @@ EVALUATIONS = Schema(
 SCHEMAS = (EPISODES, METRICS, EVALUATIONS)
 
 
+class Stamp(NamedTuple):
+    """Changes whenever a file does."""
+
+    inode: int = 0
+    size: int = 0
+    modified: int = 0
+
+    @classmethod
+    def of(cls, path: Path) -> Stamp:
+        try:
+            stat = path.stat()
+        except FileNotFoundError:
+            return cls()
+        return cls(stat.st_ino, stat.st_size, stat.st_mtime_ns)
+
+
 @dataclass
 class Rows:
-    """All that a table holds, rewound rows too."""
+    """All that a table holds, rewound rows too; or all that it has gained since the last read."""
 
     columns: Columns
     names: Sequence[str] = field(default_factory=list)
     """What the numbers in the column ``name`` stand for."""
     valid_bytes: int | None = 0
     """How much of the file can be appended to; ``None`` if it is not as nbviz writes it."""
+    stamp: Stamp = field(default_factory=Stamp)
+    """Of the file, just before it was read."""
+    last_bytes: bytes = b""
+    """The end of the valid ones."""
+
+    @classmethod
+    def empty(cls, schema: Schema) -> Rows:
+        return cls({name: np.empty(0) for name in schema.columns})
 
     def text(self, schema: Schema) -> bytes:
         """The table as nbviz would have written it."""
@@ -111,21 +138,56 @@ def read_table(
     """A half-written last line is skipped, with a warning only if the run has ``ended``."""
     path = folder / schema.file
     try:
-        if (size := path.stat().st_size) > MAX_BYTES:
+        stamp = Stamp.of(path)
+        if stamp.size > MAX_BYTES:
             raise LogError(
-                f"{path} is too large: {size / 2**30:,.2f} GiB, and the limit for a run's table is "
-                f"{MAX_BYTES >> 30} GiB. Read it in chunks with pandas."
+                f"{path} is too large: {stamp.size / 2**30:,.2f} GiB, and the limit for a run's "
+                f"table is {MAX_BYTES >> 30} GiB. Read it in chunks with pandas."
             )
         data = path.read_bytes()
     except FileNotFoundError:
         data = b""
     except OSError as error:
         raise unreadable(path, error) from None
+    rows = _parse(data, path, schema, segments, notes, ended=ended)
+    rows.stamp = stamp
+    end = rows.valid_bytes or 0
+    rows.last_bytes = data[max(end - _OVERLAP, 0) : end]
+    return rows
+
+
+def read_new_rows(folder: Path, schema: Schema, before: Rows) -> Rows | None:
+    """Those appended since ``before`` was read; ``None`` if the file has changed in another way."""
+    path = folder / schema.file
+    stamp = Stamp.of(path)
+    if stamp == before.stamp:
+        return replace(before, columns=Rows.empty(schema).columns)
+    has_grown = stamp.inode == before.stamp.inode and before.stamp.size < stamp.size <= MAX_BYTES
+    if not (before.valid_bytes and has_grown):
+        return None
+    with path.open("rb") as file:
+        file.seek(before.valid_bytes - len(before.last_bytes))
+        data = file.read()
+    if not data.startswith(before.last_bytes):
+        return None
+    end = data.rfind(b"\n") + 1
+    lines = data[len(before.last_bytes) : end]
+    rows = _read_as_written(schema.header + lines, schema)
+    if rows is not None:
+        rows.valid_bytes = before.valid_bytes + len(lines)
+        rows.stamp = stamp
+        rows.last_bytes = data[max(end - _OVERLAP, 0) : end]
+    return rows
+
+
+def _parse(
+    data: bytes, path: Path, schema: Schema, segments: int, notes: LogWarnings, *, ended: bool
+) -> Rows:
     if schema.header.startswith(data):
         whole = data == schema.header
         if ended and not whole:
             notes.add(f"{path} is missing or empty, so its rows are not in the history.")
-        return Rows({name: np.empty(0) for name in schema.columns}, [], len(data) * whole)
+        return replace(Rows.empty(schema), valid_bytes=len(data) * whole)
     plain = data.replace(b"\r\n", b"\n") if b"\r" in data else data
     if plain.startswith(schema.header):
         end = plain.rfind(b"\n") + 1

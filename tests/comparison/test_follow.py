@@ -98,6 +98,16 @@ def test_finished_runs_are_not_waited_for(tmp_path, between_looks):
     assert between_looks.elapsed == 0
 
 
+def test_an_interrupted_run_is_not_counted_as_finished(tmp_path, capsys):
+    scored([1], directory=tmp_path / "a-0")
+    with pytest.raises(KeyboardInterrupt), nbviz.Run(directory=tmp_path / "a-1", show=False) as run:
+        run.log_episode(1, 1)
+        interrupt()
+    with pytest.warns(UserWarning, match="was interrupted"):
+        nbviz.follow(tmp_path)
+    assert "2 runs | 1 finished | 1 interrupted |" in capsys.readouterr().err
+
+
 def test_seeds_that_train_in_turn_are_all_followed(tmp_path, between_looks):
     first, second = (lambda i=i: scored([i], directory=tmp_path / f"seed-{i}") for i in (0, 1))
     between_looks(first, lambda: None, second)

@@ -1,5 +1,6 @@
 """Clips of a watched training, rendered in another process."""
 
+import importlib
 import os
 import random
 import signal
@@ -111,8 +112,9 @@ def test_the_worker_renders_the_clips_that_are_shown_and_no_others(plot, shown, 
             run.advance(10)
             run.evaluate()
         run.refresh()
-        assert store_of(internal(run.history)).wait(PATIENCE)
-        assert sorted(map(int, log.read_text().split())) == shown
+    assert store_of(internal(run.history)).wait(PATIENCE)
+    time.sleep(0.5)
+    assert sorted(map(int, log.read_text().split())) == shown
     assert run.history.evaluations.return_mean.tolist() == [21, 4.5, 4.5]
 
 
@@ -136,6 +138,20 @@ def test_a_crash_of_the_worker_costs_one_clip():
     assert sorted(clips.ready()) == [0, 2]
     assert failures == [None, "The process that renders episodes ended unexpectedly."]
     assert [last_shade(each.clip) for each in nbviz.replay(run).episodes] == [0, 1, 2]
+
+
+def test_one_process_serves_env_after_env_and_sees_a_module_that_was_edited(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    shown = []
+    for shade in (3, 11):
+        (tmp_path / "edited.py").write_text(f"def paint(env):\n    env.shade = {shade}\n")
+        monkeypatch.delitem(sys.modules, "edited", raising=False)
+        env = painter(importlib.import_module("edited").paint)
+        env.version = shade
+        run, clips = watched(env, evaluations=1)
+        pid = last_info(nbviz.replay(run).episodes[0], "pid")
+        shown.append((last_shade(clips.ready()[0]), pid))
+    assert shown == [(3, pid), (11, pid)]
 
 
 def test_an_env_that_is_connected_to_a_simulator_is_rendered_on_demand():

@@ -32,6 +32,13 @@ class Countdown(gym.Env):
         return np.full((20, 30, 3), self.t % 256, np.uint8)
 
 
+class Unseen(Countdown):
+    """It renders nothing, so a run on it starts no worker."""
+
+    metadata = {"render_modes": []}  # noqa: RUF012
+    render = gym.Env.render
+
+
 def drive(env, steps):
     """Take ``steps`` steps of a single env, always with action 0."""
     env.reset(seed=0)

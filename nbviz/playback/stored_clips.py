@@ -1,0 +1,71 @@
+"""The clips that a run has left in its folder, for a dashboard that has no env."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from nbviz.core.episode import Clip, Evaluation
+from nbviz.core.history import HistoryData
+from nbviz.core.text import short
+from nbviz.storage import clips
+from nbviz.storage.played import StoredEvaluation
+
+SHOWN_EPISODE = 0
+"""The same in each evaluation, so that any two clips start alike."""
+_MOST_CLIPS = 200
+
+
+class StoredClips:
+    """The ``Clips`` of the evaluations that a history has from a folder. It may be growing."""
+
+    def __init__(self, history: HistoryData) -> None:
+        self._history = history
+        self._newest: Evaluation | None = None
+        self._chosen: dict[int, StoredEvaluation] = {}
+        self._clips: dict[StoredEvaluation, Clip] = {}
+
+    @property
+    def failure(self) -> str | None:
+        lacking = [one for one in self._chosen.values() if one not in self._clips]
+        if lacking and (why := clips.read_failure(lacking[-1].folder)):
+            return why
+        if self._history.status == "running":
+            return None
+        return "nbviz.replay shows the evaluations that have no clip here."
+
+    def ready(self) -> Mapping[int, Clip]:
+        self._choose()
+        found = {one: self._clips.get(one) or _clip_of(one) for one in self._chosen.values()}
+        self._clips = {one: clip for one, clip in found.items() if clip is not None}
+        return {row: self._clips[one] for row, one in self._chosen.items() if one in self._clips}
+
+    def caption(self, row: int) -> str:
+        episodes = self._history.numbered_evaluations()[row].episodes
+        if not episodes:
+            return f"Episode {SHOWN_EPISODE + 1}"
+        total = short(episodes[SHOWN_EPISODE].episode_return, 4)
+        return f"Episode {SHOWN_EPISODE + 1} of {len(episodes):,} · return {total}"
+
+    def wait(self, seconds: float) -> bool:
+        return True
+
+    def _choose(self) -> None:
+        """Of very many evaluations, every 2nd, 4th or 8th, and the newest."""
+        newest = self._history.played[-1] if self._history.played else None
+        if newest is self._newest:
+            return
+        self._newest = newest
+        numbered = self._history.numbered_evaluations()
+        every = 2 ** (len(numbered) // _MOST_CLIPS).bit_length()
+        self._chosen = {
+            row: one
+            for row, one in numbered.items()
+            if isinstance(one, StoredEvaluation) and (row % every == 0 or one is newest)
+        }
+
+
+def _clip_of(evaluation: StoredEvaluation) -> Clip | None:
+    """One that was filmed as it was played is kept with its episode."""
+    if clip := clips.read(evaluation.folder, evaluation):
+        return clip
+    return evaluation.episodes[SHOWN_EPISODE].clip if evaluation.episodes else None

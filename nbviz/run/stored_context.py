@@ -1,0 +1,54 @@
+"""What a dashboard is told of a history that no loop of this process fills."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from nbviz.core.context import AgentContext, TrainState
+from nbviz.core.events import PlotType
+from nbviz.core.history import History, HistoryData
+from nbviz.core.internal import internal
+from nbviz.display import video
+from nbviz.playback.stored_clips import StoredClips
+
+
+def context_of(history: History) -> AgentContext:
+    data = internal(history)
+    context = AgentContext(train=TrainState(step=_last_step(data)), history=history)
+    context.clips = StoredClips(data)
+    catch_up(context)
+    return context
+
+
+def catch_up(context: AgentContext) -> None:
+    """After the history has grown."""
+    data = context.history_data
+    context.env_info = data.env_info
+    latest = data.played[-1] if data.played else None
+    if context.evaluation is not None and context.evaluation is not latest:
+        context.evaluation.frame = None
+    context.evaluation = latest
+    ready = context.clips.ready() if context.clips else {}
+    if latest is not None and latest.frame is None and ready:
+        clip = ready[max(ready)]  # Perhaps of an earlier evaluation, which starts alike.
+        latest.frame = clip.texts[0] if clip.texts else video.first_frame(clip.video)
+
+
+def amounts(context: AgentContext) -> dict[PlotType, object]:
+    """For each event, a value that changes with the data behind it, and is false with none."""
+    data = context.history_data
+    samples = [*data.media.histograms.values(), *data.media.images.values()]
+    evaluations = sum(len(one.evaluations) for one in data.sets().values())
+    has_frame = context.evaluation is not None and context.evaluation.frame is not None
+    return {
+        PlotType.TRAIN_ITERATION: (context.train.step if context.train else 0,),
+        PlotType.TRAIN_EPISODE: len(data.episodes),
+        PlotType.TRAIN_METRICS: sum(map(len, data.metrics.values()))
+        + sum(s.count for s in samples),
+        PlotType.TRAIN_EVAL: context.evaluation and (evaluations, has_frame),
+    }
+
+
+def _last_step(history: HistoryData) -> int:
+    tables = (history.episodes, history.evaluations, *history.metrics.values())
+    return int(max(np.fmax.reduce(table["step"], initial=0.0) for table in tables))
