@@ -45,6 +45,8 @@ class Drawer:
 
 
 def _drawing(draw: Draw, episode: Episode) -> Drawing:
+    from PIL.Image import Quantize
+
     from nbviz.display import figures
 
     figure = figures.new_figure(*_SIZE)
@@ -55,7 +57,9 @@ def _drawing(draw: Draw, episode: Episode) -> Drawing:
     axes.set_xmargin(0)
     draw(axes, copy.deepcopy(episode))  # It may change the arrays that it is given.
     _show_every_step(axes, len(episode))
-    png = images.png(figures.sharp_pixels(figure))
+    picture = images.as_image(figures.sharp_pixels(figure)).convert("RGB")
+    # With a palette it takes a third of the bytes, and a page may hold a hundred pictures.
+    png = images.encode(picture.quantize(method=Quantize.MAXCOVERAGE), "PNG")
     box = axes.get_position()
     low, high = axes.get_xlim()
     start, end = (box.x0 + box.width * (x - low) / (high - low) for x in (0, len(episode)))

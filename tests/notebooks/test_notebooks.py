@@ -41,6 +41,35 @@ TABLE = "comparison.table"
 KINDS = "nbviz.diagnose({}).findings.kind.tolist()"
 MEANS = "{}.history.evaluations.return_mean"
 OF_LAYER_1 = "third.history.metrics.set_index('name').value['model/{}/1']"
+ON_SET = "run.history.evaluation_sets['{}']"
+SEEN, UNSEEN = (
+    f"{ON_SET.format(name)}.evaluations.return_mean" for name in ("train", "validation")
+)
+RULE = "validation.baselines['rule']"
+# Lesson 9's scores again, with no env and no evaluator. The agent is then the best checkpoint.
+PLAIN_LOOP = """
+def plain_loop(policy, days):
+    total = 0
+    for day in days:
+        rows = table[table.day == day].to_dict("records")
+        for now, then in zip(rows, rows[1:]):
+            seen = [now["hour"] / 12 - 1, (now["price"] - 10) / 2, *map(now.get, WEATHER)]
+            total += policy(np.float32(seen)) * (then["price"] - now["price"])
+    return total / len(days)
+
+def greedy(seen):
+    return agent.act(seen).action
+
+chosen = run.history.evaluation_sets["validation"].evaluations.return_mean.idxmax()
+for name, row, score in [("latest", -1, "last agent"), ("best", chosen, "best agent")]:
+    save.restore(agent, "runs/battery", name=name)
+    for which, listed in [("train", range(4)), ("validation", range(20, 40))]:
+        history = run.history.evaluation_sets[which]
+        assert np.isclose(history.evaluations.return_mean.iloc[row], plain_loop(greedy, listed))
+        assert np.isclose(history.baselines["rule"], plain_loop(rule, listed))
+    assert np.isclose(scores[score], plain_loop(greedy, range(40, 60)))
+assert np.isclose(scores["rule"], plain_loop(rule, range(40, 60)))
+"""
 
 CLAIMS = {
     "01-tour": {
@@ -142,6 +171,25 @@ CLAIMS = {
         ),
         "more than 8 in 10 end up dormant": f"{OF_LAYER_1.format('dormant')}.iloc[-1] > 0.8",
     },
+    "09-does-it-generalise": {
+        "about twice as much as the rule": (
+            f"1.8 < {SEEN}.iloc[-1] / run.history.baselines['rule'] < 2.4"
+        ),
+        "it peaks early": f"{UNSEEN}.idxmax() <= 4 and {UNSEEN}.max() > {RULE} + 1.5",
+        "falls back to the rule's level": f"abs({UNSEEN}.iloc[-1] - {RULE}) < 0.7",
+        "wins some days and loses others": (
+            "5 < (validation.evaluation_episodes.episode_return.tail(20)"
+            " > [plain_loop(rule, [day]) for day in range(20, 40)]).sum() < 15"
+        ),
+        "kept the weights that did best on the validation days": (
+            f"np.isclose(plain_loop(greedy, range(20, 40)), {UNSEEN}.max())"
+        ),
+        "with the best training score of all": f"{SEEN}.iloc[-1] > 0.99 * {SEEN}.max()",
+        "loses to the rule": "scores['last agent'] < scores['rule']",
+        "beats the rule, but by less": (
+            f"0 < scores['best agent'] - scores['rule'] < {UNSEEN}.max() - {RULE}"
+        ),
+    },
 }
 
 
@@ -200,6 +248,8 @@ def execute(notebook, claims, folder):
 def test_a_lesson_runs_in_under_1_gb_and_shows_what_it_claims(path, tmp_path):
     notebook, claims = nbformat.read(path, as_version=4), CLAIMS[path.stem]
     assert [claim for claim in claims if claim not in prose(notebook)] == []
+    if path.stem == "09-does-it-generalise":
+        notebook.cells.append(nbformat.v4.new_code_cell(PLAIN_LOOP))
     report = execute(notebook, claims, tmp_path)
 
     cells = [cell for cell in notebook.cells if cell.cell_type == "code"]

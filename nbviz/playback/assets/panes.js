@@ -40,7 +40,8 @@ export class Panes {
   /** @param {Episode} current @param {Episode} pinned */
   compare(current, pinned) {
     const together = current.seed !== null && current.seed === pinned.seed;
-    let start = together ? `Both start from seed ${current.seed}.` : "Their seeds differ.";
+    const scenario = current.options ?? `seed ${current.seed}`;
+    let start = together ? `Both start from ${scenario}.` : "Their seeds differ.";
     if (current.options !== pinned.options) start = "Their scenarios differ.";
     const step = this.difference;
     if (step < 0) return [`${start} Their actions never differ.`];
