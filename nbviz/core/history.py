@@ -14,6 +14,7 @@ from nbviz.core.episode import Evaluation
 from nbviz.core.info import EVALUATION
 from nbviz.core.internal import Public, public
 from nbviz.core.media import Media
+from nbviz.core.names import of_each_episode
 from nbviz.core.table import Table
 
 if TYPE_CHECKING:
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
 
 RunStatus: TypeAlias = Literal["running", "finished", "interrupted", "failed"]
 UNNAMED_SET = "evaluation"
+_NUMBERED = 1_000
+"""So many episodes tell whether their steps are their numbers."""
 
 
 class HistoryData:
@@ -87,6 +90,21 @@ class HistoryData:
         if table is None:
             table = self.metrics[name] = Table("step", "time", "value")
         return table
+
+    def x_label_at(self, last_step: float | None = None) -> str:
+        """``x_label``, of the episodes or of a series that reaches ``last_step``.
+
+        Most scripts give each episode its number for a step, and some other series real steps.
+        """
+        steps = self.episodes["step"]
+        if not len(steps):
+            returns = (t for name, t in self.metrics.items() if of_each_episode(name) == "return")
+            steps = next(returns, self.episodes)["step"]
+        gaps = np.diff(steps[:_NUMBERED])
+        counts_up = len(gaps) and gaps.max() == 1 and gaps.all()
+        if self.x_label != "steps" or not counts_up or 1 in self.episodes["length"][:_NUMBERED]:
+            return self.x_label
+        return "steps" if (last_step or 0) > steps.max() + 1 else "episodes"
 
     def further_set(self, name: str) -> HistoryData:
         """The evaluation set of this name, made if it is new."""

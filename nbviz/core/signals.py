@@ -177,7 +177,8 @@ class _Signals:
 
     def _uninstall(self) -> None:
         for number, handler in self.handlers.items():
-            if signal.getsignal(number) is handler:
+            now: object = signal.getsignal(number)
+            if now is handler:
                 signal.signal(number, handler.previous)
         if sys.unraisablehook == self._on_unraisable:
             sys.unraisablehook = self._previous_hook

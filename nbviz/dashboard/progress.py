@@ -27,7 +27,8 @@ def _training(
 ) -> tuple[list[str], float | None]:
     history, total = context.history_data, train.total_steps
     steps, seconds = train.step - train.start[0], train.time - train.start[1]
-    parts = [f"{train.step:,} / {total:,} steps" if total else f"{train.step:,} steps"]
+    unit = history.x_label_at(train.step)
+    parts = [f"{train.step:,} / {total:,} {unit}" if total else f"{train.step:,} {unit}"]
     fraction = left = None
     if total:
         fraction = min(train.step / total, 1.0)
@@ -38,7 +39,7 @@ def _training(
         left = seconds * (planned - done) / done if done else None
         parts.append(f"iteration {train.iteration + 1:,} / {planned:,}")
     if steps:
-        parts.append(f"{short(steps / seconds, 2)} steps/s")
+        parts.append(f"{short(steps / seconds, 2)} {unit}/s")
     parts.append(duration(train.time) if over or left is None else f"{duration(left)} left")
     return [*parts, *results(history)], fraction
 

@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import copy
+import os
+import secrets
+import shutil
 import sys
 from collections.abc import Mapping
 from contextlib import suppress
@@ -12,16 +15,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from nbviz.core import checks
+from nbviz.core.history import HistoryData
 from nbviz.core.internal import internal
 from nbviz.core.problems import LogWarnings
 from nbviz.run.run import Run
-from nbviz.storage.manifest import RUN_FILE
+from nbviz.run.state import RunState
+from nbviz.storage.manifest import RUN_FILE, is_run_folder
 from nbviz.storage.reading import StoredRun
 from nbviz.storage.status import status_of
 
 if TYPE_CHECKING:
     from lightning.fabric.loggers.logger import rank_zero_experiment
-    from lightning.pytorch.loggers import Logger
+    from lightning.pytorch.loggers import CSVLogger, Logger
     from lightning.pytorch.utilities import rank_zero_only
 else:
     # The same library comes under two names, whose classes are not each other's.
@@ -32,6 +37,7 @@ else:
     _package = "pytorch_lightning" if _old else "lightning.pytorch"
     _loggers = checks.require(f"{_package}.loggers.logger", "lightning")
     Logger, rank_zero_experiment = _loggers.Logger, _loggers.rank_zero_experiment
+    CSVLogger = checks.require(f"{_package}.loggers", "lightning").CSVLogger
     rank_zero_only = checks.require(f"{_package}.utilities", "lightning").rank_zero_only
 
 __all__ = ["LightningLogger"]
@@ -66,23 +72,24 @@ class LightningLogger(Logger):
             self._folder = state.folder
             self._options = {"name": history.name, "config": history.config, "show": shown}
             self._reuse = {"resume": given.resume, "overwrite": given.overwrite}
+        self._place = self._folder
+        """Where this process keeps its run."""
         self._opened_before = self._opened_last = _opened_at(self._folder)
         self._started_it = False
-        self._version = f"{datetime.now():%Y-%m-%d_%H-%M-%S}"
+        self._version = f"{datetime.now():%Y-%m-%d_%H-%M-%S}_{secrets.token_hex(2)}"
+        self._process: int | None = os.getpid()
+        """The one that made this logger; ``None`` in a child."""
+        self._relay = Path(self.log_dir, f"run-{self._version}").absolute()
+        """A child process's run, where that cannot be in the run's own folder."""
+        if run is not None:
+            internal(run).reporter.at_end.append(self._take_relayed)
 
     @property
     def run(self) -> Run:
-        """The run that the metrics go to.
-
-        If Lightning trains in child processes, it gets their results only through its folder.
-        """
-        unused = self._run is None or not internal(self._run).phase.has_begun
-        if unused and self._folder and (opened := _opened_at(self._folder)) != self._opened_last:
-            self._opened_last = opened
-            self._run = _read_back(self._folder)
-        if self._run is None:
-            self._run = Run(directory=self._folder, **self._options, **self._reuse)
-        return self._run
+        """The run that the metrics go to, with what Lightning's child processes have logged."""
+        if status := self._take_relayed():
+            self._finish(None if status == "finished" else RuntimeError("The trainer failed."))
+        return self._current_run()
 
     @property
     @rank_zero_experiment
@@ -105,6 +112,11 @@ class LightningLogger(Logger):
         """The parent of the run's folder."""
         return str(self._folder.parent) if self._folder else None
 
+    @property
+    def log_dir(self) -> str:
+        """For Lightning's own files, such as the config of ``LightningCLI``."""
+        return str(Path(self.save_dir or "", self.name, self.version))
+
     @rank_zero_only
     def log_hyperparams(self, params: Any, *args: Any, **kwargs: Any) -> None:
         """Add to the run's config."""
@@ -118,27 +130,77 @@ class LightningLogger(Logger):
     @rank_zero_only
     def finalize(self, status: str) -> None:
         """Finish the run, if this logger started it. Lightning calls an interrupt a failure."""
-        if self._started_it:
-            self._started_it = False
-            failure = sys.exception() or RuntimeError("The trainer failed.")
-            internal(self.run).end(failure if status == "failed" else None)
+        failure = sys.exception() or RuntimeError("The trainer failed.")
+        self._finish(failure if status == "failed" else None)
 
     def __getstate__(self) -> dict[str, Any]:
-        """A process that Lightning spawns makes a run of its own, in the same folder."""
-        return vars(self) | {
-            "_run": None,
-            "_started_it": False,
-            "_opened_last": self._opened_before,
-        }
+        """A process that Lightning spawns makes a run of its own, in the same folder if it can."""
+        state = vars(self) | {"_run": None, "_started_it": False, "_process": None}
+        state["_opened_last"] = self._opened_before
+        if self._needs_relay():
+            state |= {"_place": self._relay, "_reuse": {"resume": True}}
+        return state
+
+    def _needs_relay(self) -> bool:
+        """An open run holds its folder's lock."""
+        state = internal(self._run) if self._run else None
+        is_open = state is not None and state.phase.has_begun and not state.history.finished
+        return self._folder is None or is_open
+
+    def _current_run(self) -> Run:
+        if self._process not in (None, os.getpid()):  # A fork.
+            if self._needs_relay():
+                vars(self).update(self.__getstate__())
+            self._process = None
+        unused = self._run is None or not internal(self._run).phase.has_begun
+        if unused and self._place and (opened := _opened_at(self._place)) != self._opened_last:
+            self._opened_last = opened
+            self._run = _read_back(self._place) if opened else self._run
+        if self._run is None:
+            self._run = Run(directory=self._place, **self._options, **self._reuse)
+        return self._run
 
     def _open_run(self) -> Run:
-        run = self.run
+        run = self._current_run()
         if internal(run).history.finished:
-            run = self._run = _continued(run, self._folder, self._options)
+            run = self._run = _continued(run, self._place, self._options)
         if not internal(run).phase.has_begun:
-            run.start()
+            internal(run.start()).reporter.at_end.append(self._take_relayed)
             self._started_it = True
         return run
+
+    def _finish(self, error: BaseException | None) -> None:
+        run = self._current_run()
+        if self._started_it:
+            self._started_it = False
+            internal(run).end(error)
+
+    def _take_relayed(self) -> str | None:
+        """Move the rows of a child process that has ended into the run. Returns how it ended."""
+        if self._process != os.getpid() or not is_run_folder(self._relay):
+            return None
+        relayed = internal(_read_back(self._relay).history)
+        if relayed.status == "running":
+            return None
+        _add(relayed, internal(self._open_run()))
+        shutil.rmtree(self._relay)
+        return relayed.status
+
+
+CSVLogger.register(LightningLogger)  # Trainer.log_dir asks no other kind for its log_dir.
+
+
+def _add(relayed: HistoryData, state: RunState) -> None:
+    state.config.add(relayed.config, as_defaults=True)
+    duration = max((table.last("time") for table in relayed.metrics.values()), default=0)
+    began = max(state.train.time - duration, 0)
+    for name, table in relayed.metrics.items():
+        state.reporter.log_many(table["step"], {name: table["value"]}, began + table["time"])
+    samples: list[Any] = [*relayed.media.histograms.values(), *relayed.media.images.values()]
+    for record in (record for sample in samples for record in sample.records):
+        state.history.media.add(record)
+        for queue in state.context.storage.media_queues:
+            queue.add(record)
 
 
 def _opened_at(folder: Path | None) -> int | None:

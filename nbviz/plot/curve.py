@@ -52,14 +52,13 @@ class CurvePlot(BuiltIn):
             self._yscale = "linear" if yscale == "auto" else yscale
 
     def _axis(self, context: AgentContext) -> XAxis:
-        # Episodes that were logged with no steps would all lie on one line.
-        episodes = context.history_data.episodes
-        stepless = context.train and not context.train.step and len(episodes)
-        return self._x or ("episodes" if context.is_play or stepless else "steps")
+        return self._x or ("episodes" if context.is_play else "steps")
 
-    def _set_axes(self, panel: ChartPanel, chart: Chart, context: AgentContext) -> None:
+    def _set_axes(
+        self, panel: ChartPanel, chart: Chart, context: AgentContext, last_step: float = 0
+    ) -> None:
         axis = self._axis(context)
-        chart.x_label = _label(axis, context)
+        chart.x_label = _label(axis, context, last_step)
         chart.whole_x = axis != "time"
         chart.x_limits, chart.y_limits, chart.y_scale = self._xlim, self._ylim, self._yscale
         if context.train and axis == "steps":
@@ -85,10 +84,12 @@ class CurvePlot(BuiltIn):
         elif len(episodes) and axis != "episodes":
             ended = np.searchsorted(episodes["step"], places["steps"], side="right")
             places["episodes"] = ended.astype(np.float64)
+        last_step = table.last("step") if len(table) else 0
+        labels = {other: _label(other, context, last_step) for other in _X_LABELS}
         return {
-            _label(other, context): x
+            labels[other]: x
             for other, x in places.items()
-            if _label(other, context) != _label(axis, context) and not np.isnan(x).any()
+            if labels[other] != labels[axis] and not np.isnan(x).any()
         }
 
     def _sizes(self, context: AgentContext, metrics: Iterable[str]) -> Hashable:
@@ -101,7 +102,7 @@ class CurvePlot(BuiltIn):
         return (sizes, axis, replaced) if sizes else None
 
 
-def _label(axis: str, context: AgentContext) -> str:
+def _label(axis: str, context: AgentContext, last_step: float) -> str:
     """Another tool's log may count epochs or rows in place of steps."""
-    unit = context.history_data.x_label if axis == "steps" else axis
+    unit = context.history_data.x_label_at(last_step) if axis == "steps" else axis
     return _X_LABELS.get(unit, unit)

@@ -102,7 +102,9 @@ class Metrics(CurvePlot):
         if (hidden := len(everything) - len(shown)) and panel.page == _MOST_PANELS - 1:
             charts[0].title += f" ({hidden} more not shown)"
         for chart, group in zip(charts, groups, strict=True):
-            self._set_axes(panel, chart, context)
+            tables = filter(None, map(context.history_data.metrics.get, group))
+            last_step = max((table.last("step") for table in tables), default=0)
+            self._set_axes(panel, chart, context, last_step)
             for name in group:
                 self._paint_metric(chart, context, name, group)
 

@@ -8,7 +8,7 @@ from numbers import Real
 from typing import Any, NamedTuple, TypeVar
 
 from nbviz.core import checks
-from nbviz.core.numbers import to_scalar
+from nbviz.core.numbers import is_container, to_scalar
 from nbviz.envs.registry import library_of
 from nbviz.evaluation.evaluator import Evaluator
 from nbviz.evaluation.runner import EvaluationRunner
@@ -97,7 +97,7 @@ def by_name(values: Mapping[str, object]) -> Mapping[str, object]:
 
 def one_episode(episode_return: object, length: object) -> Ended:
     for name, value in (("episode_return", episode_return), ("length", length)):
-        if math.prod(getattr(value, "shape", ())) != 1 or isinstance(value, list | tuple):
+        if math.prod(getattr(value, "shape", ())) != 1 or is_container(value):
             raise ValueError(f"{name} holds several values. Call log_episode once an episode.")
     steps = checks.count("length", to_scalar("length", length), least=0)
     return Ended(to_scalar("episode_return", episode_return), steps)

@@ -6,6 +6,8 @@ import math
 from collections.abc import Callable, Iterable, Mapping
 from time import perf_counter
 
+import numpy as np
+
 from nbviz.core import checks
 from nbviz.core.arrays import Floats
 from nbviz.core.context import AgentContext, TrainState
@@ -132,10 +134,22 @@ class Reporter:
             self._add_episode(self.train.step, episode)
         self.advance(0)
 
-    def report_episode(self, step: int, episode_return: float, length: float) -> None:
-        """An episode that says where it ended. Its length may be NaN."""
+    def report_alone(self, episode: Ended) -> None:
+        """Where nothing reports steps, it ends no sooner than its length after the one before."""
+        self.phase.check_open()
+        if self.steps.counts_calls:
+            episodes = self.history.episodes
+            start = episodes.last("step") if len(episodes) else self.train.start[0]
+            if (end := int(start + episode.length)) > self.train.step:
+                self.steps.reach(end)
+        self.report(0, [episode])
+
+    def report_episode(
+        self, step: int, episode_return: float, length: float, time: float | None = None
+    ) -> None:
+        """An episode that says where it ended, and maybe when. Its length may be NaN."""
         self.steps.reach(step)
-        self._add_episode(step, Ended(episode_return, length))
+        self._add_episode(step, Ended(episode_return, length), time)
 
     def report_many(self, returns: Floats, lengths: Floats, steps: Floats | None) -> None:
         """Episodes in the order of their steps. Only a user's hook makes them go one by one."""
@@ -154,9 +168,11 @@ class Reporter:
         self.not_finite.check_returns(returns, steps)
         self._after_many(int(steps[-1]), PlotType.TRAIN_EPISODE)
 
-    def log(self, metrics: Mapping[str, float], step: int | None = None) -> None:
+    def log(
+        self, metrics: Mapping[str, float], step: int | None = None, time: float | None = None
+    ) -> None:
         step = self.steps.of_log(step)
-        self._add_metrics(metrics, step)
+        self._add_metrics(metrics, step, time)
         self.not_finite.check_metrics(metrics, step)
         self._may_have_learned()
         self.callbacks.send("on_train_metrics", metrics)
@@ -165,15 +181,20 @@ class Reporter:
             self._warn_of_stop()
         self.advance(0)
 
-    def log_many(self, steps: Floats, columns: Mapping[str, Floats]) -> None:
+    def log_many(
+        self, steps: Floats, columns: Mapping[str, Floats], times: Floats | None = None
+    ) -> None:
         if not len(steps):
             return
+        times = np.full(len(steps), self.train.time) if times is None else times
+        self._time(float(times.max()))
         if self._has_hook("on_train_metrics"):
             for row, step in enumerate(steps):
-                self.log({name: float(values[row]) for name, values in columns.items()}, int(step))
+                metrics = {name: float(values[row]) for name, values in columns.items()}
+                self.log(metrics, int(step), float(times[row]))
         else:
             for name, values in columns.items():
-                self.history.metric(name).extend(step=steps, time=self.train.time, value=values)
+                self.history.metric(name).extend(step=steps, time=times, value=values)
         self.not_finite.check_columns(columns, len(steps))
         self._after_many(int(steps[-1]), PlotType.TRAIN_METRICS)
 
@@ -212,9 +233,10 @@ class Reporter:
         self._next_evaluation = self.schedule.due
         return evaluation
 
-    def _add_episode(self, step: int, episode: Ended) -> None:
+    def _add_episode(self, step: int, episode: Ended, time: float | None = None) -> None:
         train = self.train
-        self.history.episodes.append((step, episode.episode_return, episode.length, train.time))
+        row = (step, episode.episode_return, episode.length, self._time(time))
+        self.history.episodes.append(row)
         self.not_finite.check_return(episode.episode_return, step)
         if episode.info is not None and (values := self.context.info.completed(episode.info)):
             self.note({TRAINING + key: value for key, value in values.items()}, step)
@@ -225,10 +247,20 @@ class Reporter:
         self.callbacks.send("on_train_episode_end")
         self.dashboard.notify(_EPISODE)
 
-    def _add_metrics(self, metrics: Mapping[str, float], step: int) -> None:
-        time = perf_counter() - self.train.origin
+    def _add_metrics(
+        self, metrics: Mapping[str, float], step: int, time: float | None = None
+    ) -> None:
+        time = self._time(time)
         for name, value in metrics.items():
             self.history.metric(name).append((step, time, value))
+
+    def _time(self, given: float | None) -> float:
+        """Now, by default. The clock is put forward to a later time, since times order the rows."""
+        now = perf_counter() - self.train.origin
+        if given is None:
+            return now
+        self.train.origin -= max(given - now, 0)
+        return given
 
     def _note_of_model(self, metrics: Mapping[str, float]) -> None:
         """Inside an optimiser's step, where no callback or evaluation may run."""

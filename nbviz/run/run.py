@@ -165,8 +165,11 @@ class Run(Public[RunState]):
         self._internal.reporter.advance(steps)
 
     def log_episode(self, episode_return: ArrayLike, length: ArrayLike) -> None:
-        """Report one finished episode. This does not advance the step."""
-        self._internal.reporter.report(0, [arguments.one_episode(episode_return, length)])
+        """Report one finished episode, at ``run.step``.
+
+        Where nothing reports steps, the episodes are taken to follow each other.
+        """
+        self._internal.reporter.report_alone(arguments.one_episode(episode_return, length))
 
     def log_episodes(
         self, returns: ArrayLike, lengths: ArrayLike, steps: ArrayLike | None = None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -23,13 +24,14 @@ from nbviz.readers.results import results_of
 from nbviz.run.config import RunConfig
 from nbviz.storage import checkpoints, clearing, files, is_run_folder
 from nbviz.storage.background import BackgroundWriter
-from nbviz.storage.lock import FolderLock, creating
+from nbviz.storage.lock import FolderLock, creating, is_locked
 from nbviz.storage.reading import StoredRun
 from nbviz.storage.status import mark_begun
 from nbviz.storage.writing import Writer, create
 
 _BACKLOG = 5_000
 """Rows at which a loop waits for the writer, so that even the fastest cannot outrun it."""
+_RANKS = ("RANK", "SLURM_PROCID", "LOCAL_RANK", "NODE_RANK")
 
 
 Restore = Callable[[int | None, int], int]
@@ -56,7 +58,16 @@ def folder_options(directory: object, resume: object, overwrite: object) -> Fold
     if resume is not False and directory is None:
         raise ValueError("resume needs the folder of the run to continue. Pass directory= too.")
     path = None if directory is None else checks.as_path("directory", directory)
+    if path is not None and (rank := _rank()) and is_run_folder(path):
+        is_free = (resume is not False or overwrite) and not is_locked(path)
+        path = path if is_free else path / f"rank-{rank}"
     return FolderOptions(path, resume, bool(overwrite))
+
+
+def _rank() -> int:
+    """Each process of a distributed training runs the same script, and rank 0 has the folder."""
+    ranks = (os.environ.get(name, "") for name in _RANKS)
+    return next((int(rank) for rank in ranks if rank.isdecimal() and int(rank)), 0)
 
 
 def warn_of_unsaved(folder: Path | None, step: int) -> None:
@@ -90,7 +101,7 @@ class RunWriter(Callback):
         self._folder = folder
         self._restore = restore
         self._resumes = options.resume is not False
-        self._rewind = None if isinstance(options.resume, bool) else options.resume
+        self.rewind = None if isinstance(options.resume, bool) else options.resume
         self._created = self._may_rewrite = self._is_lost = self._was_rewritten = False
         self._stored_env: EnvInfo | None = None
         self._backlog = 0
@@ -263,9 +274,9 @@ class RunWriter(Callback):
                 f"{folder} is not an nbviz run, and a run there would write over its {taken[0]}. "
                 "Move that file, or choose another directory."
             )
-        if self._rewind:
+        if self.rewind:
             raise FileNotFoundError(
-                f"{folder} holds no run to rewind to step {self._rewind:,}. Check the directory, "
+                f"{folder} holds no run to rewind to step {self.rewind:,}. Check the directory, "
                 "or leave resume out to start a new run."
             )
         return False
@@ -281,7 +292,7 @@ class RunWriter(Callback):
         context, train = self._context, self._train
         stored = StoredRun(self._folder, notes)
         step, time = stored.position()
-        rewind = self._rewind
+        rewind = self.rewind
         # A killed run may have got a little further than its folder says.
         if rewind is not None and rewind > step and stored.finished:
             raise ValueError(

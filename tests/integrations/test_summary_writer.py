@@ -4,7 +4,9 @@ import inspect
 import subprocess
 import sys
 import threading
+from pathlib import Path
 
+import fsspec
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -172,9 +174,9 @@ def test_a_folder_that_is_used_again_loses_nothing(first, tmp_path):
     assert [row[:2] for row in episodes(nbviz.load(tmp_path))] == expected
 
 
-@pytest.mark.parametrize(("purge_step", "kept"), [(2, [1]), (9, [1, 2, 3]), (0, [])])
+@pytest.mark.parametrize(("purge_step", "kept"), [(2, [0, 1]), (9, [0, 1, 2]), (0, [])])
 def test_purge_step_hides_the_points_from_there_on(purge_step, kept, tmp_path):
-    log_steps(writer_in(tmp_path), [1, 2, 3], 10).close()
+    log_steps(writer_in(tmp_path), [0, 1, 2], 10).close()
     log_steps(writer_in(tmp_path, purge_step=purge_step), [purge_step], 20).close()
     assert nbviz.load(tmp_path).episodes.step.tolist() == [*kept, purge_step]
 
@@ -256,3 +258,104 @@ def test_of_two_agents_the_first_gives_the_episodes_for_good_and_a_warning_says_
                 writer.add_scalar(f"agent{agent}/episode_length", [5, 9][agent], step)
     assert episodes(writer.run.history) == [[1, 1, 5], [2, 1, 5]]
     assert points(writer.run.history, "agent1/episode_reward") == [[1, 100], [2, 100]]
+
+
+def test_a_url_gets_the_event_files_and_nothing_is_written_here(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    url = f"memory://{tmp_path.name}/run"
+    writer = log_steps(writer_in(url), [5, 9], 1)
+    writer.close()
+    log_steps(writer, [20], 2).close()
+    assert not list(tmp_path.iterdir())
+    logged = events(url).Scalars("charts/episodic_return")
+    assert [[one.step, one.value] for one in logged] == [[5, 1], [9, 1], [20, 2]]
+    assert episodes(writer.run.history) == [[5, 1, -1], [9, 1, -1], [20, 2, -1]]
+    fsspec.filesystem("memory").rm(url, recursive=True)
+
+
+def test_a_url_that_cannot_be_written_is_an_error(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(ValueError, match="no-such-protocol"):
+        writer_in("no-such-protocol://bucket/run")
+    with pytest.raises(ValueError, match="log_dir is a URL"):
+        writer_in(Path("memory://bucket/run"))
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_file_url_is_a_run_folder(tmp_path):
+    log_steps(writer_in(f"file://{tmp_path}"), [5], 1).close()
+    assert episodes(nbviz.load(tmp_path)) == [[5, 1, -1]]
+
+
+@pytest.mark.parametrize("first", [TorchWriter, writer_in])
+def test_times_follow_walltime_and_go_on_in_a_folder_that_is_used_again(first, tmp_path):
+    with first(tmp_path) as writer:
+        for step in (0, 10, 30):
+            writer.add_scalar("episode_return", 1, step, walltime=1.7e9 + step)
+    log_steps(writer_in(tmp_path), [], 0).close()
+    with writer_in(tmp_path) as writer:
+        writer.add_scalar("episode_return", 2, 40)
+    history = nbviz.load(tmp_path)
+    for table in (history.metrics, history.episodes):
+        assert table.step.tolist() == [0, 10, 30, 40]
+        assert np.diff(table.time)[:2] == pytest.approx([10, 20])
+
+
+def test_a_walltime_before_the_first_is_kept(tmp_path):
+    with writer_in(tmp_path) as writer:
+        writer.add_scalar("late", 1, 0, walltime=500)
+        writer.add_scalars("early", {"a": 1}, 0, walltime=100)
+    assert np.diff(nbviz.load(tmp_path).metrics.time) == pytest.approx([400])
+
+
+def test_a_subclass_sees_the_calls_that_it_sees_under_torch(tmp_path):
+    def calls_under(base, **options):
+        class Mine(base):
+            def __init__(self, log_dir):
+                self.log_dir, self._events = log_dir, []
+                super().__init__(log_dir, **options)
+                self.run = "another tracker's"
+
+            def add_image(self, tag, *args, **kwargs):
+                self._events.append(tag)
+                super().add_image(tag, *args, **kwargs)
+
+            def close(self):
+                self._events.append("close")
+                super()._get_file_writer().add_summary(summary.scalar("direct", 2.0), 1)
+                super().close()
+
+        with Mine(folder := tmp_path / str(len(options))) as writer:
+            writer.add_image("one", torch.rand(3, 2, 2))
+            writer.add_images("batch", torch.rand(2, 3, 2, 2))
+        return writer._events, writer.run, writer.get_logdir() == folder, events(folder).Tags()
+
+    assert calls_under(nbviz.SummaryWriter, show=False) == calls_under(TorchWriter)
+
+
+@pytest.mark.parametrize("tag", ["total_reward", "Episode/Reward", "EpRet", "train/return"])
+def test_a_name_that_is_an_episodes_return_in_a_table_is_so_here(tag, tmp_path):
+    with writer_in(tmp_path) as writer:
+        writer.add_scalar(tag, 7, 30)
+    assert episodes(writer.run.history) == [[30, 7, -1]]
+
+
+@pytest.mark.parametrize(
+    ("episode_step", "length", "loss_step", "labels"),
+    [
+        (1, 50, 1, ["episode", "episode"]),
+        (1, 50, 50, ["episode", "step"]),
+        (50, 50, 50, ["step", "step"]),
+        (1, 1, 1, ["step", "step"]),  # A bandit.
+    ],
+)
+def test_steps_that_number_the_episodes_are_called_so(
+    episode_step, length, loss_step, labels, tmp_path
+):
+    for writer in (TorchWriter(tmp_path / "torch"), writer_in(tmp_path / "nbviz")):
+        with writer:
+            for number in range(5):
+                writer.add_scalar("train/loss", 0.1, number * loss_step)
+                writer.add_scalar("episode/reward", length, number * episode_step)
+                writer.add_scalar("episode/length", length, number * episode_step)
+    assert [axes.get_xlabel() for axes in writer.run.figure.axes] == labels

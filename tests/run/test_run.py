@@ -80,6 +80,18 @@ def test_a_url_is_refused_as_a_folder(url):
         nbviz.Run(directory=url)
 
 
+@pytest.mark.parametrize("logs", [0, 1, 20], ids=["alone", "a log each", "a log each step"])
+def test_episodes_follow_each_other_where_nothing_reports_steps(logs, tmp_path):
+    for _ in range(2):
+        with nbviz.Run(directory=tmp_path, resume=True, show=False) as run:
+            for _ in range(2):
+                for _ in range(logs):
+                    run.log(loss=1)
+                run.log_episode(1, 20)
+    assert run.history.episodes.step.tolist() == [20, 40, 60, 80]
+    assert run.step == 80
+
+
 def test_a_logged_tensor_keeps_no_graph_alive():
     with nbviz.Run(show=False) as run:
         loss = torch.ones(3, requires_grad=True).sum()

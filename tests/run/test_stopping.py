@@ -100,7 +100,7 @@ def test_an_interrupt_in_a_finaliser_during_a_draw_is_not_swallowed():
 
     class Littering(Spy):
         def draw(self, axes, context):
-            if context.train.step == 0:
+            if context.train.step == 1:
                 Garbage()
 
     plots = [Littering(nbviz.PlotType.TRAIN_EPISODE)]
@@ -108,7 +108,7 @@ def test_an_interrupt_in_a_finaliser_during_a_draw_is_not_swallowed():
         run.log_episode(1, 1)
         run.refresh()
         run.advance()
-    assert (run.step, run.history.status) == (0, "interrupted")
+    assert (run.step, run.history.status) == (1, "interrupted")
 
 
 def test_a_users_own_handler_of_sigterm_decides_and_system_exit_saves(tmp_path):

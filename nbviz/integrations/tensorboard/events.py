@@ -8,21 +8,32 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NoReturn
 
+from nbviz.core import checks
 from nbviz.integrations.tensorboard.problems import Problems
 
 
 class EventFile:
-    """Opens again when a call comes after ``close``. A failure warns, and never raises."""
+    """Opens again when a call comes after ``close``.
+
+    In a folder, where the run has the numbers too, a failure warns. At a URL it is raised.
+    """
 
     def __init__(
-        self, folder: Path, purge_step: int | None, problems: Problems, **options: float | str
+        self, place: Path | str, purge_step: int | None, problems: Problems, **options: float | str
     ) -> None:
-        self._folder, self._problems, self._options = folder, problems, options
+        self._place = place
+        self._problems = problems
+        self._options = options
+        self._is_only_copy = isinstance(place, str)
         self._writer: Any = None
         """``None`` without the tensorboard package."""
         self._is_open = False
-        with problems.guarded("Opening the event file"):
+        if self._is_only_copy:
+            checks.require("tensorboard", "tensorboard")
+        try:
             self._open(purge_step)
+        except Exception as error:
+            self._fail("Opening the event file", error)
 
     def write(self, method: str, *args: object, **kwargs: object) -> None:
         try:
@@ -31,7 +42,7 @@ class EventFile:
             if self._writer is not None:
                 getattr(self._writer, method)(*args, **kwargs)
         except Exception as error:
-            self._problems.failed(f"Writing {method} to the event file", error)
+            self._fail(f"Writing {method} to the event file", error)
 
     def write_only_copy(self, method: str, *args: object, **kwargs: object) -> None:
         """For what the run does not keep, and so is lost if there is no event file."""
@@ -43,8 +54,10 @@ class EventFile:
                 key="no events",
             )
 
-    def attribute(self, name: str) -> object:
+    def attribute(self, name: str) -> Any:
         """Of torch's writer."""
+        if name == "_get_file_writer" and not self._is_open:
+            self._open(None)  # Else torch would open a file that no close() of ours reaches.
         if self._writer is None or not hasattr(self._writer, name):
             has_torch = hasattr(self._writer, "file_writer")
             lack = "" if has_torch else ", without torch and tensorboard"
@@ -60,12 +73,15 @@ class EventFile:
             self.write("close")
             self._is_open = False
 
+    def _fail(self, what: str, error: Exception) -> None:
+        if self._is_only_copy:
+            raise error
+        self._problems.failed(what, error)
+
     def _open(self, purge_step: int | None) -> None:
         self._writer, self._is_open = None, True
         if _is_installed("tensorboard"):
-            self._writer = _writer_class()(
-                str(self._folder), purge_step=purge_step, **self._options
-            )
+            self._writer = _writer_class()(str(self._place), purge_step=purge_step, **self._options)
 
 
 def _writer_class() -> type:

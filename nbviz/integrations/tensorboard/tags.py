@@ -6,36 +6,19 @@ import math
 import re
 from collections import deque
 from collections.abc import Callable, Iterable
-from functools import lru_cache
+from typing import NamedTuple
 
 from nbviz.core import checks
+from nbviz.core.names import of_each_episode
 
 _RECENT = 1_024
-_EPISODE = r"(?:episodic|episode|ep)[_ /.-]?"
-_TRAINING = r"(?:[_ /.-]train(?:ing)?)?"
-_RETURN = re.compile(
-    rf"(?:.*[/_ .])?(?:{_EPISODE}(?:return|reward|ret|rew)|(?<![^/])return)s?{_TRAINING}"
-)
-_LENGTH = re.compile(rf"(?:.*[/_ .])?{_EPISODE}(?:length|len|step(?=s))s?{_TRAINING}")
-_OTHER = re.compile(
-    r"(?<![a-z])(?:eval\w*|test\w*|val|valid\w*|mean|avg|average\w*|max|min|std|best|smooth\w*"
-    r"|running|moving|intrinsic|curiosity|discounted|norm\w*|num)(?![a-z])"
-)
 
 
-@lru_cache(maxsize=4096)
-def quantity(tag: str) -> str | None:
-    """Whether each point of this tag is one training episode's return, or its length.
-
-    >>> [quantity(tag) for tag in ("charts/episodic_return", "EpLen", "eval/episodic_return")]
-    ['return', 'length', None]
-    >>> [quantity(tag) for tag in ("rollout/ep_rew_mean", "avg_episode_reward", "train/reward")]
-    [None, None, None]
-    """
-    lower = tag.lower()
-    if _OTHER.search(lower):
-        return None
-    return "return" if _RETURN.fullmatch(lower) else "length" if _LENGTH.fullmatch(lower) else None
+class Point(NamedTuple):
+    step: int
+    value: float
+    time: float | None
+    """``None`` for now."""
 
 
 class EpisodePairer:
@@ -45,25 +28,24 @@ class EpisodePairer:
     first ones may be among the ``earlier`` tags of the same run.
     """
 
-    def __init__(
-        self, report: Callable[[int, float, float], None], earlier: Iterable[str] = ()
-    ) -> None:
+    def __init__(self, report: Callable[[Point, float], None], earlier: Iterable[str] = ()) -> None:
         self._report = report
         self._tags: dict[str, str] = {}
         self._recent: deque[float] | None = deque(maxlen=_RECENT)
         """The latest returns that counted; ``None`` once the user knows that others do not."""
         self._step = -1
-        self._returns: deque[float] = deque()
+        self._returns: deque[Point] = deque()
         self._lengths: deque[float] = deque()
         self._has_no_lengths = False
         for tag in earlier:
-            if kind := quantity(tag):
+            if kind := of_each_episode(tag):
                 self._counts(kind, tag)
 
-    def add(self, tag: str, value: float, step: int) -> None:
-        kind = quantity(tag)
+    def add(self, tag: str, point: Point) -> None:
+        kind = of_each_episode(tag)
         if kind is None:
             return
+        step, value, _ = point
         counts = self._counts(kind, tag)
         if kind == "return":
             self._compare(tag, value, counts=counts)
@@ -75,18 +57,18 @@ class EpisodePairer:
             self._lengths.clear()
             self._step = step
         if kind == "return":
-            self._returns.append(value)
+            self._returns.append(point)
         else:
             self._lengths.append(value if value >= 0 and value.is_integer() else math.nan)
         while self._returns and self._lengths:
-            self._report(step, self._returns.popleft(), self._lengths.popleft())
+            self._report(self._returns.popleft(), self._lengths.popleft())
         if "length" not in self._tags and self._has_no_lengths:
             self.flush()
 
     def flush(self) -> None:
         """Report the returns that are still waiting for a length."""
         while self._returns:
-            self._report(self._step, self._returns.popleft(), math.nan)
+            self._report(self._returns.popleft(), math.nan)
 
     def _counts(self, kind: str, tag: str) -> bool:
         """One agent's return is not joined to another's length, as far as their numbers tell."""

@@ -220,8 +220,6 @@ class _OnView:
         if not isinstance(answer, TensorDictBase):
             bare = not isinstance(answer, Decision | dict)
             return view.decoded(answer) if bare else answer
-        if answer is not data:  # It holds the next recurrent state.
-            data.update(answer)
         if (action := view.action_in(data)) is None:
             raise ValueError(
                 f"The env takes its action from {view.env.action_keys}, and the policy wrote none "
