@@ -10,7 +10,7 @@ from gymnasium.vector import VectorEnv
 from nbviz.core.envinfo import EnvInfo
 from nbviz.core.history import HistoryData
 from nbviz.core.random_state import isolated
-from nbviz.envs import history_envs
+from nbviz.envs import history_envs, sources
 from nbviz.envs.api import AnyEnv, EnvSource, spaces_of
 from nbviz.envs.frames import renders
 from nbviz.envs.library import Env
@@ -21,6 +21,10 @@ from nbviz.playback.film_recorder import FilmOptions, is_worth_filming, why_no_f
 from nbviz.playback.pictures import has_image
 
 _ASK = "Pass env= to replay: an id, a factory or an env like the evaluation's, with a render mode."
+_ONLY_TRACES = (
+    "This run's env gave no frames, and cannot be made from its folder. Pass env= to replay for "
+    "the numbers in its info, and for frames if it has a render mode."
+)
 
 
 @contextmanager
@@ -32,9 +36,9 @@ def open_recipe(
     On leaving, an env that was made is closed, and the global random state is put back.
     """
     info = history.env_info or EnvInfo()
-    is_known = given is not None or history_envs.recall(history) or history.env_id or info.id
-    if not (is_known or renders(info.render_mode)):
-        yield f"This run's env gave no frames. {_ASK}"
+    is_at_hand = given is not None or history_envs.recall(history) or history.env_id
+    if not (is_at_hand or renders(info.render_mode) or _folder_can_make(info)):
+        yield _ONLY_TRACES
         return
     with isolated(), history_envs.recipe_for(history, given, _ASK) as recipe:
         if recipe.copier is None and isinstance(recipe.own, VectorEnv):
@@ -60,6 +64,14 @@ def pack_evaluation_env(env: AnyEnv, history: HistoryData) -> bytes:
     if not (renders(env.render_mode) or drawing_mode(env) or has_image(spaces_of(env)[0])):
         raise env_pickle.NotSendable("it renders nothing")
     return env_pickle.pack(recipe)
+
+
+def _folder_can_make(info: EnvInfo) -> bool:
+    try:
+        sources.from_folder(info, _ASK)
+    except ValueError:
+        return False
+    return True
 
 
 def _of_sub_env(env: AnyEnv) -> EnvRecipe:

@@ -17,7 +17,7 @@ from nbviz.envs.recipe import EnvRecipe
 from nbviz.playback import worker
 from nbviz.playback.data import EpisodeKey, Progress
 from nbviz.playback.env_pickle import NotSendable
-from nbviz.playback.film_recorder import Film, FilmOptions, film_again
+from nbviz.playback.film_recorder import RENDERS_NOTHING, Film, FilmOptions, film_again
 from nbviz.rollout.repeat import Diverged
 
 MOST_WAITING = 200
@@ -80,7 +80,8 @@ class FilmStore:
     def ready(self, request: Request, episode: Episode) -> Film | None:
         """The film, if it needs no rendering or can get none."""
         own = Film.of(episode)
-        if own.clip is not None and not request.options.observation:
+        was_filmed = own.clip is not None or own.why_no_frames == RENDERS_NOTHING
+        if was_filmed and not request.options.observation:
             return own
         if episode.seed is not None:
             return self.get(request)

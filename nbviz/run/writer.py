@@ -318,6 +318,8 @@ class RunWriter(Callback):
         clearing.remove_partial_files(self._folder)
         checkpoints.set_aside(self._folder / checkpoints.FOLDER, step)
         stored.fill(context.history)
+        context.names.earlier = stored.manifest.env
+        context.apply_names()
         self._config.resume()
         self._resume_info(stored.manifest.info)
         played = self._history.played

@@ -90,6 +90,21 @@ def test_a_folder_whose_env_is_unknown_says_how_to_get_the_infos(tmp_path):
         nbviz.replay(tmp_path, draw=red_line_at(1))
 
 
+def test_recorded_infos_serve_where_the_env_does_not_repeat_itself(tmp_path):
+    class Noisy(Blind):
+        def step(self, action):
+            observation, _, *ends, _ = super().step(action)
+            price = float(np.random.default_rng().random())
+            return observation, price, *ends, {"price": price}
+
+    run = trained([0, 1], Noisy(), directory=tmp_path, record=True)
+    for source in (run, tmp_path):
+        drawn = []
+        nbviz.replay(source, draw=lambda axes, episode, drawn=drawn: drawn.append(episode))
+        assert len(drawn) >= 2
+        assert all(np.array_equal(one.infos["price"], one.rewards) for one in drawn)
+
+
 def test_draw_must_be_a_function():
     with pytest.raises(TypeError, match=r"function of \(axes, episode\)"):
         nbviz.play(cycling, Blind(), draw="price")
