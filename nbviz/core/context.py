@@ -12,7 +12,7 @@ from typing import Any, Protocol
 from nbviz.core.baselines import Baseline
 from nbviz.core.env_names import EnvNames
 from nbviz.core.envinfo import EnvInfo
-from nbviz.core.episode import Clip, Decision, Episode, Evaluation
+from nbviz.core.episode import Clip, Decision, Episode, Evaluation, Normalization
 from nbviz.core.history import History, HistoryData
 from nbviz.core.info import InfoRules
 from nbviz.core.internal import internal
@@ -44,6 +44,10 @@ class StorageState:
     """Whether resuming put back the very weights that the last evaluation scored."""
     diverged: bool = False
     """Whether the user has been told that the weights are not finite."""
+    rehearsed: set[int] = field(default_factory=set)
+    """The ids of the models of which a saver checks that they can be restored."""
+    reward_statistics: Normalization = ()
+    """Those of the checkpoint that was resumed from, for an env that is watched only later."""
     flush: Callable[[], None] | None = None
     """Brings the run's folder up to date now, and writes it again if it has been deleted."""
     lost: Callable[[Path], bool] | None = None

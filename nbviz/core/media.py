@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections import deque
 from collections.abc import Callable
-from typing import Generic, NamedTuple, TypeAlias, TypeVar
+from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 
 from nbviz.core.arrays import Floats
 
@@ -140,7 +140,7 @@ class MediaQueue:
     def refill(self, media: Media) -> None:
         """After what was written has been deleted, put the samples before the records that wait."""
         first = self._records[0].time if self._records else math.inf
-        samples = [*media.histograms.values(), *media.images.values()]
+        samples: list[Sample[Any]] = [*media.histograms.values(), *media.images.values()]
         earlier = [one for sample in samples for one in sample.records if one.time < first]
         self._records.extendleft(reversed(earlier))
         self._removed -= sum(record.size for record in earlier)

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
+from nbviz.core.arrays import Array, Arrays, Floats
 from nbviz.core.episode import Decision
 
 
@@ -35,9 +36,13 @@ class BatchPolicy(Protocol):
 
 
 class CheckpointStore(Protocol):
-    """A model's way to and from a file."""
+    """A model's way to and from a file. A subclass gets those of the methods that have a body."""
 
     suffix: str
+    observation_space: Any = None
+    """That of the model's policy; ``None`` if it is not known how the model acts."""
+    is_exact: bool = False
+    """Whether its actions depend on nothing but what ``load`` puts back."""
 
     def save(self, path: Path) -> None: ...
 
@@ -46,3 +51,15 @@ class CheckpointStore(Protocol):
 
     def kept(self) -> AbstractContextManager[None]:
         """Put the model back as it was on leaving."""
+
+    def actions(self, observations: Sequence[Any]) -> Floats | None:
+        """A flat row for each, if they are deterministic. The model does not change."""
+        return None
+
+    def experience(self) -> Iterator[tuple[str, Array]]:
+        """The replay buffer, if ``save`` leaves that out."""
+        return iter(())
+
+    def refill(self, experience: Arrays, *, is_current: bool) -> None:
+        """``is_current`` says that the model in memory is the one that had that experience."""
+        return

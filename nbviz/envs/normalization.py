@@ -1,12 +1,13 @@
-"""The statistics of Gymnasium's ``NormalizeObservation``: reading, setting and freezing them."""
+"""The statistics of Gymnasium's normalising wrappers: reading, setting and freezing them."""
 
 from __future__ import annotations
 
 import copy
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -22,31 +23,43 @@ NO_STATISTICS = (
     "them, so the policy sees other observations than in training. Use the training env's: watch "
     "it with run.watch, or set this wrapper's obs_rms."
 )
-_in_workers: WeakKeyDictionary[Any, Normalization] = WeakKeyDictionary()
-_KINDS = (wrappers.NormalizeObservation, wrappers.vector.NormalizeObservation)
 
 
-def normalizers(stack: Iterable[Any]) -> list[Any]:
+class Kind(NamedTuple):
+    """Wrappers, and the attribute in which they keep their statistics."""
+
+    classes: tuple[type, ...]
+    attribute: str
+
+
+OBSERVATIONS = Kind(
+    (wrappers.NormalizeObservation, wrappers.vector.NormalizeObservation), "obs_rms"
+)
+REWARDS = Kind((wrappers.NormalizeReward, wrappers.vector.NormalizeReward), "return_rms")
+_in_workers: dict[Kind, WeakKeyDictionary[Any, Normalization]] = defaultdict(WeakKeyDictionary)
+
+
+def normalizers(stack: Iterable[Any], kind: Kind = OBSERVATIONS) -> list[Any]:
     """From the inside out, of layers that are given from the outside in."""
-    return [layer for layer in stack if isinstance(layer, _KINDS)][::-1]
+    return [layer for layer in stack if isinstance(layer, kind.classes)][::-1]
 
 
-def moments_of(found: Iterable[Any]) -> Normalization:
-    running = (layer.obs_rms for layer in found)
+def moments_of(found: Iterable[Any], kind: Kind = OBSERVATIONS) -> Normalization:
+    running = (getattr(layer, kind.attribute) for layer in found)
     return tuple(Moments(np.array(r.mean), np.array(r.var), float(r.count)) for r in running)
 
 
-def read(env: Any) -> Normalization:
+def read(env: Any, kind: Kind = OBSERVATIONS) -> Normalization:
     """Of a vector env: those of its first sub-env, then its own."""
-    adapter = adapter_for(env)
+    adapter, last_read = adapter_for(env), _in_workers[kind]
     inner: Normalization = ()
     if adapter.members:
-        inner = adapter.ask(_read_single)
-    elif adapter.size and _in_workers.get(env.unwrapped, True):
+        inner = adapter.ask(partial(_read_single, kind))
+    elif adapter.size and last_read.get(env.unwrapped, True):
         with suppress(ValueError):  # It is closed, so the last that were read have to do.
-            _in_workers[env.unwrapped] = adapter.ask(_read_single)
-        inner = _in_workers.get(env.unwrapped, ())
-    return inner + moments_of(normalizers(adapter.wrappers))
+            last_read[env.unwrapped] = adapter.ask(partial(_read_single, kind))
+        inner = last_read.get(env.unwrapped, ())
+    return inner + moments_of(normalizers(adapter.wrappers, kind), kind)
 
 
 def fits(first: Normalization, second: Normalization) -> bool:
@@ -58,15 +71,15 @@ def is_blank(statistics: Normalization) -> bool:
     return any(one.count < 1 and not one.mean.any() and (one.var == 1).all() for one in statistics)
 
 
-def write(env: object, statistics: Normalization) -> None:
+def write(env: object, statistics: Normalization, kind: Kind = OBSERVATIONS) -> None:
     """Every sub-env of a vector env gets the same. They must ``fit`` the env's own."""
     adapter = adapter_for(env)
-    own = normalizers(adapter.wrappers)
+    own = normalizers(adapter.wrappers, kind)
     inner = len(statistics) - len(own)
     for index in range(adapter.size):
-        adapter.ask(partial(_write_single, statistics[:inner]), index)
+        adapter.ask(partial(_write_single, kind, statistics[:inner]), index)
     for layer, moments in zip(own, statistics[inner:], strict=True):
-        _put(layer.obs_rms, moments)
+        _put(getattr(layer, kind.attribute), moments)
 
 
 def freeze(layer: Any, moments: Moments) -> None:
@@ -97,13 +110,13 @@ def to_use(env: object, training_env: object) -> Normalization:
     return theirs if fits(own, theirs) else own
 
 
-def _read_single(env: Env) -> Normalization:
-    return moments_of(normalizers(layers(env)))
+def _read_single(kind: Kind, env: Env) -> Normalization:
+    return moments_of(normalizers(layers(env), kind), kind)
 
 
-def _write_single(statistics: Normalization, env: Env) -> None:
-    for layer, moments in zip(normalizers(layers(env)), statistics, strict=True):
-        _put(layer.obs_rms, moments)
+def _write_single(kind: Kind, statistics: Normalization, env: Env) -> None:
+    for layer, moments in zip(normalizers(layers(env), kind), statistics, strict=True):
+        _put(getattr(layer, kind.attribute), moments)
 
 
 def _put(running: Any, moments: Moments) -> None:

@@ -11,12 +11,14 @@ from typing import Any
 
 import torch
 
+from nbviz.core.protocols import CheckpointStore
+
 _WRAPPERS = re.compile(r"^(module\.|_orig_mod\.)+")
 """What DataParallel and torch.compile put before each key."""
 _USUAL_KEYS = ("state_dict", "model_state_dict", "model")
 
 
-class ModuleStore:
+class ModuleStore(CheckpointStore):
     suffix = ".pt"
 
     def __init__(self, module: torch.nn.Module) -> None:

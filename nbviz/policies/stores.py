@@ -3,31 +3,27 @@
 from __future__ import annotations
 
 import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from nbviz.core import checks
+from nbviz.core.arrays import Floats
 from nbviz.core.protocols import CheckpointStore
+from nbviz.envs.api import spaces_of
 from nbviz.envs.registry import library_of
+from nbviz.policies import detached
 from nbviz.policies.isolation import is_module
 
 OTHER_SUFFIX = ".ckpt"
 """For a format that nbviz does not know. A user's code may replace it, or add to it."""
 
 
-class _FileStore:
+class _FileStore(CheckpointStore):
     """A model that can be put back only through a file."""
 
     suffix = OTHER_SUFFIX
-
-    def save(self, path: Path) -> None:
-        raise NotImplementedError
-
-    def load(self, path: Path) -> int | None:
-        """Returns the training step, if the file states it."""
-        raise NotImplementedError
 
     @contextmanager
     def kept(self) -> Iterator[None]:
@@ -58,6 +54,9 @@ class AgentStore(_FileStore):
         self._agent = agent
         if str(getattr(agent.save, "__module__", "")).startswith("nbviz.agents."):
             self.suffix = ".pt" if hasattr(agent, "network") else ".npz"
+        if not type(agent).__module__.startswith("nbviz.agents.") and hasattr(agent, "act"):
+            with suppress(AttributeError):  # It has no env, or one that states no spaces.
+                self.observation_space, _ = spaces_of(agent.env)
 
     def save(self, path: Path) -> None:
         self._agent.save(path)
@@ -71,6 +70,13 @@ class AgentStore(_FileStore):
             if not added:
                 raise
             self._agent.load(path)
+
+    def actions(self, observations: Sequence[Any]) -> Floats | None:
+        try:
+            return detached.actions_of(self._agent, observations)
+        except detached.TooLong:
+            self.observation_space = None  # So it is not asked again.
+            return None
 
 
 def has_files(model: object) -> bool:

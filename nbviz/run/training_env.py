@@ -11,6 +11,7 @@ from nbviz.envs.describe import describe
 from nbviz.envs.traits import Traits, traits_of
 from nbviz.evaluation.env_check import EnvChecker
 from nbviz.run.reporter import Reporter
+from nbviz.save.restoring import resume_reward_scale
 
 
 def adopt(
@@ -28,6 +29,7 @@ def adopt(
     reporter.steps.make_real()
     reporter.train.own_score = own_score
     reporter.train.env = env
+    resume_reward_scale(reporter.context)
     reporter.context.env_info = reporter.context.env_info or describe(env)
     if schedule is None:
         _keep_task(reporter, env)
@@ -40,6 +42,7 @@ def adopt(
 def adopt_outer(reporter: Reporter, env: object) -> None:
     """The training env lies inside further wrappers, of which ``env`` is the outermost."""
     reporter.train.env = env
+    resume_reward_scale(reporter.context)
     if reporter.schedule is not None:
         reporter.schedule.adopt_outer(env, traits_of(env).observation_wrappers)
 

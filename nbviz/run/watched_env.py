@@ -169,5 +169,7 @@ class WatchedVector(Proxy, VectorWrapper):
         return self._nbviz_tap.step(actions)
 
     def close(self, **kwargs: Any) -> None:
-        normalization.read(self.env)  # For the last evaluation, while workers can still be asked.
+        # For the last evaluation and checkpoint, while workers can still be asked.
+        for kind in (normalization.OBSERVATIONS, normalization.REWARDS):
+            normalization.read(self.env, kind)
         self.env.close(**kwargs)

@@ -7,15 +7,19 @@ from contextlib import suppress
 from pathlib import Path
 
 from nbviz.core import checks
+from nbviz.core.arrays import Arrays
 from nbviz.core.context import AgentContext
-from nbviz.core.episode import Normalization
 from nbviz.core.history import HistoryData
 from nbviz.core.internal import internal
 from nbviz.core.random_state import isolated
 from nbviz.envs import normalization
+from nbviz.policies import probe
+from nbviz.policies.adapters import own_env
 from nbviz.policies.stores import store_for
+from nbviz.save import restoring
 from nbviz.save.divergence import DivergenceCheck
-from nbviz.storage import checkpoints, files, statistics
+from nbviz.save.rehearsal import Rehearsal
+from nbviz.storage import checkpoints, files, sidecars, statistics
 from nbviz.storage.checkpoints import Checkpoint
 
 
@@ -26,6 +30,7 @@ class CheckpointDirectory:
         self.store, self.folder, self.label, self._keep = store_for(model), folder, label, keep
         self._model, self._check = model, DivergenceCheck(model)
         self._diverged: CheckpointDirectory | None = None
+        self._rehearsal: Rehearsal | None = None
         self._saved: list[Checkpoint] = []
         self._warned = False
         self._temporary = files.partial(folder / label)
@@ -42,6 +47,10 @@ class CheckpointDirectory:
             checkpoints.set_aside(self.folder, step, self.label)
             found = checkpoints.find(self.folder, self.label)
             self._saved = [_exact(checkpoint, history) for checkpoint in found]
+            for checkpoint in (one for one in found if one.step == step):
+                scale = statistics.read(checkpoint.path, sidecars.REWARD_STATISTICS)
+                storage.reward_statistics = scale or storage.reward_statistics
+            restoring.resume_reward_scale(context)
         elif storage.overwrite:
             for checkpoint in checkpoints.find(self.folder, self.label):
                 checkpoints.remove(checkpoint.path)
@@ -49,6 +58,9 @@ class CheckpointDirectory:
             checkpoints.set_aside(self.folder, -1, self.label)
         files.remove(self._temporary)
         self._check = DivergenceCheck(self._model)  # Resuming may have loaded other weights.
+        if id(self._model) not in storage.rehearsed:
+            storage.rehearsed.add(id(self._model))
+            self._rehearsal = Rehearsal(self._model)
 
     def add(self, context: AgentContext, step: int, return_mean: float | None) -> bool:
         """Says whether it was saved: a full disk must not end the training."""
@@ -67,16 +79,20 @@ class CheckpointDirectory:
             )
             target = self._diverged
         try:
-            target.save(step, return_mean, _statistics(context))
+            target.save(step, return_mean, context)
         except Exception as error:
             if (cause := _disk_error(error)) is None:
                 raise
             return self._skip(step, cause)
         return True
 
-    def save(self, step: int, return_mean: float | None, normalized: Normalization) -> None:
+    def save(self, step: int, return_mean: float | None, context: AgentContext | None) -> None:
+        """``context`` is the run's, once that has begun."""
+        acted = probe.take(self.store)
+        arrays = _statistics(self._model, context)
+        arrays[sidecars.PROBE] = acted._asdict() if acted else {}
         try:
-            path = self._write(checkpoints.stem(step, return_mean, self.label), normalized)
+            path = self._write(checkpoints.stem(step, return_mean, self.label), arrays)
         finally:
             with suppress(OSError):
                 files.remove(self._temporary)
@@ -91,6 +107,19 @@ class CheckpointDirectory:
                 files.move(old.path, self._temporary)
                 checkpoints.remove(old.path)
                 files.remove(self._temporary)
+        if self._rehearsal is not None:
+            self._rehearsal.check(path, acted)
+
+    def add_experience(self, step: int) -> None:
+        """Put the replay buffer beside the newest checkpoint, if that is of this step."""
+        for checkpoint in (one for one in self.saved[-1:] if one.step == step):
+            try:
+                sidecars.write(checkpoint.path, sidecars.REPLAY_BUFFER, self.store.experience())
+            except OSError as error:
+                checks.warn(
+                    f"The replay buffer cannot be written to {self.folder} ({error}). The weights "
+                    "are saved, and a resumed training will refill the buffer."
+                )
 
     def _skip(self, step: int, cause: object) -> bool:
         if not self._warned:
@@ -101,7 +130,7 @@ class CheckpointDirectory:
             )
         return False
 
-    def _write(self, stem: str, normalized: Normalization) -> Path:
+    def _write(self, stem: str, arrays: dict[str, Arrays]) -> Path:
         """The model writes into a folder of its own, since it may add an ending or more files."""
         temporary = self._temporary
         temporary.mkdir(parents=True)
@@ -119,16 +148,25 @@ class CheckpointDirectory:
         source, target = (written[0], written[0].name) if alone else (temporary, stem)
         if (self.folder / target).is_dir():
             files.remove(self.folder / target)
-        statistics.write(self.folder / target, normalized)  # First, so no checkpoint lacks them.
+        for kind, own in arrays.items():  # First, so that no checkpoint lacks them.
+            sidecars.write(self.folder / target, kind, own.items())
         return files.move(source, self.folder / target)
 
 
-def _statistics(context: AgentContext) -> Normalization:
-    """The training env's, or before one is watched, those that the evaluation was played with."""
-    if context.train is not None and (env := context.train.env) is not None:
-        return normalization.read(env)
-    episodes = context.evaluation.episodes if context.evaluation else []
-    return episodes[0].normalization if episodes else ()
+def _statistics(model: object, context: AgentContext | None) -> dict[str, Arrays]:
+    """The training env's, by sidecar. Before there is one, those that the run has seen so far."""
+    env = context.train.env if context and context.train else None
+    env = own_env(model) if env is None else env
+    observations = () if env is None else normalization.read(env)
+    rewards = () if env is None else normalization.read(env, normalization.REWARDS)
+    if context and context.train and context.train.env is None:
+        episodes = context.evaluation.episodes if context.evaluation else []
+        observations = episodes[0].normalization if episodes else observations
+        rewards = rewards or context.storage.reward_statistics
+    return {
+        sidecars.OBSERVATION_STATISTICS: statistics.to_arrays(observations),
+        sidecars.REWARD_STATISTICS: statistics.to_arrays(rewards),
+    }
 
 
 def _exact(checkpoint: Checkpoint, history: HistoryData) -> Checkpoint:

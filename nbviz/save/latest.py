@@ -12,14 +12,16 @@ from nbviz.core import checks
 from nbviz.core.context import AgentContext
 from nbviz.core.events import Callback
 from nbviz.core.internal import internal
-from nbviz.envs import normalization
+from nbviz.core.problems import LogWarnings
 from nbviz.policies.adapters import own_env
 from nbviz.policies.stores import store_for
 from nbviz.save import restoring
 from nbviz.save.checkpoint_directory import CheckpointDirectory
+from nbviz.save.own_settings import keeping_settings
 from nbviz.save.savers import Saver, folder_of
-from nbviz.storage import checkpoints
+from nbviz.storage import checkpoints, sidecars
 from nbviz.storage.checkpoints import LATEST, Checkpoint
+from nbviz.storage.settings import read_settings
 
 _NOTHING = -1
 """The step to rewind to so that not even the rows at step 0 stay."""
@@ -47,7 +49,7 @@ class Latest(Callback):
         self._savers = [other for other in others if isinstance(other, Saver)]
         self._restored: Checkpoint | None = None
         self._due: float = math.inf
-        self._unsaved = self._is_learning = False
+        self._unsaved = self._is_learning = self._has_learned = False
 
     def restore(self, asked: int | None, reached: int) -> int:
         """Load the checkpoint at the step ``asked``, or the newest. Returns its step."""
@@ -56,9 +58,7 @@ class Latest(Callback):
         if fitting:
             self._restored = fitting[-1]
             self._rescue(self._restored.step, found)
-            restoring.load(self._store, self._restored.path)
-            restoring.load_statistics(self._env, self._restored.path)
-            note_trained(self._model, self._restored.step)
+            self._load(self._restored)
             return self._restored.step
         if reached == 0 and not asked:  # It was killed before its first checkpoint.
             return _NOTHING
@@ -77,11 +77,11 @@ class Latest(Callback):
     @contextmanager
     def learning(self) -> Iterator[None]:
         """After an error the model may be broken, so the last good checkpoint stays."""
-        self._unsaved = self._is_learning = True
+        self._unsaved = self._is_learning = self._has_learned = True
         try:
             yield
         except Exception:
-            self._unsaved = False
+            self._unsaved = self._has_learned = False
             raise
         finally:
             self._is_learning = False
@@ -116,6 +116,18 @@ class Latest(Callback):
     def on_train_end(self, context: AgentContext) -> None:
         if self._unsaved:  # These weights were not evaluated, so their name has no return.
             self._save(context, None)
+        lost = context.storage.lost
+        if context.train and self._has_learned and not (lost and lost(self._folder)):
+            self._checkpoints.add_experience(context.train.step)  # Last, since it may take long.
+
+    def _load(self, checkpoint: Checkpoint) -> None:
+        experience = sidecars.read(checkpoint.path, sidecars.REPLAY_BUFFER)
+        earlier, _ = read_settings(self._folder.parent, LogWarnings())
+        with keeping_settings(self._model, earlier):
+            restoring.load(self._store, checkpoint.path)
+        restoring.load_statistics(self._env, checkpoint.path)
+        self._store.refill(experience, is_current=_trained.get(id(self._model)) == checkpoint.step)
+        note_trained(self._model, checkpoint.step)
 
     def _save(self, context: AgentContext, return_mean: float | None) -> None:
         if context.train and self._checkpoints.add(context, context.train.step, return_mean):
@@ -131,7 +143,7 @@ class Latest(Callback):
         rescued = CheckpointDirectory(self._model, place, "unsaved", keep=None)
         ahead = f"The agent has trained to step {own:,}, and resuming loads that of step {step:,}"
         try:
-            rescued.save(own, None, () if self._env is None else normalization.read(self._env))
+            rescued.save(own, None, None)
         except (OSError, RuntimeError) as error:
             raise OSError(
                 f"{ahead}. Its weights cannot be saved first ({error}), so nothing was changed. "

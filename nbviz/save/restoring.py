@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+import warnings
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from nbviz.core import checks
+from nbviz.core.context import AgentContext
 from nbviz.core.protocols import CheckpointStore
 from nbviz.envs import normalization
+from nbviz.envs.normalization import REWARDS
+from nbviz.policies import probe
 from nbviz.policies.adapters import own_env
+from nbviz.policies.probe import Probe
 from nbviz.policies.stores import store_for
-from nbviz.storage import checkpoints, statistics
+from nbviz.storage import checkpoints, sidecars, statistics
 from nbviz.storage.checkpoints import Checkpoint
 
 
@@ -26,8 +31,8 @@ def restore(
         path: A checkpoint or its file. Of a folder of checkpoints, or a run's, the last is taken.
         name: In a folder, look only at one saver's: ``"best"``, ``"every"``, ``"latest"`` or the
             name that you gave it.
-        env: Its ``NormalizeObservation`` gets the statistics that were saved with the checkpoint.
-            By default the agent's own env.
+        env: Its ``NormalizeObservation`` and ``NormalizeReward`` get the statistics that were saved
+            with the checkpoint. By default the agent's own env.
     """
     store = store_for(model)
     place = checks.as_path("path", path.path if isinstance(path, Checkpoint) else path)
@@ -42,12 +47,56 @@ def restore(
 
 
 def load(store: CheckpointStore, path: Path) -> int | None:
+    """Load a checkpoint, and check that the model then acts as it did when that was saved."""
+    saved = _saved_probe(path)
+    before = saved and probe.take(store, saved.observations)
+    if saved is None or before is None:
+        return read_into(store, path)
+    if store.is_exact:  # First on trial, so that a refusal changes nothing.
+        with store.kept(), warnings.catch_warnings(action="ignore"):
+            read_into(store, path)
+            _check(store, path, saved, before)
+        return read_into(store, path)
+    step = read_into(store, path)
+    _check(store, path, saved, before)
+    return step
+
+
+def _saved_probe(checkpoint: Path) -> Probe | None:
+    if not (arrays := sidecars.read(checkpoint, sidecars.PROBE)):
+        return None
+    if arrays.keys() != set(Probe._fields):
+        raise sidecars.damaged(checkpoint, sidecars.PROBE)
+    return Probe(**arrays)
+
+
+def _check(store: CheckpointStore, path: Path, saved: Probe, before: Probe) -> None:
+    after = probe.take(store, saved.observations)
+    if after is None or after.agrees_with(saved):
+        return
+    problem = f"With {path} loaded, the model does not act as it did when that was saved."
+    if store.is_exact or after.agrees_with(before):
+        raise ValueError(
+            f"{problem} Either its networks were made with other arguments, such as another "
+            "activation, or its save and load miss what it has learned. To load the file all the "
+            f"same, delete {sidecars.path_for(path, sidecars.PROBE)}."
+        )
+    checks.warn(
+        f"{problem} Unless you have changed how it acts, its save and load miss a part of what it "
+        "has learned."
+    )
+
+
+def read_into(store: CheckpointStore, path: Path) -> int | None:
     """Where a model wrote several files, it is given the same path among them again."""
     several = path.is_dir() and any(p.name.startswith(path.name) for p in path.iterdir())
     return store.load(path / f"{path.name}{store.suffix}" if several else path)
 
 
 def load_statistics(env: object, checkpoint: Path) -> None:
+    scale = statistics.read(checkpoint, sidecars.REWARD_STATISTICS)
+    if scale and env is not None and normalization.fits(normalization.read(env, REWARDS), scale):
+        normalization.write(env, scale, REWARDS)
     if not (saved := statistics.read(checkpoint)):
         return
     if env is not None and normalization.fits(normalization.read(env), saved):
@@ -58,6 +107,15 @@ def load_statistics(env: object, checkpoint: Path) -> None:
             "is no such env to put them in, so the model may get other observations than it was "
             "trained on. Pass env= to restore, with the training's wrappers."
         )
+
+
+def resume_reward_scale(context: AgentContext) -> None:
+    """For a ``NormalizeReward`` that the loop makes only once the run has begun."""
+    saved = context.storage.reward_statistics
+    if saved and context.train is not None and (env := context.train.env) is not None:
+        own = normalization.read(env, REWARDS)
+        if normalization.is_blank(own) and normalization.fits(own, saved):
+            normalization.write(env, saved, REWARDS)
 
 
 def _last_in(folder: Path, name: str | None, suffix: str) -> Path:

@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from nbviz.storage import files, statistics
+from nbviz.storage import files, sidecars
 
 FOLDER = "checkpoints"
 REWOUND = "rewound"
@@ -83,18 +83,20 @@ def set_aside(folder: Path, after: int, label: str | None = None) -> None:
         place = next(p for p in places if not any((p / path.name).exists() for path in later))
         place.mkdir(parents=True, exist_ok=True)
         for path in later:
-            if (beside := statistics.path_for(path)).exists():
-                (place / statistics.FOLDER).mkdir(exist_ok=True)
-                beside.replace(statistics.path_for(place / path.name))
+            for kind in sidecars.FOLDERS:
+                if (sidecar := sidecars.path_for(path, kind)).exists():
+                    (place / kind).mkdir(exist_ok=True)
+                    sidecar.replace(sidecars.path_for(place / path.name, kind))
             path.replace(place / path.name)
 
 
 def remove(path: Path) -> None:
-    """A checkpoint, and the statistics that go with it."""
+    """A checkpoint, and the files that go with it."""
     files.remove(path)
-    statistics.path_for(path).unlink(missing_ok=True)
-    with suppress(OSError):  # It stays while other checkpoints have theirs in it.
-        statistics.path_for(path).parent.rmdir()
+    for kind in sidecars.FOLDERS:
+        sidecars.path_for(path, kind).unlink(missing_ok=True)
+        with suppress(OSError):  # It stays while other checkpoints have theirs in it.
+            (path.parent / kind).rmdir()
 
 
 def steps_in(names: Sequence[str]) -> list[int | None]:

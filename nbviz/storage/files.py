@@ -6,8 +6,10 @@ import errno
 import os
 import shutil
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 PARTIAL = ".nbviz-partial"
 """Ends the name of whatever is still being written."""
@@ -21,10 +23,19 @@ def partial(path: Path) -> Path:
 
 def replace(path: Path, data: bytes, *, durable: bool = False, draft: Path | None = None) -> None:
     """Give ``path`` this content, or leave it as it was. ``durable`` outlasts a power cut."""
+    with replacing(path, durable=durable, draft=draft) as file:
+        file.write(data)
+
+
+@contextmanager
+def replacing(
+    path: Path, *, durable: bool = False, draft: Path | None = None
+) -> Iterator[BinaryIO]:
+    """``replace``, for content that is written piece by piece."""
     draft = draft or partial(path)
     try:
         with draft.open("wb") as file:
-            file.write(data)
+            yield file
             if durable:
                 file.flush()
                 os.fsync(file.fileno())

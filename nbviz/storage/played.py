@@ -14,11 +14,11 @@ from typing import Any
 import numpy as np
 
 from nbviz.core import checks
+from nbviz.core.arrays import Arrays
 from nbviz.core.episode import REASONS, Clip, Episode, Evaluation
 from nbviz.core.numbers import to_numpy
 from nbviz.core.problems import MAX_FILE_BYTES
 from nbviz.storage import files, statistics
-from nbviz.storage.statistics import Arrays
 
 FOLDER = "evaluations"
 _FILE_NAME = re.compile(r"\d{6,}(\.npz|-\d+\.mp4)|clip-[\d.-]+\.(json|mp4)|no-clips\.txt")

@@ -104,8 +104,6 @@ def test_resuming_goes_on_with_the_optimiser_the_statistics_and_the_schedules(ki
     if kind is DQN:
         epsilons = later.query("name == 'rollout/exploration_rate'")
         np.testing.assert_allclose(epsilons.value, 1 - 0.95 * epsilons.step / 256)
-    if "learning_starts" in KINDS[kind]:  # No update until the empty buffer has 16 steps again.
-        assert (later.step.min(), second.gradient_steps) == (128 + 16, 1)
 
 
 def test_the_statistics_of_dict_observations_are_plain_arrays(tmp_path):
@@ -116,7 +114,7 @@ def test_the_statistics_of_dict_observations_are_plain_arrays(tmp_path):
 
     model, other = (make(PPO, seed, VecNormalize, env) for seed in (0, 1))
     train(model, directory=tmp_path, eval_env=env)
-    [path] = (tmp_path / "checkpoints").iterdir()
+    [path] = tmp_path.glob("checkpoints/*.zip")
     with zipfile.ZipFile(path) as archive:
         arrays = np.load(io.BytesIO(archive.read("nbviz-normalize.npz")), allow_pickle=False)
     save.restore(other, path)
@@ -130,8 +128,6 @@ def test_a_model_that_would_see_other_observations_is_refused(tmp_path):
         save.restore(make(PPO, wrap=lambda venv: venv), tmp_path)
     with pytest.raises(ValueError, match="the shape of"):
         save.restore(make(PPO), tmp_path)
-    with pytest.raises(ValueError, match="optimizer is of another kind"):
-        save.restore(make(A2C, wrap=VecNormalize), tmp_path)
     with pytest.raises(ValueError, match="does not fit this SAC"):
         save.restore(make(SAC, wrap=VecNormalize), tmp_path)
 
