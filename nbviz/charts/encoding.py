@@ -6,7 +6,7 @@ import itertools
 import json
 import zlib
 from binascii import b2a_base64
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple, TypeAlias
 from weakref import WeakKeyDictionary
@@ -17,7 +17,8 @@ from numpy.typing import NDArray
 from nbviz.charts import marks
 from nbviz.charts.marks import Mark, Places
 from nbviz.charts.scene import Chart, Panel, Playable, Scene
-from nbviz.core.arrays import Floats
+from nbviz.core.arrays import Floats, Pixels
+from nbviz.core.episode import Clip
 from nbviz.display import ansi, images
 
 Json: TypeAlias = dict[str, object]
@@ -30,13 +31,17 @@ _SETTINGS = (
 _SMALL_IMAGE = 160 * 210
 """Up to this many pixels, a picture is sent without loss."""
 _LARGE_SIDE = 900
+_DRAWN_BYTES, _LOGGED_BYTES = 120_000, 250_000
+"""The most that a picture takes, in a panel and under a slider. A larger PNG goes as a JPEG."""
+_CLOSED = "closed panels"
 
 _versions = itertools.count()
 _encoded: WeakKeyDictionary[Panel, str] = WeakKeyDictionary()
+_text_sizes: WeakKeyDictionary[Clip, int] = WeakKeyDictionary()
 
 
 class Asset(NamedTuple):
-    """A picture of a slider, or a clip. It is sent once, and is encoded only then."""
+    """A slider's picture, a clip, or the closed panels. It is sent once, and encoded only then."""
 
     name: str
     size: int
@@ -56,6 +61,11 @@ def to_json(data: object) -> str:
     return text.replace("<", "\\u003c")
 
 
+def saved_size(texts: Iterable[str]) -> int:
+    """In a notebook's file, where they are JSON inside JSON."""
+    return sum(len(text) + text.count('"') + text.count("\\") for text in texts)
+
+
 def panel_json(panel: Panel) -> str:
     if (known := _encoded.get(panel)) is None:
         charts = [_chart(chart) for chart in panel.charts]
@@ -64,17 +74,40 @@ def panel_json(panel: Panel) -> str:
 
 
 def assets_of(scene: Scene) -> Iterator[Asset]:
-    """The most wanted first: pictures, the newest clip, and then clips spread over the run."""
-    for chart in (chart for panel in scene.panels for chart in panel.charts):
-        for mark in chart.marks.values():
-            if isinstance(mark, marks.Images):
-                for step, png in reversed(list(zip(mark.steps, mark.pictures, strict=True))):
-                    yield Asset(_name(step, png), len(png) * 4 // 3, partial(_picture, png))
+    """The most wanted first: each slider's newest picture, the newest clip, and the closed panels.
+
+    The older pictures and clips follow by turns.
+    """
+    charts = [chart for panel in scene.panels for chart in panel.charts]
+    found = [mark for chart in charts for mark in chart.marks.values()]
+    kinds = [_pictures(mark) for mark in found if isinstance(mark, marks.Images)]
+    kinds += [_clips(scene), _closed_panels(scene.closed)]
+    for turn in itertools.zip_longest(*kinds):
+        yield from filter(None, turn)
+
+
+def _pictures(mark: marks.Images) -> Iterator[Asset]:
+    for step, png in zip(reversed(mark.steps), reversed(mark.pictures), strict=True):
+        size = min(len(png), _LOGGED_BYTES) * 4 // 3
+        yield Asset(_name(step, png), size + 200, partial(_picture, png))
+
+
+def _closed_panels(closed: Mapping[str, Panel]) -> Iterator[Asset]:
+    if closed:
+        texts = tuple(map(panel_json, closed.values()))
+        names = to_json(list(closed))
+        size = saved_size([names, *texts]) + len(texts) + 200
+        yield Asset(
+            _CLOSED, size, lambda: f'{{"names":{names},"panels":[{",".join(texts)}]}}', texts
+        )
+
+
+def _clips(scene: Scene) -> Iterator[Asset]:
     for number in _by_need(scene.clips):
         playable = scene.clips[number]
-        size = len(playable.clip.video) * 4 // 3 + 2 * sum(map(len, playable.clip.texts))
+        size = _clip_size(playable.clip)
         encode = partial(_clip, number, playable)
-        yield Asset(f"clip {number}", size + 200, encode, playable.time)
+        yield Asset(f"clip {number}", size + 300, encode, playable.time)
 
 
 def _by_need(numbers: Iterable[int]) -> list[int]:
@@ -85,6 +118,14 @@ def _by_need(numbers: Iterable[int]) -> list[int]:
         for place, number in enumerate(own):
             needs[number] = (place != len(own) - 1, place != 0, -(place & -place))
     return sorted(needs, key=needs.__getitem__)
+
+
+def _clip_size(clip: Clip) -> int:
+    if not clip.texts:
+        return len(clip.video) * 4 // 3
+    if (size := _text_sizes.get(clip)) is None:
+        size = _text_sizes[clip] = saved_size([to_json(_text_frames(clip))])
+    return size
 
 
 def assets_json(assets: Sequence[Asset]) -> str:
@@ -158,11 +199,21 @@ def _source(image: marks.Image) -> str | None:
     if (pixels := image.pixels) is None:
         return None
     if image.density > 1 or pixels.shape[0] * pixels.shape[1] <= _SMALL_IMAGE:
-        return data_url("image/png", images.png(pixels))
+        return _png_source(images.png(pixels), _DRAWN_BYTES)
+    return _jpeg_source(pixels, _DRAWN_BYTES)
+
+
+def _png_source(png: bytes, limit: int) -> str:
+    if len(png) > limit:
+        return _jpeg_source(images.read(png), limit)
+    return data_url("image/png", png)
+
+
+def _jpeg_source(pixels: Pixels, limit: int) -> str:
     picture = images.as_image(pixels)
     if (factor := max(picture.size) // _LARGE_SIDE) > 1:
         picture = picture.reduce(factor)
-    return data_url("image/jpeg", images.encode(picture, "JPEG", quality=88, subsampling=0))
+    return data_url("image/jpeg", images.jpeg_within(picture, limit))
 
 
 def _name(step: float, png: bytes) -> str:
@@ -170,7 +221,7 @@ def _name(step: float, png: bytes) -> str:
 
 
 def _picture(png: bytes) -> str:
-    return to_json({"source": data_url("image/png", png)})
+    return to_json({"source": _png_source(png, _LOGGED_BYTES)})
 
 
 def _clip(row: int, playable: Playable) -> str:
@@ -178,6 +229,10 @@ def _clip(row: int, playable: Playable) -> str:
     about: Json = {"row": row, "time": playable.time, "caption": playable.caption, "fps": clip.fps}
     if not clip.texts:
         return to_json(about | {"source": data_url("video/mp4", clip.video)})
+    return to_json(about | _text_frames(clip))
+
+
+def _text_frames(clip: Clip) -> Json:
     numbers = {text: number for number, text in enumerate(dict.fromkeys(clip.texts))}
     texts = [list(ansi.spans(text)) for text in numbers]
-    return to_json(about | {"texts": texts, "order": [numbers[text] for text in clip.texts]})
+    return {"texts": texts, "order": [numbers[text] for text in clip.texts]}

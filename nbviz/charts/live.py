@@ -5,12 +5,13 @@ from __future__ import annotations
 import secrets
 import time
 from base64 import b64encode
-from collections.abc import Hashable, Iterable
-from typing import TYPE_CHECKING
+from collections.abc import Hashable, Iterable, Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 from nbviz.charts import encoding, page
-from nbviz.charts.encoding import Asset
+from nbviz.charts.encoding import Asset, Json
 from nbviz.charts.scene import Scene
+from nbviz.charts.stream import LEVELS, Stream
 from nbviz.core.arrays import Pixels
 from nbviz.display import images
 from nbviz.display.viewer import Bundle, Status
@@ -19,113 +20,169 @@ if TYPE_CHECKING:
     from nbviz.charts.widget import SceneWidget
 
 KEPT_SIZE = 5_000_000
-"""Characters. Clips and sliders' pictures get what the curves and the picture leave of it."""
-_SCRIPT = 100_000
-_ASSETS_A_MESSAGE = 2_000_000
+"""Characters in a saved notebook. Assets get what the curves and the picture leave of it."""
+_SCRIPT = 120_000
+_PICTURE_BYTES = 700_000
+_ASSETS_A_MESSAGE = 1_000_000
+_ASSETS_CHANNEL = LEVELS
+
+
+class _State(NamedTuple):
+    """``parts`` add up to the JSON of all that is not in the ``head``. Each panel is one."""
+
+    head: Json
+    parts: Sequence[str]
 
 
 class LiveView:
     """One view in the browser. ``set`` a scene, and then pass the view to a viewer's ``page``.
 
-    Each message carries the whole scene, since Jupyter may drop one. Only assets go once.
-    ``pause`` is how many seconds are meant to pass between messages, and so are no silence.
+    ``pause`` is how many seconds are meant to pass between updates, and so are no silence.
     """
 
     def __init__(self, pause: float = 0.0) -> None:
+        self.id = secrets.token_hex(8)
+        self.final = False
+        self.bundle_size = 0
+        """Characters of the last bundle."""
         self._pause = pause
-        self._id = secrets.token_hex(8)
         self._count = -1
-        self._state = "null"
+        self._state = _State({}, [])
+        self._stream = Stream()
         self._assets: list[Asset] = []
         self._sent: set[Hashable] = set()
+        self._sent_too_much = False
         self._png: tuple[bytes, int] | None = None
         self._widget: SceneWidget | None = None
-        self.final = False
 
     @property
     def state(self) -> str:
         """The last scene that was set, as JSON."""
-        return self._state
+        head, parts = self._state
+        return f"{encoding.to_json(head)[:-1]},{''.join(parts)[1:]}"
 
-    def set(self, scene: Scene, status: Status | None = None, *, final: bool = False) -> LiveView:
-        """``final`` is for a scene that is to stay. A view of any other expects updates."""
-        self._count, self.final = self._count + 1, final
-        self._assets = list(encoding.assets_of(scene))
+    def set(
+        self,
+        scene: Scene,
+        status: Status | None = None,
+        *,
+        final: bool = False,
+        said_above: bool = False,
+    ) -> LiveView:
+        """``final`` is for a scene that is to stay. A view of any other expects updates.
+
+        With ``said_above`` another output has the status, and only a reloaded page shows this one.
+        """
+        assets = list(encoding.assets_of(scene))
+        panels = [encoding.panel_json(panel) for panel in scene.panels]
         note = scene.clip_note
-        panels = ",".join(map(encoding.panel_json, scene.panels))
-        picture = len(self._png[0]) * 8 // 3 if self._png else 0  # It is in the output twice.
-        room = KEPT_SIZE - _SCRIPT - len(panels) - picture
-        if final and len(kept := _within(self._assets, room)) < len(self._assets):
+        if final and len(kept := _within(assets, self._room(panels))) < len(assets):
             note = f"A saved dashboard has {KEPT_SIZE / 1e6:g} MB at most. Use nbviz.replay(run)."
-            self._assets = kept
+            assets = kept
         (width, _), cells = scene.grid.cells(max(len(scene.panels), 1))
-        about = {
-            "id": self._id,
+        self._count += 1
+        head: Json = {
             "count": self._count,
-            "time": round(time.time()),
+            "time": round(time.time(), 1),
             "live": not final,
             "status": status and status._asdict(),
+            "said_above": said_above,
             "columns": width // cells[0].width,
             "size": cells[0][2:],
-            "clips": [(row, playable.time) for row, playable in sorted(scene.clips.items())],
             "clips_coming": scene.clips_coming,
             "clip_note": note,
-            "heading": scene.heading and scene.heading._asdict(),
             "pause": self._pause,
         }
-        self._state = f'{encoding.to_json(about)[:-1]},"panels":[{panels}]}}'
+        body = {
+            "clips": [(number, clip.time) for number, clip in sorted(scene.clips.items())],
+            "heading": scene.heading and scene.heading._asdict(),
+        }
+        listed = [part for panel in panels for part in (",", panel)][1:]
+        self._state = _State(head, [encoding.to_json(body)[:-1], ',"panels":[', *listed, "]}"])
+        self._assets = assets
+        self.final = final
         if self._widget is not None:
-            self._update_widget(self._widget)
+            self._widget.post(self._messages())
         return self
 
     def set_picture(self, pixels: Pixels, scale: int) -> LiveView:
         """What shows where scripts do not run, drawn at ``scale`` times the size to show."""
-        self._png = images.png(pixels), pixels.shape[1] // scale
+        self._png = images.png_within(pixels, _PICTURE_BYTES), pixels.shape[1] // scale
         return self
 
-    def bundle(self) -> Bundle:
-        """An output that needs no other."""
+    def bundle(self, kernel: str = "") -> Bundle:
+        """An output that needs no other. A saved one can come back to the ``kernel`` of this id."""
         png, width = self._png or (None, 0)
-        markup = page.view(self._id, self._message(again=True), png, width)
+        assets = self._saved_assets()
+        self._sent |= {asset.key for asset in assets}
+        markup = page.view(self.id, self._whole(assets), png, width, kernel)
         data = {"text/html": markup, "text/plain": "<nbviz picture>"}
-        if png is None:
-            return data, {}
-        return data | {"image/png": b64encode(png).decode()}, {"image/png": {"width": width}}
+        metadata: dict[str, object] = {}
+        if png is not None:
+            data["image/png"] = b64encode(png).decode()
+            metadata["image/png"] = {"width": width}
+        self.bundle_size = sum(map(len, data.values()))
+        return data, metadata
 
     def place(self) -> str:
         """HTML that takes in the view that the page has already."""
-        return page.view(self._id, None)
+        return page.view(self.id, None)
 
-    def update(self) -> str:
-        """HTML that shows nothing, and hands the view an update."""
-        return page.update(self._message())
+    def update(self) -> dict[int, str]:
+        """By channel, HTML that shows nothing and hands the view a message. Empty HTML has none."""
+        messages = self._messages().items()
+        return {channel: message and page.update(self.id, message) for channel, message in messages}
+
+    def catch_up(self) -> list[str]:
+        """The messages for a page that has missed some. Any thread may ask."""
+        bases = [] if self.final else self._stream.bases
+        return [self._whole(self._saved_assets()), *bases]
 
     def widget(self) -> SceneWidget:
         """The one widget of this view. It follows each later ``set``, from any thread."""
         if self._widget is None:
             from nbviz.charts.widget import SceneWidget
 
-            self._widget = SceneWidget(state=self._state, assets=self._unsent())
+            self._widget = SceneWidget()
+            if self._count >= 0:
+                self._widget.post(self._messages())
         return self._widget
 
-    def _update_widget(self, widget: SceneWidget) -> None:
-        with widget.hold_sync():
-            if (assets := self._unsent()) != "{}":
-                widget.assets = assets
-            widget.state = self._state
+    def _whole(self, assets: Sequence[Asset]) -> str:
+        return f'{{"state":{self.state},"assets":{encoding.assets_json(assets)}}}'
 
-    def _message(self, *, again: bool = False) -> str:
-        return f'{{"state":{self._state},"assets":{self._unsent(again=again)}}}'
+    def _messages(self) -> dict[int, str]:
+        level, message = self._stream.add(*self._state, whole=self.final)
+        messages = {level: message}
+        if assets := self._assets_to_send():
+            messages[_ASSETS_CHANNEL] = f'{{"assets":{encoding.assets_json(assets)}}}'
+        elif self._sent_too_much:  # It must not stay there to be saved.
+            messages[_ASSETS_CHANNEL] = ""
+        self._sent_too_much = sum(asset.size for asset in assets) > _ASSETS_A_MESSAGE
+        return messages
 
-    def _unsent(self, *, again: bool = False) -> str:
-        """All of a final scene's assets. Else some that were not sent, or ``again`` some of all."""
-        chosen = self._assets
-        if not self.final:
-            lacking = [asset for asset in chosen if again or asset.key not in self._sent]
-            chosen = _within(lacking, _ASSETS_A_MESSAGE) or lacking[:1]
-            self._sent &= {asset.key for asset in self._assets}
+    def _assets_to_send(self) -> list[Asset]:
+        """All of a final scene's. Else some of those that have not been sent."""
+        if self.final:
+            return self._assets
+        lacking = [asset for asset in self._assets if asset.key not in self._sent]
+        chosen = _within(lacking, _ASSETS_A_MESSAGE) or lacking[:1]
+        self._sent &= {asset.key for asset in self._assets}
         self._sent |= {asset.key for asset in chosen}
-        return encoding.assets_json(chosen)
+        return chosen
+
+    def _saved_assets(self) -> list[Asset]:
+        """A live view leaves room for the outputs of its updates."""
+        if self.final:
+            return self._assets
+        updates = LEVELS * encoding.saved_size(self._state.parts) + _ASSETS_A_MESSAGE
+        return _within(
+            self._assets, min(self._room(self._state.parts) - updates, _ASSETS_A_MESSAGE)
+        )
+
+    def _room(self, state: Sequence[str]) -> int:
+        picture = len(self._png[0]) * 8 // 3 if self._png else 0  # It is in the output twice.
+        return KEPT_SIZE - _SCRIPT - encoding.saved_size(state) - picture
 
 
 def bundle(scene: Scene) -> Bundle:
@@ -133,7 +190,7 @@ def bundle(scene: Scene) -> Bundle:
     from nbviz.charts.drawing.panel_axes import to_figure
     from nbviz.display import figures
 
-    return LiveView().set(scene, final=True).set_picture(*figures.sharp(to_figure(scene))).bundle()
+    return LiveView().set_picture(*figures.sharp(to_figure(scene))).set(scene, final=True).bundle()
 
 
 def _within(assets: Iterable[Asset], budget: int) -> list[Asset]:

@@ -11,8 +11,9 @@ from nbviz.charts.encoding import data_url, to_json
 
 MODULES = (
     *("dom", "numbers", "ranges", "marks", "readout", "legend"),
-    *("chart", "media", "panel", "controls", "view"),
+    *("chart", "media", "panel", "search", "controls", "view"),
 )
+_ENTRIES = {"embed": ("stream", "comeback", "embed"), "widget": ("stream", "widget")}
 _PADDING = re.compile(r"^\s*(//[^\n]*\n|/\*.*?\*/\n)?", re.MULTILINE | re.DOTALL)
 _LINKS = re.compile(r"^import .*\n|^export (?!default)", re.MULTILINE)
 _UNTYPESET = "tex2jax_ignore mathjax_ignore"
@@ -32,10 +33,12 @@ def joined(*modules: str, package: str = "nbviz.charts") -> str:
 
 
 def script(entry: str) -> str:
-    return joined(*MODULES, entry)
+    return joined(*MODULES, *_ENTRIES[entry])
 
 
-def view(scene_id: str, message: str | None, png: bytes | None = None, width: int = 0) -> str:
+def view(
+    scene_id: str, message: str | None, png: bytes | None = None, width: int = 0, kernel: str = ""
+) -> str:
     """A picture, and the script that puts the view in its place where scripts may run.
 
     With no ``message`` it only marks a place, for a view that the page has already.
@@ -48,12 +51,12 @@ def view(scene_id: str, message: str | None, png: bytes | None = None, width: in
     return (
         f'<div class="{_UNTYPESET}" data-nbviz-charts="{release}" data-nbviz-scene="{scene_id}" '
         f'style="width:100%"><div class="nbviz-plain">{picture}</div>'
-        f"{_wake() if message is None else _data(message) + _start()}</div>"
+        f"{_wake() if message is None else _data(scene_id, message, kernel) + _start()}</div>"
     )
 
 
-def update(message: str) -> str:
-    return f'<div class="{_UNTYPESET}" hidden>{_data(message)}{_wake()}</div>'
+def update(scene_id: str, message: str) -> str:
+    return f'<div class="{_UNTYPESET}" hidden>{_data(scene_id, message)}{_wake()}</div>'
 
 
 @cache
@@ -62,8 +65,11 @@ def _release() -> str:
     return f"{zlib.crc32((script('embed') + asset('charts.css')).encode()):x}"
 
 
-def _data(message: str) -> str:
-    return f'<script type="application/json" data-nbviz-charts="{_release()}">{message}</script>'
+def _data(scene_id: str, message: str, kernel: str = "") -> str:
+    about = f'data-nbviz-charts="{_release()}" data-nbviz-scene="{scene_id}"'
+    if kernel:
+        about += f' data-nbviz-kernel="{kernel}"'
+    return f'<script type="application/json" {about}>{message}</script>'
 
 
 def _wake() -> str:

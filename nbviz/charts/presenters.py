@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from time import perf_counter
 from typing import NamedTuple, Protocol
 
 from nbviz.charts.live import LiveView
 from nbviz.charts.scene import Scene
+from nbviz.charts.stream import allowance
 from nbviz.display.images import Picture
 from nbviz.display.viewer import NotebookViewer, Status, Viewer
+
+_FALLBACK_RATES = 4_000, 1_500
+"""Bytes a second for renewing the fallback, which sends the whole view, when new and when old."""
 
 
 class Content(NamedTuple):
@@ -51,6 +56,9 @@ class Presenter(Protocol):
     def keep(self, content: Content, status: Status | None = None) -> None:
         """Show the content that stays."""
 
+    def clear(self, status: Status) -> None:
+        """Leave only the progress line."""
+
     def amend(self, scene: Scene) -> None:
         """Replace the scene that was kept, from any thread, unless it has been taken away."""
 
@@ -85,6 +93,10 @@ class PixelPresenter:
         if status is not None:
             self.say(status)
 
+    def clear(self, status: Status) -> None:
+        self._viewer.remove_picture()
+        self.say(status)
+
     def amend(self, scene: Scene) -> None:
         """What comes late, a clip, is not in a picture."""
 
@@ -97,7 +109,10 @@ class BrowserPresenter:
         self.view = LiveView(pause)
         self._scene = Scene([])
         self._pictured: object = None
-        self._fallback_due = perf_counter() + renewal.first
+        self._last_status: Status | None = None
+        self._begun = perf_counter()
+        self._renewed = -math.inf
+        self._fallback_due = self._begun + renewal.first
         self._fallback_is_new = False
 
     def update(self, content: Content, status: Status) -> None:
@@ -112,24 +127,36 @@ class BrowserPresenter:
 
     def renew_fallback(self, content: Content) -> None:
         start = perf_counter()
-        if start >= self._fallback_due and self._draw_fallback(content):
-            now = perf_counter()
+        allowed = (start - self._renewed) * allowance(start - self._begun, _FALLBACK_RATES)
+        is_due = start >= self._fallback_due and allowed >= self.view.bundle_size
+        if is_due and self._draw_fallback(content):
+            now = self._renewed = perf_counter()
             self._fallback_due = now + max((now - start) / self._renewal.share, self._renewal.every)
 
     def keep(self, content: Content, status: Status | None = None) -> None:
         self._draw_fallback(content)
         self._scene = content.scene()
+        self._last_status = status
+        if not self._scene.panels:
+            self.clear(status or Status(""))
+            return
         if status is not None and self._viewer.is_saved:  # The line must show with no script too.
             self._viewer.status(status)
-            status = None
-        if self._scene.panels:
-            self._viewer.page(self.view.set(self._scene, status, final=True))
-        else:
-            self._viewer.remove_picture()
+        self._show_final(self._scene)
+
+    def clear(self, status: Status) -> None:
+        self._last_status = status
+        self.amend(Scene([]))  # A reloaded page learns of the end only from its view.
+        self._viewer.remove_picture()
+        self._viewer.status(status)
 
     def amend(self, scene: Scene) -> None:
         if self._viewer.shows(self.view):
-            self._viewer.page(self.view.set(scene, final=True))
+            self._show_final(scene)
+
+    def _show_final(self, scene: Scene) -> None:
+        self.view.set(scene, self._last_status, final=True, said_above=self._viewer.is_saved)
+        self._viewer.page(self.view)
 
     def _draw_fallback(self, content: Content) -> bool:
         """Says whether it drew."""

@@ -129,7 +129,9 @@ class Dashboard:
                 self._presenter.renew_fallback(self._live())
         else:  # The progress line costs little, and shows that all is well between slow pictures.
             self._say()
-        self.due = min(self._picture_due, perf_counter() + _LONGEST_SILENCE)
+        self.due = min(
+            self._picture_due, perf_counter() + max(_LONGEST_SILENCE, self._budget.interval)
+        )
 
     def refresh(self) -> None:
         """Update now, whatever the time budget says."""
@@ -145,8 +147,7 @@ class Dashboard:
         self._ended = True
         self.notify(events)
         self.viewer.open()
-        self._keep_picture()
-        self.viewer.status(status)
+        self._keep_picture(status)
         self.viewer.close()
 
     def show_now(self) -> None:
@@ -180,11 +181,10 @@ class Dashboard:
             status = Status("") if self._playing else status
             self._draw_unseen()
             with self._viewing():
-                self.viewer.remove_picture()
+                self._presenter.clear(status)
         else:
-            self._keep_picture(waits=error is None)
+            self._keep_picture(status, waits=error is None)
         with self._viewing():
-            self.viewer.status(status)
             self.viewer.close()
 
     def guard(self, plot: Plot, hook: Callable[..., None]) -> Callable[..., None]:
@@ -242,11 +242,11 @@ class Dashboard:
         self._rasterized = len(self._slots.all)
         return None if pixels is None else Picture(pixels, 1)
 
-    def _keep_picture(self, *, waits: bool = False) -> None:
+    def _keep_picture(self, status: Status | None = None, *, waits: bool = False) -> None:
         still = cache(self._still)
         scene = partial(self._kept_scene, still, waits=waits)
         with self._viewing():
-            self._presenter.keep(Content(scene, still, version=object()))
+            self._presenter.keep(Content(scene, still, version=object()), status)
             self._clips.add_late(self._presenter.amend)
         self._draw_unseen()
 

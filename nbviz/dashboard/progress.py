@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import json
+
 import numpy as np
 
 from nbviz.core.context import RECENT_EPISODES, AgentContext, PlayState, TrainState
@@ -19,7 +21,16 @@ def progress(context: AgentContext, *, ending: str | None = None) -> Status:
         fraction = None
     else:
         parts, fraction = [], None
-    return Status(" · ".join(filter(None, [context.history_data.name, *parts, ending])), fraction)
+    text = " · ".join(filter(None, [context.history_data.name, *parts, ending]))
+    return Status(text, fraction, _recovery(context.train))
+
+
+def _recovery(train: TrainState | None) -> str:
+    if train is None:
+        return ""
+    if train.directory is None:
+        return "nbviz.show(run)"
+    return f"nbviz.attach({json.dumps(train.directory.as_posix(), ensure_ascii=False)})"
 
 
 def _training(

@@ -7,16 +7,14 @@ import sys
 import threading
 from collections.abc import Mapping
 from time import perf_counter
-from typing import Any, TypeAlias
+from typing import Any
 
-from nbviz.display import capture
+from nbviz.display import capture, cell_requests, comeback
 from nbviz.display.capture import in_notebook, running_cell
-from nbviz.display.viewer import Bundle, NotebookViewer, Page, Status
+from nbviz.display.cell_requests import Header
+from nbviz.display.viewer import CHANNELS, Bundle, NotebookViewer, Page, Status
 
 __all__ = ["CellOutput", "CellViewer", "in_notebook", "running_cell"]
-
-Header: TypeAlias = Mapping[str, object]
-"""Of a kernel's message."""
 
 _NOTHING: Bundle = {"text/plain": ""}, {}
 _QUICKEST_RETURN = 0.02
@@ -29,10 +27,9 @@ def _publisher() -> Any:
     return sys.modules["IPython"].get_ipython().display_pub
 
 
-def _request() -> Header:
-    """The header of the message that started this thread's cell."""
-    header: Header | None = getattr(sys.stdout, "parent_header", None)
-    return header or getattr(_publisher(), "parent_header", {})
+def _bundle(page: Page) -> Bundle:
+    """Only a live view is told its kernel, so a finished one has none to connect to."""
+    return page.bundle("" if page.final else comeback.offer(page))
 
 
 class CellOutput:
@@ -44,7 +41,7 @@ class CellOutput:
     def __init__(self, shown: Bundle = _NOTHING, request: Header | None = None) -> None:
         self._transient = {"display_id": secrets.token_hex(16)}
         self._publisher = _publisher()
-        self._request = request or _request()
+        self._request = request or cell_requests.request()
         if request is None or not hasattr(self._publisher, "session"):
             self._publisher.publish(*shown, transient=self._transient)
         else:
@@ -70,17 +67,19 @@ class CellOutput:
 
 
 class CellViewer(NotebookViewer):
-    """Three outputs: the progress line, the picture or view, and the view's updates."""
+    """An output each for the progress line, the view, and the channels of its updates."""
 
     is_saved = True
 
     def __init__(self) -> None:
-        self._made_in = _request()
+        self._made_in = cell_requests.request()
         self._request: Header | None = None
         self._cell: str | None = None
         self._line: CellOutput | None = None
         self._picture: CellOutput | None = None
-        self._updates: CellOutput | None = None
+        self._updates: dict[int, CellOutput] = {}
+        self._filled: set[int] = set()
+        """The channels whose outputs hold a message."""
         self._said = self._shown = _NOTHING
         self._cleared = False
         self._returned = self._sent_whole = 0.0
@@ -89,11 +88,11 @@ class CellViewer(NotebookViewer):
     def open(self) -> None:
         if threading.current_thread() is not threading.main_thread():
             self._request = self._made_in
-        self._line, self._picture, self._updates = (
-            CellOutput(request=self._request) for _ in range(3)
-        )
-        self._request = self._request or _request()
-        self._cell = running_cell()
+        self._line = CellOutput(request=self._request)
+        self._request = self._request or cell_requests.request()
+        self._picture = CellOutput(request=self._request)
+        self._updates = {n: CellOutput(request=self._request) for n in range(CHANNELS)}
+        self._cell = str(self._request.get("msg_id"))
         capture.after_clearing(self._on_clearing)
 
     def close(self) -> None:
@@ -112,22 +111,24 @@ class CellViewer(NotebookViewer):
     def page(self, page: Page, *, whole: bool = False) -> None:
         with self._lock:
             if whole or page.final or page is not self._page:
-                was_updated = self._page is not None
-                self._replace(page.bundle(), page)
-                if was_updated and page.final and self._updates is not None:
-                    self._updates.show(*_NOTHING)
+                self._replace(_bundle(page), page)
+                if page.final:
+                    self._empty_channels()
+                    comeback.keep(page)
                 return
             if self._cleared:
                 self._come_back()
-            self._updates = self._updates or CellOutput(request=self._request)
-            self._updates.show({"text/html": page.update(), "text/plain": ""})
+            for channel, markup in page.update().items():
+                if channel not in self._updates:
+                    self._updates[channel] = CellOutput(request=self._request)
+                self._updates[channel].show({"text/html": markup, "text/plain": ""})
+                self._filled.add(channel)
 
     def remove_picture(self) -> None:
         with self._lock:
             if self._picture is not None:
                 self._replace(_NOTHING, None)
-            if self._updates is not None:
-                self._updates.show(*_NOTHING)
+            self._empty_channels()
 
     def next_picture(self) -> None:
         self._picture, self._shown, self._page = None, _NOTHING, None
@@ -147,10 +148,16 @@ class CellViewer(NotebookViewer):
             else:
                 self._picture.show(*shown)
 
+    def _empty_channels(self) -> None:
+        while self._filled:
+            self._updates[self._filled.pop()].show(*_NOTHING)
+
     def _on_clearing(self) -> None:
         if running_cell() == self._cell and not capture.capturing_outputs():
             with self._lock:
-                self._cleared, self._updates = True, None
+                self._cleared = True
+                self._updates.clear()
+                self._filled.clear()
                 if perf_counter() >= self._returned + _QUICKEST_RETURN:
                     self._come_back()
 
@@ -161,7 +168,7 @@ class CellViewer(NotebookViewer):
         if self._page is not None and not self._page.final:
             shown = {"text/html": self._page.place(), "text/plain": "<nbviz picture>"}, {}
             if self._returned >= self._sent_whole + _WHOLE_EVERY:
-                shown = self._page.bundle()
+                shown = _bundle(self._page)
                 self._sent_whole = self._returned
         self._line = CellOutput(self._said, self._request)
         self._picture = CellOutput(shown, self._request)

@@ -29,6 +29,23 @@ def png(pixels: Pixels) -> bytes:
     return encode(as_image(pixels).convert("RGB"), "PNG")
 
 
+def png_within(pixels: Pixels, limit: int) -> bytes:
+    """In at most ``limit`` bytes: if need be with fewer colours, and then smaller."""
+    image = as_image(pixels).convert("RGB")
+    file = encode(image, "PNG")
+    while len(file) > limit:
+        file = encode(image.quantize(method=2), "PNG")  # The quick octree.
+        image = image.reduce(2)
+    return file
+
+
+def jpeg_within(image: Image, limit: int) -> bytes:
+    """In at most ``limit`` bytes: if need be smaller."""
+    while len(file := encode(image, "JPEG", quality=88, subsampling=0)) > limit:
+        image = image.resize((max(image.width * 2 // 3, 1), max(image.height * 2 // 3, 1)))
+    return file
+
+
 def read(file: bytes) -> Pixels:
     from PIL import Image
 

@@ -15,28 +15,38 @@ if TYPE_CHECKING:
 
 Bundle: TypeAlias = tuple[dict[str, str], dict[str, object]]
 """An output's data and metadata, each by MIME type."""
+CHANNELS = 4
+"""Of a page's updates. A message takes the place of the last one in its channel."""
 
 
 class Page(Protocol):
     """Something that the browser draws and keeps up to date: ``charts.live.LiveView``."""
 
-    @property
-    def final(self) -> bool: ...
+    id: str
+    final: bool
 
-    def bundle(self) -> Bundle: ...
+    def bundle(self, kernel: str = "") -> Bundle: ...
 
     def place(self) -> str: ...
 
-    def update(self) -> str: ...
+    def update(self) -> dict[int, str]: ...
+
+    def catch_up(self) -> list[str]: ...
 
     def widget(self) -> Widget: ...
 
 
 class Status(NamedTuple):
-    """A progress line."""
+    """A progress line.
+
+    Attributes:
+        recovery: The code that shows it anew, for a page that has lost its connection. With none,
+            the reader is told to run the cell again.
+    """
 
     text: str
     fraction: float | None = None
+    recovery: str = ""
 
     def as_html(self) -> str:
         bar = ""
@@ -53,10 +63,7 @@ class Status(NamedTuple):
 
 
 class Viewer:
-    """A progress line above a picture. This base shows nothing, and is what ``show=False`` gets.
-
-    Each call carries a whole state, never a change, since Jupyter may drop messages.
-    """
+    """A progress line above a picture. This base shows nothing, and is what ``show=False`` gets."""
 
     shows_status = False
     shows_pictures = False

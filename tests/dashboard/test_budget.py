@@ -29,3 +29,9 @@ def test_drawing_takes_under_four_percent_in_the_long_run(pattern, silence):
 @pytest.mark.parametrize("silence", [0, 0.05, 0.1, 0.15, 0.2])
 def test_quick_draws_come_four_times_a_second_even_around_model_updates(silence):
     assert 4 <= 300 / simulate([0.004] * 300, silence)[-1] < 5
+
+
+def test_after_ten_minutes_draws_come_every_two_seconds():
+    starts = simulate([0.004] * 1_200, 0)
+    assert np.diff(starts[starts > 600]) == pytest.approx(2, abs=0.01)
+    assert starts[-1] > 700

@@ -2,6 +2,8 @@
 
 import pytest
 
+from nbviz.display.viewer import CHANNELS
+
 
 class ChartPage:
     """Panels are found by the start of their titles, and each has its first plot used."""
@@ -12,15 +14,19 @@ class ChartPage:
     def show(self, view):
         """A ``LiveView`` in an empty page."""
         self.page.goto("about:blank")
-        self.page.set_content(view.bundle()[0]["text/html"] + "<div id='news'></div>")
+        self.page.set_content(view.bundle()[0]["text/html"] + "<div class='news'></div>" * CHANNELS)
         self.settle()
 
     def update(self, view):
-        self.page.evaluate(
-            "html => news.replaceChildren(new Range().createContextualFragment(html))",
-            view.update(),
-        )
+        self.deliver(view.update())
         self.settle()
+
+    def deliver(self, update):
+        for channel, markup in update.items():
+            self.page.locator(".news").nth(channel).evaluate(
+                "(node, html) => node.replaceChildren(new Range().createContextualFragment(html))",
+                markup,
+            )
 
     def panel(self, title):
         return self.page.locator(f".nbc-panel:has(.nbc-title:text-matches('^{title}'))").first

@@ -134,6 +134,17 @@ class Lab:
         self.server.stop_kernels()
         self._visit(kernel=False)
 
+    def reload(self, meanwhile=lambda: None):
+        """Save, leave the page, and open the notebook again with the kernel that it has."""
+        self.command("docmanager:save")
+        address = self.page.url
+        self.page.goto("about:blank")
+        meanwhile()
+        if "/lab/" in address:
+            self._visit()
+        else:
+            self.page.goto(address)
+
     def open_in_notebook_7(self, *cells):
         """The same in the one-document interface. It has ``cell``, ``start`` and ``wait``."""
         nbformat.write(notebook(*cells), self.path)

@@ -2,8 +2,16 @@
 
 import { html, say } from "./dom.js";
 import { duration } from "./numbers.js";
-/** @import {State} from "./types.js" */
+import { Search } from "./search.js";
+/** @import {Link, State} from "./types.js" */
 /** @import {View} from "./view.js" */
+
+/**
+ * @typedef {object} Contact
+ * @property {Link} link
+ * @property {number} silent Seconds since the last state, once they are too many; else 0.
+ * @property {boolean} behind Whether edits arrive of a state that this page has missed.
+ */
 
 const WINDOWS = [2, 5, 10, 20, 50, 100, 200, 500, 1000];
 /** What is true only while updates keep coming. */
@@ -19,15 +27,30 @@ export class ProgressLine {
     this.node = html("div", "status", {}, this.bar, this.words, this.silence);
   }
 
-  /** @param {State} state @param {number} silent Seconds, once they are too many; else 0. */
-  load({ status }, silent) {
-    this.node.hidden = !status?.text && !silent;
+  /** @param {State} state @param {Contact} contact */
+  load(state, contact) {
+    const status = state.said_above && contact.link === "outputs" ? null : state.status;
+    const warning = warningOf(state, contact);
+    this.node.hidden = !status?.text && !warning;
     this.bar.hidden = typeof status?.fraction !== "number";
     this.bar.value = status?.fraction ?? 0;
     const parts = status?.text.split(" · ") ?? [];
-    say(this.words, parts.filter((part) => !silent || !FORECAST.test(part)).join(" · "));
-    say(this.silence, silent ? `No update for ${duration(silent)}: the run is busy, paused or gone.` : "");
+    const isOld = state.live && warning && !contact.behind;
+    say(this.words, parts.filter((part) => !isOld || !FORECAST.test(part)).join(" · "));
+    say(this.silence, warning);
   }
+}
+
+/** Why what is shown, or what will be saved, may be old. @param {State} state @param {Contact} contact */
+function warningOf({ live, status }, { link, silent, behind }) {
+  const run = status?.recovery ? `run ${status.recovery}` : "run the cell again";
+  if (!live) return link === "outputs" ? "" : `The saved notebook has an older picture. To save this one, ${run}.`;
+  if (link === "lost") return `This page lost its connection to the run. To see it again, ${run}.`;
+  if (behind) return "The charts are catching up with the run…";
+  if (!silent) return "";
+  const since = `No update for ${duration(silent)}`;
+  if (link === "kernel") return `${since}: the kernel is busy, or the run is paused.`;
+  return `${since}: the run is busy, or this page lost its connection to it. To see it again, ${run}.`;
 }
 
 /** @param {string[][]} choices Each a value and its words. */
@@ -64,7 +87,9 @@ export class Controls {
     const onclick = () => owner.change(() => owner.resetZoom());
     this.reset = html("button", "button", { type: "button", onclick }, "Reset zoom");
     const last = html("label", "", {}, "Last", this.last, this.unit);
-    const all = [this.smoothing.label, this.scale.label, this.axis.label, last, this.reset];
+    this.search = new Search(owner);
+    const menus = [this.smoothing.label, this.scale.label, this.axis.label];
+    const all = [...menus, last, this.search.label, this.reset, this.search.results];
     // The attribute keeps JupyterLab from taking digits and letters as its shortcuts.
     this.node = html("div", "controls", { "data-lm-suppress-shortcuts": "true" }, ...all);
     this.axes = "";
@@ -81,6 +106,7 @@ export class Controls {
       this.axis.select.replaceChildren(...options(axes.map((axis) => [axis, PLURALS[axis] ?? axis])));
       this.axis.select.value = mainAxis;
     }
+    this.search.load();
     say(this.unit, PLURALS[mainAxis] ?? mainAxis);
     this.reset.style.visibility = settings.zoom.size || settings.last ? "visible" : "hidden";
   }

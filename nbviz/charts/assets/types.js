@@ -84,11 +84,11 @@
 
 /**
  * @typedef {object} State The whole of a view, but for its assets.
- * @property {string} id
  * @property {number} count Of the states sent before it.
  * @property {number} time When it was sent, in seconds since 1970.
  * @property {boolean} live Whether more is coming.
- * @property {{text: string, fraction: number | null} | null} status
+ * @property {{text: string, fraction: number | null, recovery: string} | null} status
+ * @property {boolean} said_above Whether another output has the status.
  * @property {number} columns
  * @property {[number, number]} size Of a panel.
  * @property {[number, number][]} clips The row and the time of each evaluation that has one.
@@ -102,7 +102,7 @@
 /** @typedef {[string, string | null, string | null][]} StyledText Text, colour and background. */
 
 /**
- * @typedef {object} Asset A picture or a clip, which is sent once.
+ * @typedef {object} Asset A picture, a clip or the closed panels. It is sent once.
  * @property {string} [source]
  * @property {StyledText[]} [texts]
  * @property {number[]} [order] The text of each frame.
@@ -110,9 +110,21 @@
  * @property {number} [row] Of a clip's evaluation.
  * @property {number} [time] Of that evaluation, which another may replace in its row.
  * @property {string} [caption]
+ * @property {string[]} [names] Of the closed panels.
+ * @property {Panel[]} [panels]
  */
 
-/** @typedef {{state: State, assets: Record<string, Asset>}} Update */
+/** @typedef {{state?: State, assets?: Record<string, Asset>}} Update */
+
+/**
+ * @typedef {object} Edited A state, as stream.py sends it.
+ * @property {Omit<State, "panels" | "clips" | "heading">} head
+ * @property {number} level
+ * @property {number | null} base The count of the state that the edits change.
+ * @property {(string | number)[]} edits Of the JSON of the rest.
+ */
+
+/** @typedef {"outputs" | "kernel" | "lost"} Link What brings a view its updates. */
 
 /**
  * @typedef {object} Settings What the reader has chosen. No update changes it.
@@ -122,6 +134,7 @@
  * @property {number} last
  * @property {Map<string, Span>} zoom By the label of the axis.
  * @property {Set<string>} hidden
+ * @property {Set<string>} opened The metrics that were opened from the search.
  * @property {{row: number, step: string} | null} chosen The evaluation that was clicked.
  */
 

@@ -8,7 +8,7 @@ import { decode } from "./numbers.js";
 import { PanelView, otherAxes } from "./panel.js";
 import { evaluationAt } from "./readout.js";
 /** @import {Area} from "./marks.js" */
-/** @import {Asset, Chart, Panel, Settings, State, Update} from "./types.js" */
+/** @import {Asset, Chart, Link, Panel, Settings, State, Update} from "./types.js" */
 /** @import {ChartView} from "./chart.js" */
 
 const [SILENCE, CLOCKS_DIFFER] = [10, 120]; // Seconds.
@@ -29,7 +29,7 @@ export class View {
     /** @type {Settings} */
     this.settings = {
       ...{ smoothing: 0, scale: "", axis: "", last: 0, chosen: null },
-      ...{ zoom: new Map(), hidden: new Set() },
+      ...{ zoom: new Map(), hidden: new Set(), opened: new Set() },
     };
     /** @type {Map<string, Asset>} */
     this.assets = new Map();
@@ -43,6 +43,10 @@ export class View {
     this.mainAxis = "";
     /** The row of the evaluation whose clip is shown. */
     this.playing = -1;
+    /** @type {Link} */
+    this.link = "outputs";
+    /** The last update, if it could not be applied. @type {{status: State["status"], time: number} | null} */
+    this.missed = null;
     this.heard = this.frame = this.width = 0;
     this.made = performance.now();
     this.changed = false;
@@ -59,18 +63,31 @@ export class View {
     }).observe(this.node);
   }
 
-  /** @param {Partial<Update>} update */
+  /** @param {Update} update */
   receive({ state, assets = {} }) {
     for (const [name, asset] of Object.entries(assets)) this.assets.set(name, asset);
     if (state && state.count > (this.state?.count ?? -1)) {
       const known = new Map(this.state?.panels.map((panel) => [panel.version, panel]));
       state.panels = state.panels.map((panel) => known.get(panel.version) ?? panel);
       [this.state, this.heard] = [state, performance.now() - this.age(state) * 1000];
+      this.missed = null;
       this.forget();
       this.listen();
     }
     if (Object.keys(assets).length) this.change();
     else this.schedule();
+  }
+
+  /** @param {State["status"]} status */
+  fallBehind(status) {
+    this.missed = { status, time: performance.now() };
+    this.listen();
+  }
+
+  /** @param {Link} link */
+  setLink(link) {
+    this.link = link;
+    this.listen();
   }
 
   /**
@@ -93,7 +110,7 @@ export class View {
     const clips = new Map(this.state.clips);
     let letters = 0;
     for (const [name, asset] of [...this.assets].reverse()) {
-      let kept = pictures.has(name);
+      let kept = pictures.has(name) || Boolean(asset.panels);
       if (asset.row !== undefined) {
         letters += asset.source?.length ?? asset.texts.length * 1000;
         const fits = letters <= MOST_CLIP_LETTERS || asset.row === this.playing;
@@ -109,7 +126,9 @@ export class View {
     clearTimeout(this.timer);
     const seconds = (performance.now() - this.heard) / 1000;
     const silent = seconds >= SILENCE + this.state.pause;
-    this.progress.load(this.state, this.state.live && silent ? seconds : 0);
+    const behind = (performance.now() - this.missed?.time) / 1000 < SILENCE + this.state.pause;
+    const state = behind ? { ...this.state, status: this.missed.status } : this.state;
+    this.progress.load(state, { link: this.link, silent: silent ? seconds : 0, behind });
     const waits = this.state.live && (!silent || this.node.isConnected);
     if (waits) this.timer = setTimeout(() => this.listen(), 1000);
   }
@@ -183,7 +202,8 @@ export class View {
     const charts = state.panels.flatMap((panel) => panel.charts);
     const marks = this.marks();
     const screen = marks.some((mark) => mark.kind === "image" && mark.plays);
-    const panels = settings.chosen && !screen ? [...state.panels, clipPanel()] : state.panels;
+    const clip = settings.chosen && !screen ? [clipPanel()] : [];
+    const panels = [...state.panels, ...clip, ...this.controls.search.opened()];
     const own = charts.filter(isCurve).map((chart) => chart.x_label);
     const axes = own.length ? [...new Set([own[0], ...state.panels.flatMap(otherAxes)])] : [];
     this.mainAxis = axes.includes(settings.axis) ? settings.axis : (axes[0] ?? "");

@@ -1,8 +1,11 @@
 // A view as an anywidget, for an Output widget and for marimo.
 
+import { Stream } from "./stream.js";
 import { View } from "./view.js";
 
-/** @typedef {Model<{state: string, assets: string, css: string}>} SceneModel */
+/** @typedef {Model<Record<string, string>>} SceneModel */
+
+const CHANNELS = ["channel0", "channel1", "channel2", "channel3"];
 
 /** A view outlives its output: after a `clear_output` it is back, with its clips and its zoom. */
 export default function widget() {
@@ -14,13 +17,13 @@ export default function widget() {
   /** @param {SceneModel} model */
   function add(model) {
     const view = new View(model.get("css"));
-    const onState = () => view.receive({ state: JSON.parse(model.get("state")) });
-    const onAssets = () => view.receive({ assets: JSON.parse(model.get("assets")) });
+    const stream = new Stream(view);
     view.receive({ assets: Object.fromEntries(views[0]?.assets ?? []) });
-    model.on("change:state", onState);
-    model.on("change:assets", onAssets);
-    onAssets();
-    onState();
+    for (const channel of CHANNELS) {
+      const read = () => model.get(channel) && stream.receive(JSON.parse(model.get(channel)));
+      model.on(`change:${channel}`, read);
+      read();
+    }
     views.push(view);
     return view;
   }

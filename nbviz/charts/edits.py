@@ -1,0 +1,128 @@
+"""A JSON text as edits of an earlier one. ``assets/stream.js`` applies them.
+
+Edits are a flat list. A string is new text. Two numbers copy text that the browser has:
+
+- ``skip, length`` from the old text, beginning ``skip`` letters after the last such copy's end;
+- ``start, -length`` from the new text, which repeats itself where series share their steps.
+"""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from itertools import zip_longest
+from typing import TypeAlias
+
+Edits: TypeAlias = list[str | int]
+
+_SHORTEST_COPY = 12
+"""Letters. A shorter text takes less room than its two numbers would."""
+_SHORTEST_REPEAT = 100
+"""Letters. Only columns are as long."""
+
+
+def between(old: Sequence[str], new: Sequence[str]) -> Edits:
+    """Both texts are ASCII, and come in parts. Each part is compared with the one in its place."""
+    editor = _Editor()
+    start = 0
+    for before, after in zip_longest(old, new, fillvalue=""):
+        if before == after:
+            editor.copy(start, after)
+        else:
+            _edit_part(editor, start, before, after)
+        start += len(before)
+    return editor.finish()
+
+
+def _edit_part(editor: _Editor, start: int, old: str, new: str) -> None:
+    """Between two quotes lies a column, a name or a few numbers, and each changes by itself."""
+    old_pieces, new_pieces = _pieces(old), _pieces(new)
+    if len(old_pieces) != len(new_pieces):  # Its marks have changed, so none can be paired.
+        old_pieces = [""] * len(new_pieces)
+    for before, after in zip(old_pieces, new_pieces, strict=True):
+        if before == after:
+            editor.copy(start, after)
+        elif not editor.repeat(after):
+            _edit_piece(editor, start, before, after)
+        start += len(before)
+
+
+def _edit_piece(editor: _Editor, start: int, old: str, new: str) -> None:
+    """A column changes at its end, and may have lost its oldest values."""
+    kept = _shared_length(old, new)
+    editor.copy(start, new[:kept])
+    rest = new[kept:]
+    if len(rest) >= _SHORTEST_REPEAT and (found := old.find(rest[: len(rest) // 2], kept)) >= 0:
+        slid = _shared_length(old[found:], rest)
+        editor.copy(start + found, rest[:slid])
+        rest = rest[slid:]
+    editor.write(rest)
+
+
+def _pieces(text: str) -> list[str]:
+    *ended, last = text.split('"')
+    return [*(f'{piece}"' for piece in ended), last]
+
+
+def _shared_length(one: str, other: str) -> int:
+    """Of their common start."""
+    return bisect_left(range(len(other)), True, key=lambda i: not one.startswith(other[: i + 1]))
+
+
+class _Editor:
+    """Is told the new text from its start, and joins what it can."""
+
+    def __init__(self) -> None:
+        self._edits: Edits = []
+        self._length = 0
+        self._starts: dict[str, int] = {}
+        """Of the long pieces so far, in the new text."""
+        self._written: list[str] = []
+        self._copied: list[str] = []
+        self._copy_start = self._copy_end = self._last_end = 0
+
+    def write(self, text: str) -> None:
+        if text:
+            self._end_copy()
+            self._written.append(text)
+            self._length += len(text)
+
+    def copy(self, start: int, text: str) -> None:
+        if start != self._copy_end or not self._copied:
+            self._end_copy()
+            self._copy_start = start
+        self._copied.append(text)
+        self._copy_end = start + len(text)
+        self._length += len(text)
+
+    def repeat(self, piece: str) -> bool:
+        """Says whether the piece has come before, and so has been added."""
+        if len(piece) < _SHORTEST_REPEAT:
+            return False
+        start = self._starts.setdefault(piece, self._length)
+        if start == self._length:
+            return False
+        self.finish()
+        self._edits += [start, -len(piece)]
+        self._length += len(piece)
+        return True
+
+    def finish(self) -> Edits:
+        self._end_copy()
+        self._end_writing()
+        return self._edits
+
+    def _end_copy(self) -> None:
+        copied, self._copied = self._copied, []
+        length = self._copy_end - self._copy_start
+        if length < _SHORTEST_COPY:
+            self._written += copied
+        elif copied:
+            self._end_writing()
+            self._edits += [self._copy_start - self._last_end, length]
+            self._last_end = self._copy_end
+
+    def _end_writing(self) -> None:
+        if text := "".join(self._written):
+            self._edits.append(text)
+        self._written = []
