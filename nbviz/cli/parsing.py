@@ -73,6 +73,13 @@ def add_comparing(parser: Parser) -> None:
         "be repeated",
     )
     add("--panels", metavar="KEY", help="keep the runs apart by this key too, such as env")
+    add(
+        "--run",
+        dest="repeats",
+        nargs="*",
+        metavar="COLUMN",
+        help="the columns that tell a table's repeats apart",
+    )
     add("--keep-failed", action="store_true", help="keep runs that failed or were killed")
     add = parser.add_argument_group("statistics").add_argument
     add("--metric", help="return (the default), length, eval_return or a logged name")
@@ -98,14 +105,13 @@ def grouping_of(given: argparse.Namespace, *, following: bool = False) -> Groupi
     if not given.runs and not given.group:
         raise ValueError("Name at least one run, or a folder of runs. See --help.")
     runs = _without_strays(given.runs, following)
-    if not given.group:
-        return Grouping(runs, given.by, given.panels, given.keep_failed)
     groups = {run: [run] for run in runs}
     for label, *members in given.group:
         if not members:
             raise ValueError(f"--group needs a label and then its runs, but has only {label!r}.")
         groups.setdefault(label, []).extend(_without_strays(members, following))
-    return Grouping(groups, given.by, given.panels, given.keep_failed)
+    chosen = groups if given.group else runs
+    return Grouping(chosen, given.by, given.panels, given.keep_failed, x=given.x, run=given.repeats)
 
 
 def _without_strays(runs: list[str], following: bool) -> list[str]:

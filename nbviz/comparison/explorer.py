@@ -86,11 +86,17 @@ class Explorer(widgets.VBox, Generic[T]):  # type: ignore[misc]
             layout={"grid_template_columns": columns, "flex": "1 1 250px"},
         )
         top = widgets.HBox([self._groups, grid], layout={"flex_flow": "row wrap"})
+        self._controls["metric"].observe(self._fit_window, "value")
         for control in (self._groups, *self._controls.values()):
             control.observe(self._redraw, "value")
         self._redraw()
         charts = self._view.widget()
         self.children = [top, charts, self._table, self._notes, *self._replay_controls()]
+
+    def _fit_window(self, _change: object) -> None:
+        """A window that suits a thousand episodes would flatten a hundred evaluations."""
+        is_first = self._controls["metric"].value == _metric_choice(self._first_options)
+        self._controls["window"].value = (is_first and self._first_options.window) or 0
 
     def _redraw(self, _change: object = None) -> None:
         with self._lock:

@@ -49,6 +49,7 @@ def follow(
     by: str | Sequence[str] | None = None,
     panels: str | None = None,
     keep_failed: bool = False,
+    run: str | Sequence[str] | None = None,
     block: bool = True,
     **options: Any,
 ) -> Comparison | Following:
@@ -71,6 +72,7 @@ def follow(
         by: As for :func:`compare`.
         panels: As for :func:`compare`.
         keep_failed: As for :func:`compare`.
+        run: As for :func:`compare`.
         block: ``False`` returns at once, and keeps the cell up to date while others run. That goes
             on until a timeout, until the cell is run again, or until ``stop()`` is called on the
             result, which returns the last comparison.
@@ -80,11 +82,11 @@ def follow(
     if unknown := [name for name in options if name not in known]:
         raise TypeError(
             f"follow has no option {unknown[0]!r}. It takes every_seconds, timeout, idle_timeout, "
-            f"path, visdom, show, output, by, panels, keep_failed, block, "
+            f"path, visdom, show, output, by, panels, keep_failed, run, block, "
             f"{', '.join(known)}."
         )
     chosen = Options(**options)
-    grouping = Grouping(groups, by, panels, keep_failed)
+    grouping = Grouping(groups, by, panels, keep_failed, x=options.get("x"), run=run)
     viewer = choose_viewer(show, output)
     follower = Follower(grouping, chosen, destinations_for(chosen, path, visdom))
     pace = Pace(every_seconds, timeout, idle_timeout)

@@ -8,12 +8,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from nbviz.comparison.points import Points
-from nbviz.comparison.settings import ALGORITHM_KEYS, ENV_KEYS
 from nbviz.comparison.sources import Member
 from nbviz.comparison.table_inputs import POINTS
 from nbviz.core.envinfo import tell_apart
 from nbviz.core.text import plural
-from nbviz.readers import column_names
+from nbviz.readers.column_names import ALGORITHMS, ENVS, every
 
 _LISTED = 6
 
@@ -23,7 +22,7 @@ def different_envs(members: Sequence[Member]) -> tuple[str, Counter[str]] | None
     if len(members) < 2:
         return None
     settings = [member.settings() for member in members]
-    for key in sorted(ENV_KEYS, key=lambda key: key not in members[0].given):  # The user's word.
+    for key in sorted(ENVS, key=lambda key: key not in members[0].given):  # The user's word.
         names = (one[key] for one in settings if isinstance(one.get(key), str))
         # An id may begin with a module to import, which is no part of the env's name.
         if len(envs := Counter(str(name).rpartition(":")[2] for name in names)) > 1:
@@ -34,18 +33,14 @@ def different_envs(members: Sequence[Member]) -> tuple[str, Counter[str]] | None
 
 
 def mixed_methods_warning(label: str, members: Sequence[Member]) -> str | None:
-    """For what a table's columns or a path's keys tell apart, other than seeds."""
-    keys = {key: None for member in members for key in member.given if key in ALGORITHM_KEYS}
-    for member in members:
-        keys |= dict.fromkeys(member.data.split_by if member.data else ())
-    for key in keys:
-        if key not in ENV_KEYS and not column_names.pick([key], column_names.SEEDS):
-            values = dict.fromkeys(str(member.settings().get(key)) for member in members)
-            if len(values) > 1:
-                return (
-                    f"The group {label!r} averages different values of {key!r}: "
-                    f"{', '.join(list(values)[:_LISTED])}. Pass by={key!r} to keep them apart."
-                )
+    settings = [member.settings() for member in members]
+    for key in every({key for one in settings for key in one}, ALGORITHMS):
+        values = dict.fromkeys(str(one[key]) for one in settings if isinstance(one.get(key), str))
+        if len(values) > 1:
+            return (
+                f"The group {label!r} averages different values of {key!r}: "
+                f"{', '.join(list(values)[:_LISTED])}. Pass by={key!r} to keep them apart."
+            )
     return None
 
 

@@ -6,22 +6,23 @@ import difflib
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from math import isfinite
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
+from nbviz.comparison.experiments import NOT_SET, differences
 from nbviz.comparison.patterns import KEY, expanded
 from nbviz.comparison.settings import Settings
 from nbviz.comparison.sources import Checked, Member, RunCache, Source, as_sources
 from nbviz.comparison.table_inputs import ListedRun
 from nbviz.comparison.tables import printable
 from nbviz.readers.finding import natural_key, reader_for_name
+from nbviz.readers.options import TableOptions, run_columns
 
 Groups: TypeAlias = "Source | Iterable[Source] | Mapping[Any, Source | Iterable[Source]]"
 
-_NOT_SET = "(not set)"
 # The "-3" of "dqn-3", or "_seed3" or "_s3", but not the end of "lr-0.3" or of "lr-1e-3".
 _SEED = re.compile(r"(?:^|[-_ ])(?:seed[-_= ]?|s)?(?<!\de-)\d+$", re.IGNORECASE)
 
@@ -63,24 +64,28 @@ class Grouping:
         by: str | Sequence[str] | None = None,
         panels: str | None = None,
         keep_failed: bool = False,
+        *,
+        x: str | None = None,
+        run: str | Sequence[str] | None = None,
     ) -> None:
         if not isinstance(panels, str | None):
             raise TypeError(f"panels must be one config key, such as 'env', not {panels!r:.60}.")
         self._keys = _as_keys(by)
         self._panels = panels
         self._keep_failed = keep_failed
-        self._cache = RunCache()
         self._labelled = isinstance(groups, Mapping)
-        keys = [*self._keys, *filter(None, [panels])]
+        keys = (*self._keys, *filter(None, [panels]))
+        self._tables = TableOptions(x, run=run_columns(run), by=keys, for_curves=True)
+        self._cache = RunCache(self._tables)
         if isinstance(groups, Mapping):
             self._wanted = [
-                (str(label), as_sources(given, f"The group {label!r}", keys))
+                (str(label), as_sources(given, f"The group {label!r}", self._tables))
                 for label, given in groups.items()
             ]
             if twice := [label for label, n in Counter(map(str, groups)).items() if n > 1]:
                 raise ValueError(f"Two groups are both called {twice[0]!r}. Rename one.")
         else:
-            sources = as_sources(groups, "groups", keys)
+            sources = as_sources(groups, "groups", self._tables)
             self._wanted = [(k, [one]) for k, one in zip(_labels(sources), sources, strict=True)]
         if not self._wanted:
             raise ValueError("There is nothing to compare. Name at least one run.")
@@ -97,7 +102,10 @@ class Grouping:
             if not self._keep_failed:
                 _leave_out_failed(group)
         if self._keys:
-            groups = [part for group in groups for part in self._split(group, len(groups) > 1)]
+            groups = [part for group in groups for part in self._by_keys(group, len(groups) > 1)]
+        if not self._labelled and self._keys in ([], ["name"]):  # Else the user made the groups.
+            prefixed = len(groups) > 1 or bool(self._keys)
+            groups = [part for group in groups for part in self._by_settings(group, prefixed)]
         if self._panels is not None:
             groups = _in_panels(groups, self._panels)
         for group in groups:  # They compare as text, so that ``follow`` sees what has changed.
@@ -113,29 +121,47 @@ class Grouping:
                 group.absent.append(error.with_traceback(None))
         return group
 
-    def _split(self, group: Group, prefixed: bool) -> list[Group]:
+    def _by_keys(self, group: Group, prefixed: bool) -> list[Group]:
         configs = _settings(group, [key for key in self._keys if key != "name"])
         if not group.members:
             return [group]
         known = {key for config in configs.values() for key in config}
         stems = dict(zip(configs, _shortest([_stem(member) for member in configs]), strict=True))
-        parts: dict[str, Group] = {}
-        order: dict[str, list[tuple[int, float | str]]] = {}
-        for member, config in configs.items():
-            values = {
-                key: config.get(key, _NOT_SET) if key in known else stems[member]
-                for key in self._keys
-            }
-            words = [f"{key}={v}" if key in known else str(v) for key, v in values.items()]
-            label = ", ".join([group.label] * prefixed + words)
-            short = _words(values) if len(values) == 1 else ", ".join(words)
-            legend = ", ".join([group.label] * prefixed + [short])
-            parts.setdefault(label, Group(label, legend=legend)).members.append(member)
-            order[label] = list(map(_order, values.values()))
-        ordered = [parts[label] for label in sorted(parts, key=order.__getitem__)]
-        first = ordered[0]
-        first.absent, first.problems, first.died = group.absent, group.problems, group.died
-        return ordered
+        values = {
+            member: {k: config.get(k, NOT_SET) if k in known else stems[member] for k in self._keys}
+            for member, config in configs.items()
+        }
+        return _split(group, values, prefixed, bare={"name"} - known)
+
+    def _by_settings(self, group: Group, prefixed: bool) -> list[Group]:
+        found = differences(group.members, self._panels, self._tables.run or ())
+        if not any(found.values()):
+            return [group]
+        # A run that cannot be read has no settings, and needs only a group to be named in.
+        first = next(filter(None, found.values()))
+        return _split(group, {member: own or first for member, own in found.items()}, prefixed)
+
+
+def _split(
+    group: Group,
+    values: Mapping[Member, Settings],
+    prefixed: bool,
+    bare: Collection[str] = (),
+) -> list[Group]:
+    """A group for each set of values. Labels name their keys, but for the ``bare`` ones."""
+    parts: dict[str, Group] = {}
+    order: dict[str, list[tuple[int, float | str]]] = {}
+    for member, own in values.items():
+        words = [str(value) if key in bare else f"{key}={value}" for key, value in own.items()]
+        label = ", ".join([group.label] * prefixed + words)
+        short = [_words(own)] if len(own) == 1 else words
+        legend = ", ".join([group.label] * prefixed + short)
+        parts.setdefault(label, Group(label, legend=legend)).members.append(member)
+        order[label] = list(map(_order, own.values()))
+    ordered = [parts[label] for label in sorted(parts, key=order.__getitem__)]
+    first = ordered[0]
+    first.absent, first.problems, first.died = group.absent, group.problems, group.died
+    return ordered
 
 
 def _as_keys(by: str | Sequence[str] | None) -> list[str]:
@@ -215,7 +241,7 @@ def _in_panels(groups: list[Group], key: str) -> list[Group]:
     for group in groups:
         own: dict[Panel, Group] = {}
         for member in group.members:
-            value = configs[member].get(key, _NOT_SET)
+            value = configs[member].get(key, NOT_SET)
             plain = isinstance(value, str | int) or (isinstance(value, float) and isfinite(value))
             panel = Panel(key, value if plain else str(value))
             empty = Group(group.label, panel=panel, legend=group.legend)
@@ -234,15 +260,13 @@ def _in_panels(groups: list[Group], key: str) -> list[Group]:
 def _order(value: object) -> tuple[int, float | str]:
     if isinstance(value, int | float):
         return 0, value
-    return 2 if value == _NOT_SET else 1, natural_key(value)
+    return 2 if value == NOT_SET else 1, natural_key(value)
 
 
 def _words(values: Settings) -> str:
     """A name speaks for itself, and a number does not."""
     return ", ".join(
-        value
-        if isinstance(value, str) and value not in (_NOT_SET, "None", "")
-        else f"{key}={value}"
+        value if isinstance(value, str) and value not in (NOT_SET, "None", "") else f"{key}={value}"
         for key, value in values.items()
     )
 

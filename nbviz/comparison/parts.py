@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from nbviz.comparison.points import Points
-from nbviz.comparison.settings import ENV_KEYS
+from nbviz.readers.column_names import ENVS
 
 
 def join_parts(runs: list[Points], axis: str, problems: list[str]) -> list[Points]:
@@ -57,7 +57,7 @@ def _continues(earlier: Points, later: Points) -> bool:
         return False
     one = earlier.member.settings()
     other = later.member.settings()
-    keys = one.keys() & other.keys() & {"seed", *ENV_KEYS}
+    keys = one.keys() & other.keys() & {"seed", *ENVS}
     return earlier.unit == later.unit and all(one[key] == other[key] for key in keys)
 
 

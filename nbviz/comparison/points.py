@@ -12,15 +12,10 @@ from nbviz.comparison.table_inputs import POINTS
 from nbviz.core.arrays import Floats
 from nbviz.core.history import History
 from nbviz.core.internal import internal
+from nbviz.core.names import of_each_episode
 from nbviz.curves.aligning import merge_ties
-from nbviz.readers.series import MissingSeriesError, series, series_names
-
-_EPISODE_COUNTS = (
-    *("episodes", "episode", "Episode", "Episodes", "time/episodes", "episodes_total"),
-    *("env_runners/num_episodes_lifetime", "num_episodes_lifetime", "total/episodes"),
-)
-_EACH_EPISODE = ("charts/episodic_return", "episode/score")
-"""CleanRL and Dreamer log these once an episode."""
+from nbviz.readers.column_names import EPISODES, pick
+from nbviz.readers.series import MissingSeriesError, logged_as, series, series_names
 
 
 @dataclass
@@ -54,8 +49,6 @@ def points_of(
     evaluated = metric == "return" and not len(data.episodes) and _is_of_evaluations(history, value)
     if axis == "steps":
         x, unit = step, data.x_label
-        if data.x_doubt:
-            problems.append(data.x_doubt)
     elif axis == "time":
         x, unit = time, axis
         if np.isnan(x).all():
@@ -76,9 +69,8 @@ def points_of(
         step, x, value = step[usable], x[usable], value[usable]
     if axis == "time":
         x = np.maximum.accumulate(x)  # A clock that was set back does not reorder a run.
-    elif axis not in AXES and (data.x_doubt or (step_unit != "steps" and (np.diff(x) >= 0).all())):
-        order = np.argsort(x, kind="stable")  # The log has no better count of its progress.
-        step, x, value, step_unit = x[order], x[order], value[order], axis
+    elif axis not in AXES and step_unit != "steps" and (np.diff(x) >= 0).all():
+        step, step_unit = x, axis  # The log has no better count of its progress.
     y_label = (metric == "return" and data.y_label) or metric
     return Points(member, step, x, value, unit, step_unit, y_label, evaluated)
 
@@ -89,10 +81,16 @@ def _episodes(member: Member, history: History, step: Floats) -> Floats:
     if data.x_label in ("episodes", POINTS):
         return step
     ends = np.sort(data.episodes["step"])
+    count = pick(data.metrics, EPISODES)
+    # A table may lack some episodes, and then has their numbers.
+    if count and (
+        not len(ends)
+        or np.ptp(data.metrics[count]["value"]) >= len(ends) == len(data.metrics[count])
+    ):
+        return _column(history, count, step)
     if not len(ends):
-        if name := next((name for name in _EPISODE_COUNTS if name in data.metrics), None):
-            return _column(history, name, step)
-        if not (name := next((name for name in _EACH_EPISODE if name in data.metrics), None)):
+        name = logged_as(data, "return")
+        if not (name and of_each_episode(name)):
             raise MissingSeriesError(
                 f"{member.title} did not log its episodes or their number. Compare it by steps, or "
                 "pass x= the name of the column that counts them."

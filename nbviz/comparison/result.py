@@ -89,8 +89,9 @@ class Comparison:
 
         ``runs``; ``steps`` and ``min_steps``, of the longest and the shortest run; ``final`` and
         ``best``, the centre of the runs' last and best smoothed values, each with the ``_low`` and
-        ``_high`` of a 95% bootstrap interval. With a ``target``: how many runs ``reached`` it,
-        and the median ``steps_to_target``, which is NaN unless more than half did.
+        ``_high`` of a 95% bootstrap interval; ``final_window`` and ``min_final_window``, the most
+        and the fewest points that a run's smoothing took. With a ``target``: how many runs
+        ``reached`` it, and the median ``steps_to_target``, which is NaN unless more than half did.
         """
         import pandas as pd
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,6 +16,7 @@ from nbviz.core.config import flattened
 from nbviz.core.internal import internal
 from nbviz.core.problems import LogWarnings
 from nbviz.readers.loading import read_all
+from nbviz.readers.options import TableOptions, run_columns
 from nbviz.readers.results import results_of
 from nbviz.storage.manifest import Manifest, Status, is_run_folder
 from nbviz.storage.settings import read_settings
@@ -25,16 +26,24 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-def runs(paths: str | os.PathLike[str] | Iterable[str | os.PathLike[str]]) -> pd.DataFrame:
+def runs(
+    paths: str | os.PathLike[str] | Iterable[str | os.PathLike[str]],
+    *,
+    x: str | None = None,
+    run: str | Sequence[str] | None = None,
+) -> pd.DataFrame:
     """A pandas table with a row for each run. :func:`compare` takes it, filtered or not.
 
-    The columns are ``path``, ``name``, ``status``, ``steps``, ``final``, ``best`` and one for each
-    setting, with dots in the names of nested ones. ``final`` and ``best`` are of the smoothed
-    return, as in a comparison's table. No curve is read for a run of nbviz's own that has ended.
+    The columns are ``path``, ``name``, ``status``, ``steps``, ``final``, ``best``, ``final_window``
+    and one for each setting, with dots in the names of nested ones. ``final`` is the mean of the
+    last ``final_window`` returns and ``best`` the highest such mean, as in a comparison's table.
+    No curve is read for a run of nbviz's own that has ended.
 
     Args:
         paths: A folder of runs, a pattern, a run, or a list of those. A ``{key}`` in a pattern
             matches as ``*`` does, and becomes a column.
+        x: The column that counts a table's progress, where its names leave doubt.
+        run: The columns that tell a table's runs apart, where its names leave doubt.
     """
     import pandas as pd
 
@@ -43,9 +52,10 @@ def runs(paths: str | os.PathLike[str] | Iterable[str | os.PathLike[str]]) -> pd
         for path, keys in run_paths(text).items():
             found.setdefault(os.path.realpath(path), (path, keys))
     notes = LogWarnings()
+    options = TableOptions(x, run=run_columns(run), for_curves=True)
     rows = []
     for path, keys in found.values():
-        for results, config in _read(path, notes):
+        for results, config in _read(path, options, notes):
             settings = (flattened(config) | keys).items()
             row = dict(zip(RESULTS, (str(path), *results), strict=True))
             rows.append(row | {f"config.{k}" if k in RESULTS else k: v for k, v in settings})
@@ -71,8 +81,10 @@ def _as_texts(paths: object) -> list[str]:
     )
 
 
-def _read(path: Path, notes: LogWarnings) -> list[tuple[tuple[object, ...], Settings]]:
-    """For each run there: its name, status, steps, final and best; and its config."""
+def _read(
+    path: Path, options: TableOptions, notes: LogWarnings
+) -> list[tuple[tuple[object, ...], Settings]]:
+    """For each run there: its name, status, steps and scores; and its config."""
     try:
         if is_run_folder(path):
             manifest = Manifest.read(path)
@@ -80,13 +92,13 @@ def _read(path: Path, notes: LogWarnings) -> list[tuple[tuple[object, ...], Sett
             current = status and status.segment == len(manifest.rewinds) - 1
             if status and current and status.finished and status.results is not None:
                 name = manifest.name or path.absolute().name
-                final, best = (math.nan if one is None else one for one in status.results)
-                results = name, status_of(path, manifest), status.step, final, best
+                scores = (math.nan if one is None else one for one in status.results)
+                results = name, status_of(path, manifest), status.step, *scores
                 return [(results, read_settings(path, notes)[0])]
-        histories, problem = read_all(path)
+        histories, problem = read_all(path, options)
     except (ValueError, OSError) as error:
         notes.add(str(error))
-        return [((path.name, None, 0, math.nan, math.nan), {})]
+        return [((path.name, None, 0, math.nan, math.nan, 0), {})]
     if problem:
         notes.add(problem)
     rows: list[tuple[tuple[object, ...], Settings]] = []
@@ -96,6 +108,6 @@ def _read(path: Path, notes: LogWarnings) -> list[tuple[tuple[object, ...], Sett
         tables = filter(len, [data.episodes, data.evaluations, *data.metrics.values()])
         ends = [status.step if status else 0, *(table["step"].max() for table in tables)]
         steps = round(max(filter(math.isfinite, ends)))
-        final, best = (math.nan if one is None else one for one in results_of(history))
-        rows.append(((data.name, data.status, steps, final, best), data.config))
+        scores = (math.nan if one is None else one for one in results_of(history))
+        rows.append(((data.name, data.status, steps, *scores), data.config))
     return rows

@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
 from nbviz.comparison.patterns import run_paths
-from nbviz.comparison.settings import ENV_KEYS, Settings, with_dotted_keys
-from nbviz.comparison.table_inputs import GivenRun, ListedRun, from_data
+from nbviz.comparison.settings import Settings, of_experiment, with_dotted_keys
+from nbviz.comparison.table_inputs import RESULTS, GivenRun, ListedRun, from_data
 from nbviz.core.history import HasHistory, History, HistoryData, RunStatus
 from nbviz.core.internal import internal
+from nbviz.readers.column_names import ENVS
 from nbviz.readers.config import read_config
 from nbviz.readers.loading import log_files, read_all
+from nbviz.readers.options import TableOptions
 from nbviz.storage.lock import is_locked
 from nbviz.storage.manifest import is_run_folder
 from nbviz.storage.reading import RunReader
@@ -75,14 +77,23 @@ class Member:
         # pandas makes 64.0 of 64 in a column with gaps, and the log has it as it was typed.
         own |= {k: v for k, v in self.given.items() if k not in own or not _same(own[k], v)}
         logged = data and ((data.env_info and data.env_info.id) or data.env_id)
-        env = logged or next((own[key] for key in ENV_KEYS if key in own), None)
+        env = logged or next((own[key] for key in ENVS if key in own), None)
         return ({} if env is None else {"env": env}) | own
+
+    def experiment(self) -> Settings:
+        """The settings that two seeds of one experiment share."""
+        config = self.data.config if self.data else {}
+        results = set(RESULTS) - config.keys()
+        settings = {k: v for k, v in self.settings().items() if k not in results}
+        settings |= {k: config[k] for k in RESULTS if k in config}
+        return of_experiment(settings, self.path.name if self.path else None)
 
 
 class RunCache:
     """The runs read so far. A run whose files are unchanged comes back as the same ``Member``."""
 
-    def __init__(self) -> None:
+    def __init__(self, options: TableOptions) -> None:
+        self._options = options
         self._in_memory: dict[int, Member] = {}
         self._on_disk: dict[Path, list[Member]] = {}
         self._readers: dict[Path, RunReader] = {}
@@ -128,14 +139,14 @@ class RunCache:
     def _read_all(self, path: Path) -> tuple[list[History], str | None]:
         """Of nbviz's own folders, only the new rows are read."""
         if not is_run_folder(path):
-            return read_all(path)
+            return read_all(path, self._options)
         reader = self._readers.setdefault(path, RunReader(path))
         return [reader.update()], reader.notes.message()
 
     def _of_row(self, row: ListedRun | GivenRun) -> list[Member]:
         if isinstance(row, GivenRun):
             member = self._of_history(row.history)
-            member.given, member.problem = row.settings, row.problem
+            member.problem = row.problem
             return [member]
         members = self.members(row.path)
         if len(members) > 1 and row.name is not None:
@@ -169,15 +180,15 @@ class RunCache:
         return known
 
 
-def as_sources(given: object, role: str, keys: Collection[str] = ()) -> list[Checked]:
-    """One source, or nested lists of them, as a flat list. ``keys`` are those to group by."""
+def as_sources(given: object, role: str, options: TableOptions) -> list[Checked]:
+    """One source, or nested lists of them, as a flat list."""
     if isinstance(given, HasHistory) and isinstance(given.history, History):
         return [given.history]
     if isinstance(given, str | os.PathLike | History):
         if given == "":
             raise ValueError(f'{role} has an empty path. For the current folder, write ".".')
         return [given]
-    if (rows := from_data(given, role, keys)) is not None:
+    if (rows := from_data(given, role, options)) is not None:
         return [rows]
     if isinstance(given, Mapping | bytes) or not isinstance(given, Iterable):
         raise TypeError(
@@ -188,7 +199,7 @@ def as_sources(given: object, role: str, keys: Collection[str] = ()) -> list[Che
             * isinstance(given, Mapping)
         )
     items = sorted(given, key=str) if isinstance(given, set | frozenset) else given
-    return [source for item in items for source in as_sources(item, role, keys)]
+    return [source for item in items for source in as_sources(item, role, options)]
 
 
 def _same(one: object, other: object) -> bool:

@@ -18,7 +18,7 @@ from nbviz.core.arrays import Floats
 from nbviz.core.names import is_loss
 from nbviz.curves.aligning import common_grid, merge_ties, on_grid
 from nbviz.curves.bands import Spread, spread
-from nbviz.curves.smoothing import smoothed, usual_window
+from nbviz.curves.smoothing import smoothed, window_for
 from nbviz.readers.results import LARGEST, full_windows
 from nbviz.readers.series import MissingSeriesError
 
@@ -73,6 +73,8 @@ class Summary:
         ends = spread(scores[:, 1:3], options.center, "ci", options.seed)
         for i, name in enumerate(("final", "best")):
             row |= {name: ends.center[i], f"{name}_low": ends.low[i], f"{name}_high": ends.high[i]}
+        row["final_window"] = max(self.windows, default=0)
+        row["min_final_window"] = min(self.windows, default=0)
         if options.target is not None:
             # Runs that never got there count as slowest: leaving them out would flatter the group.
             wait = float(np.median(waits)) if len(waits) else math.inf
@@ -162,7 +164,7 @@ def smoothed_runs(group: Group, options: Options, problems: list[str]) -> list[S
 
 def _smoothed_run(points: Points, options: Options) -> SmoothedRun:
     method, x = options.smooth, points.x
-    window = 1 if method is None else options.window or usual_window(method, len(x))
+    window = window_for(len(x), method, options.window)
     y = smooth = smoothed(points.value.clip(-LARGEST, LARGEST), method, window)
     if (x[1:] < x[:-1]).any():  # A column such as a falling learning rate.
         order = np.argsort(x, kind="stable")

@@ -4,29 +4,32 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from nbviz.comparison.settings import ALGORITHM_KEYS, ENV_KEYS, Settings
+from nbviz.comparison.settings import Settings
 from nbviz.core import checks
 from nbviz.core.arrays import Floats
 from nbviz.core.history import History
-from nbviz.core.internal import internal
+from nbviz.core.internal import internal, public
 from nbviz.core.numbers import to_numpy
-from nbviz.readers.tables import from_frame
+from nbviz.core.problems import LogWarnings
+from nbviz.readers.column_names import ALGORITHMS, ENVS, RUNS, SEEDS, pick
+from nbviz.readers.options import TableOptions
+from nbviz.storage.cells import cleaned
 
 if TYPE_CHECKING:
     import pandas as pd
 
 POINTS = "points"
 """What the x of an array counts, since nothing says whether its values are episodes."""
-RESULTS = ("path", "name", "status", "steps", "final", "best")
+RESULTS = ("path", "name", "status", "steps", "final", "best", "final_window")
 """The columns of :func:`nbviz.runs` that are not settings."""
-_RUN_COLUMNS = {"run", "run_id", "name", *ALGORITHM_KEYS, *ENV_KEYS}
+_TABLE = "The table"
 
 
 @dataclass
@@ -42,15 +45,11 @@ class ListedRun:
 @dataclass
 class GivenRun:
     history: History
-    settings: Settings = field(default_factory=dict)
     problem: str | None = None
 
 
-def from_data(given: Any, role: str, keys: Collection[str]) -> list[ListedRun | GivenRun] | None:
-    """``None`` if ``given`` is not data, as a list of paths is not.
-
-    A table is split by those of the ``keys`` that are its columns.
-    """
+def from_data(given: Any, role: str, options: TableOptions) -> list[ListedRun | GivenRun] | None:
+    """``None`` if ``given`` is not data, as a list of paths is not."""
     if pandas := sys.modules.get("pandas"):
         if hasattr(given, "ngroups"):
             raise TypeError(f"{role} is a pandas groupby. Pass the table itself, and by= a column.")
@@ -63,7 +62,7 @@ def from_data(given: Any, role: str, keys: Collection[str]) -> list[ListedRun | 
         if isinstance(given, pandas.DataFrame):
             if levels := [name for name in given.index.names if name and name not in given]:
                 given = given.reset_index(levels)
-            return [*(_listed(given) if _lists_runs(given) else _from_table(given, role, keys))]
+            return [*(_listed(given) if _lists_runs(given) else _from_table(given, role, options))]
     if hasattr(given, "detach"):
         given = given.detach().cpu().double()
     if isinstance(given, Sequence) and not isinstance(given, bytes) and _has_numbers(given):
@@ -104,7 +103,7 @@ def _unless_wide(table: pd.DataFrame) -> pd.DataFrame | Floats:
     if any(dtype.kind not in "fiub" for dtype in table.dtypes):
         return table
     names = table.index.name, table.columns.name
-    if all(names) and {"seed", *_RUN_COLUMNS} & {*names}:
+    if all(names) and pick(map(str, names), (*ALGORITHMS, *ENVS, *RUNS, *SEEDS)):
         return table.melt(value_name="return", ignore_index=False).dropna().reset_index()
     if not any(names) and all(isinstance(axis, pd.RangeIndex) for axis in table.axes):
         values = table.to_numpy(np.float64, na_value=np.nan)
@@ -158,22 +157,18 @@ def _listed(table: pd.DataFrame) -> list[ListedRun]:
     return runs
 
 
-def _from_table(table: pd.DataFrame, role: str, keys: Collection[str]) -> list[GivenRun]:
-    import pandas as pd
+def _from_table(table: pd.DataFrame, role: str, options: TableOptions) -> list[GivenRun]:
+    from nbviz.readers.tables import histories_in
 
-    table = table.rename(columns=str)
+    table = table.rename(columns=str).reset_index(drop=True)
     if not table.columns.is_unique:
         twice = table.columns[table.columns.duplicated()][0]
         raise ValueError(f"{role} has two columns named {twice!r}. Rename or remove one.")
-    apart = [name for name in table if name in keys or str(name).lower() in _RUN_COLUMNS]
-    parts = (
-        table.groupby(apart, sort=False, dropna=False, observed=True) if apart else [((), table)]
-    )
-    runs = []
-    for values, rows in parts:
-        plain = (value.item() if isinstance(value, np.generic) else value for value in values)
-        settings = {str(key): v for key, v in zip(apart, plain, strict=True) if pd.notna(v)}
-        name = " ".join(map(str, settings.values())) or "table"
-        histories, problem = from_frame(rows.drop(columns=apart), name)
-        runs += [GivenRun(history, settings, problem) for history in histories]
-    return runs
+    notes = LogWarnings()
+    keys = [name for name in options.by if name in table and table[name].dtype.kind == "O"]
+    dates = table.select_dtypes(["datetime", "datetimetz", "timedelta"]).columns
+    plain = cleaned(table.drop(columns=[*keys, *dates]), _TABLE, notes)
+    histories = histories_in(plain.join(table[keys]), _TABLE, options, notes)
+    for history in histories:
+        history.name = history.name or "table"
+    return [GivenRun(public(History, history), notes.message()) for history in histories]

@@ -63,13 +63,14 @@ def extent(values: Collection[float], show: Callable[[float], str] = "{:,}".form
 
 def _cells(table: pd.DataFrame) -> list[list[str]]:
     keys = list(map(str, table.index.names))
-    rows = [[*keys, "runs", "steps", "final (95% interval)", "best (95% interval)"]]
+    rows = [[*keys, "runs", "steps", "final (95% interval)", "best (95% interval)", "window"]]
     if "reached" in table:
         rows[0] += ["reached", "steps to target"]
     for label, row in zip(table.index, table.to_dict("records"), strict=True):
         cells = [printable(str(part)) for part in (label if len(keys) > 1 else [label])]
         cells += [f"{row['runs']:,}", extent([row["min_steps"], row["steps"]], short)]
         cells += [_with_interval(row, name) for name in ("final", "best")]
+        cells.append(extent([row["min_final_window"], row["final_window"]]))
         if "reached" in row:
             wait = row["steps_to_target"]
             reached = f"{row['reached']:.0f} of {row['runs']}"

@@ -70,16 +70,10 @@ class HistoryData:
         self.config: dict[str, Any] = {}
         self.x_label = "steps"
         """What the ``step`` columns count, as a plural: also "episodes", "epochs", "rows", ..."""
-        self.x_doubt: str | None = None
-        """What to tell a user who has not chosen the x, where a table leaves it in doubt."""
         self.y_label: str | None = None
         """What stands in for the return, where that is a table's only series and may be none."""
         self.aliases: dict[str, str] = {}
-        """The metrics of a table that are its "return", "eval_return" and "length"."""
-        self.split_by: list[str] = []
-        """The columns that tell this run from the others in its table."""
-        self.parts: list[HistoryData] = []
-        """The runs of a table that holds several, such as one for each value of ``seed``."""
+        """Which metric is the "return" or the "length", where more than its name says so."""
         self.status: RunStatus | None = None
         self.finished: bool | None = None
         """Whether the run has ended; ``None`` where its log does not say."""

@@ -55,6 +55,12 @@ _ANOTHER_QUANTITY = {
     *("max", "min", "std", "best", "median", "num", "intrinsic", "curiosity", "discounted"),
     *("norm", "normalized", "normalised", "cost", "loss", "predicted", "target"),
 }
+_NEVER_RETURNS = {"cost", "costs", "loss", "losses", "intrinsic", "std"}
+_MEASURES = {
+    *("steps", "timesteps", "epsilon", "epsilons", "accuracy", "acc", "entropy", "time", "times"),
+    *("durations", "success", "successes", "values", "error", "errors", "regret", "regrets"),
+    *("penalty", "penalties", "violations", "collisions", "distances", *_LENGTH),
+}
 _LOSS = {"loss", "losses", "objective", "objectives", "obj"}
 _NOT_LOSS = {"entropy", "kl", "clipfrac", "variance", "values", "alpha"}
 """Single-file scripts keep these under ``losses/`` too."""
@@ -156,6 +162,16 @@ def _rank(name: str, found: Meaning) -> tuple[int, ...]:
 
 def mentions_return(name: str) -> bool:
     return bool((_RETURN | _REWARD).intersection(words(name)))
+
+
+def quantity_in(title: str) -> str:
+    """What a list holds, by a title such as its file's name: returns, unless that says otherwise.
+
+    >>> [quantity_in(title) for title in ("ppo_costs", "cost_returns", "dqn_0", "scores_50_steps")]
+    ['costs', 'cost', 'return', 'return']
+    """
+    others = _NEVER_RETURNS if mentions_return(title) else _NEVER_RETURNS | _MEASURES
+    return next((word for word in words(title) if word in others), "return")
 
 
 @lru_cache(maxsize=1024)

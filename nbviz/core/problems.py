@@ -19,13 +19,13 @@ class LogWarnings:
 
     def __init__(self) -> None:
         self._remarks: list[str] = []
-        self._skipped: dict[Path, tuple[int, str]] = {}
+        self._skipped: dict[Path | str, tuple[int, str]] = {}
 
     def add(self, remark: str) -> None:
         if remark not in self._remarks:
             self._remarks.append(remark)
 
-    def skip(self, path: Path, count: int, cause: str) -> None:
+    def skip(self, path: Path | str, count: int, cause: str) -> None:
         """Count rows of a file as skipped. The message gives only the first cause."""
         if count:
             before, first = self._skipped.get(path, (0, cause))

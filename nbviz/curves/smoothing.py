@@ -22,12 +22,20 @@ def smoothed(values: Floats, method: str | None, window: int) -> Floats:
     return METHODS[method](values, window)
 
 
-def usual_window(method: str, points: int) -> int:
-    """The customary 100; fewer for a short run, and enough in a long one that thinning skips none.
+def window_for(points: int, method: str | None = "mean", wanted: int | None = None) -> int:
+    """The ``wanted`` one, unless the series is too short to fill it.
 
-    >>> [usual_window("mean", points) for points in (10, 500, 20_000, 1_000_000)]
+    Else 100; fewer for a short run, and enough in a long one that thinning skips none.
+
+    >>> [window_for(points) for points in (10, 500, 20_000, 1_000_000)]
     [1, 20, 100, 2000]
+    >>> [window_for(points, wanted=100) for points in (11, 99, 100)]
+    [1, 3, 100]
     """
+    if method is None:
+        return 1
+    if wanted is not None and wanted <= points:
+        return wanted
     window = max(1, min(points // 25, 100), points // GRID)
     return window | 1 if method == "median" else window  # One middle value is half the work of two.
 

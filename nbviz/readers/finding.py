@@ -9,6 +9,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from nbviz.core.names import HELD_OUT
 from nbviz.core.problems import LogError, unreadable
 from nbviz.readers.evaluations import EvaluationsReader
 from nbviz.readers.loose import is_checkpoint, loose_runs
@@ -20,7 +21,7 @@ from nbviz.storage.manifest import RUN_FILE
 MAX_FOLDERS = 100_000
 
 _EVALUATION_WORDS = {"eval", "evals", "evaluation", "evaluations"}
-_HELD_OUT_NAMES = {"test", "val", "valid", "validation"}
+_HELD_OUT_NAMES = HELD_OUT - _EVALUATION_WORDS
 # A folder is part of a run if its name has any word of the first set, or only words of the second.
 _FORMAT_WORDS = {"tb", "tensorboard", "tboard", "monitor", "monitors", *_EVALUATION_WORDS}
 _PLAIN_WORDS = {

@@ -3,23 +3,33 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from nbviz.core.checks import warn
-from nbviz.core.history import History
-from nbviz.core.internal import internal
+from nbviz.core.history import History, HistoryData
+from nbviz.core.internal import internal, public
 from nbviz.core.problems import LogError, LogWarnings
+from nbviz.core.text import plural
 from nbviz.readers.config import config_of
+from nbviz.readers.exports import ProgressReader
 from nbviz.readers.finding import FoundRun, reader_for_name, runs_at
-from nbviz.readers.merging import FilesByRole, Merger
+from nbviz.readers.merging import FilesByRole, Merger, is_empty
+from nbviz.readers.options import TableOptions, run_columns
 from nbviz.readers.protocol import Reader
 from nbviz.readers.registry import READERS
-from nbviz.readers.tables import runs_of
+from nbviz.readers.series import series
 from nbviz.readers.tfevents import EventFileReader, merge_add_scalars
 from nbviz.storage.reading import RunReader
 
 
-def load(path: str | os.PathLike[str]) -> History:
+def load(
+    path: str | os.PathLike[str],
+    *,
+    x: str | None = None,
+    metric: str | None = None,
+    run: Mapping[str, object] | Sequence[str] | None = None,
+) -> History:
     """Read the history of one run, from nbviz's own folder or from another tool's logs.
 
     Several formats in one folder give one history, with nothing counted twice. Damaged rows and
@@ -29,12 +39,23 @@ def load(path: str | os.PathLike[str]) -> History:
         path: A run's folder or one log file: a Monitor log, ``progress.csv``, ``progress.json``,
             ``progress.txt``, Ray Tune's ``result.json``, ``evaluations.npz``, ``recorder.npy``, a
             TensorBoard event file, or any table or list of returns in CSV, JSON, text or ``.npy``.
+        x: The column of a table that counts its progress, or ``"rows"``. By default names decide.
+        metric: The column or tag that is the return, where the names leave doubt.
+        run: Which of a table's runs, as in ``{"seed": 0}``; or ``[]`` if all its rows are one run.
 
     Raises:
         FileNotFoundError: Nothing is at ``path``.
-        ValueError: No log there can be read, or the folder holds several runs.
+        ValueError: No log there can be read, or it holds several runs.
     """
-    history, problems = read(path)
+    for name, value in (("x", x), ("metric", metric)):
+        if not isinstance(value, str | None):
+            raise TypeError(f"{name} must be the name of one column, not {value!r:.60}.")
+    histories, problems = read_all(path, TableOptions(x, metric, run_columns(run)))
+    history = _chosen(histories, run if isinstance(run, Mapping) else {}, path)
+    if metric is not None:
+        series(history, metric)  # It raises if there is none.
+        if metric in internal(history).metrics:
+            internal(history).aliases["return"] = metric
     if problems:
         warn(problems)
     return history
@@ -47,24 +68,10 @@ def history_of(source: object) -> History | None:
     return history if isinstance(history := getattr(source, "history", source), History) else None
 
 
-def read(path: str | os.PathLike[str]) -> tuple[History, str | None]:
-    """:func:`load`, with its warning returned as text."""
-    history, notes = _read(path)
-    if parts := internal(history).parts:
-        notes.add(
-            f"{path} holds {len(parts):,} runs, whose rows are mixed in this history. To keep them "
-            f"apart, use nbviz.compare({str(path)!r})."
-        )
-    return history, notes.message()
-
-
-def read_all(path: str | os.PathLike[str]) -> tuple[list[History], str | None]:
-    """:func:`read`, with a history for each run of a table that holds several."""
-    history, notes = _read(path)
-    return runs_of(internal(history)), notes.message()
-
-
-def _read(path: str | os.PathLike[str]) -> tuple[History, LogWarnings]:
+def read_all(
+    path: str | os.PathLike[str], options: TableOptions
+) -> tuple[list[History], str | None]:
+    """The run at ``path``, or each of those in a table; and the warning about them, as text."""
     place = _as_path(path)
     if not place.exists():
         hint = " For a pattern, use nbviz.compare." if set("*?[") & set(str(place)) else ""
@@ -79,16 +86,40 @@ def _read(path: str | os.PathLike[str]) -> tuple[History, LogWarnings]:
             f"Load one of them, or see them together with nbviz.compare({str(place)!r})."
         )
     run = runs[0]
+    is_table = any(isinstance(file.reader, ProgressReader) for file in run.files)
+    if (options.x or options.run) and not (is_table or options.for_curves):
+        raise LogError(f"x and run name columns of a table, and {place} is none. Leave them out.")
     if run.is_nbviz:
         reader = RunReader(run.path)
-        return reader.update(), reader.notes
-    history = History()
-    notes = LogWarnings()
-    data = internal(history)
-    _merge(run, Merger(data, notes))
-    data.config = config_of(run, notes) | data.config
-    data.name = data.name or _name(run.path)
-    return history, notes
+        return [reader.update()], reader.notes.message()
+    data, notes = HistoryData(), LogWarnings()
+    merger = Merger(data, notes, options)
+    _merge(run, merger)
+    parts = merger.named if merger.named and is_empty(data) else {"": data} | merger.named
+    config = config_of(run, notes)
+    for name, part in parts.items():
+        part.name, part.config = f"{_name(run.path)} {name}".rstrip(), config | part.config
+    return [public(History, part) for part in parts.values()], notes.message()
+
+
+def _chosen(histories: list[History], wanted: Mapping[str, object], path: object) -> History:
+    configs = [internal(history).config for history in histories]
+    found = [
+        history
+        for history, config in zip(histories, configs, strict=True)
+        if all(config.get(key) == value for key, value in wanted.items())
+    ]
+    if len(found) == 1:
+        return found[0]
+    first = configs[0]
+    keys = [key for key in first if key in wanted or any(c.get(key) != first[key] for c in configs)]
+    example = {key: first[key] for key in keys}
+    fitting = f", and {len(found):,} of them fit run={dict(wanted)!r}" if wanted else ""
+    raise LogError(
+        f"{path} holds {plural(len(histories), 'run')}{fitting}. Choose one, as with "
+        f"run={example!r}, or see them together with nbviz.compare({str(path)!r}). If all its rows "
+        "are one run, pass run=[]."
+    )
 
 
 def find_runs(path: str | os.PathLike[str], *, tables: bool = True) -> list[Path]:

@@ -6,7 +6,7 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from nbviz.readers import column_names
+from nbviz.core.names import HELD_OUT, words
 from nbviz.readers.exports import SUFFIXES, TRAINER_STATE, ExportReader, looks_like_log
 
 _CHECKPOINT = re.compile(r"checkpoint-(\d+)")
@@ -38,12 +38,12 @@ def is_checkpoint(name: str) -> bool:
 
 
 def _role(name: str) -> str:
-    held_out = set(column_names.words(Path(name).stem)) & column_names.HELD_OUT
+    held_out = set(words(Path(name).stem)) & HELD_OUT
     return "eval" if held_out else ""
 
 
 def _is_log(path: Path) -> bool:
-    is_summary = set(column_names.words(path.stem)) & _SUMMARIES
+    is_summary = set(words(path.stem)) & _SUMMARIES
     if path.suffix.lower() in SUFFIXES and not (is_summary or path.name.startswith((".", "~$"))):
         with suppress(OSError), path.open("rb") as file:
             return looks_like_log(path, file.read(4096))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeAlias, TypeVar
+from typing import TYPE_CHECKING, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -13,7 +13,10 @@ from nbviz.core.arrays import Floats
 from nbviz.core.history import HistoryData
 from nbviz.core.problems import LogError, LogWarnings, check_size, unreadable
 from nbviz.core.table import Table
-from nbviz.storage.cells import Columns
+from nbviz.readers.options import TableOptions
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 FilesByRole: TypeAlias = dict[str, list[Path]]
 """The role is "" for training, and else ``eval``, ``test`` or the like."""
@@ -27,18 +30,24 @@ class Merger:
 
     history: HistoryData
     notes: LogWarnings
+    options: TableOptions
+    named: dict[str, HistoryData] = field(default_factory=dict)
+    """The runs of tables that hold several. Rows of one name are of one run, in any file."""
     failures: list[Exception] = field(default_factory=list)
     any_read: bool = False
     is_tune_trial: bool = False
     """Ray Tune writes the same results in several formats, of which only the first is read."""
 
     def add_files(
-        self, files: FilesByRole, parse: Callable[[Path, LogWarnings], HistoryData]
+        self,
+        files: FilesByRole,
+        parse: Callable[[Path, LogWarnings], HistoryData | list[HistoryData]],
     ) -> None:
         """For a format whose files can be read one at a time."""
         for role, paths in files.items():
-            for part in self.parse_each(paths, parse):
-                self.add(part, role)
+            for parsed in self.parse_each(paths, parse):
+                for part in parsed if isinstance(parsed, list) else [parsed]:
+                    self.add(part, role)
 
     def parse_each(
         self, paths: Iterable[Path], parse: Callable[[Path, LogWarnings], _T]
@@ -60,23 +69,18 @@ class Merger:
 
     def add(self, part: HistoryData, role: str) -> None:
         """Of two copies of a table the longer is kept, and of equals the one added first."""
-        history = self.history
-        if not (role or history.metrics or len(history.episodes) or len(history.evaluations)):
-            history.x_label, history.x_doubt = part.x_label, part.x_doubt
-            history.y_label, history.parts = part.y_label, part.parts
+        history = self.named.setdefault(part.name, HistoryData()) if part.name else self.history
+        if is_empty(history):
+            history.x_label, history.y_label = part.x_label, part.y_label
         elif part.metrics and part.x_label != history.x_label:
-            history.x_doubt = (
+            self.notes.add(
                 f"The logs of one run count both {history.x_label} and {part.x_label}, and "
                 f"{next(reversed(part.metrics))!r} is among the series that count {part.x_label}. "
                 "To see those on their own axis, pass their file alone."
             )
         history.config = part.config | history.config
-        aliases = part.aliases
-        if role:
-            aliases = (
-                {"eval_return": _in_role(aliases["return"], role)} if "return" in aliases else {}
-            )
-        history.aliases = aliases | history.aliases
+        for curve, name in part.aliases.items():
+            history.aliases.setdefault(f"eval_{curve}" if role else curve, _in_role(name, role))
         for name, table in part.metrics.items():
             name = _in_role(name, role)
             if name not in history.metrics or _count(table) > _count(history.metrics[name]):
@@ -88,14 +92,19 @@ class Merger:
         history.finished = history.finished or part.finished
 
 
+def is_empty(history: HistoryData) -> bool:
+    return not (history.metrics or len(history.episodes) or len(history.evaluations))
+
+
 def add_metrics(
-    history: HistoryData, columns: Columns, steps: Floats, times: Floats, prefix: str = ""
+    history: HistoryData, table: pd.DataFrame, steps: Floats, times: Floats, prefix: str = ""
 ) -> None:
-    """Make a metric of each column, without its empty cells."""
-    for name, values in columns.items():
+    """Make a metric of each column of numbers, without its empty cells."""
+    for name, column in table.select_dtypes([float, bool]).items():
+        values = column.to_numpy(float)
         if (rows := ~np.isnan(values)).any():
-            table = history.metric(prefix + name)
-            table.extend(step=steps[rows], time=times[rows], value=values[rows])
+            metric = history.metric(f"{prefix}{name}")
+            metric.extend(step=steps[rows], time=times[rows], value=values[rows])
 
 
 def _in_role(name: str, role: str) -> str:

@@ -5,24 +5,27 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from nbviz.core.arrays import Floats
 from nbviz.core.history import HistoryData
 from nbviz.core.problems import LogError, LogWarnings, quoted
 from nbviz.readers.clocks import continued
-from nbviz.readers.jsonlines import read_records, to_columns
 from nbviz.readers.merging import FilesByRole, Merger, add_metrics
 from nbviz.readers.protocol import Match, Reader
-from nbviz.storage.cells import Columns, select
-from nbviz.storage.delimited import Header, headers, is_json, read_rows, read_text
+from nbviz.storage.cells import is_number
+from nbviz.storage.delimited import Header, headers, is_json, read_rows, read_text, unnamed
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _CORE = ("r", "l", "t")
+_KEYS = ("l", "t")
+"""A row that has these keeps its place among the steps, even with no return."""
 # Not json.loads: a spreadsheet splits the header at its commas and doubles its quotation marks.
 _T_START = re.compile(rb"""t_start["'\s]*:["\s]*(\d+(?:\.\d+)?(?:[eE]\+?\d\d?)?)""")
 _ENV_ID = re.compile(rb"""env_id["'\s]*:\s*["']+([\w:/.-]+)""")
-_NUMBER = re.compile(r"-?\d+(?:\.\d*)?(?:e[-+]?\d+)?")
 _TIME_DECIMALS = re.compile(rb"[.,]\d{6}\Z")
 
 
@@ -31,7 +34,7 @@ class Worker:
     path: Path
     start: float | None
     """The Unix time from which column ``t`` counts."""
-    columns: Columns
+    table: pd.DataFrame
     env_id: str | None = None
 
 
@@ -61,27 +64,26 @@ class MonitorReader(Reader):
 
 def _read_worker(path: Path, notes: LogWarnings) -> Worker:
     data = read_text(path)
-    columns = (_json_columns if is_json(path, data) else _csv_columns)(data, path, notes)
-    length, time = columns["l"], columns["t"]
+    table = (_json_table if is_json(path, data) else _csv_table)(data, path, notes)
+    length, time = table["l"].to_numpy(float), table["t"].to_numpy(float)
     valid = (length >= 0) & (length < 2**40) & (length == np.floor(length)) & (abs(time) < 2**40)
     if not valid.all():
         first = np.argmin(valid)
         cause = f"one with length {length[first]:g} and time {time[first]:g}"
         notes.skip(path, int(np.count_nonzero(~valid)), cause)
-        columns = select(columns, valid)
-    time = columns["t"]
+        table, time = table[valid].copy(), time[valid]
     if np.count_nonzero(time[1:] < time[:-1]) > max(4, len(time) / 4):
         notes.add(
             f"The rows of {path} are not in the order of their times, and were read as they stand. "
             "If a spreadsheet sorted them, sort them by column t."
         )
-        columns["t"] = np.maximum.accumulate(time)
+        table["t"] = np.maximum.accumulate(time)
     else:
-        columns["t"] = continued(time)
+        table["t"] = continued(time)
     start = _T_START.search(data, 0, 4096)
     env = _ENV_ID.search(data, 0, 4096)
     env_id = env[1].decode() if env and env[1] != b"None" else None
-    return Worker(path, float(start[1]) if start else None, columns, env_id)
+    return Worker(path, float(start[1]) if start else None, table, env_id)
 
 
 def _add_workers(
@@ -100,20 +102,20 @@ def _add_workers(
         )
     if len(envs := {worker.env_id for worker in training}) == 1 and None not in envs:
         history.config["env_id"] = envs.pop()
-    columns = _merged(_distinct(training), origin)
-    returns, lengths, times = (columns.pop(name) for name in _CORE)
+    table = _merged(_distinct(training), origin)
+    returns, lengths, times = (table.pop(name).to_numpy(float) for name in _CORE)
     steps = np.cumsum(lengths)
     history.episodes.extend(step=steps, episode_return=returns, length=lengths, time=times)
-    add_metrics(history, columns, steps, times)
+    add_metrics(history, table, steps, times)
     for role, workers in held_out.items():
-        columns = _merged(_distinct(workers), origin)
-        played = columns.pop("t")
-        columns["episode_return"], columns["episode_length"] = columns.pop("r"), columns.pop("l")
+        table = _merged(_distinct(workers), origin)
+        played = table.pop("t").to_numpy()
+        table = table.rename(columns={"r": "episode_return", "l": "episode_length"})
         reached = np.append(0.0, steps)[np.searchsorted(times, played, side="right")]
-        add_metrics(history, columns, reached, played, f"{role}/")
+        add_metrics(history, table, reached, played, f"{role}/")
 
 
-def _csv_columns(data: bytes, path: Path, notes: LogWarnings) -> Columns:
+def _csv_table(data: bytes, path: Path, notes: LogWarnings) -> pd.DataFrame:
     candidates = list(headers(data))
     header = next(filter(_has_core, candidates), None)
     if header is not None:
@@ -121,11 +123,10 @@ def _csv_columns(data: bytes, path: Path, notes: LogWarnings) -> Columns:
             header, names=[n.lower() if n.lower() in _CORE else n for n in header.names]
         )
     elif not candidates and _T_START.search(data, 0, 4096):
-        return {name: np.empty(0) for name in _CORE}
+        header = Header(list(_CORE), ",", b"", len(data), len(data))
     elif candidates and _is_bare_row(first := candidates[0]):
         # Monitor(override_existing=False) writes no header, even into a new file.
-        extras = [f"column_{i + 1}" for i in range(3, len(first.names))]
-        header = Header([*_CORE, *extras], first.separator, b"", 0, 0)
+        header = Header([*_CORE, *unnamed(len(first.names))[3:]], first.separator, b"", 0, 0)
     else:
         raise LogError(
             f"{path} is not a Monitor log: it has no header with the columns r, l and t, and "
@@ -138,26 +139,23 @@ def _csv_columns(data: bytes, path: Path, notes: LogWarnings) -> Columns:
         header,
         path,
         notes,
+        keys=_KEYS,
         essential=_CORE,
-        filled=_CORE,
         is_complete=lambda line: ends_with_time and bool(_TIME_DECIMALS.search(line[-7:])),
     )
 
 
-def _json_columns(data: bytes, path: Path, notes: LogWarnings) -> Columns:
-    records = read_records(data, path, notes)
-    core = set(_CORE)
-    episodes = [record for record in records if record.keys() >= core]
-    partial = [record for record in records if not ("t_start" in record or record.keys() >= core)]
-    if len(partial) == len(records):
+def _json_table(data: bytes, path: Path, notes: LogWarnings) -> pd.DataFrame:
+    from nbviz.readers.json_tables import read_records, to_table
+
+    records = [record for record in read_records(data, path, notes) if "t_start" not in record]
+    table = to_table(records, path, notes, _KEYS)
+    if not (set(_CORE) <= set(table.columns) or _T_START.search(data, 0, 4096)):
         raise LogError(
             f"{path} is not a Monitor log: no line has t_start, or the keys r, l and t. It begins "
             f"{quoted(data)}."
         )
-    notes.skip(path, len(partial), "one that lacks r, l or t")
-    if not episodes:
-        return {name: np.empty(0) for name in _CORE}
-    return to_columns(episodes, path, notes, _CORE)
+    return table.select_dtypes([float, bool]).reindex(columns=table.columns.union(list(_CORE)))
 
 
 def _has_core(header: Header) -> bool:
@@ -166,13 +164,13 @@ def _has_core(header: Header) -> bool:
 
 def _is_bare_row(line: Header) -> bool:
     cells = line.names[:3]
-    return len(cells) == 3 and all(map(_NUMBER.fullmatch, cells)) and cells[1].isdigit()
+    return len(cells) == 3 and all(map(is_number, cells)) and cells[1].isdigit()
 
 
 def _distinct(workers: list[Worker]) -> list[Worker]:
     """Without files that repeat others: a JSON copy, or a VecMonitor around the workers."""
     by_stem: dict[Path, Worker] = {}
-    for worker in sorted(workers, key=lambda worker: -len(worker.columns["r"])):
+    for worker in sorted(workers, key=lambda worker: -len(worker.table)):
         by_stem.setdefault(worker.path.with_suffix(""), worker)
     workers = [by_stem[stem] for stem in sorted(by_stem)]
     numbered = [worker for worker in workers if worker.path.name[0].isdigit()]
@@ -183,12 +181,12 @@ def _distinct(workers: list[Worker]) -> list[Worker]:
 
 
 def _repeats(outer: Worker, inner: list[Worker]) -> bool:
-    if len(outer.columns["r"]) != sum(len(worker.columns["r"]) for worker in inner):
+    if len(outer.table) != sum(len(worker.table) for worker in inner):
         return False
     return all(
         np.allclose(  # VecMonitor sums in float32.
-            np.sort(outer.columns[name]),
-            np.sort(np.concatenate([worker.columns[name] for worker in inner])),
+            np.sort(outer.table[name]),
+            np.sort(np.concatenate([worker.table[name] for worker in inner])),
             rtol=1e-4,
             atol=1e-3,
         )
@@ -196,16 +194,12 @@ def _repeats(outer: Worker, inner: list[Worker]) -> bool:
     )
 
 
-def _merged(workers: list[Worker], origin: float) -> Columns:
-    def column(worker: Worker, name: str) -> Floats:
-        if name not in worker.columns:
-            return np.full(len(worker.columns["t"]), np.nan)
-        late = 0.0 if name != "t" or worker.start is None else worker.start - origin
-        return worker.columns[name] + late if late else worker.columns[name]
+def _merged(workers: list[Worker], origin: float) -> pd.DataFrame:
+    import pandas as pd
 
-    names = dict.fromkeys(name for worker in workers for name in worker.columns)
-    if len(workers) == 1:
-        return {name: column(workers[0], name) for name in names}
-    columns = {name: np.concatenate([column(w, name) for w in workers]) for name in names}
-    order = np.argsort(columns["t"], kind="stable")
-    return {name: values[order] for name, values in columns.items()}
+    tables = []
+    for worker in workers:
+        table = worker.table.select_dtypes(["number", "bool"]).astype(float)
+        table["t"] += (worker.start or origin) - origin
+        tables.append(table)
+    return pd.concat(tables).sort_values("t", kind="stable") if tables[1:] else tables[0]

@@ -6,12 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from nbviz.core.arrays import Floats
 from nbviz.core.history import HistoryData
 from nbviz.core.problems import LogError, LogWarnings
 from nbviz.readers.arrays import read_array
 from nbviz.readers.merging import FilesByRole, Merger
-from nbviz.readers.protocol import Reader
+from nbviz.readers.protocol import Match, Reader
 
 
 class RecorderReader(Reader):
@@ -19,19 +18,13 @@ class RecorderReader(Reader):
     has_roles = False
 
     def read(self, files: FilesByRole, merger: Merger) -> None:
-        merger.add_files(files, parse_recorder)
+        merger.add_files(files, _parse)
+
+    def match_content(self, path: Path, head: bytes) -> Match:
+        return Match.YES if path.suffix == ".npy" and "recorder" in path.stem else Match.NO
 
 
-def is_recorder(rows: Floats) -> bool:
-    """For a file that was renamed."""
-    if rows.ndim != 2 or not 5 <= rows.shape[1] <= 16:
-        return False
-    steps = rows[:, 0]
-    counts = np.isfinite(steps).all() and (steps >= 0).all() and (steps == np.floor(steps)).all()
-    return bool(counts and (np.diff(steps) >= 0).all() and not (rows[:, 2] < 0).any())
-
-
-def parse_recorder(path: Path, notes: LogWarnings) -> HistoryData:
+def _parse(path: Path, notes: LogWarnings) -> HistoryData:
     with path.open("rb") as file:
         rows = read_array(file, str(path))
     history = HistoryData()

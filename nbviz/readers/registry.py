@@ -1,11 +1,11 @@
 """The list of log formats."""
 
-from nbviz.readers import evaluations, exports, monitor, progress, recorder, tfevents
+from nbviz.readers import evaluations, exports, monitor, recorder, tfevents
 from nbviz.readers.protocol import Reader
 
 READERS: list[Reader] = [
     monitor.MonitorReader(),
-    progress.ProgressReader(),
+    exports.ProgressReader(),
     evaluations.EvaluationsReader(),
     recorder.RecorderReader(),
     tfevents.EventFileReader(),

@@ -7,8 +7,9 @@ import numpy as np
 from nbviz.core.arrays import Floats
 from nbviz.core.history import History
 from nbviz.curves.aligning import merge_ties
-from nbviz.curves.smoothing import smoothed, usual_window
+from nbviz.curves.smoothing import smoothed, window_for
 from nbviz.readers.series import MissingSeriesError, series
+from nbviz.storage.manifest import Results
 
 LARGEST = 1e150
 """Sums and axis limits overflow near the largest float."""
@@ -20,15 +21,15 @@ def full_windows(step: Floats, smooth: Floats, window: int) -> tuple[Floats, Flo
     return merge_ties(step[full:], smooth[full:])
 
 
-def results_of(history: History) -> tuple[float | None, float | None]:
-    """The final and the best return, smoothed as a comparison does by default."""
+def results_of(history: History) -> Results:
+    """The final and the best return, smoothed as a comparison does by default, and the window."""
     try:
         step, _, value = series(history, "return")
     except MissingSeriesError:
-        return None, None
+        return None, None, 0
     if not (usable := np.isfinite(value) & np.isfinite(step)).any():
-        return None, None
-    window = usual_window("mean", int(usable.sum()))
+        return None, None, 0
+    window = window_for(int(usable.sum()))
     smooth = smoothed(value[usable].clip(-LARGEST, LARGEST), "mean", window)
     _, smooth = full_windows(step[usable], smooth, window)
-    return float(smooth[-1]), float(smooth.max())
+    return float(smooth[-1]), float(smooth.max()), window

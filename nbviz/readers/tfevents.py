@@ -7,6 +7,7 @@ import math
 from array import array
 from collections import defaultdict
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -24,6 +25,7 @@ from nbviz.readers.merging import FilesByRole, Merger
 from nbviz.readers.protocol import Match, Reader
 
 if TYPE_CHECKING:
+    from tensorboard.compat.proto.event_pb2 import Event
     from tensorboard.compat.proto.summary_pb2 import Summary
 
 _FIRST_RECORDS = 40
@@ -83,15 +85,19 @@ def merge_add_scalars(root: Path, paths: list[Path], merger: Merger) -> bool:
 
 def first_values(path: Path) -> Iterator[Summary.Value]:
     """Those of a file's first records, where a script writes its settings."""
+    for event, _ in itertools.islice(_events(path), _FIRST_RECORDS):
+        yield from event.summary.value
+
+
+def _events(path: Path) -> Iterator[tuple[Event, int]]:
+    """Each with its size, up to the first that is damaged."""
     loader = require("tensorboard.backend.event_processing.event_file_loader", "tensorboard")
     from google.protobuf.message import DecodeError  # type: ignore[import-untyped,unused-ignore]
     from tensorboard.compat.proto.event_pb2 import Event
 
-    for record in itertools.islice(loader.RawEventFileLoader(str(path)).Load(), _FIRST_RECORDS):
-        try:
-            yield from Event.FromString(record).summary.value
-        except DecodeError:
-            return
+    with suppress(DecodeError):
+        for record in loader.RawEventFileLoader(str(path)).Load():
+            yield Event.FromString(record), len(record) + _FRAMING_BYTES
 
 
 def _sessions(paths: list[Path], merger: Merger) -> list[Session]:
@@ -106,22 +112,14 @@ def _sessions(paths: list[Path], merger: Merger) -> list[Session]:
 
 def _read_file(path: Path, notes: LogWarnings, *, without_tune: bool) -> list[Session]:
     """``without_tune`` skips a file that Ray Tune wrote."""
-    loader = require("tensorboard.backend.event_processing.event_file_loader", "tensorboard")
-    from google.protobuf.message import DecodeError  # type: ignore[import-untyped,unused-ignore]
-    from tensorboard.compat.proto.event_pb2 import Event, SessionLog
-
     size, read = path.stat().st_size, 0
     sessions: list[Session] = []
     plugins: dict[str, str] = {}
-    for record in loader.RawEventFileLoader(str(path)).Load():
-        try:
-            event = Event.FromString(record)
-        except DecodeError:
-            break
-        read += len(record) + _FRAMING_BYTES
+    for event, length in _events(path):
+        read += length
         if not sessions:
             sessions.append(Session(path, event.wall_time))
-        if event.session_log.status == SessionLog.START:
+        if event.session_log.status == event.session_log.START:
             sessions.append(Session(path, sessions[0].began, event.step))
         for value in event.summary.value:
             if without_tune and value.tag.startswith(TUNE_PREFIX):

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from nbviz.core import checks
 from nbviz.core.context import AgentContext, TrainState
 from nbviz.core.events import Callback, PlotType
 from nbviz.core.history import HasHistory, History, HistoryData
@@ -60,8 +59,6 @@ def show(
     else:
         context = _context_of(_history(source))
     history = internal(context.history)
-    if history.x_doubt:
-        checks.warn(f"{history.x_doubt} That argument is nbviz.compare's.")
     plots = [one for one in chosen if isinstance(one, Plot | Layout)]
     dashboard = Dashboard(context, plots, choose_viewer(True, output), default_plots)
     for plot in added:

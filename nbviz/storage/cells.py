@@ -1,7 +1,8 @@
-"""The numeric columns of a log's table, without text cells and damaged rows."""
+"""The columns of a log's table as numbers or text, without stray cells and damaged rows."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
@@ -17,10 +18,9 @@ if TYPE_CHECKING:
     import pandas as pd
 
 Columns: TypeAlias = dict[str, Floats]
-Labels: TypeAlias = dict[str, list[str]]
-"""For each column of text, what the numbers that were put in its place stand for."""
 
 MAX_COLUMNS = 20_000
+MAX_CELLS = 100_000_000
 
 _WORDS = {"true": "1", "false": "0"}
 _NAN = ("", "nan", "-nan")
@@ -36,50 +36,60 @@ _TRAILING_MINUS = r"[0-9.]+-"
 _FORMATTED_OR_DAMAGED = r"-?[0-9]{1,3}(?:\.[0-9]{3}){2,}|" + _TRAILING_MINUS
 # One number as numpy or torch prints it: [12.5], np.float64(12.5), tensor(12.5, device='cpu').
 _PRINTED = r"^(?:tensor\(|array\(|np\.[a-z]+[0-9]*\(|\[)\[*([^][(), ]+)\]*(?:, [a-z_]+=[^,]*)*[])]$"
+_NUMBER = re.compile(
+    rf"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|nan|inf)|{_FORMATTED}", re.IGNORECASE
+)
 _RUN_TOGETHER = r"[-+.eE]*[0-9][-+.0-9eE]*"
 SPREADSHEET_ADVICE = "Use the original log, or save it with plain, unformatted numbers."
 
 
-def numeric_columns(
+def cleaned(
     frame: pd.DataFrame,
-    path: Path,
+    path: Path | str,
     notes: LogWarnings,
-    essential: Collection[str],
-    labels: Labels | None = None,
-) -> Columns:
-    """The columns that hold numbers, without the damaged rows. NaN marks an empty cell.
+    keys: Collection[str] = (),
+    essential: Collection[str] = (),
+) -> pd.DataFrame:
+    """Each column as floats, truth values or text, without the damaged rows.
 
-    Text in an ``essential`` column drops its row. Elsewhere only the cell is dropped, unless it
-    looks like two numbers that ran together. With ``labels``, columns of text are kept as codes.
+    Text among numbers drops its row in one of the ``keys``, and where it looks like two numbers
+    that ran together. Elsewhere only the cell is dropped. The keys and the ``essential`` columns
+    must hold plain numbers.
     """
-    columns: Columns = {}
+    import pandas as pd
+
+    columns: dict[str, Floats | pd.Series] = {}
     damaged = np.zeros(len(frame), dtype=bool)
     for label, column in frame.items():
         name = str(label)
+        is_essential = name in keys or name in essential
+        if column.dtype == bool:
+            columns[name] = column
+            continue
         if column.dtype.kind in "biuf":
             columns[name] = column.to_numpy(dtype=np.float64, na_value=np.nan)
             continue
-        values, text = _parse(column, _NAN if name in essential else _NAN + _NOTHING)
+        values, text = _parse(column.astype(object), _NAN if name in keys else _NAN + _NOTHING)
         numbers = np.count_nonzero(~np.isnan(values))
-        if (example := _formatted(text, numeric=bool(numbers) or name in essential)) is not None:
+        if (example := _formatted(text, numeric=bool(numbers) or is_essential)) is not None:
             problem = (
                 f"{path} has numbers like {quoted(example)} in column {quoted(name)}, as a "
                 "spreadsheet formats them"
             )
-            if name in essential:
+            if is_essential:
                 raise LogError(f"{problem}. {SPREADSHEET_ADVICE}")
             notes.add(f"{problem}, so that column was left out. {SPREADSHEET_ADVICE}")
-        elif name in essential or (numbers and numbers >= len(text)):
+        elif is_essential and not numbers and len(text) > 1:
+            raise LogError(
+                f"{path} has no numbers in column {quoted(name)}, only text such as "
+                f"{quoted(text.iloc[0])}. {SPREADSHEET_ADVICE}"
+            )
+        elif is_essential or (numbers and numbers >= len(text)):
             columns[name] = values
-            bad_cells = text if name in essential else text[text.str.fullmatch(_RUN_TOGETHER)]
+            bad_cells = text if name in keys else text[text.str.fullmatch(_RUN_TOGETHER)]
             if len(bad_cells):
                 fresh = np.count_nonzero(~damaged[bad_cells.index])
                 cause = f"one with {quoted(bad_cells.iloc[0])} in column {quoted(name)}"
-                if name in essential and not numbers and len(text) > 1:
-                    raise LogError(
-                        f"{path} has no numbers in column {quoted(name)}, only text such as "
-                        f"{quoted(text.iloc[0])}. {SPREADSHEET_ADVICE}"
-                    )
                 notes.skip(path, int(fresh), cause)
                 damaged[bad_cells.index] = True
             if len(lost := text[~damaged[text.index]]):
@@ -87,19 +97,29 @@ def numeric_columns(
                     f"Skipped {plural(len(lost), 'cell')} of text, such as {quoted(lost.iloc[0])}, "
                     f"in column {quoted(name)} of {path}."
                 )
-        elif labels is not None:
-            codes, texts = column.astype("string").str.strip().factorize()
-            columns[name], labels[name] = np.where(codes < 0, np.nan, codes), list(texts)
-    return select(columns, ~damaged)
+        else:
+            columns[name] = column.astype("string").str.strip()
+    table = pd.DataFrame(columns, frame.index)
+    return table[~damaged].reset_index(drop=True) if damaged.any() else table
+
+
+def is_number(cell: str) -> bool:
+    """
+    >>> [is_number(cell) for cell in ("-1e3", "2,5", "nan", "tensor(1.5)", "e", "step 1")]
+    [True, True, True, True, False, False]
+    """
+    return bool(_NUMBER.fullmatch(re.sub(_PRINTED, r"\1", cell)))
 
 
 def select(columns: Columns, rows: NDArray[np.bool_]) -> Columns:
     return columns if rows.all() else {name: values[rows] for name, values in columns.items()}
 
 
-def check_width(path: Path, columns: int) -> None:
+def check_width(path: Path | str, columns: int, rows: int = 0) -> None:
     if columns > MAX_COLUMNS:
         raise LogError(f"{path} has {columns:,} columns, and the limit is {MAX_COLUMNS:,}.")
+    if columns * rows > MAX_CELLS:
+        raise LogError(f"{path} has {columns * rows:,} cells, and the limit is {MAX_CELLS:,}.")
 
 
 def _parse(column: pd.Series, blanks: tuple[str, ...]) -> tuple[Floats, pd.Series]:

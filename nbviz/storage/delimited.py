@@ -10,17 +10,22 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from nbviz.core.problems import LogError, LogWarnings, quoted
-from nbviz.storage.cells import SPREADSHEET_ADVICE, Columns, Labels, check_width, numeric_columns
+from nbviz.storage.cells import SPREADSHEET_ADVICE, check_width, cleaned
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _SEPARATORS = ",\t;|"
 _HEAD_BYTES = 2**20
 _HEAD_LINES = 20
 _LINE = re.compile(rb"([^\r\n]*)(?:\r*\n|\r|\Z)")
 _ONE_QUOTED_CELL = re.compile(rb'"(?=.*[,\t])(?:[^"]|"")*+"[,;]*')
+_DECIMAL_COMMAS = re.compile(rb"[-+\d,eE]++(?:[\t;][-+\d,eE]*+)++")
 _COMMENT = rb"#(?![A-Z#])"  # Not a spreadsheet's #N/A or ####, which stand for lost values.
 _NO_DATA = re.compile(rb'[\s,;|"]*\Z|"?(?:%b|sep=)' % _COMMENT)
 
@@ -59,7 +64,9 @@ def headers(data: bytes) -> Iterator[Header]:
     for _, match in zip(range(_HEAD_LINES), _LINE.finditer(data, 0, _HEAD_BYTES), strict=False):
         if not _NO_DATA.match(line := match[1]):
             text = line.decode(errors="replace")
-            separator = max(_SEPARATORS, key=text.count)
+            # Between numbers with decimal commas, a semicolon or a tab is the rarer mark.
+            marks = "\t;" if _DECIMAL_COMMAS.fullmatch(line) else _SEPARATORS
+            separator = max(marks, key=text.count)
             try:
                 cells = next(csv.reader([text], delimiter=separator, skipinitialspace=True))
             except csv.Error:
@@ -73,12 +80,12 @@ def read_rows(
     path: Path,
     notes: LogWarnings,
     *,
-    essential: Collection[str],
+    keys: Collection[str],
+    essential: Collection[str] = (),
     filled: Collection[str] = (),
     is_complete: Callable[[bytes], bool] = lambda line: False,
-    labels: Labels | None = None,
-) -> Columns:
-    """The numeric columns under a header.
+) -> pd.DataFrame:
+    """The table under a header, as :func:`cleaned` gives it.
 
     A row must have a cell in each ``filled`` column. A last line with no line end may have been
     cut within a number, so it is read only if ``is_complete`` says so.
@@ -97,13 +104,19 @@ def read_rows(
             cause = "the last line, which may be half-written (if it is whole, add a line end)"
             _count_skipped(tail, header, path, notes, cause)
             data = data[:end]
-    columns = _read_clean(data, header)
-    if columns is None:
-        columns = _read_damaged(data[header.end :], header, path, notes, essential, filled, labels)
-    return columns
+    table = _read_clean(data, header)
+    if table is None:
+        table = _read_damaged(data[header.end :], header, path, notes, filled)
+        table = cleaned(table, path, notes, keys, essential)
+    return table
 
 
-def _read_clean(data: bytes, header: Header) -> Columns | None:
+def unnamed(columns: int) -> list[str]:
+    """The names of the columns of a table that has no header."""
+    return [f"column_{number + 1}" for number in range(columns)]
+
+
+def _read_clean(data: bytes, header: Header) -> pd.DataFrame | None:
     """The fast way, for a table with a plain number in every cell."""
     import pandas as pd
 
@@ -119,18 +132,13 @@ def _read_clean(data: bytes, header: Header) -> Columns | None:
         return None
     if frame.shape[1] != len(header.names):
         return None
-    return {name: frame[i].to_numpy() for i, name in enumerate(header.names) if name}
+    frame.columns = pd.Index(header.names)
+    return frame.drop(columns="") if "" in header.names else frame
 
 
 def _read_damaged(
-    body: bytes,
-    header: Header,
-    path: Path,
-    notes: LogWarnings,
-    essential: Collection[str],
-    filled: Collection[str],
-    labels: Labels | None,
-) -> Columns:
+    body: bytes, header: Header, path: Path, notes: LogWarnings, filled: Collection[str]
+) -> pd.DataFrame:
     import pandas as pd
 
     body = body.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
@@ -142,7 +150,7 @@ def _read_damaged(
     _count_skipped(body[position:], header, path, notes)
     places = {i: name for i, name in enumerate(header.names) if name}
     if not kept:
-        return {name: np.empty(0) for name in places.values()}
+        return pd.DataFrame(columns=list(places.values()), dtype=float)
     body = b"".join(kept)
     frame = pd.read_csv(
         io.BytesIO(body),
@@ -156,7 +164,7 @@ def _read_damaged(
         encoding_errors="replace",
         low_memory=False,
     )
-    return numeric_columns(frame.rename(columns=places), path, notes, essential, labels)
+    return frame.rename(columns=places)
 
 
 def _good_rows(header: Header, filled: Collection[str]) -> re.Pattern[bytes]:

@@ -11,7 +11,7 @@ import secrets
 import zlib
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, TypeAlias, get_args
 
 import numpy as np
 
@@ -42,6 +42,9 @@ _ENV_FIELDS: dict[str, tuple[type, ...]] = {
     "action_range": (list, _NULL),
     "observation_names": (list, _NULL),
 }
+
+Results: TypeAlias = tuple[float | None, float | None, int]
+"""A run's final and best smoothed return, and the window of the smoothing."""
 
 
 def this_machine() -> str:
@@ -140,8 +143,8 @@ class Status:
     ending: RunStatus | None = None
     machine: str | None = None
     """Tells the writer's machine from others, where its lock may not be seen."""
-    results: tuple[float | None, float | None] | None = None
-    """The final and the best smoothed return, once the run has ended."""
+    results: Results | None = None
+    """Once the run has ended."""
 
     def write(self, folder: Path) -> None:
         files.replace(folder / STATUS_FILE, f"{json.dumps(dataclasses.asdict(self))}\n".encode())
@@ -178,9 +181,11 @@ def _typed(content: object, key: str, *kinds: type) -> Any:
     return value
 
 
-def _results(pair: object) -> tuple[float | None, float | None] | None:
-    usable = isinstance(pair, list) and all(type(one) in (float, _NULL) for one in pair)
-    return (pair[0], pair[1]) if usable and isinstance(pair, list) and len(pair) == 2 else None
+def _results(stored: object) -> Results | None:
+    match stored:
+        case [float() | None as final, float() | None as best, int(window)]:
+            return final, best, window
+    return None
 
 
 def _env_check(check: object) -> EnvCheck | None:

@@ -243,16 +243,16 @@ def _read_as_edited(path: Path, schema: Schema, segments: int, notes: LogWarning
     if schema is METRICS:
         body, names = _number_names(data[header.end :], header)
         data = data[: header.end] + body
-    columns = delimited.read_rows(
+    table = delimited.read_rows(
         data,
         header,
         path,
         notes,
-        essential=schema.columns,
+        keys=schema.columns,
         filled=schema.columns,
         is_complete=lambda line: _is_complete(line, header.separator, len(header.names), segments),
     )
-    columns = {name: columns[name] for name in schema.columns}
+    columns = {name: table[name].to_numpy(np.float64) for name in schema.columns}
     valid = _is_valid(columns)
     if len(valid) > 1 and not valid.any():
         raise LogError(f"{path} has no row with a whole step and segment. {SPREADSHEET_ADVICE}")

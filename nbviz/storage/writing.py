@@ -13,7 +13,14 @@ from nbviz.core.context import AgentContext
 from nbviz.core.problems import LogError
 from nbviz.core.table import Table
 from nbviz.storage import files, played, rows
-from nbviz.storage.manifest import STATUS_FILE, Manifest, Status, is_run_folder, this_machine
+from nbviz.storage.manifest import (
+    STATUS_FILE,
+    Manifest,
+    Results,
+    Status,
+    is_run_folder,
+    this_machine,
+)
 from nbviz.storage.media import MediaWriter
 from nbviz.storage.offloading import offloaded
 from nbviz.storage.reading import StoredRun
@@ -70,7 +77,7 @@ class Writer:
         time: float,
         *,
         finished: bool = False,
-        results: tuple[float | None, float | None] | None = None,
+        results: Results | None = None,
     ) -> None:
         self._notice_deletions()
         self._begin()

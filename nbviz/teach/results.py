@@ -22,13 +22,11 @@ _CELL = "padding:0 .8em;line-height:1.9;border-bottom:1px solid #8884;text-align
 
 
 def readable(comparison: Comparison) -> Comparison:
-    """With one smoothing window for all runs, and a y axis that tells their ends apart."""
-    window = max(window for summary in comparison.summaries for window in summary.windows)
-    groups, options = comparison.groups, replace(comparison.options, window=window)
-    even = Comparison(groups, options, {}, keep_empty=False)
-    if options.ylim is None and (ylim := _limits(even.summaries)) is not None:
-        return Comparison(groups, replace(options, ylim=ylim), {}, keep_empty=False)
-    return even
+    """With a y axis that tells the runs' ends apart."""
+    options = comparison.options
+    if options.ylim is None and (ylim := _limits(comparison.summaries)) is not None:
+        return Comparison(comparison.groups, replace(options, ylim=ylim), {}, keep_empty=False)
+    return comparison
 
 
 def _limits(summaries: Sequence[Summary]) -> Limits | None:
@@ -69,11 +67,12 @@ class Results:
 def _rows(runs: Mapping[str, Run], comparison: Comparison | None, metric: str) -> list[list[str]]:
     scores = {} if comparison is None else comparison.table.to_dict("index")
     evaluated = metric != "eval_return" and any(len(r.history.evaluations) for r in runs.values())
-    rows = [["settings", "steps", f"final {metric}", f"best {metric}"]]
+    rows = [["settings", "steps", f"final {metric}", f"best {metric}", "window"]]
     rows[0] += ["last evaluation"] * evaluated
     for label, run in runs.items():
         row = [label, f"{run.step:,}" + " (interrupted)" * (run.history.status == "interrupted")]
-        row += [_number(scores.get(label, {}).get(name, math.nan)) for name in ("final", "best")]
+        own = scores.get(label, {})
+        row += [_number(own.get(name, math.nan)) for name in ("final", "best", "final_window")]
         if evaluated:
             means = run.history.evaluations.return_mean
             row.append(_number(means.iloc[-1] if len(means) else math.nan))
@@ -105,5 +104,6 @@ def _as_html(rows: list[list[str]]) -> str:
         '<div class="tex2jax_ignore mathjax_ignore" style="overflow-x:auto">'
         '<table style="border-collapse:collapse;font-variant-numeric:tabular-nums">'
         f"{line(head, 'th')}{''.join(line(row, 'td') for row in body)}</table>"
-        "Final and best are the last and the best value of the smoothed curve.</div>"
+        "Final is the mean of a run's last points, as many as its window. Best is the best such "
+        "mean.</div>"
     )

@@ -55,8 +55,8 @@ def test_summary_prints_a_table(command):
     status, out, err = command("summary runs/dqn-0 runs/dqn-1 runs/ppo-0 --target 10")
     assert (status, err) == (0, "")
     assert [re.split(r"\s{2,}", line) for line in out.splitlines()[1:]] == [
-        ["dqn", "2", "20", "15 (10 to 20)", "15 (10 to 20)", "2 of 2", "20"],
-        ["ppo-0", "1", "30", "2", "7", "0 of 1", "-"],
+        ["dqn", "2", "20", "15 (10 to 20)", "15 (10 to 20)", "1", "2 of 2", "20"],
+        ["ppo-0", "1", "30", "2", "7", "1", "0 of 1", "-"],
     ]
 
 

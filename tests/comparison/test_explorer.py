@@ -8,8 +8,8 @@ LABEL = "$a$ <b>q</b> $b$"
 
 def test_the_controls_start_from_the_comparison_and_redo_it():
     runs = {"a": scored([1, 2, 6]), "b": scored([5], length=30)}
-    explorer = nbviz.compare(runs, window=7, band=None, target=3).widget()
-    assert explorer.comparison.table.final.tolist() == [3, 5]
+    explorer = nbviz.compare(runs, window=2, band=None, target=3).widget()
+    assert explorer.comparison.table.final.tolist() == [4, 5]
     explorer._controls["smooth"].value = "none"
     assert explorer.comparison.table.final.tolist() == [6, 5]
     explorer._controls["metric"].value = "length"
@@ -22,6 +22,22 @@ def test_the_controls_start_from_the_comparison_and_redo_it():
     explorer._groups.value = []
     assert explorer._table.value == ""
     assert explorer.comparison.curves.empty
+
+
+def test_a_window_goes_with_the_metric_that_it_was_meant_for():
+    with nbviz.Run(show=False) as run:
+        for episode in range(300):
+            run.advance(1)
+            run.log_episode(episode, 1)
+            run.log({"rare": episode} if episode % 25 == 0 else {})
+    explorer = nbviz.compare(run, window=10).widget()
+    columns = ["best", "final_window"]
+    explorer._controls["metric"].value = "rare"
+    assert explorer.comparison.table[columns].values.tolist() == [[275, 1]]
+    explorer._controls["window"].value = 100
+    assert explorer.comparison.table[columns].values.tolist() == [[275, 1]]
+    explorer._controls["metric"].value = "return"
+    assert explorer.comparison.table[columns].values.tolist() == [[294.5, 10]]
 
 
 def test_a_group_that_lacks_the_chosen_metric_is_named(tmp_path):

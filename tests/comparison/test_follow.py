@@ -28,7 +28,7 @@ def interrupt():
 
 def test_new_runs_join_and_only_changed_ones_are_read_again(tmp_path, monkeypatch):
     reads, read = [], sources.read_all
-    monkeypatch.setattr(sources, "read_all", lambda path: reads.append(path.name) or read(path))
+    monkeypatch.setattr(sources, "read_all", lambda p, *how: reads.append(p.name) or read(p, *how))
     watching = follower({"a": f"{tmp_path}/a-*", "b": f"{tmp_path}/b-*"})
     assert "matches nothing" in words(watching.poll().figure)
 

@@ -54,7 +54,8 @@ def test_a_table_of_runs_reads_no_curves():
     table = nbviz.runs("runs")
     assert table.iloc[-1].to_dict() == {
         **{"path": str(Path("runs/11-1")), "name": "11-1", "status": "finished", "steps": 20},
-        **{"final": 111, "best": 111, "lr": 0.5, "net.size": 128, "seed": 1, "config.name": "x"},
+        **{"final": 111, "best": 111, "final_window": 1},
+        **{"lr": 0.5, "net.size": 128, "seed": 1, "config.name": "x"},
     }
     assert table.best.tolist() == [50, 50, 50, 50, 100, 101, 110, 111]
 
@@ -84,7 +85,7 @@ def test_a_damaged_run_keeps_its_row_and_is_named():
 @pytest.mark.usefixtures("sweep")
 def test_compare_takes_the_table_filtered_and_with_columns_of_the_users_own():
     table = nbviz.runs("runs")
-    assert compare(table).table.runs.to_dict() == {"runs": 8}
+    assert compare({"all": table}).table.runs.to_dict() == {"all": 8}
     assert compare(table.iloc[3]).table.final.item() == 11
     found = compare(table[table.lr == 0.5], by="net.size").table.final
     assert found.to_dict() == {"net.size=64": 10.5, "net.size=128": 110.5}
@@ -192,8 +193,9 @@ def test_a_table_of_points_is_split_by_its_columns():
     assert found[["runs", "final"]].to_numpy().tolist() == [[2, 9], [2, 18]] * 2
     table[table.lr == 1].to_csv("all.csv", index=False)
     for mixed in (table[table.lr == 1], "all.csv"):
+        assert compare(mixed).table.runs.to_dict() == {"algo=x": 2, "algo=y": 2}
         with pytest.warns(UserWarning, match="different values of 'algo': x, y. Pass by='algo'"):
-            compare(mixed)
+            compare({"both": mixed})
 
 
 def test_an_axis_says_what_it_counts_and_unlike_axes_are_named():
@@ -205,11 +207,9 @@ def test_an_axis_says_what_it_counts_and_unlike_axes_are_named():
     assert found.figure.axes[0].get_xlabel() == "epochs or steps"
 
 
-def test_an_x_in_doubt_lists_the_columns_until_one_is_chosen():
-    table = pd.DataFrame({"work": [100, 300, 900], "reward": [1, 2, 3]})
-    with pytest.warns(UserWarning, match="pass x= one of its columns: 'work'"):
-        compare(table)
-    assert compare(table, x="work").table.steps.item() == 900
+def test_a_first_column_that_counts_up_is_the_x_under_its_own_name():
+    found = compare(pd.DataFrame({"work": [100, 300, 900], "reward": [1, 2, 3]}))
+    assert (found.table.steps.item(), found.figure.axes[0].get_xlabel()) == (900, "work")
 
 
 @pytest.mark.parametrize("other", [{"is_slippery": False}, {"max_episode_steps": 7}])
@@ -226,7 +226,8 @@ def test_an_envs_arguments_tell_runs_apart_that_have_no_evaluations(other, tmp_p
     assert compare(tmp_path / "[ab]").table.runs.item() == 2
     [(key, value)] = other.items()
     with pytest.warns(UserWarning, match=rf"different envs.*{key}={value}\) \(1 run"):
-        compare(tmp_path)
+        compare({"all": tmp_path})
+    assert compare(tmp_path).table.runs[f"env.{key}={value}"] == 1
     watched("a", {}, resume=True)
     with pytest.warns(UserWarning, match=rf"{key}={value}\) are being joined"):
         watched("b", other, resume=True)
@@ -346,7 +347,8 @@ def test_tables_and_arrays_in_a_bare_list_stay_apart():
     found = compare([np.zeros((2, 3)), np.ones((3, 3))]).table
     assert found.final.to_dict() == {"runs #1": 0, "runs #2": 1}
     table = nbviz.runs("runs").set_index("path")
+    table = table[table["net.size"] == 64]
     found = compare([table[table.lr == 0.1], table[table.lr == 0.5]]).table
-    assert found.final.to_dict() == {"runs #1": 50.5, "runs #2": 60.5}
+    assert found.final.to_dict() == {"runs #1": 0.5, "runs #2": 10.5}
     with pytest.raises(TypeError, match="by= a column"):
         compare(table.groupby("lr"))

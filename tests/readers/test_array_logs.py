@@ -4,11 +4,11 @@ import zipfile
 
 import numpy as np
 import pytest
+from support.logs import read
 
 import nbviz
 from nbviz.core.internal import internal
 from nbviz.core.problems import LogError
-from nbviz.readers.loading import read
 from nbviz.readers.series import series
 
 RESULTS = np.array([[1.0, 3.0], [4.0, 8.0]])

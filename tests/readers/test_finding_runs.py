@@ -13,11 +13,12 @@ from stable_baselines3.common.callbacks import EvalCallback
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.logger import configure
 from stable_baselines3.common.monitor import load_results
+from support.logs import read
 
 import nbviz
 from nbviz.core.internal import internal
 from nbviz.core.problems import LogError
-from nbviz.readers.loading import find_runs, log_files, read
+from nbviz.readers.loading import find_runs, log_files
 from nbviz.readers.series import series
 
 MONITOR = '#{"t_start": 1.0}\nr,l,t\n1,10,1\n'

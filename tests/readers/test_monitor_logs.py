@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.monitor import Monitor, ResultsWriter, load_results
 from stable_baselines3.common.vec_env import VecMonitor
+from support.logs import read
 
 import nbviz
 from nbviz.core.problems import LogError
-from nbviz.readers.loading import read
 
 HEAD = '#{"t_start": 1000.0, "env_id": "CartPole-v1"}\nr,l,t\r\n'
 ROWS = "1.5,10,0.25\r\n-1234.5625,2000,1.5\r\n3.25,30,2.75\r\n"
@@ -93,6 +93,13 @@ def test_a_nan_return_keeps_its_steps(tmp_path, clean):
     episodes = clean(tmp_path).episodes
     np.testing.assert_array_equal(episodes.episode_return, [np.nan, -np.inf])
     assert episodes.step.tolist() == [10, 15]
+
+
+@pytest.mark.parametrize("lost", ["", "None", "#N/A", "####"])
+def test_a_row_whose_return_is_lost_keeps_its_steps(write, lost):
+    history, _ = read(write("monitor.csv", f"{HEAD}1,100,1\n{lost},100,2\n3,100,3\n"))
+    assert history.episodes.step.tolist() == [100, 200, 300]
+    assert history.episodes.episode_return.isna().tolist() == [False, True, False]
 
 
 def test_json_lines_read_like_csv_and_a_twin_counts_once(tmp_path, write, clean):
@@ -187,9 +194,15 @@ def test_a_file_that_cannot_be_read_is_named_with_the_cause(write, content, caus
 @pytest.mark.parametrize(
     "row",
     [
-        *("7.0,12", "7.0,12,0.5,9", "7.0,12,0.58.0,13,0.6", "7.08.0,12,0.5", ",12,0.5", "7.0,12,"),
-        *("7.0,12.5,0.5", "7.0,-12,0.5", "\0\0\0\0007.0,12,0.5", '"7.0,12,0.5', "n/a,12,0.5", "43"),
-        *("#N/A,12,0.5", "####,12,0.5"),
+        *("7.0,12", "7.0,12,0.5,9", "7.0,12,0.58.0,13,0.6", "7.08.0,12,0.5", "7.0,,0.5", "7.0,12,"),
+        *(
+            "7.0,12.5,0.5",
+            "7.0,-12,0.5",
+            "\0\0\0\0007.0,12,0.5",
+            '"7.0,12,0.5',
+            "7.0,n/a,0.5",
+            "43",
+        ),
     ],
 )
 @pytest.mark.parametrize("place", [0, 1, 3])

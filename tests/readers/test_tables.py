@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 import nbviz
 from nbviz.core.internal import internal
 from nbviz.core.problems import LogError
-from nbviz.readers.loading import find_runs, read, read_all
+from nbviz.readers.loading import find_runs, read_all
+from nbviz.readers.options import TableOptions
 from nbviz.readers.series import series
-from nbviz.readers.tables import from_frame
 
 X, Y = [100, 200, 300], [1.5, 2.5, 3.5]
 MONITOR = '#{"t_start": 1.0, "env_id": "Pong-v5"}\nr,l,t\n1,10,1\n'
@@ -31,9 +31,27 @@ def curve(history, metric="return"):
 
 
 def runs(path):
-    histories, problem = read_all(path)
+    histories, problem = read_all(path, TableOptions())
     assert problem is None
     return histories
+
+
+@pytest.fixture(params=["file", "pandas"])
+def given_as(request, tmp_path):
+    """Hands a table over in each of the two ways."""
+
+    def source(table):
+        table.to_csv(tmp_path / "log.csv", index=False)
+        return tmp_path / "log.csv" if request.param == "file" else table
+
+    return source
+
+
+def members(source, **options):
+    """The history of each run that compare finds."""
+    return [
+        one.history for group in nbviz.compare(source, **options).groups for one in group.members
+    ]
 
 
 TABLES = [
@@ -68,6 +86,18 @@ TABLES = [
     ("a.txt", "[np.float64(1.5), np.float64(2.5), 3.5]", "episodes", [1, 2, 3]),
     ("a.txt", "[1.5 2.5\n 3.5]\n", "episodes", [1, 2, 3]),
     ("a.json", json.dumps(Y), "episodes", [1, 2, 3]),
+    ("a.csv", rows("", "{x};{y}").replace(".", ","), "column_1", X),
+    ("a.json", json.dumps({"step": X, "reward": list(map(str, Y))}), "steps", X),
+    ("a.txt", rows("", "({x}, {y})"), "column_1", X),
+    ("a.txt", rows("", "tensor({y})"), "episodes", [1, 2, 3]),
+    ("a.csv", rows("step,env_steps,reward", "{i},{x},{y}"), "steps", X),
+    ("a.csv", rows("Unnamed: 0,samples,reward", "{i},{x},{y}"), "samples", X),
+    ("a.csv", "step,reward\n300,3.5\n200,2.5\n100,1.5\n", "steps", X),
+    ("a.csv", "episode,reward,steps\n2,2.5,100\n3,3.5,100\n1,1.5,100\n", "steps", X),
+    *(
+        ("a.json", pd.DataFrame({"step": X, "reward": Y}).to_json(orient=orient), "steps", X)
+        for orient in ("columns", "index", "records", "split", "table")
+    ),
 ]
 
 
@@ -77,21 +107,17 @@ def test_a_table_gives_its_return_on_an_axis_that_says_what_it_is(
 ):
     history = clean(write(name, text))
     assert curve(history) == (label, x, Y)
-    assert internal(history).x_doubt is None
 
 
 @settings(max_examples=40, deadline=None, derandomize=True)
 @given(st.lists(st.integers(1, 500), min_size=8, max_size=30), st.booleans())
-def test_steps_are_read_as_lengths_or_a_running_count_or_the_doubt_is_told(lengths, summed):
+def test_steps_are_read_as_lengths_or_a_running_count_or_not_at_all(lengths, summed):
     steps = np.cumsum(lengths) if summed else lengths
     table = pd.DataFrame({"episode": range(len(lengths)), "reward": 0.5, "steps": steps})
-    [history], _ = from_frame(table, "table")
-    if not summed and lengths == sorted(lengths):
+    if not summed and lengths == sorted(set(lengths)):
         return  # The same numbers are a running count of other lengths.
-    if internal(history).x_doubt is None:
-        assert curve(history)[:2] == ("steps", np.cumsum(lengths).tolist())
-    else:
-        assert curve(history)[:2] == ("episodes", list(range(len(lengths))))
+    true = ("steps", np.cumsum(lengths).tolist()), ("episodes", list(range(len(lengths))))
+    assert curve(members(table)[0])[:2] in true
 
 
 def test_a_table_of_episodes_fills_the_episodes(write, clean):
@@ -102,13 +128,16 @@ def test_a_table_of_episodes_fills_the_episodes(write, clean):
 LENGTHS = [30, 12, 45, 20] * 5
 
 
-def test_lengths_under_the_name_of_a_count_are_not_the_x():
+def test_lengths_under_the_name_of_a_count_are_not_the_x(given_as):
     table = pd.DataFrame({"episode": range(20), "total_timesteps": LENGTHS, "reward": 1})
-    [history], _ = from_frame(table, "table")
-    assert curve(history)[:2] == ("steps", np.cumsum(LENGTHS).tolist())
-    [history], _ = from_frame(pd.DataFrame({"step": LENGTHS, "reward": 1}), "table")
-    assert curve(history)[:2] == ("rows", list(range(1, 21)))
-    assert "'step', but that does not count up" in internal(history).x_doubt
+    assert curve(*members(given_as(table)))[:2] == ("steps", np.cumsum(LENGTHS).tolist())
+
+
+def test_a_missing_episode_leaves_the_others_and_their_numbers(write, clean):
+    path = write("a.csv", "episode,reward,steps\n1,1,9\n2,2,4\n4,3,6\n")
+    assert clean(path).episodes.iloc[:, :3].to_numpy().tolist() == [[1, 1, 9], [2, 2, 4], [4, 3, 6]]
+    path = write("a.csv", "episode,reward,global_step\n1,1,9\n2,2,13\n4,3,30\n")
+    assert nbviz.compare(path, x="episodes").curves.step.tolist() == [1, 2, 4]
 
 
 def test_lengths_of_only_some_episodes_are_not_summed(write, clean):
@@ -117,22 +146,46 @@ def test_lengths_of_only_some_episodes_are_not_summed(write, clean):
     assert curve(history, "length")[2] == [9, 4, 6]
 
 
-@pytest.mark.parametrize(
-    ("text", "cause", "label"),
-    [
-        ("episode,reward,steps\n1,0,50\n2,0,51\n3,0,53\n", "or each episode's length", "episodes"),
-        ("episode,reward,steps\n1,0,9\n2,0,30\n3,0,30\n4,0,80\n", "episode's length", "episodes"),
-        (rows("step,env_steps,reward", "{i},{x},{y}"), "both 'step' and 'env_steps'", "steps"),
-        (rows("samples,reward", "{x},{y}"), "no column with a name such as step", "rows"),
-        ("reward,steps\n1,9\n1,5\n1,7\n1,3\n", "does not count up", "rows"),
-    ],
-)
-def test_a_doubtful_x_lists_the_columns_and_the_argument(write, clean, text, cause, label):
-    data = internal(clean(write("a.csv", text)))
-    assert cause in data.x_doubt
-    assert "pass x= one of its columns: " in data.x_doubt
-    assert all(repr(name) in data.x_doubt for name in text.split()[0].split(","))
-    assert data.x_label == label
+@pytest.mark.parametrize("steps", [[50, 51, 53], [9, 30, 30]])
+def test_steps_that_may_be_lengths_are_the_x_only_if_they_are_named(write, steps):
+    path = write("a.csv", "episode,reward,steps\n1,0,{}\n2,0,{}\n3,0,{}\n".format(*steps))
+    assert curve(nbviz.load(path))[:2] == ("episodes", [1, 2, 3])
+    assert curve(nbviz.load(path, x="steps"))[:2] == ("steps", steps)
+
+
+def test_a_doubtful_x_lists_the_columns_and_the_argument(write):
+    path = write("a.csv", "reward,steps\n1,9\n2,5\n3,7\n4,3\n")
+    for read in (nbviz.load, nbviz.compare):
+        with pytest.raises(LogError, match=r"Pass x=.*x='rows'.*columns are 'reward', 'steps'"):
+            read(path)
+    assert curve(nbviz.load(path, x="rows")) == ("rows", [1, 2, 3, 4], [1, 2, 3, 4])
+    assert curve(nbviz.load(path, x="steps")) == ("steps", [3, 5, 7, 9], [4, 2, 3, 1])
+    assert nbviz.compare(path, x="rows").table.final.item() == 4
+    assert nbviz.compare(path, x="steps").table.final.item() == 1
+    assert nbviz.runs(path, x="rows").final.item() == 4
+    with pytest.raises(LogError, match=r"no column of numbers 'stpes'.*'reward', 'steps'"):
+        nbviz.load(path, x="stpes")
+    with pytest.raises(LogError, match="name columns of a table"):
+        nbviz.load(write("monitor.csv", MONITOR), x="t")
+
+
+def test_a_second_training_in_one_table_is_not_smoothed_into_the_first(given_as):
+    source = given_as(pd.DataFrame({"step": X * 2, "reward": [1, 2, 3, 4, 5, 6]}))
+    with pytest.raises(LogError, match=r"go back from 300 to 100.*x='rows'.*x='steps'"):
+        nbviz.compare(source)
+    assert nbviz.compare(source, x="rows").table.final.item() == 6
+    assert nbviz.compare(source, x="steps").table.final.item() == 4.5
+    jittered = given_as(pd.DataFrame({"step": [10, 30, 20, 90], "reward": [1, 3, 2, 9]}))
+    with pytest.warns(UserWarning, match="go back from 30 to 20"):
+        assert nbviz.compare(jittered).curves.center.tolist() == [1, 2, 3, 9]
+
+
+def test_load_is_told_which_column_is_the_return(write):
+    path = write("a.csv", "episode,reward,score,gold\n1,1,2,3\n2,4,5,6\n")
+    assert nbviz.load(path).episodes.empty
+    assert nbviz.load(path, metric="gold").episodes.episode_return.tolist() == [3, 6]
+    with pytest.raises(LogError, match=r"no series 'gol'. Choose a metric from: 'gold'"):
+        nbviz.load(path, metric="gol")
 
 
 @pytest.mark.parametrize(
@@ -154,8 +207,8 @@ def test_a_wandb_chart_has_a_run_for_each_line(write):
     ]
     text = f'"global_step",{",".join(lines)}\n"10","0","0","1","0","","","",""\n'
     first, second = runs(write("a.csv", text + '"20","1","1","2","0","0","0","5","0"'))
-    assert [internal(first).name, curve(first)] == ["a", ("steps", [10, 20], [1, 2])]
-    assert [internal(second).name, curve(second)] == ["b", ("steps", [20], [5])]
+    assert [first.config["run"], curve(first)] == ["a", ("steps", [10, 20], [1, 2])]
+    assert [second.config["run"], curve(second)] == ["b", ("steps", [20], [5])]
 
 
 def test_a_tensorboard_download_is_named_by_its_tag(write, clean):
@@ -200,11 +253,29 @@ def test_an_array_of_returns_gives_episodes(tmp_path, clean, shape):
     assert curve(clean(tmp_path / "a.npy")) == ("episodes", [1, 2, 3], Y)
 
 
-def test_a_list_of_losses_is_not_called_a_return(tmp_path, clean):
-    np.save(tmp_path / "losses.npy", Y)
-    history = clean(tmp_path / "losses.npy")
+@pytest.mark.parametrize(("name", "held"), [("losses", "losses"), ("ppo_ep_costs", "costs")])
+def test_a_list_of_something_else_is_not_called_a_return(tmp_path, clean, name, held):
+    np.save(tmp_path / f"{name}.npy", Y)
+    history = clean(tmp_path / f"{name}.npy")
     assert history.episodes.empty
-    assert internal(history).y_label == "losses"
+    assert nbviz.compare(history).scene.heading.title == held
+
+
+def test_columns_with_no_names_are_no_return_whatever_they_look_like(tmp_path):
+    np.save(tmp_path / "log.npy", [[x, y, 1, 2, 3] for x, y in zip(X, Y, strict=True)])
+    with pytest.raises(LogError, match=r"'column_2'.*metric="):
+        nbviz.compare(tmp_path / "log.npy")
+    assert curve(nbviz.load(tmp_path / "log.npy", metric="column_2")) == ("column_1", X, Y)
+
+
+def test_steps_with_no_header_never_pass_for_returns_that_cannot_be_read(write):
+    with pytest.raises(LogError, match=r"'−2.5' in column 'column_2'"):
+        nbviz.load(write("a.csv", "100,1.5\n200,−2.5\n"))
+
+
+def test_a_table_with_no_header_may_have_text(write, clean):
+    history = clean(write("a.csv", rows("", "{x},0,left,{y}")))
+    assert curve(history, "column_4") == ("column_1", X, Y)
 
 
 def test_a_wide_array_has_a_run_a_row_and_a_deep_one_is_refused(tmp_path):
@@ -236,7 +307,8 @@ def test_wandbs_table_of_runs_is_not_drawn_as_a_curve(write):
 def test_a_damaged_line_of_a_list_shifts_no_episode(write, warned):
     history, message = warned(write("a.txt", "10.5\n20.5\noops\n40.5\n50.5\n6"))
     assert curve(history)[1:] == ([1, 2, 4, 5], [10.5, 20.5, 40.5, 50.5])
-    assert "Skipped 2 rows" in message
+    assert "'oops'" in message
+    assert "'6', the last line" in message
 
 
 @pytest.mark.parametrize("order", [["seed", "step"], ["step", "seed"]])
@@ -250,7 +322,7 @@ def test_seeds_and_settings_make_runs_in_any_order_of_rows(tmp_path, order, sett
         for x in X
     ).sort_values([key, *order] if order[0] == "seed" else order)
     table.to_csv(tmp_path / "all.csv")
-    for found in (runs(tmp_path / "all.csv"), from_frame(table, "table")[0]):
+    for found in (runs(tmp_path / "all.csv"), members(table)):
         assert sorted((h.config[key], h.config["seed"], *curve(h)[2]) for h in found) == [
             (values[0], 1, 101, 201, 301),
             (values[0], 2, 102, 202, 302),
@@ -267,35 +339,104 @@ def test_runs_whose_rows_are_mixed_and_share_no_step_are_told_apart(algorithms):
         for (algo, seed), pace in zip(product(algorithms, (1, 2)), (11, 13, 17, 19), strict=False)
         for n in range(1, 9)
     ).sort_values("step")
-    found = [curve(history)[2] for history in from_frame(table, "table")[0]]
-    assert found == [[pace] * 8 for pace in (11, 13, 17, 19)[: 2 * len(algorithms)]]
+    found = [curve(history)[2] for history in members(table)]
+    assert sorted(found) == [[pace] * 8 for pace in (11, 13, 17, 19)[: 2 * len(algorithms)]]
 
 
 def mixed(**more):
     table = pd.DataFrame({"step": np.repeat(X, 2), "reward": [0, 100] * 3})
-    return from_frame(table.assign(**{name: two * 3 for name, two in more.items()}), "table")
+    return table.assign(**{name: two * 3 for name, two in more.items()})
 
 
 @pytest.mark.parametrize("flag", [{"is_eval": [False, True]}, {"Training": [1, 0]}])
-def test_a_flag_tells_evaluations_from_training(flag):
-    [history], problem = mixed(**flag)
+def test_a_flag_tells_evaluations_from_training(given_as, flag):
+    [history] = members(given_as(mixed(**flag)))
     assert (curve(history)[2], curve(history, "eval_return")[2]) == ([0] * 3, [100] * 3)
-    assert problem is None
 
 
-def test_a_setting_that_is_a_number_splits_runs_and_an_index_is_named():
-    found, problem = mixed(lr=[0.1, 0.2])
-    assert {h.config["lr"]: curve(h)[2] for h in found} == {0.1: [0] * 3, 0.2: [100] * 3}
-    assert problem is None
-    [_], problem = mixed(worker=[0, 1])
-    assert "differ in 'worker', and they are taken for one curve" in problem
+def test_a_settings_name_splits_runs(given_as):
+    found = nbviz.compare(given_as(mixed(lr=[0.1, 0.2])))
+    assert found.table.final.to_dict() == {"lr=0.1": 0, "lr=0.2": 100}
+
+
+@pytest.mark.parametrize("order", ["step", "arm"])
+@pytest.mark.parametrize("values", [[0, 1], ["a", "b"]])
+def test_an_unknown_column_with_a_curve_for_each_value_is_asked_about(given_as, order, values):
+    source = given_as(mixed(arm=values).sort_values(order, kind="stable"))
+    with pytest.raises(
+        LogError, match=r"(by=.*run=|run=.*by=).*columns are 'step', 'reward', 'arm'"
+    ):
+        nbviz.compare(source)
+    assert nbviz.compare(source, by="arm").table.final.tolist() == [0, 100]
+    assert nbviz.compare(source, run="arm").table[["runs", "final"]].values.tolist() == [[2, 50]]
+    assert nbviz.compare(source, run=[], x="step").table.runs.item() == 1
+
+
+def test_evaluation_episodes_that_share_a_step_are_one_curve(given_as):
+    table = pd.DataFrame({"step": np.repeat(X, 4), "return": [0, 2] * 6, "won": [0, 1] * 6})
+    assert nbviz.compare(given_as(table)).table[["runs", "final"]].values.tolist() == [[1, 1]]
+
+
+def test_a_seed_for_each_episode_makes_no_runs(given_as):
+    n = np.arange(40)
+    table = pd.DataFrame({"level": n // 10, "episode": n % 10, "seed": n, "total_reward": n})
+    whole = nbviz.compare(given_as(table.assign(global_episode=n))).table
+    assert whole[["runs", "final"]].values.tolist() == [[1, 39]]
+    with pytest.raises(LogError, match="a curve for each value of 'level'"):
+        nbviz.compare(given_as(table))
+    assert nbviz.compare(given_as(table), x="rows").table.final.tolist() == [39]
+    swept = table.rename(columns={"level": "lr"}).assign(seed=n % 10)
+    assert nbviz.compare(given_as(swept)).table.final.tolist() == [9, 19, 29, 39]
+
+
+@pytest.mark.parametrize("column", [{"env_id": [0, 1] * 4}, {"alpha": [9, 7, 8, 7, 5, 6, 5, 4]}])
+def test_a_workers_number_or_a_measured_rate_makes_no_runs(given_as, column):
+    table = pd.DataFrame({"global_step": [5, 9, 9, 20, 31, 40, 40, 55], "return": 1} | column)
+    assert nbviz.compare(given_as(table)).table.runs.tolist() == [1]
+
+
+def test_final_scores_need_not_be_of_the_same_step(given_as):
+    table = pd.DataFrame({"seed": [0, 1, 2], "total_steps": [1000, 1008, 1024], "score": Y})
+    assert nbviz.compare(given_as(table)).table[["runs", "final"]].values.tolist() == [[3, 2.5]]
+
+
+def test_a_numbered_trial_may_be_an_episode_or_a_run(given_as):
+    source = given_as(pd.DataFrame({"trial": [1, 2, 3], "score": Y}))
+    with pytest.raises(LogError, match=r"run='trial'.*run=\[\]"):
+        nbviz.compare(source)
+    assert nbviz.compare(source, run=[]).table.final.item() == 3.5
+    assert nbviz.compare(source, run="trial").table.final.item() == 2.5
+
+
+@settings(max_examples=25, deadline=None, derandomize=True)
+@given(
+    lengths=st.lists(st.lists(st.integers(1, 9), min_size=3, max_size=6), min_size=4, max_size=4),
+    key=st.sampled_from(["algo", "env", "lr", "variant"]),
+    order=st.sampled_from([[], ["episode"], ["global_step"], ["seed"]]),
+    columns=st.permutations(range(5)),
+)
+@pytest.mark.filterwarnings("ignore:.*\\n.*may continue one of them")
+def test_a_tidy_table_gives_back_its_runs(tmp_path_factory, lengths, key, order, columns):
+    values = [0.1, 0.2] if key == "lr" else ["a", "b"]
+    wanted = {}
+    for (value, seed), own in zip(product(values, (1, 2)), lengths, strict=True):
+        wanted[value, seed] = np.cumsum(own).tolist(), [len(wanted) + 0.5] * len(own)
+    table = pd.DataFrame(
+        {key: value, "seed": seed, "episode": episode, "global_step": step, "reward": reward}
+        for (value, seed), run in wanted.items()
+        for episode, (step, reward) in enumerate(zip(*run, strict=True))
+    )
+    table = table.sort_values(order, kind="stable").iloc[:, columns]
+    table.to_csv(path := tmp_path_factory.getbasetemp() / "tidy.csv")
+    for found in (members(table), members(path)):
+        assert {(h.config[key], h.config["seed"]): curve(h)[1:] for h in found} == wanted
 
 
 @pytest.mark.parametrize("setting", [["a", "b"], [0.1, 0.3]])
 @pytest.mark.parametrize("first", [0, 1])
 def test_a_table_of_final_scores_has_a_run_for_each_row(setting, first):
     scores = [(*row, n) for n, row in enumerate(product(setting, "xy", range(3)))][first:]
-    found, _ = from_frame(pd.DataFrame(scores, columns=["algo", "env", "seed", "score"]), "table")
+    found = members(pd.DataFrame(scores, columns=["algo", "env", "seed", "score"]))
     keys = ("algo", "env", "seed")
     assert [(*map(h.config.get, keys), *curve(h)[2]) for h in found] == scores
 
@@ -303,12 +444,42 @@ def test_a_table_of_final_scores_has_a_run_for_each_row(setting, first):
 def test_curves_with_no_x_are_split_by_their_algorithm_but_not_by_an_unknown_count():
     rows = product("ab", (0, 1), (10, 20, 30, 40))
     table = pd.DataFrame(rows, columns=["algo", "seed", "samples"]).assign(reward=range(16))
-    found = [curve(history)[2] for history in from_frame(table, "table")[0]]
+    found = [curve(history)[2] for history in members(table)]
     assert found == np.arange(16).reshape(4, 4).tolist()
 
 
-def test_load_says_that_a_table_holds_several_runs(write):
-    assert "holds 2 runs" in read(write("a.csv", "step,reward,seed\n1,1,0\n1,2,1\n"))[1]
+def test_load_takes_one_of_a_tables_runs_and_never_mixes_them(write):
+    path = write("a.csv", "step,reward,seed\n1,1,0\n1,2,1\n")
+    with pytest.raises(LogError, match=r"holds 2 runs. Choose one, as with run=\{'seed': 0\}"):
+        nbviz.load(path)
+    with pytest.raises(LogError, match="0 of them fit"):
+        nbviz.load(path, run={"seed": 5})
+    assert curve(nbviz.load(path, run={"seed": 1}))[2] == [2]
+    assert curve(nbviz.load(path, run=[]))[2] == [1, 2]
+
+
+def test_each_seeds_evaluations_join_its_training(tmp_path, write):
+    write("train.csv", "step,reward,seed\n1,1,0\n1,2,1\n")
+    write("eval.csv", "step,reward,seed\n1,8,0\n1,9,1\n")
+    assert curve(nbviz.load(tmp_path, run={"seed": 1}), "eval_return")[2] == [9]
+
+
+def test_a_historys_own_tables_read_back_as_its_curves():
+    with nbviz.Run(show=False) as run:
+        for x, y in zip(X, Y, strict=True):
+            run.advance(100)
+            run.log_episode(y, 100)
+            run.log(loss=-y, kl=x)
+    assert curve(*members(run.history.episodes)) == ("steps", X, Y)
+    assert curve(*members(run.history.metrics, metric="kl"), "kl") == ("steps", X, X)
+
+
+def test_a_long_table_may_have_many_tags_and_phases(write, clean):
+    lines = [
+        f"{x},{phase},t{k},{k + x}\n" for x in X for k in range(60) for phase in ("train", "val")
+    ]
+    history = clean(write("a.csv", "step,split,tag,value\n" + "".join(lines)))
+    assert curve(history, "t59") == curve(history, "val/t59") == ("steps", X, [159, 259, 359])
 
 
 @pytest.mark.parametrize("last", ["seed", "task"])
@@ -381,7 +552,7 @@ def test_any_damage_gives_a_log_error_or_finite_steps(tmp_path_factory, sample, 
     path = tmp_path_factory.getbasetemp() / name
     path.write_text(text)
     try:
-        histories, _ = read_all(path)
+        histories, _ = read_all(path, TableOptions())
     except LogError:
         return
     for data in map(internal, histories):

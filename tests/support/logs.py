@@ -1,6 +1,8 @@
 """Small runs and logs whose right answers can be worked out by hand."""
 
 import nbviz
+from nbviz.readers.loading import read_all
+from nbviz.readers.options import TableOptions
 
 HEADER = '#{"t_start": 1700000000.0, "env_id": "CartPole-v1"}\nr,l,t\n'
 
@@ -20,3 +22,9 @@ def scored(returns, length=10, **options):
             run.advance(length)
             run.log_episode(value, length)
     return run
+
+
+def read(path):
+    """As ``nbviz.load``, with its warning as text. Of a table's several runs, the first."""
+    histories, warning = read_all(path, TableOptions())
+    return histories[0], warning

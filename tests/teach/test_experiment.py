@@ -83,7 +83,8 @@ def test_an_interrupted_run_is_marked_and_smoothed_like_the_others():
     ]
     assert table(panel)[1][-1] == f"{whole.history.evaluations.return_mean.iloc[-1]:g}"
     windows = [summary.windows for summary in panel.comparison.summaries]
-    assert windows == [[len(whole.history.episodes) // 25]] * 2
+    assert windows == [[max(len(run.history.episodes) // 25, 1)] for run in panel.runs.values()]
+    assert [row[4] for row in table(panel)[1:]] == [str(own) for [own] in windows]
 
 
 def test_a_pair_is_a_slider_and_a_list_or_dict_a_menu():
