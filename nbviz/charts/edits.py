@@ -10,7 +10,8 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections.abc import Sequence
-from itertools import zip_longest
+from itertools import accumulate, compress, count, zip_longest
+from operator import ne
 from typing import TypeAlias
 
 Edits: TypeAlias = list[str | int]
@@ -36,15 +37,26 @@ def between(old: Sequence[str], new: Sequence[str]) -> Edits:
 
 def _edit_part(editor: _Editor, start: int, old: str, new: str) -> None:
     """Between two quotes lies a column, a name or a few numbers, and each changes by itself."""
-    old_pieces, new_pieces = _pieces(old), _pieces(new)
+    old_pieces, new_pieces = old.split('"'), new.split('"')
     if len(old_pieces) != len(new_pieces):  # Its marks have changed, so none can be paired.
-        old_pieces = [""] * len(new_pieces)
-    for before, after in zip(old_pieces, new_pieces, strict=True):
-        if before == after:
-            editor.copy(start, after)
-        elif not editor.repeat(after):
-            _edit_piece(editor, start, before, after)
-        start += len(before)
+        _write_part(editor, new_pieces)
+        return
+    letters = [0, *accumulate(map(len, old_pieces))]
+    done = 0
+    for index in compress(count(), map(ne, old_pieces, new_pieces)):
+        place = letters[index] + index
+        editor.copy(start + done, old[done:place])
+        if not editor.repeat(new_pieces[index]):
+            _edit_piece(editor, start + place, old_pieces[index], new_pieces[index])
+        done = place + len(old_pieces[index])
+    editor.copy(start + done, old[done:])
+
+
+def _write_part(editor: _Editor, pieces: Sequence[str]) -> None:
+    for index, piece in enumerate(pieces):
+        editor.write('"' if index else "")
+        if not editor.repeat(piece):
+            editor.write(piece)
 
 
 def _edit_piece(editor: _Editor, start: int, old: str, new: str) -> None:
@@ -57,11 +69,6 @@ def _edit_piece(editor: _Editor, start: int, old: str, new: str) -> None:
         editor.copy(start + found, rest[:slid])
         rest = rest[slid:]
     editor.write(rest)
-
-
-def _pieces(text: str) -> list[str]:
-    *ended, last = text.split('"')
-    return [*(f'{piece}"' for piece in ended), last]
 
 
 def _shared_length(one: str, other: str) -> int:

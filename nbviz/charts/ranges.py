@@ -81,7 +81,7 @@ def y_span(chart: Chart, view: Span, *, stay_log: bool = False) -> tuple[str, Sp
             later += [mark.bottom, mark.top[np.isfinite(mark.top)]]
         elif isinstance(mark, marks.Rule) and not mark.upright:
             later.append(np.array([mark.at]))
-        for x, y in _columns(mark, view):
+        for x, y in _columns(mark, view, means=True):
             seen = _in_view(x, y, view, joined=not isinstance(mark, marks.Points))
             start = np.isfinite(y) & (x >= view[0]) & (x < view[0] + (view[1] - view[0]) * _START)
             first = max(math.ceil(len(seen) * _EARLY), min(int(start.sum()), len(seen) // 2))
@@ -140,12 +140,15 @@ def pinned(found: Span, pins: Limits) -> Span:
     return (low, low + (abs(low) or 1)) if pins[1] is None else (high - (abs(high) / 2 or 1), high)
 
 
-def _columns(mark: Mark, view: Span) -> Iterator[tuple[Floats, Floats]]:
+def _columns(mark: Mark, view: Span, *, means: bool = False) -> Iterator[tuple[Floats, Floats]]:
+    """``means`` adds a running mean, which values before the view may hold far from the rest."""
     if isinstance(mark, marks.Series):
         shown = drawn(mark, view)
         yield shown.x, shown.low
         if shown.summarized:
             yield shown.x, shown.high
+        if means and mark.window > 1 and not mark.mean_only:
+            yield shown.x, shown.smooth
     elif isinstance(mark, marks.Band):
         yield from ((mark.x, mark.low), (mark.x, mark.high))
     elif isinstance(mark, marks.Line | marks.Points):

@@ -11,12 +11,13 @@ from time import perf_counter
 from typing import TYPE_CHECKING
 
 from nbviz.charts.presenters import Content, Renewal, presenter_for
-from nbviz.charts.scene import Scene
+from nbviz.charts.scene import Panel, Scene
 from nbviz.core import checks
 from nbviz.core.arrays import Pixels
 from nbviz.core.context import AgentContext
 from nbviz.core.events import PLAY_EVENTS, TRAIN_EVENTS, Callback, Need, PlotType, needs_of
 from nbviz.dashboard.budget import Budget
+from nbviz.dashboard.closed_panels import ClosedPanels
 from nbviz.dashboard.plot import BuiltIn, Plot
 from nbviz.dashboard.progress import progress
 from nbviz.dashboard.scene_clips import SceneClips
@@ -75,6 +76,7 @@ class Dashboard:
         self._figure_is_taken = False
         self._events = 0
         self._slots = Slots(context, self.subplots, self.settings.grid)
+        self._closed = ClosedPanels(context, self.subplots)
         self._clips = SceneClips(context)
         self._version = 0
         """Grows whenever a subplot goes stale."""
@@ -235,7 +237,7 @@ class Dashboard:
             figure = self._draw(tight=False, marks=False)
             with self._isolated():
                 panels = [slot.panel or figure.image(slot) for slot in self._slots.all]
-        return self._clips.added(Scene(panels, self.settings.grid))
+        return self._clips.added(self._scene(panels, final=False))
 
     def _live_picture(self) -> Picture | None:
         pixels = self.pixels()
@@ -255,7 +257,10 @@ class Dashboard:
         panels = [slot.panel for slot in self._slots.all if slot.panel]
         if len(panels) < len(self._slots.all) and (picture := still()):
             panels = [slot.panel or slot.cut_from(picture) for slot in self._slots.all]
-        return self._clips.kept(Scene(panels, self.settings.grid), waits=waits)
+        return self._clips.kept(self._scene(panels, final=True), waits=waits)
+
+    def _scene(self, panels: Sequence[Panel], *, final: bool) -> Scene:
+        return Scene(panels, self.settings.grid, closed=self._closed.beside(panels, final=final))
 
     def _still(self) -> Picture | None:
         figure = self._draw(tight=True)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from typing import TYPE_CHECKING
 
 from nbviz.core.context import AgentContext
@@ -73,11 +73,28 @@ class BuiltIn(Plot):
         """Whether the default dashboard should leave it out, though it has data."""
         return False
 
+    def _offers(self, context: AgentContext) -> Iterable[str]:
+        """The metrics that the reader can open by name, whether or not it has room for them."""
+        return ()
+
+    def _paint_offered(self, panel: ChartPanel, context: AgentContext, name: str) -> None:
+        raise NotImplementedError
+
 
 def paint(plot: BuiltIn, panel: ChartPanel, context: AgentContext) -> str:
     """Returns the title for a panel that sets none."""
     plot._paint(panel, context)  # noqa: SLF001
     return plot._title  # noqa: SLF001
+
+
+def metrics_offered(plot: BuiltIn, context: AgentContext) -> Iterable[str]:
+    return plot._offers(context)  # noqa: SLF001
+
+
+def paint_offered(plot: BuiltIn, name: str, panel: ChartPanel, context: AgentContext) -> str:
+    """Returns the panel's title."""
+    plot._paint_offered(panel, context, name)  # noqa: SLF001
+    return name
 
 
 def version_of(plot: BuiltIn, context: AgentContext) -> Hashable:

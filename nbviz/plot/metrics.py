@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable, Mapping
 from fnmatch import fnmatchcase
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -12,6 +12,7 @@ from nbviz.charts.axis_limits import Limits
 from nbviz.core import names
 from nbviz.core.context import AgentContext
 from nbviz.core.events import PlotType
+from nbviz.core.table import Table
 from nbviz.display import style
 from nbviz.plot import metric_names
 from nbviz.plot.curve import CurvePlot, XAxis, YScale
@@ -27,8 +28,9 @@ _MOST_PANELS = 4
 class Metrics(CurvePlot):
     """Values from ``run.log``, with ``val_x`` beside ``x``.
 
-    Each quantity gets a strip with its own scale, three to a panel. Of more than twelve, each
-    family of names gets its turn. The keyword arguments are those of :class:`Returns`.
+    Each quantity gets a strip with its own scale, three to a panel. Of more than twelve, those
+    that change come first, and each family of names gets its turn. A notebook's reader can search
+    for the rest. The keyword arguments are those of :class:`Returns`.
 
     Args:
         patterns: Names, or patterns with ``*`` and ``?``. With none, all that are not losses.
@@ -92,7 +94,7 @@ class Metrics(CurvePlot):
     def _paint(self, panel: ChartPanel, context: AgentContext) -> None:
         everything = self._groups(context)
         pages = max(self._panels(context), 1)
-        shown = metric_names.fair_share(everything, STRIPS * _MOST_PANELS)
+        shown = _chosen(everything, context.history_data.metrics)
         start, end = (math.ceil(len(shown) * (panel.page + n) / pages) for n in (0, 1))
         if not (groups := shown[start:end]):
             panel.chart().note = self._explain(context)
@@ -102,11 +104,22 @@ class Metrics(CurvePlot):
         if (hidden := len(everything) - len(shown)) and panel.page == _MOST_PANELS - 1:
             charts[0].title += f" ({hidden} more not shown)"
         for chart, group in zip(charts, groups, strict=True):
-            tables = filter(None, map(context.history_data.metrics.get, group))
-            last_step = max((table.last("step") for table in tables), default=0)
-            self._set_axes(panel, chart, context, last_step)
-            for name in group:
-                self._paint_metric(chart, context, name, group)
+            self._paint_strip(panel, chart, context, group)
+
+    def _offers(self, context: AgentContext) -> Iterable[str]:
+        return [name for group in self._groups(context) for name in group]
+
+    def _paint_offered(self, panel: ChartPanel, context: AgentContext, name: str) -> None:
+        self._paint_strip(panel, panel.chart(), context, [name])
+
+    def _paint_strip(
+        self, panel: ChartPanel, chart: Chart, context: AgentContext, group: list[str]
+    ) -> None:
+        tables = filter(None, map(context.history_data.metrics.get, group))
+        last_step = max((table.last("step") for table in tables), default=0)
+        self._set_axes(panel, chart, context, last_step)
+        for name in group:
+            self._paint_metric(chart, context, name, group)
 
     def _paint_metric(
         self, chart: Chart, context: AgentContext, name: str, group: list[str]
@@ -121,7 +134,8 @@ class Metrics(CurvePlot):
         look: dict[str, Any] = {"linewidth": 1.5, "locate": partial(self._places, table, context)}
         if held_out and len(alike) < len(group):  # Its few points would lag far behind in a mean.
             look |= {"marker": "o", "zorder": 4, "smooths": False}
-        chart.series(name, self._x_values(table, context), table["value"], color, window, **look)
+        x = self._x_values(table, context)
+        chart.series(name, x, table["value"], color, window, metric=name, **look)
 
     def _explain(self, context: AgentContext) -> str:
         logged = list(context.history_data.metrics)
@@ -131,6 +145,24 @@ class Metrics(CurvePlot):
         if self._patterns:
             return f"No metric matches {', '.join(self._patterns)}.{known}"
         return self._why_empty() + known
+
+
+def is_constant(table: Table) -> bool:
+    values = table["value"]
+    return bool(values[0] == values[-1] and (values == values[0]).all())
+
+
+def _chosen(groups: list[list[str]], metrics: Mapping[str, Table]) -> list[list[str]]:
+    """As many as there is room for. A constant gets only room that no curve wants."""
+    room = STRIPS * _MOST_PANELS
+    if len(groups) <= room:
+        return groups
+    curves = [one for one in groups if not all(is_constant(metrics[name]) for name in one)]
+    chosen = metric_names.fair_share(curves, room)
+    if len(chosen) < room:
+        constants = [group for group in groups if group not in curves]
+        chosen = chosen + metric_names.fair_share(constants, room - len(chosen))
+    return [group for group in groups if group in chosen]
 
 
 class Loss(Metrics):

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from typing import TYPE_CHECKING
 
 from nbviz.core.context import RECENT_EPISODES, AgentContext
 from nbviz.core.history import HistoryData
 from nbviz.core.info import TRAINING
 from nbviz.core.names import meaning
-from nbviz.core.table import Table
 from nbviz.core.text import short
 from nbviz.plot import info_curves
-from nbviz.plot.metrics import STRIPS, Metrics
+from nbviz.plot.metrics import STRIPS, Metrics, is_constant
 from nbviz.readers.series import logged_as
 
 if TYPE_CHECKING:
@@ -30,7 +29,7 @@ _MOST_CONSTANTS = 4
 
 
 class OtherMetrics(Metrics):
-    """Where they need more than one panel, a few that have never changed are given in words."""
+    """Where they need more than one panel, those that have never changed are given in words."""
 
     def _candidates(self, context: AgentContext) -> list[list[str]]:
         history = context.history_data
@@ -42,17 +41,20 @@ class OtherMetrics(Metrics):
         metrics = context.history_data.metrics
         if len(groups) <= STRIPS:
             return []
-        found = [name for name, *others in groups if not others and _is_constant(metrics[name])]
-        return found[: min(_MOST_CONSTANTS, len(groups) - 1)]
+        single = [name for name, *others in groups if not others and len(metrics[name]) > 1]
+        return [name for name in single if is_constant(metrics[name])][: len(groups) - 1]
 
     def _groups(self, context: AgentContext) -> list[list[str]]:
         groups = self._candidates(context)
-        constants = self._constants(context, groups)
+        constants = set(self._constants(context, groups))
         return [group for group in groups if group[0] not in constants]
 
     def _version(self, context: AgentContext) -> Hashable:
         groups = self._candidates(context)
         return self._sizes(context, [name for group in groups for name in group])
+
+    def _offers(self, context: AgentContext) -> Iterable[str]:
+        return [name for name, table in context.history_data.metrics.items() if table]
 
     def _window_of(self, name: str) -> int:
         return RECENT_EPISODES if name.startswith(TRAINING) else 1
@@ -63,13 +65,10 @@ class OtherMetrics(Metrics):
         if panel.page == self._panels(context) - 1:
             constants = self._constants(context, self._candidates(context))
         if constants:
-            values = (f"{name} {short(metrics[name].last('value'), 6)}" for name in constants)
+            named, rest = constants[:_MOST_CONSTANTS], constants[_MOST_CONSTANTS:]
+            values = [f"{name} {short(metrics[name].last('value'), 6)}" for name in named]
+            values += [f"and {len(rest):,} more"] if rest else []
             panel.first_chart().subtitle = f"Constant: {', '.join(values)}"
-
-
-def _is_constant(table: Table) -> bool:
-    values = table["value"]
-    return bool(len(values) > 1 and values[0] == values[-1] and (values == values[0]).all())
 
 
 def _shown_elsewhere(history: HistoryData) -> set[str | None]:

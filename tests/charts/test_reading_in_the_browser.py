@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from nbviz.charts.live import LiveView
-from nbviz.charts.scene import LIVE_POINTS, Chart, Detail, Panel, Scene
+from nbviz.charts.scene import LIVE_POINTS, Chart, Detail, Panel, Playable, Scene
+from nbviz.core.episode import Clip
 from nbviz.display import images, style
 from nbviz.display.viewer import Status
 
@@ -49,6 +50,41 @@ def test_what_the_reader_sets_takes_effect_and_no_update_undoes_it(charts):
     assert charts.panel("Curves").locator(".nbc-key").first.inner_text() == "up, mean of 5"
     charts.plot("Curves").dblclick()
     assert charts.limits("Curves", "x") == pytest.approx([0, 307.5])
+
+
+def test_a_running_mean_stays_in_a_view_of_the_last_points(charts):
+    chart = Chart(title="Leap", x_label="step")
+    chart.series("", None, np.r_[np.zeros(190), np.full(10, 500.0)], style.BLUE, 100)
+    charts.show(LiveView().set(Scene([Panel([chart])])))
+    charts.page.get_by_label("Last").fill("5")
+    low, high = charts.limits("Leap", "y")
+    assert low < 5 * 500 / 100  # The mean at the view's first point.
+    assert high > 500
+
+
+def test_a_chart_fits_a_plot_whose_height_changes_after_it_is_drawn(charts):
+    charts.show(LiveView().set(Scene([curves()])))
+    charts.page.add_style_tag(content=".nbc-title { height: 120px }")
+    charts.settle()
+    charts.settle()
+    label = charts.plot("Curves").get_by_text("step").bounding_box()
+    plot = charts.plot("Curves").bounding_box()
+    assert label["y"] + label["height"] == pytest.approx(plot["y"] + plot["height"], abs=3)
+
+
+def test_a_text_clip_plays_and_gives_way_to_that_of_a_later_evaluation_in_its_row(charts):
+    def scene(text, time, **about):
+        chart = Chart(title="Frame")
+        chart.image("", None, plays=True)
+        clips = {0: Playable(Clip(1, 10, texts=[text]), f"Clip {time}", time)}
+        return Scene([Panel([chart])], clips=clips, **about)
+
+    coming = {"clips_coming": True, "clip_note": "Clips are being rendered."}
+    charts.show(view := LiveView().set(scene("old", 1, **coming)))
+    shown = charts.panel("Frame").locator("pre, .nbc-caption")
+    assert shown.all_inner_texts() == ["old", "Clip 1. Clips are being rendered."]
+    charts.update(view.set(scene("new", 2)))
+    assert shown.all_inner_texts() == ["new", "Clip 2"]
 
 
 def test_a_zoom_into_a_long_series_says_when_it_is_a_summary(charts):
@@ -167,4 +203,4 @@ def test_updates_leave_nothing_behind_in_the_page(charts):
         return counts["nodes"], counts["jsEventListeners"]
 
     charts.show(view.set(Scene([curves()])))
-    assert after(2) == after(30)
+    assert after(10) == after(30)  # By ten, each channel holds a message.

@@ -120,6 +120,44 @@ def test_hover_zoom_and_click_work_while_a_cell_trains_and_with_no_kernel(lab, t
     assert lab.page.locator(".nbc-view").count() == 0
 
 
+MANY = """
+import pathlib, time, nbviz
+with nbviz.Run() as run:
+    for step in range(1, 101):
+        constants = {{f"constant{{n}}": n for n in range(9)}}
+        run.log(constants | {{f"curve{{n}}": step * (n + 1) for n in range(20)}}, step=step)
+    while not pathlib.Path("{signal}").exists():
+        time.sleep(0.05)
+        run.log(curve19=2_000, step=min(run.step + 1, 300))
+"""
+
+
+def test_any_metric_can_be_opened_and_the_keys_stay_with_the_controls(lab, tmp_path):
+    def open_curve():
+        lab.page.get_by_label("Find a metric").press_sequentially("19 CUR")
+        lab.page.get_by_role("button", name="curve19").click()
+        charts.drag("curve19", 30, 70)
+        charts.hover("curve19", 50)
+        assert charts.tip("curve19").splitlines() == ["1,000 curve19", "step 50"]
+
+    signal, charts = tmp_path / "enough", ChartPage(lab.page)
+    lab.open(MANY.format(signal=signal), "'the next cell'")
+    lab.start(0)
+    charts.plot("Metrics, part 4").wait_for()
+    assert "constant" not in " ".join(lab.page.locator(".nbc-key").all_inner_texts())
+    lab.page.get_by_label("Find a metric").fill("curve19")
+    lab.page.keyboard.press("Enter")
+    charts.wait_for_updates("curve19", 1)
+    signal.touch()
+    lab.wait()
+
+    lab.reopen_without_kernel()
+    open_curve()
+    lab.page.get_by_label("Smoothing").press("ArrowDown")
+    assert lab.page.get_by_label("Smoothing").input_value() == "1"
+    assert lab.page.evaluate("jupyterapp.shell.currentWidget.content.activeCellIndex") == 0
+
+
 def test_hover_zoom_and_click_work_in_marimo(page, tmp_path):
     signal, charts = tmp_path / "enough", ChartPage(page)
     with marimo_app(page, tmp_path, KNOWN.format(signal=signal)):

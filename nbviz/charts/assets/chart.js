@@ -52,6 +52,11 @@ export class ChartView {
     this.lowest = true;
     this.left = 0;
     this.pressed = 0;
+    this.size = "";
+    // A cell that is not shown yet, as in a notebook that is opening, may measure wrongly.
+    new ResizeObserver(() => {
+      if (this.plot.clientWidth && this.sizeNow() !== this.size) owner.change();
+    }).observe(this.plot);
   }
 
   /**
@@ -73,8 +78,13 @@ export class ChartView {
     this.legend.load(entries, chart.marks);
   }
 
+  sizeNow() {
+    return `${this.plot.clientWidth} ${this.plot.clientHeight}`;
+  }
+
   /** Returns the margin that the labels of the y axis need. */
   measure() {
+    this.size = this.sizeNow();
     this.width = this.plot.clientWidth;
     this.height = Math.max(this.plot.clientHeight - TOP - (this.lowest ? FOOT : 6), 10);
     const most = Math.max(2, Math.min(Math.floor(this.height / 28), 6));

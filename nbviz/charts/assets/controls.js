@@ -90,8 +90,7 @@ export class Controls {
     this.search = new Search(owner);
     const menus = [this.smoothing.label, this.scale.label, this.axis.label];
     const all = [...menus, last, this.search.label, this.reset, this.search.results];
-    // The attribute keeps JupyterLab from taking digits and letters as its shortcuts.
-    this.node = html("div", "controls", { "data-lm-suppress-shortcuts": "true" }, ...all);
+    this.node = html("div", "controls", {}, ...all);
     this.axes = "";
   }
 

@@ -27,6 +27,8 @@ export function fill(node, classes, attributes, children, prefix = "nbc") {
     if (typeof value === "function") node.addEventListener(name.slice(2), value);
     else node.setAttribute(name, String(value));
   }
+  // Or JupyterLab would take its keys as shortcuts. The attribute on a parent is not enough.
+  if (node.matches("select, input")) node.setAttribute("data-lm-suppress-shortcuts", "true");
   node.append(...children.filter(Boolean));
   return node;
 }

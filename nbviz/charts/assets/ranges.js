@@ -116,13 +116,18 @@ export function pinned(found, pins) {
   return [high - (Math.abs(high) / 2 || 1), high];
 }
 
-/** @param {Mark} mark @param {Span} view @returns {[Column, Column][]} */
-function columnsOf(mark, view) {
+/**
+ * `withMean` adds a running mean, which values from before the view may hold far from the rest.
+ * @param {Mark} mark @param {Span} view @returns {[Column, Column][]}
+ */
+function columnsOf(mark, view, withMean = false) {
   if (mark.kind === "line" || mark.kind === "points") return [[mark.x, mark.y]];
   if (mark.kind === "band") return [[mark.x, mark.low], [mark.x, mark.high]];
   if (mark.kind !== "series") return [];
-  const { x, low, high, summarized } = drawn(mark, view);
-  return summarized ? [[x, low], [x, high]] : [[x, low]];
+  const { x, low, high, smooth, summarized } = drawn(mark, view);
+  const columns = summarized ? [low, high] : [low];
+  if (withMean && mark.smoothing > 1 && !mark.mean_only) columns.push(smooth);
+  return columns.map((y) => [x, y]);
 }
 
 /** @param {Column} x @param {Column} y @param {Span} view @param {boolean} joined */
@@ -155,7 +160,7 @@ export function yAxis(chart, view, chosen) {
   for (const mark of chart.marks) {
     if (mark.kind === "bars") later.push([...mark.low, ...mark.high].filter(Number.isFinite));
     if (mark.kind === "rule" && !mark.upright) later.push([mark.at]);
-    for (const [x, y] of columnsOf(mark, view)) {
+    for (const [x, y] of columnsOf(mark, view, true)) {
       const seen = inView(x, y, view, mark.kind !== "points");
       const end = view[0] + (view[1] - view[0]) * START;
       const start = x.filter((at, i) => at >= view[0] && at < end && !Number.isNaN(y[i])).length;
