@@ -13,6 +13,9 @@ from nbviz.diagnosis.diagnosing import diagnose
 from nbviz.evaluation.checkpoint_scores import evaluate_checkpoints
 from nbviz.evaluation.evaluator import Evaluator
 from nbviz.integrations.tensorboard.writer import SummaryWriter
+from nbviz.jobs.job import Job
+from nbviz.jobs.launching import attach, launch
+from nbviz.jobs.sweeping import sweep
 from nbviz.playback.play import play
 from nbviz.playback.replay import Replay
 from nbviz.playback.training_replay import replay
@@ -32,15 +35,18 @@ __all__ = [
     "Evaluation",
     "Evaluator",
     "History",
+    "Job",
     "PlotType",
     "Replay",
     "Run",
     "SummaryWriter",
     "agents",
+    "attach",
     "compare",
     "diagnose",
     "evaluate_checkpoints",
     "follow",
+    "launch",
     "limit",
     "load",
     "log",
@@ -50,6 +56,7 @@ __all__ = [
     "runs",
     "save",
     "show",
+    "sweep",
     "teach",
     "train",
 ]

@@ -9,7 +9,7 @@ import warnings
 from collections.abc import Sequence
 
 from nbviz import __version__
-from nbviz.cli import demo, plot, replay, summary
+from nbviz.cli import demo, plot, replay, stop, summary
 from nbviz.cli.parsing import Parser, tell
 
 __all__ = ["main"]
@@ -19,6 +19,7 @@ nbviz demo
 nbviz plot runs --by name -o curves.png
 nbviz summary runs --by name --target 475
 nbviz replay runs/dqn-0 -o dqn.html
+nbviz stop runs/dqn-0
 """
 _EXPLAINED = (OSError, ValueError, TypeError, RuntimeError, ImportError)
 
@@ -28,7 +29,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser = Parser("nbviz", "See reinforcement-learning runs without a notebook.", _EXAMPLES)
     parser.add_argument("--version", action="version", version=f"nbviz {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
-    for module in (demo, plot, summary, replay):
+    for module in (demo, plot, summary, replay, stop):
         name, about = module.__name__.rpartition(".")[2], module.ABOUT
         command = commands.add_parser(
             name, help=about.partition("\n")[0], about=about, examples=module.EXAMPLES

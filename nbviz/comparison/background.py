@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 import threading
 from collections.abc import Callable
+from functools import partial
 
 from nbviz.comparison.live import LiveComparison
 from nbviz.comparison.result import Comparison
@@ -21,15 +22,10 @@ class Following:
     def __init__(
         self, work: Callable[[threading.Event], Comparison], shown: LiveComparison
     ) -> None:
-        self._stop = _Stop()
         self._shown = shown
         self._outcome: Comparison | Exception = RuntimeError("Following ended with no result.")
         self._warned = False
-        _replace_those_of_this_cell(self._stop)
-        # In marimo, only a thread of its own kind can reach the page.
-        thread = sys.modules["marimo"].Thread if in_marimo() else threading.Thread
-        self._thread = thread(target=self._run, args=(work,), name="nbviz-follow", daemon=True)
-        self._thread.start()
+        self._thread, self._stop = start_for_cell(partial(self._run, work), "nbviz-follow")
 
     def stop(self) -> Comparison:
         """Look once more, end, and return the last comparison. It may be called again.
@@ -56,11 +52,27 @@ class Following:
     def _display_(self) -> object:
         return self._shown.for_marimo(otherwise=repr(self))
 
-    def _run(self, work: Callable[[threading.Event], Comparison]) -> None:
+    def _run(self, work: Callable[[threading.Event], Comparison], stop: threading.Event) -> None:
         try:
-            self._outcome = work(self._stop)
+            self._outcome = work(stop)
         except Exception as error:
             self._outcome = error
+
+
+def start_for_cell(
+    work: Callable[[threading.Event], None], name: str
+) -> tuple[threading.Thread, threading.Event]:
+    """A thread that updates the running cell, and the event that tells ``work`` to end.
+
+    The event is set when that cell is run again.
+    """
+    stop = _Stop()
+    _replace_those_of_this_cell(stop)
+    # In marimo, only a thread of its own kind can reach the page.
+    kind = sys.modules["marimo"].Thread if in_marimo() else threading.Thread
+    thread = kind(target=work, args=(stop,), name=name, daemon=True)
+    thread.start()
+    return thread, stop
 
 
 class _Stop(threading.Event):

@@ -7,13 +7,29 @@ import random
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 
 import numpy as np
+
+_is_bystander = ContextVar("is_bystander", default=False)
+
+
+@contextmanager
+def as_bystander() -> Iterator[None]:
+    """For a thread beside the user's code: ``isolated`` would undo what that draws meanwhile."""
+    token = _is_bystander.set(True)
+    try:
+        yield
+    finally:
+        _is_bystander.reset(token)
 
 
 @contextmanager
 def isolated() -> Iterator[None]:
     """Put their state back on leaving."""
+    if _is_bystander.get():
+        yield
+        return
     torch = sys.modules.get("torch")
     with ExitStack() as undo:
         undo.callback(random.setstate, random.getstate())

@@ -111,6 +111,12 @@ class Dashboard:
         if self._is_seen:
             self.due = 0.0
 
+    def take_over_from(self, other: Dashboard) -> None:
+        """In place of ``begin``: go on in the other's view, which keeps what the reader has set."""
+        self._presenter = other._presenter
+        self._version = other._version + 1
+        self.due = 0.0
+
     def notify(self, event: PlotType) -> None:
         self._events |= event._value_  # A plain int: Flag's own | costs a microsecond.
         for listener in self._listeners:

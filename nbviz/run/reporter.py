@@ -123,6 +123,8 @@ class Reporter:
             self.dashboard.poll()
         if SIGNALS.waiting:
             SIGNALS.deliver()
+        if self.writer is not None and self.writer.requests.pending:
+            self.writer.heed_requests()
 
     def report(self, steps: int, ended: Iterable[Ended]) -> None:
         """Steps, and the episodes that ended with them."""

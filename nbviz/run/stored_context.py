@@ -2,14 +2,30 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from nbviz.core.context import AgentContext, TrainState
-from nbviz.core.events import PlotType
+from nbviz.core.events import Callback, PlotType
 from nbviz.core.history import History, HistoryData
 from nbviz.core.internal import internal
+from nbviz.dashboard.callback_list import as_callbacks
+from nbviz.dashboard.plot import Plot
+from nbviz.dashboard.settings import Setting
 from nbviz.display import video
 from nbviz.playback.stored_clips import StoredClips
+from nbviz.plot.layout import Layout
+
+
+def plots_of(callbacks: Iterable[Callback] | None) -> list[Callback]:
+    chosen = as_callbacks(callbacks)
+    if strays := [one for one in chosen if not isinstance(one, Plot | Setting)]:
+        raise TypeError(
+            f"A view takes only plots and a Layout, and {type(strays[0]).__name__} needs a run "
+            "that is under way in this process. Leave it out."
+        )
+    return [one for one in chosen if isinstance(one, Plot | Layout)]
 
 
 def context_of(history: History) -> AgentContext:
@@ -37,14 +53,15 @@ def catch_up(context: AgentContext) -> None:
 def amounts(context: AgentContext) -> dict[PlotType, object]:
     """For each event, a value that changes with the data behind it, and is false with none."""
     data = context.history_data
-    samples = [*data.media.histograms.values(), *data.media.images.values()]
+    logged = sum(map(len, data.metrics.values()))
+    logged += sum(sample.count for sample in data.media.histograms.values())
+    logged += sum(sample.count for sample in data.media.images.values())
     evaluations = sum(len(one.evaluations) for one in data.sets().values())
     has_frame = context.evaluation is not None and context.evaluation.frame is not None
     return {
         PlotType.TRAIN_ITERATION: (context.train.step if context.train else 0,),
         PlotType.TRAIN_EPISODE: len(data.episodes),
-        PlotType.TRAIN_METRICS: sum(map(len, data.metrics.values()))
-        + sum(s.count for s in samples),
+        PlotType.TRAIN_METRICS: logged,
         PlotType.TRAIN_EVAL: context.evaluation and (evaluations, has_frame),
     }
 

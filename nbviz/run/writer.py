@@ -22,6 +22,7 @@ from nbviz.core.problems import LogWarnings
 from nbviz.core.text import plural
 from nbviz.readers.results import results_of
 from nbviz.run.config import RunConfig
+from nbviz.run.requests import Requests
 from nbviz.storage import checkpoints, clearing, files, is_run_folder
 from nbviz.storage.background import BackgroundWriter
 from nbviz.storage.lock import FolderLock, creating, is_locked
@@ -93,6 +94,7 @@ class RunWriter(Callback):
         config: RunConfig,
         restore: Restore | None,
     ) -> None:
+        self.requests = Requests(folder, train)
         self._config = config
         self._context = context
         self._history = internal(context.history)
@@ -124,6 +126,7 @@ class RunWriter(Callback):
             except OSError as error:
                 if error.errno not in files.DISK_FULL or self._storage.resumed:
                     raise
+            self.requests.begin()
             self._background.start()
         except BaseException:
             self._release()
@@ -140,10 +143,16 @@ class RunWriter(Callback):
     def close(self) -> None:
         try:
             self._may_rewrite = True
+            self.requests.forget()
             self._background.close()
             self._tell_of_rewrite()
         finally:
             self._release()
+
+    def heed_requests(self) -> None:
+        """Not inside an evaluation, nor in a hook of a run that is ending."""
+        if self._context.play is None and self._history.status == "running":
+            self.requests.heed_inside_a_step()
 
     def discard_if_empty(self) -> None:
         """After a failed start, so that the corrected cell is not refused."""
@@ -194,6 +203,7 @@ class RunWriter(Callback):
 
     def _write(self, finished: bool) -> None:
         self._backlog = 0
+        self.requests.look()
         if self._segment is not None and self._segment.media.is_deleted():
             self._media.refill(self._history.media)
         if self._segment is None:  # The disk was full from the start, and may have room by now.
@@ -204,7 +214,13 @@ class RunWriter(Callback):
             self._media.drain(self._segment.media.write)
             time = self._train.time  # Before the step, so no older row is ahead of it.
             results = results_of(self._context.history) if finished else None
-            self._segment.write(self._train.step, time, finished=finished, results=results)
+            self._segment.write(
+                self._train.step,
+                time,
+                finished=finished,
+                paused=self.requests.paused,
+                results=results,
+            )
 
     def _flush(self) -> None:
         self._may_rewrite = True

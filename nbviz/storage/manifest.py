@@ -145,6 +145,8 @@ class Status:
     """Tells the writer's machine from others, where its lock may not be seen."""
     results: Results | None = None
     """Once the run has ended."""
+    total_steps: int | None = None
+    paused: bool = False
 
     def write(self, folder: Path) -> None:
         files.replace(folder / STATUS_FILE, f"{json.dumps(dataclasses.asdict(self))}\n".encode())
@@ -161,6 +163,8 @@ class Status:
                 next((one for one in get_args(RunStatus) if one == content.get("ending")), None),
                 str(content.get("machine")),
                 _results(content.get("results")),
+                _typed(content, "total_steps", int, _NULL) if "total_steps" in content else None,
+                content.get("paused") is True,
             )
         except (OSError, ValueError, RecursionError):
             return None

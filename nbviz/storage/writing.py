@@ -53,6 +53,7 @@ class Writer:
         storage = context.storage
         self._info = context.info
         self._folder = folder
+        self._total_steps = context.train.total_steps if context.train else None
         self._history = data = context.history_data
         self._manifest = earlier.manifest if earlier else Manifest(rewinds=[None])
         self._manifest.name = data.name
@@ -77,6 +78,7 @@ class Writer:
         time: float,
         *,
         finished: bool = False,
+        paused: bool = False,
         results: Results | None = None,
     ) -> None:
         self._notice_deletions()
@@ -88,9 +90,20 @@ class Writer:
         self._append(METRICS, dict(list(self._history.metrics.items())))
         self._append_evaluations()
         last = self._status
-        if finished or not last or last.step != step or before != sum(self._written.values()):
+        is_same = last is not None and (last.step, last.paused) == (step, paused)
+        if finished or not is_same or before != sum(self._written.values()):
             ending = self._history.status if finished else None
-            status = Status(self._segment, step, time, finished, ending, this_machine(), results)
+            status = Status(
+                self._segment,
+                step,
+                time,
+                finished,
+                ending,
+                this_machine(),
+                results,
+                self._total_steps,
+                paused,
+            )
             status.write(self._folder)
             self._status = status
         if self._full:

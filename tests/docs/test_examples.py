@@ -66,7 +66,17 @@ def test_no_page_with_examples_is_left_out():
     assert {page for page in pages if examples(page)} == TESTED
 
 
-@runs("README.md", "docs/training.md", "docs/plots.md")
+@runs("README.md", "docs/jobs.md")
+def test_the_launched_examples_finish_and_each_leaves_its_picture(manual):
+    check = "job.wait(), sweep.wait()\nprint(job.status, *sweep.table.status.unique())"
+    *cells, last = execute(SHORT_EPISODES, *examples(manual), check, timeout=600).cells[1:]
+    assert printed(last) == "finished finished\n"
+    assert [printed(cell, "stderr") for cell in cells] == [""] * len(cells)
+    shown = [cell for cell in cells if re.search(r"\.(train|launch|attach|sweep)\(", cell.source)]
+    assert [len(pictures(cell)) for cell in shown] == [1, 1, 1]
+
+
+@runs("docs/training.md", "docs/plots.md")
 def test_the_examples_of_a_page_run_and_show_a_dashboard(manual):
     cells, steps = in_a_kernel(manual, "print(run.step)")
     assert pictures(cells[0])

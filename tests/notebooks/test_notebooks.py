@@ -214,12 +214,13 @@ def peak_bytes(status):
     return sum(int(size) * 1024 for size in re.findall(r"VmHWM:\s*(\d+) kB", status))
 
 
-def workers_peak(kernel):
-    """The peaks so far of the processes that a kernel has now, added up."""
+def workers_peak(kernel, folder):
+    """The peaks so far of the processes that work for a kernel now. A job is not its child."""
     total = 0
-    for child in kernel.children(recursive=True):
+    for child in psutil.process_iter():
         with suppress(OSError, psutil.Error):
-            if child.cmdline() != kernel.cmdline():  # Until its exec, it reports the kernel's.
+            # Until its exec, a child reports the kernel's memory.
+            if child.cwd() == str(folder) and child.cmdline() != kernel.cmdline():
                 total += peak_bytes(Path(f"/proc/{child.pid}/status").read_text())
     return total
 
@@ -234,7 +235,7 @@ def execute(notebook, claims, folder):
         kernel = psutil.Process(client.km.provisioner.pid)
         with suppress(psutil.NoSuchProcess):
             while not done.wait(0.1):
-                peaks.append(workers_peak(kernel))
+                peaks.append(workers_peak(kernel, folder))
 
     client.on_notebook_start = lambda **_: threading.Thread(target=poll).start()
     try:
@@ -262,7 +263,7 @@ def test_a_lesson_runs_in_under_1_gb_and_shows_what_it_claims(path, tmp_path):
     kernel, workers = peak_bytes(report["status"]), report["workers"]
     print(f"{path.name}: {kernel / 1e6:.0f} + {workers / 1e6:.0f} MB, {report['seconds']:.0f} s")
     assert kernel + workers < 1e9
-    assert workers or path.stem != "01-tour"  # Its dashboard plays clips, so the poll sees one.
+    assert workers or path.stem not in ("01-tour", "06-seeds")  # So the poll sees their workers.
 
 
 def test_the_answers_of_lesson_8_mend_its_trainings(tmp_path):

@@ -1,0 +1,127 @@
+"""A job's own process. It reads an ``Order`` on its standard input, and trains."""
+
+from __future__ import annotations
+
+import json
+import linecache
+import os
+import pickle
+import sys
+import warnings
+from contextlib import suppress
+from dataclasses import replace
+
+import gymnasium as gym
+
+from nbviz.core.context import AgentContext
+from nbviz.core.events import Callback
+from nbviz.dashboard.callback_list import as_callbacks
+from nbviz.jobs.errors import StoredError
+from nbviz.jobs.folder import JobFolder, Record
+from nbviz.jobs.order import Order, Work, is_function
+from nbviz.jobs.starting import REFUSED, STARTED
+from nbviz.run.requests import launched_in
+from nbviz.run.run import Run
+from nbviz.storage import is_run_folder, requests
+from nbviz.storage.lock import FolderLock
+from nbviz.storage.manifest import this_machine
+from nbviz.training import train
+
+_CLIP_SECONDS = 120
+
+
+def main() -> None:
+    order: Order = pickle.load(sys.stdin.buffer)
+    folder = JobFolder(order.directory)
+    folder.own.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = FolderLock(folder.own)
+    except RuntimeError:
+        os.write(1, REFUSED + b"\n")
+        return
+    record = _take_over(folder, order)
+    error = None
+    try:
+        _train(order)
+    except KeyboardInterrupt:
+        pass
+    except BaseException as raised:
+        error = StoredError.of(raised)
+        _leave_failed_run(order)
+    with suppress(OSError):  # The folder may have been deleted.
+        requests.withdraw(order.directory)
+        folder.write(replace(record, segment=folder.segment(), ended=True, error=error))
+    lock.release()
+
+
+def _take_over(folder: JobFolder, order: Order) -> Record:
+    """From here on, all output goes to the folder."""
+    folder.warnings_file.write_bytes(b"")
+    if order.overwrite:
+        folder.output_file.write_bytes(b"")
+    with folder.output_file.open("ab") as output, open(os.devnull, "rb") as nothing:  # noqa: PTH123
+        record = Record(
+            token=order.token,
+            pid=os.getpid(),
+            machine=this_machine(),
+            segment=folder.segment(),
+            overwrites=order.overwrite,
+            output_start=output.tell(),
+        )
+        folder.write(record)
+        with suppress(OSError):  # The launching process may have gone already.
+            os.write(1, STARTED + b"\n")
+        os.dup2(nothing.fileno(), 0)
+        os.dup2(output.fileno(), 1)
+        os.dup2(output.fileno(), 2)
+
+    def show_warning(message: Warning | str, *_: object, **__: object) -> None:
+        with suppress(OSError), folder.warnings_file.open("a") as file:
+            file.write(f"{json.dumps(str(message))}\n")
+
+    warnings.showwarning = show_warning
+    launched_in.add(order.directory)
+    return record
+
+
+def _train(order: Order) -> None:
+    work: Work = pickle.loads(order.work)
+    linecache.cache.update(work.sources)
+    gym.registry.update({spec.id: spec for spec in work.envs})
+    warnings.filterwarnings("ignore", ".*Overriding environment")  # As their packages are imported.
+    agent = work.make(**pickle.loads(order.setting))
+    options = dict(work.options)
+    callbacks = options.pop("callbacks", None)
+    if is_function(callbacks):
+        callbacks = callbacks(agent)
+    train(
+        agent,
+        callbacks=[*as_callbacks(callbacks), _LastClips()],
+        directory=order.directory,
+        resume=order.resume,
+        overwrite=order.overwrite,
+        name=order.name,
+        config=order.config,
+        show=False,
+        **options,
+    )
+
+
+def _leave_failed_run(order: Order) -> None:
+    """So that tables of runs list a job that failed before its training began."""
+    if not is_run_folder(order.directory):
+        run = Run(directory=order.directory, name=order.name, config=order.config, show=False)
+        with suppress(Exception), run:
+            raise RuntimeError
+
+
+class _LastClips(Callback):
+    """Nobody is kept waiting by a job, so it gives its clips longer than a run does."""
+
+    def on_train_end(self, context: AgentContext) -> None:
+        folder = context.train.directory if context.train else None
+        if context.clips is None or folder is None or context.history.status != "finished":
+            return
+        for _ in range(_CLIP_SECONDS):
+            if context.clips.wait(1) or requests.read(folder) == "stop":
+                return
