@@ -139,11 +139,16 @@ class EvaluationRunner:
         known = self.training_env is not None
         return not (known and normalization.fits(own, normalization.read(self.training_env)))
 
+    def renew(self) -> None:
+        """The user asks for an evaluation, and may have changed a variable that their env reads."""
+        if self.target is not None and not self.target.recipe.is_held:  # play renews a held one.
+            self.target.recipe.renew()
+
     def evaluate_alone(self) -> Evaluation:
         if self.target is None and self.policy_env is not None:
             self.copy_from(self.policy_env)
-        elif self.target is not None and not self.target.recipe.is_held:
-            self.target.recipe.renew()
+        else:
+            self.renew()
         train = TrainState()
         evaluation = self.play(CallbackList.empty(train), train)
         self.copies.hand_back()

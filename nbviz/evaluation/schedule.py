@@ -116,6 +116,8 @@ class EvaluationSchedule:
 
     def evaluate(self, callbacks: CallbackList) -> Evaluation:
         """Every set, now. Returns the main one's."""
+        for one in self.sets:
+            one.runner.renew()
         self._evaluate(self.sets, callbacks)
         assert self._context.evaluation is not None
         return self._context.evaluation

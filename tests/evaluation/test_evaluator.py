@@ -222,3 +222,17 @@ def test_an_update_after_an_evaluation_at_the_last_step_replaces_it(how):
         net.weight.data = torch.tensor([[0.0], [1.0]])
     assert run.history.evaluations["step"].tolist() == [0, 5]
     assert internal(run.history).played[-1].episodes[0].actions.tolist() == [0, 1, 1]
+
+
+def test_an_evaluation_that_is_asked_for_sees_the_variables_of_a_factorys_env_as_they_are():
+    prize = [0.0]
+
+    def make():
+        return gym.wrappers.TransformReward(Countdown((1,)), lambda _: prize[0])
+
+    evaluator = nbviz.Evaluator(lambda _: 0, make, every_steps=99, episodes=1)
+    with nbviz.Run(evaluator=evaluator, show=False) as run:
+        for prize[0] in (1.0, 5.0):
+            run.advance()
+            run.evaluate()
+    assert run.history.evaluations.return_mean.tolist() == [0, 1, 5]
