@@ -67,8 +67,10 @@ def _is_dense(thing: Any) -> bool:
 
 
 def not_finite(model: object) -> set[str]:
-    """The names of its torch weights, own arrays and tables that hold NaN or infinity."""
-    names = {name for name, tensor in _tensors(model) if not tensor.isfinite().all()}
+    """The names of its torch and flax weights, own arrays and tables that hold NaN or infinity."""
+    parts = parts_of(model)
+    names = {name for name, tensor in _tensors(parts) if not tensor.isfinite().all()}
+    names |= {name for name, array in _flax_weights(parts) if not np.isfinite(array).all()}
     for name, value in getattr(model, "__dict__", {}).items():
         arrays = value.values() if isinstance(value, dict) else [value]
         floats = (one for one in arrays if isinstance(one, np.ndarray) and one.dtype.kind == "f")
@@ -77,9 +79,17 @@ def not_finite(model: object) -> set[str]:
     return names
 
 
-def _tensors(model: object) -> Iterator[tuple[str, Any]]:
+def _flax_weights(parts: list[Any]) -> Iterator[tuple[str, Any]]:
+    if flax := sys.modules.get("flax.training.train_state"):
+        tree = sys.modules["jax"].tree_util
+        for state in (part for part in parts if issubclass(type(part), flax.TrainState)):
+            for path, array in tree.tree_leaves_with_path(state.params):
+                yield tree.keystr(path), array
+
+
+def _tensors(parts: list[Any]) -> Iterator[tuple[str, Any]]:
     seen: set[int] = set()
-    for module in filter(is_module, parts_of(model)):
+    for module in filter(is_module, parts):
         for name, tensor in module.named_parameters():
             if _is_dense(tensor) and id(tensor) not in seen:
                 seen.add(id(tensor))

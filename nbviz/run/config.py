@@ -9,6 +9,8 @@ from nbviz.core.history import HistoryData
 _SHOWN = 12
 _OF_RESUMING = ("resume", "overwrite")
 """Flags of a script that differ between any run and its resumption."""
+_OF_AN_ENV = ("env_kwargs", "norm_obs", "norm_reward")
+"""An agent's settings have these only where they apply, so the stored ones may no longer hold."""
 
 
 class RunConfig:
@@ -33,7 +35,9 @@ class RunConfig:
 
     def _publish(self, *, new_keys_differ: bool) -> None:
         own = self._defaults | self._given
-        self._history.config = self._stored | own  # A new dict: the writer's thread may read it.
+        outdated = _OF_AN_ENV if "env" in self._defaults else ()
+        stored = {key: value for key, value in self._stored.items() if key not in outdated}
+        self._history.config = stored | own  # A new dict: the writer's thread may read it.
         compared = {
             key: value
             for key, value in own.items()

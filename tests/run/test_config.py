@@ -163,3 +163,13 @@ def test_the_settings_say_what_vecnormalize_scales():
     model = A2C("MlpPolicy", VecNormalize(make_vec_env("CartPole-v1"), norm_reward=False))
     config = nbviz.train(model, total_steps=5, eval_episodes=0, show=False).history.config
     assert (config["norm_obs"], config["norm_reward"]) == (True, False)
+
+
+def test_an_env_argument_that_a_resume_no_longer_has_leaves_the_config(tmp_path):
+    options = {"directory": tmp_path, "resume": True, "eval_episodes": 0, "show": False}
+    plain = gym.make("FrozenLake-v1", is_slippery=False)
+    nbviz.train(nbviz.agents.QLearning(plain), total_steps=10, **options)
+    with pytest.warns(UserWarning, match="is_slippery=False"):
+        nbviz.train(nbviz.agents.QLearning("FrozenLake-v1"), total_steps=20, **options)
+    assert "env_kwargs" not in nbviz.load(tmp_path).config
+    assert stored(tmp_path)["segments"][1]["replaced"] == {"env_kwargs": {"is_slippery": False}}

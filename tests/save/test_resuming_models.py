@@ -260,3 +260,14 @@ def test_an_sbx_model_resumes_with_what_it_has_learned_and_its_new_settings(tmp_
     with pytest.raises(ValueError, match=r"only in a pickle.*SAC\.load"):
         save.restore(sac(0.9), tmp_path / "own.zip")
     assert save.restore(sbx.SAC.load(tmp_path / "own.zip"), tmp_path / "own.zip") == 32
+
+    class Ruin(nbviz.Callback):
+        def on_train_episode_end(self, context):
+            critic = second.policy.qf_state
+            ruined = pytest.importorskip("jax").tree.map(lambda w: w * np.nan, critic.params)
+            second.policy.qf_state = critic.replace(params=ruined)
+            context.stop()
+
+    second.gradient_steps = 0
+    with pytest.warns(UserWarning, match="NaN or infinite.*step 40 stays"):
+        train(second, tmp_path, 64, callbacks=[Ruin()])
