@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from functools import cache
+from itertools import islice
+
 import numpy as np
 import pandas as pd
 
@@ -20,13 +23,13 @@ class Counts:
     """The columns of a table that count something, and what they say of its rows."""
 
     def __init__(self, table: pd.DataFrame) -> None:
-        self._numbers = table.select_dtypes(float).dropna(axis=1, how="all")
-        self._all = list(table.columns)
-        self.columns = every(self._numbers.columns, column_names.COUNTS)
+        self._table = table
+        self._values = cache(self._read)
+        self.columns = self._filled(every(table.columns, column_names.COUNTS))
         self.episode = min(
             every(self.columns, column_names.EPISODES), key=self._falls, default=None
         )
-        named = names.likeliest(self._numbers.columns, "length")
+        named = self._filled(names.likeliest(table.columns, "length"))
         self.length = (
             named[0] if len(named) == 1 else next(filter(self._are_lengths, self.columns), None)
         )
@@ -35,21 +38,20 @@ class Counts:
         """The x of each row, and what it counts. ``x`` is a column, or what one counts."""
         column = self._choose(source) if x is None else self._find(x, source)
         if column is None:
-            return np.arange(1.0, len(self._numbers) + 1), ROWS
+            return np.arange(1.0, len(self._table) + 1), ROWS
         if x is None and unit(column) not in ("steps", "frames") and self._has_every_length():
             return self._values(str(self.length)).cumsum(), "steps"
         return filled_forward(self._values(column)), unit(column)
 
     def times(self) -> Floats:
         """Seconds since the start, or NaN."""
-        for name in every(self._numbers.columns, column_names.TIMES):
-            time = self._values(name)
-            known = time[~np.isnan(time)]
-            if known.size and self._falls(name) <= max(2, known.size / 4):  # Else it has durations.
+        for name in self._filled(every(self._table.columns, column_names.TIMES)):
+            time, known = self._read(name), self._known(name)
+            if self._falls(name) <= max(2, known.size / 4):  # Else it has durations.
                 start = known[0] if known[0] > 1e9 else 0  # 1e9 is a Unix time.
                 time[~np.isnan(time)] = continued(known - start)
                 return filled_forward(time)
-        return np.full(len(self._numbers), np.nan)
+        return np.full(len(self._table), np.nan)
 
     def are_of_steps(self) -> bool:
         """Whether there is a row for each step, so that ``reward`` is no return."""
@@ -62,18 +64,19 @@ class Counts:
 
     def first_column(self) -> str | None:
         """The first that varies, if it counts up and its name means nothing else."""
-        own = self._numbers.drop(columns=list(_PANDAS_INDEX), errors="ignore")
-        varying = own.columns[own.nunique() > 1]
-        if len(varying) < 2 or not counts_up(own[varying[0]]):
+        own = (name for name in self._table.columns if name not in _PANDAS_INDEX)
+        varying = list(islice((name for name in own if len(set(self._known(name))) > 1), 2))
+        if len(varying) < 2 or not counts_up(self._table[varying[0]]):
             return None
-        name = str(varying[0])
+        name = varying[0]
         return None if names.quantity_in(name) != "return" or names.mentions_return(name) else name
 
     def _find(self, x: str, source: str) -> str | None:
-        column = x if x in self._numbers else next((n for n in self.columns if unit(n) == x), None)
+        fitting = [x] if x in self._table else [name for name in self.columns if unit(name) == x]
+        column = next(iter(self._filled(fitting)), None)
         if column is None and x != ROWS:
             problem = f"{source} has no column of numbers {x!r}. Pass x= another, or x='rows'."
-            raise DoubtError(problem, self._all)
+            raise DoubtError(problem, self._table.columns)
         return column
 
     def _choose(self, source: str) -> str | None:
@@ -85,24 +88,24 @@ class Counts:
                 f"{source} has a column {self.columns[0]!r} that does not count up, so it may hold "
                 "each episode's length. Pass x= the column that orders the rows, or x='rows' to "
                 "keep their order.",
-                self._all,
+                self._table.columns,
             )
         return min(running, key=self._faults) if running else self.first_column()
 
     def _faults(self, name: str) -> tuple[int, bool]:
         """A count should not go back. Unless it is of steps, it should move on at every row."""
-        stalls = not self._numbers[name].dropna().is_unique
+        stalls = not np.diff(self._known(name)).all()
         return self._falls(name), stalls and unit(name) not in ("steps", "frames")
 
     def _is_running(self, name: str) -> bool:
         """Lengths can rise too, so under a name that they often have, there must be no doubt."""
-        values = self._numbers[name].dropna().to_numpy()
+        values = self._known(name)
         if not is_among(name, OFTEN_LENGTHS) or values.size < 2:
             return name != self.length
         if self.episode is None:
             return not self._falls(name) and values[0] < values[-1]
         changes = self._changes(name)[0]
-        first = values[0] / max(self._numbers[self.episode].min(), 1)
+        first = values[0] / max(self._known(self.episode)[0], 1)
         return not changes.size or (changes.min() > 0 and first <= 3 * changes.max())
 
     def _are_lengths(self, name: str) -> bool:
@@ -117,7 +120,7 @@ class Counts:
             return False
         lengths = self._values(self.length)
         are_whole = ((lengths >= 0) & (lengths % 1 == 0)).all()
-        return bool(are_whole) and is_consecutive(self._numbers[self.episode])
+        return bool(are_whole) and is_consecutive(self._table[self.episode])
 
     def _changes(self, name: str) -> tuple[Floats, Floats]:
         """How a column changes from each episode to the next, and from row to row within one."""
@@ -128,17 +131,27 @@ class Counts:
         return changes[passed > 0], changes[passed == 0]
 
     def _falls(self, name: str) -> int:
-        values = self._values(name)
-        return int(np.count_nonzero(np.diff(values[~np.isnan(values)]) < 0))
+        return int(np.count_nonzero(np.diff(self._known(name)) < 0))
 
-    def _values(self, name: str) -> Floats:
-        """A copy in which numbers past exact counting are NaN."""
-        values = self._numbers[name].to_numpy()
+    def _filled(self, columns: list[str]) -> list[str]:
+        return [name for name in columns if self._known(name).size]
+
+    def _known(self, name: str) -> Floats:
+        values = self._values(name)
+        return values[~np.isnan(values)]
+
+    def _read(self, name: str) -> Floats:
+        """A copy in which text, and numbers past exact counting, are NaN."""
+        values = self._table[name].to_numpy()
+        if values.dtype.kind != "f":
+            return np.full(len(values), np.nan)
         return np.where(abs(values) < 2**53, values, np.nan)
 
 
 def counts_up(column: pd.Series) -> bool:
     """In whole numbers, at each row."""
+    if column.dtype.kind != "f":
+        return False
     return column.is_monotonic_increasing and column.is_unique and bool((column % 1 == 0).all())
 
 

@@ -64,8 +64,9 @@ def every(names: Iterable[str], wanted: Iterable[str]) -> list[str]:
     >>> every(["Episode #", "loss", "Global Step"], COUNTS)
     ['Global Step', 'Episode #']
     """
-    spelled = {_spelling(name): name for name in names}
-    return list(dict.fromkeys(spelled[key] for key in map(_spelling, wanted) if key in spelled))
+    ranks = _ranks(tuple(wanted))
+    found = {ranks[key]: name for name in names if (key := _spelling(name)) in ranks}
+    return [found[rank] for rank in sorted(found)]
 
 
 def pick(names: Iterable[str], wanted: Iterable[str]) -> str | None:
@@ -73,12 +74,17 @@ def pick(names: Iterable[str], wanted: Iterable[str]) -> str | None:
 
 
 def is_among(name: str, wanted: Iterable[str]) -> bool:
-    return _spelling(name) in map(_spelling, wanted)
+    return _spelling(name) in _ranks(tuple(wanted))
 
 
 def unit(name: str) -> str:
     """What a column counts. One of the user's own counts what its name says."""
     return next((label for label, names in _COUNTS.items() if is_among(name, names)), name)
+
+
+@lru_cache
+def _ranks(wanted: tuple[str, ...]) -> dict[str, int]:
+    return {key: rank for rank, key in enumerate(dict.fromkeys(map(_spelling, wanted)))}
 
 
 @lru_cache(maxsize=32_768)

@@ -100,8 +100,8 @@ def add_metrics(
     history: HistoryData, table: pd.DataFrame, steps: Floats, times: Floats, prefix: str = ""
 ) -> None:
     """Make a metric of each column of numbers, without its empty cells."""
-    for name, column in table.select_dtypes([float, bool]).items():
-        values = column.to_numpy(float)
+    numbers = table.select_dtypes([float, bool])
+    for name, values in zip(numbers.columns, numbers.to_numpy(float).T, strict=True):
         if (rows := ~np.isnan(values)).any():
             metric = history.metric(f"{prefix}{name}")
             metric.extend(step=steps[rows], time=times[rows], value=values[rows])

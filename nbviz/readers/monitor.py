@@ -199,7 +199,7 @@ def _merged(workers: list[Worker], origin: float) -> pd.DataFrame:
 
     tables = []
     for worker in workers:
-        table = worker.table.select_dtypes(["number", "bool"]).astype(float)
-        table["t"] += (worker.start or origin) - origin
+        table = worker.table.select_dtypes([float, bool]).astype(float)
+        table["t"] += 0.0 if worker.start is None else worker.start - origin
         tables.append(table)
     return pd.concat(tables).sort_values("t", kind="stable") if tables[1:] else tables[0]

@@ -80,6 +80,8 @@ def _tells_runs_apart(part: Part, name: str, x: str | None, table: pd.DataFrame)
 def _check_one_curve(part: Part, x: str | None, table: pd.DataFrame, source: str) -> None:
     """Rows that share their x are several curves if another column tells them all apart."""
     rows = part.rows
+    if x is not None and rows[x].is_unique:
+        return
     if x is None:
         texts = [name for name in rows if rows[name].dtype.kind == "O" and rows[name].nunique() > 1]
         repeated = [name for name in texts if not table[name].is_unique]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -119,7 +120,7 @@ def _with_commas(data: bytes) -> bytes:
         is_one_list = data.count(b"[") == 1
         data = re.sub(rb"np\.\w+\(|[][()]", b"", data) + b"\n"
         data = re.sub(rb"[\s,]+", b"\n", data) if is_one_list else data
-    for line in list(headers(data))[:2]:
+    for line in islice(headers(data), 2):
         cells = line.names[0].split() if len(line.names) == 1 else []
         if len(cells) > 1 and all(map(is_number, cells)):
             return re.sub(rb"(?<=\S) +(?=\S)", b",", data)

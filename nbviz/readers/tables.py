@@ -42,7 +42,7 @@ def _histories(
     for part in parts:
         config = _config(part)
         name = ", ".join(f"{key} {config.get(key)}" for key in part.keys) if parts[1:] else None
-        rows = part.rows.drop(columns=list(part.keys))
+        rows = part.rows.drop(columns=list(part.keys)) if part.keys else part.rows
         history = _history(rows, f"{source} ({name})" if name else source, options, notes)
         if plain.only and not (logged_as(history, "return") or logged_as(history, "eval_return")):
             history.aliases["return"] = history.y_label = plain.only
@@ -54,11 +54,12 @@ def _histories(
 def _config(part: Part) -> Config:
     """What sets a run apart, its seed, and text that is the same in each of its rows."""
     seeds = every(part.rows.columns, SEEDS)
-    texts = part.rows.select_dtypes(exclude=[float, bool]).columns
+    texts = [str(name) for name, dtype in part.rows.dtypes.items() if dtype.kind == "O"]
     config: Config = {}
-    for name in [*part.keys, *texts, *seeds]:
-        if part.rows[name].nunique() == 1 and part.rows[name].notna().all():
-            [value] = part.rows[name].head(1).tolist()
+    for name in dict.fromkeys([*part.keys, *texts, *seeds]):
+        values = part.rows[name].unique()
+        if len(values) == 1 and pd.notna(values).all():
+            value = values[0]
             config[name] = int(value) if isinstance(value, float) and value.is_integer() else value
     if len(seeds) == 1 and seeds[0] in config:
         config["seed"] = config[seeds[0]]
