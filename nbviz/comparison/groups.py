@@ -213,11 +213,16 @@ def _settings(group: Group, keys: list[str]) -> dict[Member, Settings]:
         return configs
     if known - {"env", "env_id"} and len(group.problems) == before:
         raise ValueError(_no_such_key(unknown[0], known))
-    causes = group.problems[before:] or [
-        f"Grouping by {unknown[0]!r} needs a params.json or config.json in each run's folder, "
-        f"config= in its Run, or {{{unknown[0]}}} in the path, and no run has one. Group by "
-        "'name', or give each group a label."
-    ]
+    unread = [member.problem for member in configs if member.problem and not member.data]
+    causes = (
+        group.problems[before:]
+        or unread
+        or [
+            f"Grouping by {unknown[0]!r} needs a params.json or config.json in each run's folder, "
+            f"config= in its Run, or {{{unknown[0]}}} in the path, and no run has one. Group by "
+            "'name', or give each group a label."
+        ]
+    )
     group.absent += map(FileNotFoundError, causes)
     group.members = []
     return {}

@@ -12,10 +12,12 @@ from nbviz.comparison.table_inputs import POINTS
 from nbviz.core.arrays import Floats
 from nbviz.core.history import History
 from nbviz.core.internal import internal
-from nbviz.core.names import of_each_episode
 from nbviz.curves.aligning import merge_ties
 from nbviz.readers.column_names import EPISODES, pick
-from nbviz.readers.series import MissingSeriesError, logged_as, series, series_names
+from nbviz.readers.series import MissingSeriesError, series, series_names
+
+_EACH_EPISODE = ("charts/episodic_return", "episode/score")
+"""CleanRL and Dreamer log these once an episode. Other scripts may skip some."""
 
 
 @dataclass
@@ -89,8 +91,7 @@ def _episodes(member: Member, history: History, step: Floats) -> Floats:
     ):
         return _column(history, count, step)
     if not len(ends):
-        name = logged_as(data, "return")
-        if not (name and of_each_episode(name)):
+        if not (name := pick(data.metrics, _EACH_EPISODE)):
             raise MissingSeriesError(
                 f"{member.title} did not log its episodes or their number. Compare it by steps, or "
                 "pass x= the name of the column that counts them."

@@ -11,7 +11,7 @@ import pandas as pd
 from nbviz.core import names
 from nbviz.core.arrays import Floats
 from nbviz.readers import column_names
-from nbviz.readers.clocks import continued, filled_forward
+from nbviz.readers.clocks import continued
 from nbviz.readers.column_names import OFTEN_LENGTHS, SOMETIMES_LENGTHS, every, is_among, unit
 from nbviz.readers.options import DoubtError
 
@@ -41,7 +41,7 @@ class Counts:
             return np.arange(1.0, len(self._table) + 1), ROWS
         if x is None and unit(column) not in ("steps", "frames") and self._has_every_length():
             return self._values(str(self.length)).cumsum(), "steps"
-        return filled_forward(self._values(column)), unit(column)
+        return _filled_forward(self._values(column)), unit(column)
 
     def times(self) -> Floats:
         """Seconds since the start, or NaN."""
@@ -50,7 +50,7 @@ class Counts:
             if self._falls(name) <= max(2, known.size / 4):  # Else it has durations.
                 start = known[0] if known[0] > 1e9 else 0  # 1e9 is a Unix time.
                 time[~np.isnan(time)] = continued(known - start)
-                return filled_forward(time)
+                return _filled_forward(time)
         return np.full(len(self._table), np.nan)
 
     def are_of_steps(self) -> bool:
@@ -157,3 +157,7 @@ def counts_up(column: pd.Series) -> bool:
 
 def is_consecutive(column: pd.Series) -> bool:
     return len(column) > 0 and column.iloc[0] in (0, 1) and bool((column.diff()[1:] == 1).all())
+
+
+def _filled_forward(values: Floats) -> Floats:
+    return np.array(pd.Series(values).ffill().fillna(0), np.float64)

@@ -1,9 +1,8 @@
-"""Times and steps in logs that were appended to."""
+"""Times in logs that were appended to."""
 
 from __future__ import annotations
 
 import numpy as np
-from numpy.typing import NDArray
 
 from nbviz.core.arrays import Floats
 
@@ -26,23 +25,3 @@ def continued(time: Floats) -> Floats:
     offsets = np.zeros(len(time))
     offsets[restarts + 1] = time[restarts]
     return np.maximum.accumulate(time + np.cumsum(offsets))
-
-
-def filled_forward(values: Floats) -> Floats:
-    """Each NaN replaced by the value before it, or by 0.
-
-    >>> filled_forward(np.array([np.nan, 3, np.nan])).tolist()
-    [0.0, 3.0, 3.0]
-    """
-    latest = np.maximum.accumulate(np.where(np.isnan(values), 0, np.arange(1, len(values) + 1)))
-    return np.concatenate([[0.0], values])[latest]
-
-
-def not_repeated(counts: Floats) -> NDArray[np.bool_]:
-    """Which rows to keep, if a restored run has logged some iterations again.
-
-    >>> not_repeated(np.array([1.0, 2, 3, 2, 3])).tolist()
-    [True, False, False, True, True]
-    """
-    lowest_later = np.minimum.accumulate(np.append(counts, np.inf)[::-1])[::-1][1:]
-    return counts < lowest_later

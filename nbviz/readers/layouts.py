@@ -14,7 +14,6 @@ from nbviz.core.problems import LogError, LogWarnings
 from nbviz.core.text import plural
 from nbviz.readers import column_names as known
 from nbviz.readers.axes import counts_up, is_consecutive
-from nbviz.readers.clocks import not_repeated
 from nbviz.readers.column_names import COUNTS, WANDB_STEP, every, pick
 from nbviz.readers.options import TableOptions
 from nbviz.storage.cells import check_width
@@ -86,7 +85,8 @@ def _named(table: pd.DataFrame, name: str) -> pd.DataFrame:
 
 def _tune_trial(table: pd.DataFrame, source: str, notes: LogWarnings) -> Plain:
     """A trial's results without its settings, and without rows that it reported again later."""
-    kept = not_repeated(table["training_iteration"].ffill().fillna(0).to_numpy(float))
+    iteration = table["training_iteration"].ffill().fillna(0)
+    kept = iteration < iteration[::-1].cummin().shift(fill_value=np.inf)[::-1]
     if not kept.all():
         notes.add(
             f"The trial in {source} was restored from a checkpoint, and its later results replace "

@@ -8,17 +8,9 @@ import pandas as pd
 
 from nbviz.core import names
 from nbviz.core.problems import LogError
+from nbviz.readers import column_names
 from nbviz.readers.axes import ROWS, Counts, counts_up
-from nbviz.readers.column_names import (
-    ALGORITHMS,
-    ENVS,
-    EPISODES,
-    RUNS,
-    SEEDS,
-    SETTINGS,
-    every,
-    is_among,
-)
+from nbviz.readers.column_names import EPISODES, RUNS, SEEDS, SETTINGS, every, is_among
 from nbviz.readers.options import DoubtError, TableOptions
 
 MAX_RUNS = 10_000
@@ -40,11 +32,12 @@ def split_runs(table: pd.DataFrame, source: str, options: TableOptions) -> list[
     if options.run == () or table.empty:
         return parts
     own = [name for name in table.columns if name != options.x]
-    certain = [*(key for key in options.by if key in own), *every(own, ALGORITHMS)]
+    certain = [*(key for key in options.by if key in own), *every(own, column_names.ALGORITHMS)]
     certain += options.run or ()
     counts = Counts(table)
     x = options.x if options.x in table else counts.episode or next(iter(counts.columns), None)
-    envs = [name for name in every(own, ENVS) if table[name].dtype.kind != "f"]  # Else a worker's.
+    # An env with a number is a worker's.
+    envs = [name for name in every(own, column_names.ENVS) if table[name].dtype.kind != "f"]
     for name in dict.fromkeys([*certain, *envs, *every(own, RUNS + SEEDS + SETTINGS)]):
         found = []
         for part in parts:
@@ -52,7 +45,13 @@ def split_runs(table: pd.DataFrame, source: str, options: TableOptions) -> list[
             found += _grouped(part, name, source) if is_key else [part]
         parts = found
     for part in parts if options.x != ROWS else ():
-        _check_one_curve(part, x, table, source)
+        if keys := _unknown_keys(part, x, table) if x else _unknown_labels(part, table):
+            raise DoubtError(
+                f"{source} may have a curve for each value of {keys[0]!r}. If that is a setting, "
+                f"pass compare by={keys[0]!r}. If it tells repeats apart, as a seed does, pass "
+                f"run={keys[0]!r}. If all is one run, pass run=[].",
+                table.columns,
+            )
     return parts
 
 
@@ -77,37 +76,31 @@ def _tells_runs_apart(part: Part, name: str, x: str | None, table: pd.DataFrame)
     return bool(overlap and not (is_measure and (spans["min"] == spans["max"]).any()))
 
 
-def _check_one_curve(part: Part, x: str | None, table: pd.DataFrame, source: str) -> None:
-    """Rows that share their x are several curves if another column tells them all apart."""
+def _unknown_keys(part: Part, x: str, table: pd.DataFrame) -> list[str]:
+    """Where rows share their x, the columns that tell them all apart, from the first x on."""
     rows = part.rows
-    if x is not None and rows[x].is_unique:
-        return
-    if x is None:
-        texts = [name for name in rows if rows[name].dtype.kind == "O" and rows[name].nunique() > 1]
-        repeated = [name for name in texts if not table[name].is_unique]
-        keys = [n for n in repeated if part.keys or rows[n].value_counts().nunique() == 1]
-        keys = [] if Counts(rows).first_column() else keys
-        keys += [name for name in every(rows.columns, _NUMBERED) if rows[name].nunique() > 1]
-    else:
-        counts = Counts(rows).columns
-        first = rows[rows[x] == rows[x].min()]
-        others = [name for name in rows if name not in (x, *counts) and not _is_result(str(name))]
-        others = others if len(first) > 1 and rows.duplicated([x, *counts]).any() else []
-        keys = [name for name in others if 1 < first[name].count() == len(first)]
-        keys = [n for n in keys if 1 < first[n].nunique() == rows[n].nunique() < len(table)]
-        keys = [] if keys and rows.duplicated([x, *keys]).any() else keys
-    if keys:
-        key = keys[0]
-        raise DoubtError(
-            f"{source} may have a curve for each value of {key!r}. If that is a setting, pass "
-            f"compare by={key!r}. If it tells repeats apart, as a seed does, pass run={key!r}. If "
-            "all is one run, pass run=[].",
-            table.columns,
-        )
+    if rows[x].is_unique or not rows.duplicated([x, *Counts(rows).columns]).any():
+        return []
+    first = rows[rows[x] == rows[x].min()].dropna(axis=1)
+    varying = [name for name in first.columns[first.nunique() > 1] if not _is_result(name)]
+    keys = [name for name in varying if first[name].nunique() == rows[name].nunique() < len(table)]
+    return [] if rows.duplicated([x, *keys]).any() else keys
+
+
+def _unknown_labels(part: Part, table: pd.DataFrame) -> list[str]:
+    """In a table with no x, text that comes again in each run, or as often for each value."""
+    varying = part.rows.loc[:, part.rows.nunique() > 1]
+    if numbered := every(varying.columns, _NUMBERED):
+        return numbered
+    if Counts(varying).first_column():
+        return []
+    texts = [n for n in varying.columns if varying[n].dtype.kind == "O" and not table[n].is_unique]
+    return [name for name in texts if part.keys or varying[name].value_counts().nunique() == 1]
 
 
 def _is_result(name: str) -> bool:
-    return bool({"episode", "ep", "time"} & set(names.words(name))) or names.mentions_return(name)
+    of_episodes = {"episode", "ep", "time", "step", "steps"}.intersection(names.words(name))
+    return bool(of_episodes) or names.mentions_return(name)
 
 
 def _grouped(part: Part, key: str, source: str) -> list[Part]:

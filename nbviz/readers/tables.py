@@ -105,7 +105,7 @@ def _going_back(step: Floats, unit: str, source: str) -> tuple[str, bool] | None
         f"The {unit} in {source} go back from {step[worst]:,.0f} to {step[worst + 1]:,.0f}, so its "
         f"curves overlap. Pass x='rows' to keep the rows' order, or x={unit!r} to sort them into "
         "one curve. If a column tells runs apart, pass it as run=, or to compare as by=.",
-        -changes[worst] > np.ptp(step) / 2,
+        -changes[worst] > (step[worst] - step.min()) / 2,
     )
 
 

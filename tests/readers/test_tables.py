@@ -163,6 +163,8 @@ def test_a_doubtful_x_lists_the_columns_and_the_argument(write):
     assert nbviz.compare(path, x="rows").table.final.item() == 4
     assert nbviz.compare(path, x="steps").table.final.item() == 1
     assert nbviz.runs(path, x="rows").final.item() == 4
+    with pytest.raises(FileNotFoundError, match="Pass x="):
+        nbviz.compare(path, by="lr")
     with pytest.raises(LogError, match=r"no column of numbers 'stpes'.*'reward', 'steps'"):
         nbviz.load(path, x="stpes")
     with pytest.raises(LogError, match="name columns of a table"):
@@ -175,6 +177,9 @@ def test_a_second_training_in_one_table_is_not_smoothed_into_the_first(given_as)
         nbviz.compare(source)
     assert nbviz.compare(source, x="rows").table.final.item() == 6
     assert nbviz.compare(source, x="steps").table.final.item() == 4.5
+    short_first = given_as(pd.DataFrame({"step": [1, 2, 3, *range(1, 20)], "reward": 1}))
+    with pytest.raises(LogError, match="go back from 3 to 1"):
+        nbviz.compare(short_first)
     jittered = given_as(pd.DataFrame({"step": [10, 30, 20, 90], "reward": [1, 3, 2, 9]}))
     with pytest.warns(UserWarning, match="go back from 30 to 20"):
         assert nbviz.compare(jittered).curves.center.tolist() == [1, 2, 3, 9]
