@@ -316,7 +316,7 @@ def test_the_first_run_of_a_loop_needs_no_baseline_but_a_wrong_one_is_refused():
     with pytest.raises(FileNotFoundError, match="baseline cannot be read"):
         baselines(baseline="runs/typo")
     with pytest.raises(TypeError, match="baseline is anything that compare takes"):
-        nbviz.train(nbviz.agents.QLearning("FrozenLake-v1"), total_steps=10, baseline=195)
+        nbviz.train(nbviz.agents.QLearning("FrozenLake-v1"), total_steps=10, baseline=b"")
 
 
 def test_any_sequence_of_numbers_is_a_run_and_none_is_a_gap():
