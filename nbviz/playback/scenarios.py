@@ -34,24 +34,19 @@ def start_alike(one: Episode, other: Episode) -> bool:
     return rows and np.array_equal(one.checksums[:1], other.checksums[:1])
 
 
-def pairs(played: Mapping[int, Evaluation], rows: Iterable[int]) -> list[EpisodeKey]:
-    """Every episode of these evaluations, each with the baselines' of its scenario.
+def pairs(
+    played: Mapping[int, Evaluation], first: Iterable[EpisodeKey], rows: Iterable[int]
+) -> list[EpisodeKey]:
+    """``first``, then all episodes of ``rows``, each with the baselines' of its scenario.
 
     Within one evaluation, the greatest losses and wins come first.
     """
     baselines = [row for row in played if row < 0]
-    keys = [
-        EpisodeKey(row, number)
-        for row in (rows if baselines else ())
-        for number in _extremes_first(played[row], played[baselines[0]])
-    ]
-    return with_baselines(played, keys)
-
-
-def with_baselines(
-    played: Mapping[int, Evaluation], keys: Iterable[EpisodeKey]
-) -> list[EpisodeKey]:
-    baselines = [row for row in played if row < 0]
+    if not baselines:
+        return []
+    keys = list(first)
+    for row in rows:
+        keys += [EpisodeKey(row, n) for n in _extremes_first(played[row], played[baselines[0]])]
     found = (
         EpisodeKey(row, key.episode)
         for key in keys

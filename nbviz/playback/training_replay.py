@@ -95,10 +95,11 @@ def replay(
         choice = selection.choose(
             played, curve.steps, curve.means, at=wanted, kind=kind, usual=usual
         )
-        choice.pairs = scenarios.pairs(everyone, _compared(choice, curve, named=bool(wanted)))
+        compared = _compared(choice, curve, named=bool(wanted))
+        choice.pairs = scenarios.pairs(everyone, [choice.start], compared)
     elif wanted is None:
         choice = selection.from_rows(episodes, played)
-        choice.pairs = scenarios.with_baselines(everyone, choice.needed) if baselines else []
+        choice.pairs = scenarios.pairs(everyone, choice.needed, [])
     else:
         raise ValueError("Rows in episodes= name their own evaluations. Leave at= out.")
     for row in choice.unreadable:

@@ -152,9 +152,10 @@ def test_an_experiment_keeps_its_settings_and_each_episodes_success(manual):
 @runs("docs/replay.md")
 def test_the_replay_examples_show_players(manual):
     cells, _ = in_a_kernel(manual, "")
-    first, _, pair, saliency, failures, widget = (cell.outputs[-1].data for cell in cells)
+    first, _, pair, drawn, saliency, failures, widget = (cell.outputs[-1].data for cell in cells)
     assert "nbviz-replay" in first["text/html"]
     assert "Always down" in pair["text/html"]
+    assert 'alt="Drawing"' in drawn["text/html"]
     assert '"method":"input gradient' in saliency["text/html"]
     assert "return 0," in failures["text/html"]
     assert "application/vnd.jupyter.widget-view+json" in widget

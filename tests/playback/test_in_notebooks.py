@@ -151,3 +151,22 @@ def test_a_widget_whose_kernel_is_gone_says_so_and_still_plays(lab, ending):
     player.node.get_by_text("shut down or restarted").wait_for(timeout=30_000)
     player.seek(7)
     assert player.stamp() == (7, 0)
+
+
+@pytest.mark.browser
+def test_a_pair_is_rendered_by_the_widget_and_plays_in_the_saved_notebook(lab):
+    lab.open(
+        IMPORTS + "run = trained([2], baseline={'one': lambda observation: 1})\n"
+        "nbviz.replay(run, max_seconds=1e-9).widget()",
+        "nbviz.replay(run)",
+    )
+
+    def plays_the_last_pair(player):
+        player.node.locator(".nbviz-match").last.click()
+        player.reach(episode=2, step=22)
+        return (player.stamp("pinned"), player.stamp()) == ((22, 22), (22, 36))
+
+    assert plays_the_last_pair(Seen(lab.run(0)))
+    saved = Seen(lab.run(1))
+    lab.reopen_without_kernel()
+    assert plays_the_last_pair(saved)

@@ -2,11 +2,10 @@
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support.stamp import Stamp, page_data, read_stamp
+from support.stamp import Stamp, page_data
 from support.weeks import WEEKS, Weeks, weekly
 
 import nbviz
-from nbviz.display import clips
 
 
 def held(replay, evaluation):
@@ -37,7 +36,7 @@ def test_at_and_rows_choose_the_pairs():
     assert set(page_data(replay)["episodes"]) == {"0/2", "-1/2", "-2/2"}
 
 
-def test_with_no_time_to_render_a_pair_keeps_its_numbers_and_a_widget_renders_it():
+def test_with_no_time_to_render_a_pair_keeps_its_numbers():
     evaluator = nbviz.Evaluator(lambda observation: 2, Stamp(), scenarios=[3, 4, 5])
     with nbviz.Run(evaluator=evaluator, baseline={"one": lambda _: 1}, show=False) as run:
         pass
@@ -45,9 +44,6 @@ def test_with_no_time_to_render_a_pair_keeps_its_numbers_and_a_widget_renders_it
     bare = held(replay, -1)[2]
     assert (bare["length"], bare["clip"]) == (22, None)
     assert "raise max_seconds=" in bare["why"]
-    assert "-1/2" not in replay.widget().get_state()["_data"]["episodes"]
-    filmed = replay.data.source.render(type(replay.data.start)(-1, 2), lambda share: None)
-    assert read_stamp(list(clips.pictures(filmed.clip))[-1]) == (22, 22)
 
 
 def test_a_run_with_only_a_number_as_its_baseline_has_its_line_and_no_pairs():
