@@ -1,8 +1,9 @@
 """What a job and its view cost: ``python -m benchmarks.jobs [updates] [share] [STEPS]``. On Linux.
 
 ``updates``: the CPU time of one update of ``attach`` and of ``follow`` in a real kernel, and the
-bytes that it reads, while a run of 100,000 and one of 1,000,000 episodes gain 20 rows a table.
-Each has three metrics as long. Target: the same cost for both.
+bytes that it reads, while a run of 100,000 and one of 1,000,000 episodes gain 100 rows a table.
+Each has three metrics as long. Target: the same mean for both. ``follow`` smooths a run anew only
+when it has grown by a thousandth, so its slowest update does grow with the run.
 
 ``share``: Stable-Baselines3's PPO is launched on 500,000 CartPole steps from a real kernel, which
 shows it. nbviz's share is the CPU time of the job's process, without what ``learn`` spends outside
@@ -37,7 +38,7 @@ from nbviz.jobs.job_view import JobView, Look
 
 STEPS = 500_000
 LENGTHS = (100_000, 1_000_000)
-NEW_ROWS, UPDATES = 20, 30
+NEW_ROWS, UPDATES = 100, 30
 
 
 def grow(run, rows, rng):
@@ -57,7 +58,7 @@ def followed(folder):
     follower = Follower(Grouping(folder), Options(), [])
     shown = LiveComparison(choose_viewer(), 2.0)
     shown.viewer.open()
-    return lambda: shown.show(follower.poll(), Status(""))
+    return lambda: shown.show(follower.poll(exact=False), Status(""))
 
 
 def time_updates(length):
@@ -75,8 +76,8 @@ def time_updates(length):
                 seconds.append(time.thread_time() - began)
                 read.append(process.io_counters().read_chars - before)
             print(
-                f"{name}, {length:,} episodes: {median(seconds) * 1000:.1f} ms (mean "
-                f"{np.mean(seconds) * 1000:.1f}), {median(read) / 1000:.1f} kB read"
+                f"{name}, {length:,} episodes: {np.mean(seconds) * 1000:.1f} ms (at most "
+                f"{max(seconds) * 1000:.1f}), {median(read) / 1000:.1f} kB read"
             )
 
 

@@ -29,6 +29,8 @@ EVERY_SECONDS = 2.0
 GRACE_SECONDS = 5.0
 """How long to wait for another run once all have finished: a script may train seeds in turn."""
 RETRY_SECONDS = 30.0
+_UNSEEN_GROWTH = 0.001
+"""Of a curve's length: about a pixel."""
 _ENDINGS = ("finished", "interrupted", "failed")
 
 
@@ -163,14 +165,26 @@ class Follower:
         self._summarizer = Summarizer()
         self._styles: dict[str, int] = {}
         self._comparison: Comparison | None = None
+        self._groups: list[Group] = []
+        self._outline: list[object] = []
         self._started = self._changed = time.monotonic()
 
-    def poll(self) -> Comparison:
-        """The comparison now. If nothing has changed, it is the same object as last time."""
+    def poll(self, *, exact: bool = True) -> Comparison:
+        """The comparison now. If nothing has changed, it is the same object as last time.
+
+        Smoothing takes time for every point of a run. So unless it is ``exact``, it is also the
+        same until some curve has grown by enough to show.
+        """
         groups = self._grouping.find()
-        if self._comparison is None or groups != self._comparison.groups:
-            self._comparison = Comparison(groups, self._options, self._styles, self._summarizer)
+        if groups != self._groups:
+            self._groups = groups
             self._changed = time.monotonic()
+        if self._comparison is not None and groups == self._comparison.groups:
+            return self._comparison
+        outline: list[object] = [_outline(group) for group in groups]
+        if self._comparison is None or exact or outline != self._outline:
+            self._comparison = Comparison(groups, self._options, self._styles, self._summarizer)
+            self._outline = outline
         return self._comparison
 
     def run(
@@ -184,7 +198,7 @@ class Follower:
                 if self._comparison is None:
                     raise
                 ending = "interrupted"
-            comparison = self._comparison or self.poll()
+            comparison = self.poll()
             self._deliver(comparison, last=True)
             shown.show(comparison, self._status(comparison.groups, ending), final=True)
         except Exception as error:
@@ -201,7 +215,7 @@ class Follower:
         while True:
             began = time.monotonic()
             stopping = stop is not None and stop.is_set()
-            comparison = self.poll()
+            comparison = self.poll(exact=False)
             busy = time.monotonic() - began
             finished = _all_ended(comparison.groups)
             self._deliver(comparison)
@@ -246,6 +260,19 @@ class Follower:
         parts.append(duration(now - self._started))
         parts.append(ending or f"last change {duration(now - self._changed)} ago")
         return Status(" · ".join(parts))
+
+
+def _outline(group: Group) -> object:
+    """All about a group that a picture shows, with its tables' lengths rounded."""
+    runs = []
+    for member in [*group.members, *group.died]:
+        parts = member.data.sets().values() if member.data else ()
+        tables = [
+            t for one in parts for t in (one.episodes, one.evaluations, *one.metrics.values())
+        ]
+        lengths = [int(math.log1p(len(table)) / _UNSEEN_GROWTH) for table in tables]
+        runs.append((member.history, member.status, member.finished, member.problem, lengths))
+    return group.label, group.panel, group.problems, runs
 
 
 def _all_ended(groups: list[Group]) -> bool:

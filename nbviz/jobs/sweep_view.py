@@ -57,7 +57,7 @@ class SweepView:
 
     def draw(self, *, final: bool) -> None:
         line = Status(summary(self._folders))
-        self._shown.show(self._follower.poll(), line, final=final)
+        self._shown.show(self._follower.poll(exact=final), line, final=final)
 
 
 def summary(folders: Sequence[JobFolder]) -> str:

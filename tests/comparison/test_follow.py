@@ -5,6 +5,7 @@ import threading
 import time
 
 import ipywidgets
+import numpy as np
 import pytest
 from support.charts import ChartPage
 from support.figures import words
@@ -90,6 +91,19 @@ def test_a_run_in_memory_is_followed_too():
         assert watching.poll() is watching.poll()
         run.log_episode(4, 1)
         assert watching.poll().table.final.tolist() == [4]
+
+
+def test_a_long_run_is_smoothed_anew_once_it_has_grown_by_a_pixel_and_at_the_end():
+    with nbviz.Run(show=False) as run:
+        run.log_episodes(np.zeros(50_000), np.ones(50_000))
+        watching = follower(run)
+        ends = []
+        for _ in range(150):
+            run.log_episodes([0], [1])
+            ends.append(watching.poll(exact=False).table.steps.item())
+        assert len(set(ends)) == 4
+        assert max(np.arange(50_001, 50_151) - ends) <= 50
+        assert watching.poll().table.steps.item() == 50_150
 
 
 def test_finished_runs_are_not_waited_for(tmp_path, between_looks):
