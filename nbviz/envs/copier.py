@@ -8,14 +8,10 @@ from __future__ import annotations
 
 import copy
 import functools
-import io
-import os
 import random
 import sys
-import warnings
 from collections import OrderedDict, defaultdict, deque
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from enum import Enum
 from types import (
     BuiltinFunctionType,
@@ -32,6 +28,7 @@ import numpy as np
 
 from nbviz.envs.library import Transparent
 from nbviz.envs.scopes import Scopes
+from nbviz.envs.stand_ins import stand_in
 from nbviz.envs.user_code import is_users
 
 T = TypeVar("T")
@@ -39,18 +36,20 @@ Memo: TypeAlias = dict[int, Any]
 """By the ``id`` of each object, what stands for it in the copy."""
 
 LARGE = 256 * 2**10
-"""Bytes. Larger arrays and tensors are shared."""
+"""Bytes. Larger arrays are shared."""
+_LARGER_TENSORS = 16
 _LONG, _LONGEST_TABLE = 1_000, 100_000
 """The items of a longer list are shared, unless they are the rows of a table."""
 
 _CANNOT_BE_MADE = 1 << 7
 """CPython's ``Py_TPFLAGS_DISALLOW_INSTANTIATION``."""
 PLAIN = frozenset({type(None), bool, int, float, complex, str, bytes, range})
+_ARRAYS = (np.ndarray, np.memmap, np.matrix, np.recarray, np.ma.MaskedArray)
 _CONTAINERS = (OrderedDict, defaultdict, dict, list, deque, set)
 _SHARED_PACKAGES = frozenset(
     {"IPython", "ipykernel", "ipywidgets", "_pytest", "matplotlib", "tqdm", "wandb", "zmq"}
     | {"numpy", "pandas", "torch", "tensordict", "torchrl", "jax", "flax", "keras", "tensorflow"}
-    | sys.stdlib_module_names - {"types", "argparse", "collections"}
+    | sys.stdlib_module_names - {"types", "argparse", "collections", "csv"}
 )
 """Their objects lead to kernels, figures, compilers and the operating system."""
 _OWN_COPIED = ("nbviz.agents", "nbviz.policies", "nbviz.envs", "nbviz.integrations")
@@ -77,7 +76,7 @@ def set_attribute(thing: object, name: str, value: object) -> None:
 
 
 class Copier:
-    """Small state is copied. Parameters, large arrays and the items of long lists are shared.
+    """Small state is copied. Large arrays and tensors, and the items of long lists, are shared.
 
     Objects are filled in after they are made, so cycles and long chains need no recursion.
 
@@ -88,13 +87,17 @@ class Copier:
 
     Attributes:
         met: Every object that was copied or shared, in order.
+        bytes: Of the arrays and tensors that were copied.
     """
+
+    _long = _LONG
 
     def __init__(self, memo: Memo | None = None, *, large: int = LARGE, read_only: bool = False):
         self.memo = {} if memo is None else memo
         self.met: list[Any] = []
         self._large = large
-        self._room = large * 64
+        self._room = large * 128
+        self.bytes = 0
         self._read_only = read_only
         self._unfilled: deque[Callable[[], object]] = deque()
         self.scopes = Scopes(self.memo, self.start, self._unfilled.append, self.finish)
@@ -123,7 +126,7 @@ class Copier:
         return self.memo[id(thing)]
 
     def _new(self, thing: Any, kind: Any) -> Any:
-        if kind is np.ndarray:
+        if kind in _ARRAYS:
             return self._array(thing)
         if kind is tuple or (issubclass(kind, tuple) and hasattr(kind, "_fields")):
             return tuple.__new__(kind, self._items(thing))
@@ -147,9 +150,14 @@ class Copier:
             return self._instance(thing, kind)
         return self._foreign(thing, kind)
 
+    def _fits(self, size: int, largest: int) -> bool:
+        """Whether there is room for a copy, which then takes it."""
+        fits = size <= largest and self.bytes + size <= self._room
+        self.bytes += size * fits
+        return fits
+
     def _array(self, array: Any) -> Any:
-        if array.nbytes <= min(self._large, self._room):
-            self._room -= array.nbytes
+        if self._fits(array.nbytes, self._large):
             return array.copy(order="K")
         view = array.view()
         if self._read_only:
@@ -157,12 +165,21 @@ class Copier:
         return view
 
     def _torch_object(self, thing: Any) -> Any:
-        if isinstance(thing, self._torch.jit.ScriptModule):  # Its state lives outside Python.
+        """No tensor can be made read-only, so larger ones are copied than of arrays."""
+        torch, kind = self._torch, type(thing)
+        if isinstance(thing, torch.jit.ScriptModule):  # Its state lives outside Python.
             return copy.deepcopy(thing)
-        plain = type(thing) is self._torch.Tensor and thing.layout == self._torch.strided
-        if plain and thing.nbytes <= self._large and not thing.requires_grad:
-            return thing.clone()
-        return thing
+        if kind not in (torch.Tensor, torch.nn.Parameter) or thing.layout != torch.strided:
+            return thing
+        if kind is torch.nn.Parameter and not thing.is_cpu:  # cuDNN wants an RNN's in one block.
+            return thing
+        if not self._fits(thing.nbytes, self._large * _LARGER_TENSORS):
+            return thing
+        new = thing.detach().clone().requires_grad_(thing.requires_grad)
+        if kind is torch.nn.Parameter:
+            new = kind(new, thing.requires_grad)
+        vars(new).update(vars(thing))
+        return new
 
     def _generator(self, generator: Any) -> Any:
         if isinstance(generator, random.SystemRandom):
@@ -177,17 +194,10 @@ class Copier:
         package = str(getattr(kind, "__module__", "")).partition(".")[0]
         if package == "pandas" and kind.__name__ in ("DataFrame", "Series"):
             return thing.copy(deep=thing.size * 8 <= self._large)
-        if package == "itertools":
-            with suppress(TypeError), warnings.catch_warnings(action="ignore"):
-                return copy.deepcopy(thing)
-        if package == "builtins" and issubclass(kind, Iterator) and "__reduce__" in vars(kind):
-            return copy.copy(thing)
-        if kind in (io.TextIOWrapper, io.BufferedWriter) and _is_users_file(thing):
-            return _Discarded()
-        return thing
+        return stand_in(thing, self.start)
 
     def _items(self, items: Any) -> Any:
-        if len(items) <= _LONG:
+        if len(items) <= self._long:
             return map(self.start, items)
         is_table = type(items) is list and type(items[0]) is list and len(items) <= _LONGEST_TABLE
         return map(self.start, items) if is_table else items
@@ -219,7 +229,7 @@ class Copier:
 
     def _instance(self, thing: object, kind: type) -> object:
         twin: Any = self.scopes.twin(kind)
-        if hasattr(kind, "__del__"):  # The copy's end would free what the original still uses.
+        if twin is kind and hasattr(kind, "__del__"):  # It would free what the original still uses.
             if not issubclass(kind, gym.Env | gym.vector.VectorEnv):
                 return thing
             twin = type(twin)(kind.__name__, (twin,), {"__del__": lambda _: None})
@@ -233,27 +243,12 @@ class Copier:
             set_attribute(new, name, self.start(value))
 
 
-class _Discarded(io.IOBase):
-    """In place of a file that the user's code holds open for writing."""
-
-    name = os.devnull
-
-    def write(self, data: Any) -> int:
-        return len(data)
-
-
-def _is_users_file(file: Any) -> bool:
-    name = getattr(file, "name", None)
-    is_named = isinstance(name, str) and not name.startswith("<")
-    return is_named and not file.closed and not file.readable()
-
-
 def _builtin_method(copier: Copier, method: Any) -> Any:
-    """Such as ``rng.random`` or ``memory.append``."""
+    """Such as ``rng.random``, ``memory.append`` or ``file.write``."""
     owner = method.__self__
-    if _is_global(owner) or not isinstance(owner, _CONTAINERS + generator_types()):
+    if _is_global(owner) or not isinstance(owner, (*_CONTAINERS, *generator_types(), Iterator)):
         return method
-    return getattr(copier.start(owner), method.__name__)
+    return getattr(copier.start(owner), method.__name__, method)
 
 
 def _method(copier: Copier, method: Any) -> Any:

@@ -16,6 +16,7 @@ from nbviz.envs.copier import Copier, Memo
 T = TypeVar("T")
 
 _NEW_LOCK = {type(threading.Lock()): threading.Lock, type(threading.RLock()): threading.RLock}
+_LARGE = 32 * 2**20
 _NUMBER = "_nbviz_pyplot_number"
 
 
@@ -60,6 +61,8 @@ class Survey(pickle.Pickler):
             self.fonts.append(thing)
         elif kind.__name__ == "UninitializedBuffer":  # torch refuses to copy a lazy module's.
             self._known[id(thing)] = kind(device=thing.device, dtype=thing.dtype)
+        elif kind.__name__ == "Tensor" and getattr(thing, "grad_fn", None):  # Nor one in a graph.
+            self._known[id(thing)] = thing.detach().clone()
         elif hasattr(kind, "__deepcopy__"):
             size = getattr(thing, "nbytes", 0)
             self.bytes += size if isinstance(size, int) else 0
@@ -80,6 +83,22 @@ class Survey(pickle.Pickler):
             _ = thing.np_random  # Else each copy would seed one of its own.
 
 
+class EnvCodeCopier(Copier):
+    """For the variables of an env's code. No replay buffer is among them, so it shares less."""
+
+    _long = 10_000
+
+    def __init__(self, memo: Memo | None = None) -> None:
+        super().__init__(memo, large=_LARGE, read_only=True)
+        self._room = 2 * _LARGE
+
+    def _foreign(self, thing: Any, kind: type) -> Any:
+        artist = getattr(sys.modules.get("matplotlib.artist"), "Artist", ())
+        if issubclass(kind, artist) and obstacle(thing, self.memo) is None:
+            return deep_copy(thing, Copier(self.memo))
+        return super()._foreign(thing, kind)
+
+
 def obstacle(value: object, memo: Memo) -> str | None:
     """Why this cannot be copied, if it cannot."""
     try:
@@ -97,7 +116,7 @@ def holds_font(value: object, memo: Memo) -> bool:
 
 def deep_copy(value: T, copier: Copier | None = None) -> T:
     """All of its state by value. ``copier`` has the memo, and copies the code that it holds."""
-    copier = copier or Copier()
+    copier = copier or EnvCodeCopier()
     survey = Survey(copier.memo)
     survey.dump(value)
     for code in survey.code.values():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import os
 import shutil
 import tempfile
@@ -9,6 +10,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeAlias
+
+from nbviz.envs.stand_ins import LARGEST_DATABASE, is_users_file
 
 _Function: TypeAlias = Callable[..., Any]
 _WRITING = os.O_WRONLY | os.O_RDWR
@@ -24,6 +27,10 @@ class Overlay:
         self.temporary: list[str] = []
         """What ``tempfile`` has made for the env. A simulator may read it, so it is real."""
 
+    @property
+    def is_used(self) -> bool:
+        return bool(self._places)
+
     def for_reading(self, path: Any) -> Any:
         return path if isinstance(path, int) else self._places.get(_real(path), path)
 
@@ -32,11 +39,13 @@ class Overlay:
         if isinstance(path, int):
             return path
         real = _real(path)
-        if _is_no_file(real) or real.startswith(tuple(self.temporary)):
+        is_own = self._folder is not None and real.startswith(self._folder)
+        if is_own or _is_no_file(real) or real.startswith(tuple(self.temporary)):
             return path
         if real not in self._places:
-            self._folder = self._folder or tempfile.mkdtemp(prefix="nbviz-")
-            place = str(Path(self._folder, f"{len(self._places)}-{Path(real).name}"))
+            self._folder = self._folder or _real(tempfile.mkdtemp(prefix="nbviz-"))
+            place = str(Path(self._folder, *Path(real).parts[1:]))
+            Path(place).parent.mkdir(parents=True, exist_ok=True)
             self._places[real] = place
             if keep and Path(real).is_file():
                 shutil.copyfile(real, place)
@@ -60,7 +69,7 @@ def _is_no_file(path: str) -> bool:
 
 def _open(files: Overlay, real: _Function, file: Any, mode: str = "r", *a: Any, **k: Any) -> Any:
     if set(mode) & set("wax+"):
-        place = files.for_writing(file, keep="w" not in mode)
+        place = files.for_writing(file, keep=not set(mode) & set("wx"))
     else:
         place = files.for_reading(file)
     return real(place, mode, *a, **k)
@@ -69,7 +78,7 @@ def _open(files: Overlay, real: _Function, file: Any, mode: str = "r", *a: Any, 
 def _os_open(files: Overlay, real: _Function, path: Any, flags: int, *a: Any, **k: Any) -> Any:
     if not flags & _WRITING:
         return real(files.for_reading(path), flags, *a, **k)
-    place = files.for_writing(path, keep=True)
+    place = files.for_writing(path, keep=not flags & os.O_EXCL)
     return real(place, flags, *a, **k)
 
 
@@ -99,8 +108,38 @@ def _temporary(files: Overlay, real: _Function, *a: Any, **k: Any) -> Any:
 
 
 def _mkdir(files: Overlay, real: _Function, path: Any, *a: Any, **k: Any) -> None:
-    real(path, *a, **k)
-    files.new_folders.append(_real(path))
+    """A copy repeats the names that the training has used since."""
+    if not Path(_real(path)).is_dir():
+        real(path, *a, **k)
+        files.new_folders.append(_real(path))
+
+
+def _torch_save(files: Overlay, real: _Function, obj: object, f: Any, *a: Any, **k: Any) -> None:
+    is_path = isinstance(f, str | os.PathLike)
+    real(obj, files.for_writing(f, keep=False) if is_path else f, *a, **k)
+
+
+def _connect(files: Overlay, real: _Function, database: Any, *a: Any, **k: Any) -> Any:
+    """SQLite does not say whether it will write. A large database is opened for reading alone."""
+    if database in ("", ":memory:") or k.get("uri"):
+        return real(database, *a, **k)
+    path = Path(_real(database))
+    if path.is_file() and path.stat().st_size > LARGEST_DATABASE:
+        return real(f"{path.as_uri()}?mode=ro", *a, **k | {"uri": True})
+    files.for_writing(f"{path}-wal", keep=True)
+    return real(files.for_writing(path, keep=True), *a, **k)
+
+
+def _unless_to_file(_: Overlay, real: _Function, *a: Any, **k: Any) -> Any:
+    """A handler's file is open already, and a logger would keep a copy's handler for good."""
+    handler = next(one for one in (*a, *k.values()) if isinstance(one, logging.Handler))
+    if isinstance(handler, logging.FileHandler) or is_users_file(getattr(handler, "stream", None)):
+        return None
+    return real(*a, **k)
+
+
+def _skip(*_: object, **__: object) -> None:
+    return None
 
 
 DETOURS: dict[tuple[str, str], _Function] = {
@@ -118,10 +157,19 @@ DETOURS: dict[tuple[str, str], _Function] = {
     ("os", "rename"): _rename,
     ("os", "replace"): _rename,
     ("os", "mkdir"): _mkdir,
-    ("os", "rmdir"): lambda *_, **__: None,
+    ("os", "rmdir"): _skip,
     ("tempfile", "mkstemp"): _temporary,
     ("tempfile", "mkdtemp"): _temporary,
     ("tempfile", "NamedTemporaryFile"): _temporary,
-    ("logging", "FileHandler.emit"): lambda *_, **__: None,
+    ("logging", "Handler.handle"): _unless_to_file,
+    ("logging", "Logger.addHandler"): _unless_to_file,
+    # Compiled code opens these files.
+    ("torch", "save"): _torch_save,
+    ("cv2", "imwrite"): _change,
+    ("cv2", "imread"): _read,
+    ("sqlite3", "connect"): _connect,
+    # Another thread writes these.
+    ("tensorboard.summary.writer.event_file_writer", "EventFileWriter.add_event"): _skip,
+    ("tensorboardX.event_file_writer", "EventFileWriter.add_event"): _skip,
 }
 """By module and name, what takes the overlay, the real function and its arguments."""

@@ -221,6 +221,7 @@ class EnvRecipe:
                 stack.callback(self._idle.append, opened)
             stack.callback(sources.release, opened.env)
             env = opened.env
+            sandbox.connects = False
             if keeps_files:
                 sandbox.let_files_through()
             yield Opened(env if copier.is_stock else Contained(env, sandbox), opened.links)

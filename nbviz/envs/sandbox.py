@@ -1,4 +1,4 @@
-"""Keeping a copy of an env off the user's files, pyplot figures and windows.
+"""Keeping a copy of an env off the user's files, simulators, pyplot figures and windows.
 
 While any sandbox is open, the functions that reach these are wrapped. Each behaves as ever, except
 on a thread that is inside a sandbox. Compiled code that opens files by itself is not reached.
@@ -35,9 +35,13 @@ class Sandbox:
 
     Args:
         files: ``False`` lets writes through, for an env whose files the user has asked for.
+
+    Attributes:
+        connects: Whether other programs may be reached, as a constructor does for its data.
     """
 
     def __init__(self, *, files: bool = True) -> None:
+        self.connects = True
         self._overlay = file_overlay.Overlay()
         self.files = self._overlay if files else None
         self._figures: OrderedDict[int, Any] = OrderedDict()
@@ -95,6 +99,11 @@ def uncontained(env: Any) -> Any:
     return env.env if isinstance(env, Contained) else env
 
 
+def is_in_copy() -> bool:
+    """Whether the caller is a copy of an env, whose files and logs nobody has asked for."""
+    return _current.sandbox is not None and _current.sandbox.files is not None
+
+
 def _figure_registry() -> Any:
     return getattr(sys.modules.get("matplotlib._pylab_helpers"), "Gcf", None)
 
@@ -127,6 +136,20 @@ _SCREEN_DETOURS: dict[tuple[str, str], _Function] = {
     ("cv2", "waitKey"): _skip,
 }
 
+_CONNECTING = {
+    ("socket", "socket.connect"): "a socket",
+    ("socket", "socket.connect_ex"): "a socket",
+    ("socket", "socket.bind"): "a socket",
+    ("socket", "socket.sendto"): "a socket",
+    ("subprocess", "Popen.__init__"): "files and a process",
+    ("os", "system"): "files and a process",
+}
+_CONNECTED = (
+    "This env is connected to another program, by {}, so nbviz cannot play a copy of it. Pass the "
+    "Evaluator an env with a simulator of its own. To train, pass that as eval_env=, or "
+    "eval_episodes=0."
+)
+
 
 def _wrapped(real: _Function, key: tuple[str, str]) -> _Function:
     @functools.wraps(real)
@@ -135,6 +158,11 @@ def _wrapped(real: _Function, key: tuple[str, str]) -> _Function:
         if sandbox is not None and key in _SCREEN_DETOURS:
             return _SCREEN_DETOURS[key](*args, **kwargs)
         if sandbox is None or sandbox.files is None:
+            return real(*args, **kwargs)
+        if key in _CONNECTING:
+            # A process would read the real files, and not what the copy has written for it.
+            if not sandbox.connects and (key[0] == "socket" or sandbox.files.is_used):
+                raise ValueError(_CONNECTED.format(_CONNECTING[key]))
             return real(*args, **kwargs)
         _current.sandbox = None
         try:
@@ -165,9 +193,10 @@ class _Detours:
     def install(self) -> None:
         with self._lock:
             self.modules = len(sys.modules)
-            for key in (file_overlay.DETOURS | _SCREEN_DETOURS).keys() - self._real.keys():
+            for key in {*file_overlay.DETOURS, *_SCREEN_DETOURS, *_CONNECTING} - self._real.keys():
                 *path, name = key[1].split(".")
-                owner = functools.reduce(getattr, path, sys.modules.get(key[0]))
+                owner = sys.modules.get(key[0])
+                owner = getattr(owner, path[0], None) if path else owner
                 if (real := getattr(owner, name, None)) is not None:
                     self._real[key] = (owner, name, real)
                     setattr(owner, name, _wrapped(real, key))

@@ -11,8 +11,10 @@ from typing import Any
 
 from nbviz.envs.user_code import (
     Twin,
+    equal_records,
     for_twins,
     globals_of,
+    is_open_record,
     is_users,
     may_have_twin,
     names_in,
@@ -68,6 +70,10 @@ class Scopes:
             )
             if name != "__new__" and (is_data or isinstance(value, _METHODS)):
                 setattr(twin, name, self._start(value))
+        if hasattr(kind, "__del__"):  # A copy's end would free what the original still uses.
+            twin.__del__ = lambda _: None  # type: ignore[attr-defined]
+        if is_open_record(kind):
+            twin.__eq__ = equal_records  # type: ignore[method-assign, assignment]
 
     def function(self, function: Any) -> Any:
         if (eager := vars(function).get("_torchdynamo_orig_callable")) is not None:

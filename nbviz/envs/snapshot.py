@@ -19,7 +19,7 @@ from nbviz.envs import frames
 from nbviz.envs.api import FILMING, Transparent
 from nbviz.envs.connections import ConnectedError, refuse_connections
 from nbviz.envs.copier import Copier, Memo, attributes, generator_types, set_attribute
-from nbviz.envs.deep_copy import Survey, deep_copy, holds_font, obstacle
+from nbviz.envs.deep_copy import EnvCodeCopier, Survey, deep_copy, holds_font, obstacle
 from nbviz.envs.library import Env
 from nbviz.envs.making import creator_of, drawing_mode, renders_unannounced, takes_render_mode
 from nbviz.envs.registry import library_of, packages_of
@@ -83,7 +83,7 @@ class Snapshot:
         memo |= {
             id(placeholder): made.get(name) for name, placeholder in self._placeholders.items()
         }
-        state, env, kind = deep_copy(self._parts, Copier(memo))
+        state, env, kind = deep_copy(self._parts, EnvCodeCopier(memo))
         if isinstance(kind, Twin) and original(kind) is original(type(base)):
             base.__class__ = kind
         self._restore(base, state, made)
@@ -124,7 +124,7 @@ class Snapshot:
         if self._mode is None and renders_unannounced(base):
             self._mode = "rgb_array"
         self._base = _Placeholder()
-        copier = Copier({id(base): self._base})
+        copier = EnvCodeCopier({id(base): self._base})
         inner: Any = self._base
         shells, kept = [], []
         for wrapper in reversed(wrappers):
@@ -138,8 +138,8 @@ class Snapshot:
         wanted = (state, [own for _, own in shells], type(base))
         survey = Survey(dict(copier.memo))
         survey.dump(wanted)
-        self.bytes = survey.bytes
         state, own_attributes, kind = deep_copy(wanted, copier)
+        self.bytes = survey.bytes + copier.bytes
         for (shell, _), own in zip(shells, own_attributes, strict=True):
             vars(shell).update(own)
         refuse_connections(*copier.met, depth=0)
@@ -166,7 +166,7 @@ class Snapshot:
         recipe = _recipe(base, self._mode) if obstacles or new_mode else None
         if recipe is None and (obstacles or fonts) and _takes_no_settings(type(base)):
             kind = original(type(base))
-            recipe = partial(kind, **dict.fromkeys(_parameters(kind), self._mode))
+            recipe = partial(_construct, kind, (), dict.fromkeys(_parameters(kind), self._mode))
         is_in_doubt = fonts or (obstacles and self.is_exact)
         made = attributes(recipe()) if recipe and is_in_doubt else state
         obstacles |= dict.fromkeys(made.keys() & fonts if recipe else (), "a font")
@@ -216,6 +216,8 @@ def _spec(base: object) -> gym.envs.registration.EnvSpec | None:
 
 
 def _construct(creator: Callable[..., Env], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Env:
+    """On copies, since a constructor may change its arguments, its class and globals."""
+    creator, args, kwargs = EnvCodeCopier().copy((creator, args, kwargs))
     made = creator(*args, **kwargs)
     return getattr(made, "unwrapped", made)
 

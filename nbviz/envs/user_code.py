@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import copy
 import copyreg
+import dataclasses
 import dis
 import functools
 import sys
@@ -29,13 +31,31 @@ def original(kind: type) -> type:
 
 
 def may_have_twin(kind: type) -> bool:
-    """Values, such as a dataclass of coordinates, must stay equal to those made elsewhere."""
+    """Keys, such as a frozen dataclass of coordinates, must stay equal to those made elsewhere."""
     if type(kind) not in (type, ABCMeta, Twin) or issubclass(kind, BaseException):
         return False
     acts = any(name in vars(base) for base in kind.__mro__ for name in ("__call__", "act", "step"))
     return is_users(getattr(kind, "__module__", "builtins")) and (
-        acts or kind.__eq__ is object.__eq__
+        acts or kind.__eq__ is object.__eq__ or is_open_record(kind)
     )
+
+
+def is_open_record(kind: type) -> bool:
+    """A dataclass that is not frozen. Agents are written so, as values are."""
+    return dataclasses.is_dataclass(kind) and kind.__hash__ is None
+
+
+def equal_records(one: object, other: object) -> Any:
+    """A dataclass's own ``__eq__`` would tell its twin's objects from the original's."""
+    return original(type(one)).__eq__(_as_original(one), _as_original(other))  # type: ignore[call-arg]
+
+
+def _as_original(record: Any) -> object:
+    if not isinstance(type(record), Twin):
+        return record
+    plain = copy.copy(record)
+    plain.__class__ = original(type(record))
+    return plain
 
 
 def twin_super(kind: type, instance: object) -> Any:

@@ -15,6 +15,10 @@ from nbviz.policies.isolation import inference
 
 T = TypeVar("T")
 _GROWTH = 16
+_ENVS_ARRAY = (
+    "A copy of an env may only read a global or class-level array of over 32 MB. To write to one, "
+    "make it an attribute of the env."
+)
 
 
 class PolicyCopies:
@@ -40,7 +44,7 @@ class PolicyCopies:
         copier = Copier(memo, large=self._large, read_only=True)
         copied = copier.copy(policy)
         copies = [memo[id(part)] for part in copier.met]
-        arrays = (part for part in copies if type(part) is np.ndarray)
+        arrays = (part for part in copies if issubclass(type(part), np.ndarray))
         self._shares_arrays = any(not array.flags.writeable for array in arrays)
         lists = (one for one in map(_held_by, copier.scopes.originals.values()) if one is not None)
         self._records = [(one, memo[id(one)]) for one in lists if not memo[id(one)]]
@@ -53,7 +57,10 @@ class PolicyCopies:
             try:
                 return play()
             except ValueError as error:
-                if not self._shares_arrays or "read-only" not in str(error):
+                if "read-only" not in str(error):
+                    raise
+                if not self._shares_arrays:
+                    error.add_note(_ENVS_ARRAY)
                     raise
                 self._large *= _GROWTH
 

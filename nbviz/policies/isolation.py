@@ -35,6 +35,9 @@ class Walker(Copier):
             return thing
         return super()._new(thing, kind)
 
+    def _foreign(self, thing: Any, kind: type) -> Any:
+        return thing
+
 
 def parts_of(*roots: object) -> list[Any]:
     """A policy is often a lambda over the very network and generator that training uses."""

@@ -23,6 +23,7 @@ from nbviz.core.text import short
 from nbviz.dashboard.callback_list import as_callbacks
 from nbviz.display.viewers import choose_viewer
 from nbviz.envs.api import Steppable
+from nbviz.envs.sandbox import is_in_copy
 from nbviz.evaluation.evaluator import Evaluator
 from nbviz.rollout.returns import ReturnReader, check_return_reader
 from nbviz.run import arguments, columns, open_runs
@@ -195,6 +196,8 @@ class Run(Public[RunState]):
         ``step`` defaults to ``run.step``. With an array of steps, each value has a number, or a
         row to average, for each of them.
         """
+        if is_in_copy():  # An env that logs as it steps means the training.
+            return
         self._internal.phase.check_open()
         if values is not None:
             named = {**arguments.by_name(values), **named}

@@ -1,22 +1,28 @@
 """nbviz's copies of an env leave the user's files, figures and windows alone."""
 
 import builtins
+import csv
 import logging
+import logging.handlers
 import os
 import shutil
 import socket
+import sqlite3
 import subprocess
 import sys
 import tempfile
 import threading
 from pathlib import Path
 
+import cv2
 import gymnasium as gym
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from support.evaluating import Fixed
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import nbviz
 from nbviz.display import video
@@ -74,6 +80,10 @@ WRITES = {
     "unlink": lambda: Path("result").unlink(missing_ok=True),
     "copy": lambda: shutil.copy("result", "new"),
     "rmtree": lambda: shutil.rmtree("kept"),
+    "mkdir": lambda: Path("kept").mkdir(),
+    "torch": lambda: torch.save(torch.ones(1), "result"),
+    "cv2": lambda: cv2.imwrite("new.png", np.zeros((2, 2), np.uint8)),
+    "sqlite": lambda: sqlite3.connect("new").execute("CREATE TABLE IF NOT EXISTS t(a)"),
 }
 WRITES |= {way.__name__: way for way in (append, atomically, in_a_new_folder)}
 WRITES["temporary"] = through_a_temporary_file
@@ -113,6 +123,67 @@ def test_a_file_that_is_held_open_gets_no_lines(tmp_path):
         evaluated(env)
     handler.close(), env.own.close()
     assert [path.read_text() for path in tmp_path.iterdir()] == ["step\n"] * 3
+
+
+def test_nor_does_a_file_that_is_held_by_a_writer_or_a_handler(tmp_path):
+    class Logging(Short):
+        def step(self, action):
+            rows.writerow([1]), records.writerow({"a": 2}), write("3\n"), logger.warning("4")
+            return super().step(action)
+
+    logger = logging.Logger("env")
+    rotating = logging.handlers.RotatingFileHandler(tmp_path / "log", maxBytes=3, backupCount=1)
+    with (tmp_path / "table").open("a+") as file:
+        rows, records, write = csv.writer(file), csv.DictWriter(file, ["a"]), file.write
+        logger.addHandler(logging.StreamHandler(file)), logger.addHandler(rotating)
+        evaluated(env := Logging())
+        env.reset(), env.step(0)
+    rotating.close()
+    found = {path.name: path.read_text().split() for path in tmp_path.iterdir()}
+    assert found == {"table": ["1", "2", "3", "4"], "log": ["4"]}
+
+
+def test_an_env_that_logs_as_it_steps_logs_the_training_alone(tmp_path):
+    class Logging(Short):
+        def step(self, action):
+            writer.add_scalar("written", 1, 1), writer.run.log(logged=1)
+            return super().step(action)
+
+    evaluator = nbviz.Evaluator(lambda _: 0)
+    with nbviz.SummaryWriter(tmp_path, evaluator=evaluator, show=False) as writer:
+        (env := writer.run.watch(Logging())).reset(), env.step(0)
+    assert writer.run.history.metrics.name.tolist() == ["written", "logged"]
+    assert len(EventAccumulator(str(tmp_path)).Reload().Scalars("written")) == 1
+
+
+@pytest.mark.parametrize("journal", ["delete", "wal"])
+@pytest.mark.parametrize("is_held", [False, True])
+def test_a_copy_reads_a_database_and_writes_to_its_own(journal, is_held, tmp_path):
+    class Trading(Short):
+        def step(self, action):
+            with held if is_held else sqlite3.connect(tmp_path / "db") as connection:
+                connection.execute("INSERT INTO trades VALUES (1)")
+                [(total,)] = connection.execute("SELECT sum(amount) FROM trades")
+            observation, _, *rest = super().step(action)
+            return observation, total, *rest
+
+    held = sqlite3.connect(tmp_path / "db")
+    held.executescript(f"PRAGMA journal_mode={journal}; CREATE TABLE trades AS SELECT 10 amount")
+    assert evaluated(Trading(), 1).history.evaluations.return_mean.tolist() == [11 + 12]
+    assert held.execute("SELECT * FROM trades").fetchall() == [(10,)]
+    held.close()
+
+
+def test_a_copy_draws_on_its_own_copy_of_a_global_figure():
+    class Plotting(Short):
+        def step(self, action):
+            axes.plot([action])
+            return super().step(action)
+
+    figure, axes = plt.subplots(figsize=(1, 1))
+    evaluated(Plotting())
+    assert (len(axes.lines), plt.gcf()) == (0, figure)
+    plt.close(figure)
 
 
 def test_hooks_and_other_threads_write_as_ever_meanwhile(tmp_path):
@@ -219,3 +290,30 @@ def test_an_env_that_is_connected_is_refused_before_its_first_step(place):
         with pytest.raises(ValueError, match=r"connected.*eval_env=.*eval_episodes=0"):
             nbviz.train(Fixed(env), total_steps=4, show=False)
     assert not hasattr(env, "t")
+
+
+def test_an_env_that_connects_only_when_it_is_reset_is_refused_before_it_does():
+    class Remote(Short):
+        def reset(self, **options):
+            socket.create_connection(address).close()
+            return super().reset()
+
+    with socket.create_server(("127.0.0.1", 0)) as simulator:
+        address = simulator.getsockname()
+        with pytest.raises(ValueError, match=r"connected.*socket.*eval_env=.*eval_episodes=0"):
+            nbviz.train(Fixed(Remote()), total_steps=4, show=False)
+        simulator.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            simulator.accept()
+        assert nbviz.Evaluator(lambda _: 0, Remote, episodes=1).evaluate().returns.tolist() == [2]
+
+
+def test_an_env_that_writes_a_simulators_input_is_refused_before_that_reads_an_old_one(tmp_path):
+    class Solver(Short):
+        def step(self, action):
+            (tmp_path / "input").write_text(str(action))
+            subprocess.check_output([sys.executable, "-c", ""])
+            return super().step(action)
+
+    with pytest.raises(ValueError, match=r"connected.*process.*eval_env="):
+        evaluated(Solver())

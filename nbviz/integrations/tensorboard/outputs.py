@@ -9,6 +9,7 @@ from typing import Any
 
 from nbviz.core import checks
 from nbviz.core.numbers import to_scalar
+from nbviz.envs.sandbox import is_in_copy
 from nbviz.integrations.tensorboard.events import EventFile
 from nbviz.integrations.tensorboard.folder_run import FolderRun
 from nbviz.integrations.tensorboard.pictures import one_picture
@@ -65,7 +66,7 @@ class Outputs:
         step = whole(step)
         if step is not None and step < 0:
             self.problems.warn("Points at negative steps go only to the event file.")
-        else:
+        elif not is_in_copy():
             self.target().add(numbers, step, walltime)
         return numbers
 
