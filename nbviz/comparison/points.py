@@ -41,16 +41,16 @@ def points_of(
 ) -> Points:
     """Raises ``MissingSeriesError`` if the run has none."""
     data = internal(history)
-    step_unit = data.x_label
     try:
         step, time, value = series(history, metric)
     except MissingSeriesError as error:
         if member.path is None or series_names(history):
             raise
         raise MissingSeriesError(f"{member.title} has logged nothing, and is left out.") from error
+    step_unit = data.x_label_at(step.max(initial=0))
     evaluated = metric == "return" and not len(data.episodes) and _is_of_evaluations(history, value)
     if axis == "steps":
-        x, unit = step, data.x_label
+        x, unit = step, step_unit
     elif axis == "time":
         x, unit = time, axis
         if np.isnan(x).all():

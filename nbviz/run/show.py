@@ -56,7 +56,8 @@ def show(
     events = PlotType.NONE
     for event, amount in amounts(context).items():
         events |= event if amount else PlotType.NONE
-    steps = plural(context.train.step if context.train else 0, history.x_label.removesuffix("s"))
+    step = context.train.step if context.train else 0
+    steps = plural(step, history.x_label_at(step).removesuffix("s"))
     parts = [history.name, steps, *results(history), history.status]
     dashboard.show_once(events, Status(" · ".join(filter(None, parts))))
 

@@ -359,3 +359,5 @@ def test_steps_that_number_the_episodes_are_called_so(
                 writer.add_scalar("episode/reward", length, number * episode_step)
                 writer.add_scalar("episode/length", length, number * episode_step)
     assert [axes.get_xlabel() for axes in writer.run.figure.axes] == labels
+    for folder in ("nbviz", "torch") if length > 1 else ("nbviz",):
+        assert nbviz.compare(tmp_path / folder).figure.axes[0].get_xlabel() == f"{labels[0]}s"
