@@ -15,7 +15,7 @@ from nbviz.jobs.news import News, as_shown, labelled
 _WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
 _BUTTONS = ("Pause", "Resume", "Stop")
 _MOST_WARNINGS = 20
-_TEXT = "margin:0;white-space:pre-wrap;overflow-wrap:anywhere;line-height:1.3;font-size:12px"
+_TEXT = "flex:none;margin:0;white-space:pre-wrap;word-break:break-word;font:12px/1.3 monospace"
 _COLORS = {"prints": "#8888", "warnings": "#e69f00", "errors": style.ALARM}
 
 

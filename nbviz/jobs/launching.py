@@ -72,7 +72,7 @@ def launch(
             f"A run is under way in {order.directory}. Pass resume=True to attach to it, stop it "
             "with nbviz.attach(directory).stop(), or choose another directory."
         )
-    return job_in(folder, look, make, show, output)
+    return _shown_job(folder, look, make, show, output)
 
 
 def attach(
@@ -96,12 +96,10 @@ def attach(
             f"{folder.path} is no run's folder. Name the directory= of one run. For several runs, "
             "for other tools' logs and for runs that have yet to begin, use nbviz.follow."
         )
-    return job_in(folder, Look(plots_of(callbacks)), None, show, output)
+    return _shown_job(folder, Look(plots_of(callbacks)), None, show, output)
 
 
-def job_in(
-    folder: JobFolder, look: Look, make: Make | None, show: bool = False, output: object = None
-) -> Job:
+def _shown_job(folder: JobFolder, look: Look, make: Make | None, show: bool, output: object) -> Job:
     views = Views(partial(JobView, folder, look))
     views.begin(show, output)
     return Job(folder, views, make)

@@ -10,6 +10,7 @@ import sys
 import warnings
 from contextlib import suppress
 from dataclasses import replace
+from types import TracebackType
 
 import gymnasium as gym
 
@@ -46,7 +47,7 @@ def main() -> None:
     except KeyboardInterrupt:
         pass
     except BaseException as raised:
-        error = StoredError.of(raised)
+        error = StoredError.of(raised.with_traceback(_below_here(raised.__traceback__)))
         _leave_failed_run(order)
     with suppress(OSError):  # The folder may have been deleted.
         requests.withdraw(order.directory)
@@ -105,6 +106,13 @@ def _train(order: Order) -> None:
         show=False,
         **options,
     )
+
+
+def _below_here(frames: TracebackType | None) -> TracebackType | None:
+    """This module's frames tell the user nothing."""
+    while frames is not None and frames.tb_next and frames.tb_frame.f_globals is globals():
+        frames = frames.tb_next
+    return frames
 
 
 def _leave_failed_run(order: Order) -> None:

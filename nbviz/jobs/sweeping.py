@@ -18,7 +18,8 @@ from nbviz.display.widgets import check_output
 from nbviz.jobs import grid, queueing
 from nbviz.jobs.folder import UNDER_WAY, JobFolder
 from nbviz.jobs.job import Job
-from nbviz.jobs.launching import check_folder, job_in, look_of, prepare, with_listed_callbacks
+from nbviz.jobs.job_view import JobView
+from nbviz.jobs.launching import check_folder, look_of, prepare, with_listed_callbacks
 from nbviz.jobs.order import Order, check_make, order_for, pack
 from nbviz.jobs.starting import is_left_to_do
 from nbviz.jobs.sweep_view import SweepView, ask_to_stop, have_ended, news_of, summary
@@ -144,7 +145,7 @@ def sweep(
     queued = queueing.submit(_take_up(orders), runner)
     folders = [queued.get(order.directory) or JobFolder(order.directory) for order in orders]
     jobs = [
-        job_in(folder, look, partial(make, **setting))
+        Job(folder, Views(partial(JobView, folder, look)), partial(make, **setting))
         for folder, setting in zip(folders, chosen, strict=True)
     ]
     views = Views(partial(SweepView, folders, grid.labels(chosen)))

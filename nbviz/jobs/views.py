@@ -56,13 +56,14 @@ class Views:
             self._open(output)
         else:
             self._shows_while_waiting = show
+            self._cell = running_cell()
 
     def display(self, owner: object) -> None:
-        """As the last value of the cell that has a view already, it adds nothing."""
-        if not in_notebook():
-            print(owner)
-        elif self._cell != running_cell():
+        """As the last value of the cell that made it, it adds no view."""
+        if in_notebook() and self._cell != running_cell():
             self._open(None)
+        elif not self.has_controls:
+            print(owner)
 
     @contextmanager
     def while_waiting(self) -> Iterator[None]:

@@ -105,6 +105,7 @@ def test_an_error_its_traceback_prints_and_warnings_come_back_and_the_mended_job
         job.wait(120)
     assert raised.value.args == ("north",)
     assert 'raise NoMap("north")' in str(raised.value.__cause__)
+    assert str(raised.value.__cause__).count("File ") == 1
     assert capsys.readouterr().out == "größe <b>\n"
     assert nbviz.attach("job").status == nbviz.load("job").status == "failed"
     with pytest.raises(KeyError):
