@@ -37,12 +37,19 @@ def add_arguments(parser: parsing.Parser) -> None:
         metavar="STEP",
         help="the training steps to show (default: all, as far as 8 MB and 15 seconds allow)",
     )
+    add("--set", metavar="NAME", help="the evaluation set to show (default: the run's first)")
     add("--env", metavar="ID", help="the env to replay on, as ID or MODULE:ID (default: the run's)")
 
 
 def run(given: argparse.Namespace) -> int:
     if Path(given.output).suffix.lower() not in _SUFFIXES:  # Before the slow part.
         raise ValueError(f"The name must end in .html, .mp4 or .gif, and {given.output} does not.")
-    nbviz.replay(given.folder, given.env, at=given.at).save(given.output)
+    history = nbviz.load(given.folder)
+    if given.set is not None:
+        sets = history.evaluation_sets
+        if given.set not in sets:
+            raise ValueError(f"The run has no set {given.set!r}. Choose from {list(sets)}.")
+        history = sets[given.set]
+    nbviz.replay(history, given.env, at=given.at).save(given.output)
     print(printable(f"Wrote {given.output}"))
     return 0

@@ -170,6 +170,8 @@ class AgentContext:
     history: History = field(default_factory=History)
     clips: Clips | None = None
     """Where the run has evaluations, and is shown in a notebook or has a folder."""
+    further_clips: dict[str, Clips] = field(default_factory=dict)
+    """The same for each further evaluation set."""
     env_info: EnvInfo | None = None
     names: EnvNames = field(default_factory=EnvNames)
     env: Any = None

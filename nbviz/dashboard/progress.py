@@ -59,8 +59,9 @@ def results(history: HistoryData) -> list[str]:
     parts, recent = [], history.episodes["episode_return"][-RECENT_EPISODES:]
     if len(recent := recent[np.isfinite(recent)]):
         parts.append(f"return {short(float(recent.mean()))}")
-    if len(history.evaluations):
-        parts.append(f"evaluation {short(history.evaluations.last('return_mean'))}")
+    for name, evaluated in history.sets().items():
+        if len(evaluated.evaluations):
+            parts.append(f"{name} {short(evaluated.evaluations.last('return_mean'))}")
     return parts
 
 

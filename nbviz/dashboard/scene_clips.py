@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from time import monotonic
 
 from nbviz.charts import marks
 from nbviz.charts.scene import Panel, Playable, Scene
-from nbviz.core.context import AgentContext
+from nbviz.core.context import AgentContext, Clips
 from nbviz.core.episode import Clip
+from nbviz.core.history import HistoryData
 from nbviz.core.text import short
 
 _WAIT, _LATE_WAIT = 1.0, 300.0
@@ -45,33 +46,33 @@ class SceneClips:
         if not _can_play(scene.panels):
             return scene
         coming = not self._wait(0)  # First, or a clip that is finished meanwhile would be missed.
-        self._playables = {row: self._playable(row, clip) for row, clip in self._ready().items()}
-        clips = self._context.clips
-        note = (clips and clips.failure) or ("Clips are being rendered." if coming else "")
+        self._playables = dict(self._ready())
+        failures = (clips.failure for *_, clips in self._sets() if clips is not None)
+        note = next(filter(None, failures), "Clips are being rendered." if coming else "")
         return replace(scene, clips=self._playables, clip_note=note, clips_coming=coming)
 
-    def _ready(self) -> dict[int, Clip]:
-        if (clips := self._context.clips) is not None:
-            return dict(clips.ready())
-        played = enumerate(self._context.history_data.played)  # Some were filmed as they ran.
-        return {row: clip for row, one in played if one.episodes and (clip := one.episodes[0].clip)}
+    def _sets(self) -> Iterator[tuple[int, HistoryData, Clips | None]]:
+        """Each with the number of its first clip."""
+        context = self._context
+        for place, (name, history) in enumerate(context.history_data.sets().items()):
+            clips = context.further_clips.get(name) if place else context.clips
+            yield place * marks.CLIPS_OF_A_SET, history, clips
 
-    def _playable(self, row: int, clip: Clip) -> Playable:
-        history, clips = self._context.history_data, self._context.clips
-        time = float(history.evaluations["time"][row])
-        known = self._playables.get(row)
-        if known is not None and known.time == time:
-            return known
-        if clips is None:
-            which = f"Episode 1 · return {short(history.played[row].episodes[0].episode_return, 4)}"
-        else:
-            which = clips.caption(row)
-        return Playable(clip, f"Step {history.evaluations['step'][row]:,.0f} · {which}", time)
+    def _ready(self) -> Iterator[tuple[int, Playable]]:
+        for first, history, clips in self._sets():
+            for row, clip in (_filmed(history) if clips is None else clips.ready()).items():
+                time = float(history.evaluations["time"][row])
+                playable = self._playables.get(first + row)
+                if playable is None or playable.time != time:
+                    playable = Playable(clip, _caption(history, clips, row), time)
+                yield first + row, playable
 
     def _wait(self, seconds: float) -> bool:
         """Says whether all clips are ready."""
-        clips = self._context.clips
-        return clips is None or clips.wait(seconds)
+        deadline = monotonic() + seconds
+        sources = [clips for *_, clips in self._sets() if clips is not None]
+        are_ready = [clips.wait(max(deadline - monotonic(), 0)) for clips in sources]
+        return all(are_ready)
 
     def _show_late(self, show: Callable[[Scene], None]) -> None:
         shown, deadline = self._kept, monotonic() + _LATE_WAIT
@@ -85,6 +86,21 @@ class SceneClips:
                 if scene.clips.keys() != shown.clips.keys() or not scene.clips_coming:
                     show(scene)
                 shown = scene
+
+
+def _filmed(history: HistoryData) -> dict[int, Clip]:
+    """Those that were filmed as they ran."""
+    played = enumerate(history.played)
+    return {row: clip for row, one in played if one.episodes and (clip := one.episodes[0].clip)}
+
+
+def _caption(history: HistoryData, clips: Clips | None, row: int) -> str:
+    if clips is None:
+        which = f"Episode 1 · return {short(history.played[row].episodes[0].episode_return, 4)}"
+    else:
+        which = clips.caption(row)
+    parts = [history.set_name, f"Step {history.evaluations['step'][row]:,.0f}", which]
+    return " · ".join(filter(None, parts))
 
 
 def _can_play(panels: Sequence[Panel]) -> bool:

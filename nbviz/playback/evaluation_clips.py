@@ -90,7 +90,7 @@ class EvaluationClips(Callback):
     def on_train_end(self, context: AgentContext) -> None:
         """Nothing is written to a folder once its run has let go of it."""
         train = context.train
-        if self._folder is not None and train and self._history.status == "finished":
+        if self._folder is not None and train and context.history_data.status == "finished":
             seconds = train.time - train.start[1]
             self.wait(max(_LEAST_PATIENCE, _PATIENCE_SHARE * seconds))
         with self._writing:

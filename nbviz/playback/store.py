@@ -12,6 +12,7 @@ from typing import NamedTuple, TypeAlias
 
 from nbviz.core.episode import Episode
 from nbviz.core.history import HistoryData
+from nbviz.core.table import Table
 from nbviz.envs.api import EnvSource
 from nbviz.envs.recipe import EnvRecipe
 from nbviz.playback import worker
@@ -191,12 +192,13 @@ class FilmStore:
         self._bytes -= self._entries.pop(slot).film.bytes
 
 
-_stores: weakref.WeakKeyDictionary[HistoryData, FilmStore] = weakref.WeakKeyDictionary()
+_stores: weakref.WeakKeyDictionary[Table, FilmStore] = weakref.WeakKeyDictionary()
 
 
 def store_of(history: HistoryData) -> FilmStore:
-    """It lives, and has the worker render, for as long as the history lives."""
-    if history not in _stores:
-        _stores[history] = FilmStore()
-        weakref.finalize(history, _stores[history].cancel)
-    return _stores[history]
+    """It lives, and has the worker render, for as long as the history or a view of its set."""
+    shared = history.evaluations
+    if shared not in _stores:
+        _stores[shared] = FilmStore()
+        weakref.finalize(shared, _stores[shared].cancel)
+    return _stores[shared]

@@ -26,6 +26,7 @@ from nbviz.run.reporter import Reporter
 from nbviz.run.writer import FolderOptions, RunWriter, warn_of_unsaved
 from nbviz.save.latest import Latest
 from nbviz.storage.file_callback import FileCallback, claim
+from nbviz.storage.manifest import set_folder
 
 
 class RunState:
@@ -52,12 +53,20 @@ class RunState:
         context.storage.overwrite = folder.overwrite
         context.storage.dry_run = any(isinstance(one, DryRun) for one in callbacks)
         schedule = EvaluationSchedule(runners, baselines, context, self.train) if runners else None
-        if schedule is not None and (viewer.shows_html or folder.path is not None):
+        has_clips = viewer.shows_html or folder.path is not None
+        if schedule is not None and has_clips:
             clips = EvaluationClips(self.history, folder.path, is_shown=viewer.shows_html)
             context.clips = clips
             callbacks = [*callbacks, clips]
+        self._set_listeners: list[CallbackList] = []
         for further in schedule.sets[:-1] if schedule else ():
-            further.listeners = CallbackList(context, [], Dashboard(AgentContext(), []))
+            name = str(further.history.set_name)
+            place = folder.path and set_folder(folder.path, name)
+            clips = EvaluationClips(further.history, place, is_shown=viewer.shows_html)
+            context.further_clips |= {name: clips} if has_clips else {}
+            unseen = Dashboard(AgentContext(), [])
+            further.listeners = CallbackList(context, [clips] if has_clips else [], unseen)
+            self._set_listeners.append(further.listeners)
         dashboard = Dashboard(context, callbacks, viewer, default_plots)
         writer = None
         if folder.path is not None:
@@ -126,7 +135,8 @@ class RunState:
                 ending.push(lambda _, late, __: self._close(late or error))
                 if self.reporter.writer is not None:
                     ending.callback(self.reporter.writer.close)
-                ending.callback(self.reporter.callbacks.send_to_all, "on_train_end")
+                for listeners in (*self._set_listeners, self.reporter.callbacks):
+                    ending.callback(listeners.send_to_all, "on_train_end")
                 if stopped and self.folder is not None:
                     with suppress(Exception):  # A failing picture never costs a checkpoint.
                         self.dashboard.viewer.status(Status(f"Saving step {self.train.step:,}"))

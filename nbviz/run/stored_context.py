@@ -40,6 +40,8 @@ def catch_up(context: AgentContext) -> None:
     """After the history has grown."""
     data = context.history_data
     context.env_info = data.env_info
+    for name, further in data.other_sets.items():
+        context.further_clips.setdefault(name, StoredClips(further))
     latest = data.played[-1] if data.played else None
     if context.evaluation is not None and context.evaluation is not latest:
         context.evaluation.frame = None

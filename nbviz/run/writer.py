@@ -315,6 +315,7 @@ class RunWriter(Callback):
                 f"The run in {self._folder} ended at step {step:,}, so it cannot be rewound to "
                 f"step {rewind:,}. Pass an earlier step, or resume=True."
             )
+        self._check_sets(stored)
         self._stored_env = stored.manifest.env
         if stored.manifest.dry_run != self._storage.dry_run:
             self._warn_of_mixing("A dry run, whose episodes are cut short, and a real one")
@@ -346,6 +347,22 @@ class RunWriter(Callback):
         if message := notes.message():
             checks.warn(message)
         return stored
+
+    def _check_sets(self, stored: StoredRun) -> None:
+        """Each set goes on with its own curve, and the main one stays the first."""
+        was, now = stored.manifest.set_name, self._history.set_name
+        if now in stored.sets or (
+            was and (now not in (was, None) or was in self._history.other_sets)
+        ):
+            raise ValueError(
+                f"The main evaluation set of the run in {self._folder} is {was!r}, not {now!r}. "
+                "Put that set first, or start anew with overwrite=True or another directory."
+            )
+        for name, further in self._history.other_sets.items():
+            before = stored.sets[name].manifest.env if name in stored.sets else None
+            if before and further.env_info and before.task != further.env_info.task:
+                envs = " and of ".join(tell_apart([before, further.env_info]))
+                self._warn_of_mixing(f"In the set {name!r}, episodes of {envs}")
 
     def _resume_info(self, summaries: Mapping[str, str]) -> None:
         """A curve that a rewind has left empty binds the run to nothing."""

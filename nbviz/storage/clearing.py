@@ -8,18 +8,22 @@ from pathlib import Path
 
 from nbviz.storage import checkpoints, files, media, played
 from nbviz.storage.lock import LOCK_FILE, beside
-from nbviz.storage.manifest import RUN_FILE, STATUS_FILE
+from nbviz.storage.manifest import RUN_FILE, SETS_FOLDER, STATUS_FILE
 from nbviz.storage.rows import SCHEMAS
 from nbviz.storage.settings import CONFIG_FILE
 
 EVENTS_FOLDER = "tensorboard"
+_SET_FOLDER = re.compile(r"\w+-[0-9a-f]{8}")
 _EVENT_FILE = re.compile(r"events\.out\.tfevents\.\d+\.nbviz\.[0-9a-f]+")
 
 
 def conflicting_files(folder: Path) -> list[str]:
     """Files of someone else's that a new run would write over."""
-    taken = [schema.file for schema in SCHEMAS if (folder / schema.file).exists()]
-    return taken + [f"{played.FOLDER}/{path.name}" for path in played.find(folder)]
+    taken = []
+    for place in (folder, *_set_folders(folder)):
+        taken += [place / schema.file for schema in SCHEMAS if (place / schema.file).exists()]
+        taken += played.find(place)
+    return [path.relative_to(folder).as_posix() for path in taken]
 
 
 def event_files(folder: Path) -> list[Path]:
@@ -29,10 +33,14 @@ def event_files(folder: Path) -> list[Path]:
 
 def clear(folder: Path) -> None:
     """Remove all of a run but its manifest and status, which keep the folder readable meanwhile."""
-    for name in (CONFIG_FILE, *(schema.file for schema in SCHEMAS)):
-        (folder / name).unlink(missing_ok=True)
+    (folder / CONFIG_FILE).unlink(missing_ok=True)
     remove_partial_files(folder)
-    _empty(folder / played.FOLDER, played.find(folder))
+    for place in (*_set_folders(folder), folder):
+        for schema in SCHEMAS:
+            (place / schema.file).unlink(missing_ok=True)
+        _empty(place / played.FOLDER, played.find(place))
+    for place in (*_set_folders(folder), folder / SETS_FOLDER):
+        _empty(place, [])
     _empty(folder / media.FOLDER, media.find(folder))
     saved = folder / checkpoints.FOLDER
     rewound = saved / checkpoints.REWOUND
@@ -53,10 +61,18 @@ def remove_partial_files(folder: Path) -> None:
     """Remove the half-written files of a writer that was killed."""
     with suppress(OSError):
         beside(folder).unlink()
-    for name in ("", played.FOLDER, media.FOLDER, checkpoints.FOLDER, EVENTS_FOLDER):
-        for path in files.entries(folder / name):
+    places = [folder / name for name in (media.FOLDER, checkpoints.FOLDER, EVENTS_FOLDER)]
+    for part in (folder, *_set_folders(folder)):
+        places += [part, part / played.FOLDER]
+    for place in places:
+        for path in files.entries(place):
             if path.name.endswith(files.PARTIAL):
                 files.remove(path)
+
+
+def _set_folders(folder: Path) -> list[Path]:
+    entries = files.entries(folder / SETS_FOLDER)
+    return [path for path in entries if _SET_FOLDER.fullmatch(path.name) and path.is_dir()]
 
 
 def _empty(place: Path, ours: list[Path]) -> None:

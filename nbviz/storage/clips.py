@@ -12,7 +12,7 @@ from pathlib import Path
 
 from nbviz.core.episode import Clip, Evaluation
 from nbviz.storage import files, played
-from nbviz.storage.manifest import is_run_folder
+from nbviz.storage.rows import EVALUATIONS
 
 _FAILURE_FILE = "no-clips.txt"
 
@@ -59,7 +59,7 @@ def read_failure(folder: Path) -> str | None:
 def _write(folder: Path, path: Path, data: bytes) -> None:
     """The run's own writer reports a disk that is full, or a folder that is gone."""
     with suppress(OSError):
-        if is_run_folder(folder):
+        if (folder / EVALUATIONS.file).is_file():
             path.parent.mkdir(exist_ok=True)
             files.replace(path, data)
 

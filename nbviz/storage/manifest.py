@@ -24,6 +24,7 @@ from nbviz.storage import files
 VERSION = 1
 RUN_FILE = "nbviz-run.json"
 STATUS_FILE = "nbviz-status.json"
+SETS_FOLDER = "sets"
 _FORMAT = "nbviz-run"
 _MAX_BYTES = 2**24
 _ID = re.compile(r"[0-9a-f]{1,64}")
@@ -55,6 +56,16 @@ def is_run_folder(path: Path) -> bool:
     return (path / RUN_FILE).is_file()
 
 
+def set_folder(folder: Path, name: str) -> Path:
+    """That of a further evaluation set. Any name gives one that every file system takes.
+
+    >>> set_folder(Path("run"), "Held out?").name
+    'Held_out_-c9b08396'
+    """
+    letters = re.sub(r"[^A-Za-z0-9]", "_", name)[:40]
+    return folder / SETS_FOLDER / f"{letters}-{zlib.crc32(name.encode(errors='replace')):08x}"
+
+
 @dataclass
 class Manifest:
     id: str = field(default_factory=lambda: secrets.token_hex(8))
@@ -70,6 +81,11 @@ class Manifest:
     """The times of evaluations whose rows a later one of the same step has replaced."""
     info: dict[str, str] = field(default_factory=dict)
     """How each key of the env's ``info`` that has a curve was summarised."""
+    set_name: str | None = None
+    baselines: dict[str, float] = field(default_factory=dict)
+    played_baselines: list[str] = field(default_factory=list)
+    sets: dict[str, Manifest] = field(default_factory=dict)
+    """The further evaluation sets, which share ``id`` and ``rewinds``."""
 
     def last_steps(self) -> Floats:
         """For each segment, the step after which its rows have left the history."""
@@ -82,14 +98,12 @@ class Manifest:
             "version": VERSION,
             "id": self.id,
             "name": self.name,
-            "env": self.env and dataclasses.asdict(self.env),
             "segments": [{"rewound_to": step} for step in self.rewinds],
             "dry_run": self.dry_run,
-            "env_check": self.env_check and dataclasses.asdict(self.env_check),
-            "cut_off_steps": self.cut_off_steps,
             "not_finite": self.not_finite,
-            "superseded": self.superseded,
             "info": self.info,
+            **_set_content(self),
+            "sets": [_set_content(further) for further in self.sets.values()],
         }
         text = json.dumps(content, indent=2, default=lambda number: number.item())
         files.replace(folder / RUN_FILE, f"{text}\n".encode(), durable=True)
@@ -104,20 +118,18 @@ class Manifest:
                 if content["format"] != _FORMAT or version < 1:
                     raise ValueError(f"it is not of the format {_FORMAT!r}, version {VERSION}")
                 segments = _typed(content, "segments", list)
-                env = _typed(content, "env", dict, _NULL)
                 if not _ID.fullmatch(_typed(content, "id", str)):  # It goes into files' names.
                     raise ValueError(f"its 'id' is {content['id']!r:.40}")
-                return cls(
-                    content["id"],
-                    _typed(content, "name", str, _NULL),
-                    None if env is None else _env_info(env),
-                    [_typed(segment, "rewound_to", int, _NULL) for segment in segments],
-                    content.get("dry_run") is True,
-                    _env_check(content.get("env_check")),
-                    _steps(content.get("cut_off_steps", [])),
-                    _not_finite(content),
-                    _times(content.get("superseded", [])),
-                    _summaries(content),
+                rewinds = [_typed(segment, "rewound_to", int, _NULL) for segment in segments]
+                shared = cls(content["id"], rewinds=rewinds)
+                further = _typed(content, "sets", list) if "sets" in content else []
+                return dataclasses.replace(
+                    _with_set(shared, content),
+                    name=_typed(content, "name", str, _NULL),
+                    dry_run=content.get("dry_run") is True,
+                    not_finite=_not_finite(content),
+                    info=_summaries(content),
+                    sets={_typed(one, "set", str): _with_set(shared, one) for one in further},
                 )
         except OSError as error:
             raise unreadable(path, error) from None
@@ -168,6 +180,42 @@ class Status:
             )
         except (OSError, ValueError, RecursionError):
             return None
+
+
+def _set_content(manifest: Manifest) -> dict[str, object]:
+    return {
+        "set": manifest.set_name,
+        "env": manifest.env and dataclasses.asdict(manifest.env),
+        "env_check": manifest.env_check and dataclasses.asdict(manifest.env_check),
+        "cut_off_steps": manifest.cut_off_steps,
+        "superseded": manifest.superseded,
+        "baselines": [
+            {"name": name, "score": score, "played": name in manifest.played_baselines}
+            for name, score in manifest.baselines.items()
+        ],
+    }
+
+
+def _with_set(shared: Manifest, content: Any) -> Manifest:
+    env = _typed(content, "env", dict, _NULL)
+    baselines = _typed(content, "baselines", list) if "baselines" in content else []
+    return dataclasses.replace(
+        shared,
+        set_name=_typed(content, "set", str, _NULL) if "set" in content else None,
+        env=None if env is None else _env_info(env),
+        env_check=_env_check(content.get("env_check")),
+        cut_off_steps=_steps(content.get("cut_off_steps", [])),
+        superseded=_times(content.get("superseded", [])),
+        baselines={_typed(one, "name", str): _score(one) for one in baselines},
+        played_baselines=[one["name"] for one in baselines if one.get("played") is True],
+    )
+
+
+def _score(baseline: dict[str, Any]) -> float:
+    """It may be NaN."""
+    if type(baseline.get("score")) not in _NUMBER:
+        raise ValueError(f"its baseline {baseline['name']!r:.40} has no score")
+    return float(baseline["score"])
 
 
 def _read_json(path: Path) -> Any:

@@ -16,12 +16,13 @@ import numpy as np
 from nbviz.core import checks
 from nbviz.core.arrays import Arrays
 from nbviz.core.episode import REASONS, Clip, Episode, Evaluation
-from nbviz.core.numbers import to_numpy
 from nbviz.core.problems import MAX_FILE_BYTES
-from nbviz.storage import files, statistics
+from nbviz.storage import files, statistics, tagged_json
 
 FOLDER = "evaluations"
-_FILE_NAME = re.compile(r"\d{6,}(\.npz|-\d+\.mp4)|clip-[\d.-]+\.(json|mp4)|no-clips\.txt")
+_FILE_NAME = re.compile(
+    r"(\d{6,}|baseline-\d+)(\.npz|-\d+\.mp4)|clip-[\d.-]+\.(json|mp4)|no-clips\.txt"
+)
 _NORMALIZATION = "normalization"
 _CLIP_FIELDS = ("frames", "fps", "texts", "width", "height", "scale")
 DAMAGE = (
@@ -32,6 +33,10 @@ DAMAGE = (
 
 def path_of(folder: Path, number: int) -> Path:
     return folder / FOLDER / f"{number:06}.npz"
+
+
+def baseline_path(folder: Path, number: int) -> Path:
+    return folder / FOLDER / f"baseline-{number}.npz"
 
 
 def find(folder: Path) -> list[Path]:
@@ -137,10 +142,15 @@ def _pack(episode: Episode) -> tuple[dict[str, object], Arrays]:
     }
     arrays |= {name: np.asarray(rows) for name, rows in optional.items() if len(rows)}
     actions = episode.actions
+    try:
+        about["options"] = tagged_json.encode(episode.options)
+    except TypeError as error:
+        about["seed"] = None
+        about["why_no_frames"] = f"The options of its reset were not stored: {error}."
     if actions.dtype != object:
         return about, arrays | {"actions": actions}
     try:
-        about["actions"] = [_to_json(action) for action in actions]
+        about["actions"] = [tagged_json.encode(action) for action in actions]
     except TypeError as error:
         arrays["actions"] = np.full(len(episode), np.nan)
         about["seed"] = None
@@ -150,13 +160,14 @@ def _pack(episode: Episode) -> tuple[dict[str, object], Arrays]:
 
 def _unpack(about: dict[str, Any], arrays: Arrays, video: Path) -> Episode:
     episode = Episode(None if about["seed"] is None else int(about["seed"]))
+    episode.options = tagged_json.decode(about.get("options"))
     episode.episode_return = float(arrays["return"])
     episode.terminated, episode.truncated = bool(about["terminated"]), bool(about["truncated"])
     episode.gamma = None if about["gamma"] is None else float(about["gamma"])
     episode.why_no_frames = about["why_no_frames"] and str(about["why_no_frames"])
     episode.reward_rows = arrays["rewards"].astype(np.float64)
     if "actions" in about:
-        episode.action_rows = np.fromiter(map(_from_json, about["actions"]), dtype=object)
+        episode.action_rows = np.fromiter(map(tagged_json.decode, about["actions"]), dtype=object)
     else:
         episode.action_rows = arrays["actions"]
     episode.observation_rows = arrays.get("observations", np.empty(0))
@@ -186,27 +197,3 @@ def clip_from(about: dict[str, Any], video: Path) -> Clip | None:
 
 def _video_path(path: Path, index: int) -> Path:
     return path.with_name(f"{path.stem}-{index}.mp4")
-
-
-def _to_json(action: object) -> object:
-    if isinstance(action, dict):
-        return {"dict": [[_to_json(key), _to_json(part)] for key, part in action.items()]}
-    if isinstance(action, tuple):
-        return {"tuple": [_to_json(part) for part in action]}
-    if action is None or type(action) in (int, float, bool, str):
-        return action
-    array = to_numpy(action)
-    if array.dtype.kind not in "biufU":
-        raise TypeError(f"a {type(action).__name__} is not made of numbers or text")
-    return {"array": array.tolist(), "dtype": array.dtype.str}
-
-
-def _from_json(stored: object) -> object:
-    if not isinstance(stored, dict):
-        return stored
-    if "dict" in stored:
-        return {_from_json(key): _from_json(part) for key, part in stored["dict"]}
-    if "tuple" in stored:
-        return tuple(map(_from_json, stored["tuple"]))
-    dtype = np.dtype(stored["dtype"])
-    return np.array(stored["array"], dtype=dtype if dtype.kind in "biuf" else str)[()]

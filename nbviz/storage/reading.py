@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from functools import partial
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,12 +18,13 @@ from nbviz.core.table import Table
 from nbviz.core.text import plural
 from nbviz.storage import media, played
 from nbviz.storage.cells import Columns, select
-from nbviz.storage.manifest import Manifest, Status
+from nbviz.storage.manifest import Manifest, Status, set_folder
 from nbviz.storage.rows import (
     EPISODES,
     EVALUATIONS,
     METRICS,
     SCHEMAS,
+    SET_SCHEMAS,
     Rows,
     Schema,
     read_new_rows,
@@ -32,20 +34,27 @@ from nbviz.storage.settings import read_settings
 from nbviz.storage.status import status_of
 
 _DIGITS = 1e-14
+_Head: TypeAlias = tuple[Status | None, Manifest]
 
 
 class StoredRun:
-    """A run folder's content at one moment. A run may be writing to the folder meanwhile."""
+    """A run folder's content at one moment. A run may be writing to the folder meanwhile.
 
-    def __init__(self, folder: Path, notes: LogWarnings) -> None:
+    A further evaluation set is one too, and gets its ``head`` from its run.
+    """
+
+    def __init__(self, folder: Path, notes: LogWarnings, head: _Head | None = None) -> None:
         self._folder, self._notes = folder.absolute(), notes
-        status = Status.read(folder)  # Before the rows, so that a finished run has them all.
-        self.manifest = Manifest.read(folder)
+        status, self.manifest = head or _read_head(folder)
         segments = len(self.manifest.rewinds)
         self.status = _if_current(status, self.manifest)
         self.tables = {
             schema: read_table(folder, schema, segments, notes, ended=self.finished)
-            for schema in SCHEMAS
+            for schema in (SET_SCHEMAS if head else SCHEMAS)
+        }
+        self.sets = {
+            name: StoredRun(set_folder(folder, name), notes, (status, further))
+            for name, further in self.manifest.sets.items()
         }
         self._media = media.MediaReader(self._folder)
         self._latest_evaluation = self.tables[EVALUATIONS].columns["time"].max(initial=0)
@@ -54,14 +63,20 @@ class StoredRun:
     def finished(self) -> bool:
         return self.status is not None and self.status.finished
 
-    def read_on(self) -> bool:
+    def read_on(self, head: _Head | None = None) -> bool:
         """Hold the rows that were appended since, in place of the present ones, for ``fill``.
 
         It returns ``False``, and is of no further use, if earlier rows may have changed too.
         """
-        status = Status.read(self._folder)
-        manifest = Manifest.read(self._folder)
+        status, manifest = head or _read_head(self._folder)
         if (manifest.id, manifest.rewinds) != (self.manifest.id, self.manifest.rewinds):
+            return False
+        had = self.manifest
+        if manifest.sets.keys() != self.sets.keys() or repr(manifest.baselines) != repr(
+            had.baselines
+        ):
+            return False
+        if not all(self.sets[name].read_on((status, one)) for name, one in manifest.sets.items()):
             return False
         superseded = self._superseded()
         for schema, before in self.tables.items():
@@ -79,6 +94,8 @@ class StoredRun:
         """Keep only the place in each table."""
         for schema, rows in self.tables.items():
             rows.columns = Rows.empty(schema).columns
+        for further in self.sets.values():
+            further.forget_rows()
 
     def position(self) -> tuple[int, float]:
         """The step and the time that the run had reached."""
@@ -87,7 +104,9 @@ class StoredRun:
         if not status and rewinds:
             step = max(rewinds[-1] or 0, 0)
         latest = 0.0
-        for rows in map(self._kept_rows, SCHEMAS):  # A kill can leave rows ahead of the status.
+        parts = (self, *self.sets.values())
+        tables = (part.kept_rows(schema) for part in parts for schema in part.tables)
+        for rows in tables:  # A kill can leave rows ahead of the status.
             step = int(rows["step"][rows["time"] > time].max(initial=step))
             latest = float(rows["time"].max(initial=latest))
         return step, max(time, latest)
@@ -96,7 +115,8 @@ class StoredRun:
         """Begin a segment which keeps the rows up to ``step``, or all of them."""
         self.manifest.rewinds.append(step)
         if step is not None:
-            self.manifest.cut_off_steps = [s for s in self.manifest.cut_off_steps if s <= step]
+            for manifest in (self.manifest, *self.manifest.sets.values()):
+                manifest.cut_off_steps = [one for one in manifest.cut_off_steps if one <= step]
             firsts = self.manifest.not_finite.items()
             self.manifest.not_finite = {what: first for what, first in firsts if first <= step}
         self.status = None
@@ -108,16 +128,23 @@ class StoredRun:
         """Add the rows that no rewind has dropped to a history that lacks them."""
         data = internal(history)
         data.name = data.name or self.manifest.name
+        data.config = read_settings(self._folder, self._notes)[0]
+        data.not_finite = dict(self.manifest.not_finite)
+        _extend(data.episodes, self.kept_rows(EPISODES))
+        data.media.expect(partial(self._media.restore, self.manifest.last_steps()))
+        self.fill_set(data)
+        for name, further in self.sets.items():
+            further.fill_set(data.further_set(name))
+
+    def fill_set(self, data: HistoryData) -> None:
+        data.set_name = data.set_name or self.manifest.set_name
         data.env_info = data.env_info or self.manifest.env
         data.env_check = data.env_check or self.manifest.env_check
-        data.config = read_settings(self._folder, self._notes)[0]
         data.cut_off_steps = list(self.manifest.cut_off_steps)
         data.superseded = list(self.manifest.superseded)
-        data.not_finite = dict(self.manifest.not_finite)
-        _extend(data.episodes, self._kept_rows(EPISODES))
+        self._fill_baselines(data)
         self._fill_metrics(data)
-        data.media.expect(partial(self._media.restore, self.manifest.last_steps()))
-        rows = self._kept_rows(EVALUATIONS)
+        rows = self.kept_rows(EVALUATIONS)
         _extend(data.evaluations, rows)
         for number, step, time in zip(rows["id"], rows["step"], rows["time"], strict=True):
             if (path := played.path_of(self._folder, int(number))).is_file():
@@ -129,15 +156,24 @@ class StoredRun:
                 f"{plural(missing, 'evaluation')}, so those have scores but no replay."
             )
 
+    def _fill_baselines(self, data: HistoryData) -> None:
+        """One that the history has already takes the place of what is stored."""
+        for number, name in enumerate(self.manifest.baselines):
+            path = played.baseline_path(self._folder, number)
+            is_played = name in self.manifest.played_baselines and name not in data.baselines
+            if is_played and path.is_file():
+                data.played_baselines[name] = played.StoredEvaluation(path, self.manifest.id, 0, 0)
+        data.baselines = self.manifest.baselines | data.baselines
+
     def _fill_metrics(self, data: HistoryData) -> None:
-        rows, names = self._kept_rows(METRICS), self.tables[METRICS].names
+        rows, names = self.kept_rows(METRICS), self.tables[METRICS].names
         order = np.argsort(rows["name"], kind="stable")
         series = np.split(order, np.flatnonzero(np.diff(rows["name"][order])) + 1)
         for chosen in sorted(filter(len, series), key=lambda chosen: chosen[0]):
             table = data.metric(names[int(rows["name"][chosen[0]])])
             table.extend(**{name: rows[name][chosen] for name in table.names})
 
-    def _kept_rows(self, schema: Schema) -> Columns:
+    def kept_rows(self, schema: Schema) -> Columns:
         """The rows that are part of the history, oldest first."""
         rows, last_steps = self.tables[schema].columns, self.manifest.last_steps()
         segments = np.minimum(rows["segment"], len(last_steps) - 1).astype(np.intp)
@@ -191,15 +227,24 @@ class RunReader:
         # The rows may be from just before the end.
         ended_since = status in ("finished", "interrupted") and not stored.finished
         data = internal(self.history)
-        data.env_info = stored.manifest.env
-        data.env_check = stored.manifest.env_check
+        manifests = [stored.manifest, *stored.manifest.sets.values()]
+        for evaluated, manifest in zip(data.sets().values(), manifests, strict=False):
+            evaluated.env_info = manifest.env
+            evaluated.env_check = manifest.env_check
         data.finished = stored.finished
         data.status = "running" if ended_since else status
+        for further in data.other_sets.values():
+            further.status = data.status
         data.name = data.name or Path(os.path.normpath(self.folder.absolute())).name
         self.progress = stored.status
         stored.forget_rows()
         self._stored = stored
         return self.history
+
+
+def _read_head(folder: Path) -> _Head:
+    """The status comes before the rows, so that a finished run has them all."""
+    return Status.read(folder), Manifest.read(folder)
 
 
 def _if_current(status: Status | None, manifest: Manifest) -> Status | None:

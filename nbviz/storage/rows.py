@@ -68,6 +68,8 @@ EVALUATIONS = Schema(
     ),
 )
 SCHEMAS = (EPISODES, METRICS, EVALUATIONS)
+SET_SCHEMAS = (METRICS, EVALUATIONS)
+"""Those of a further evaluation set."""
 
 
 class Stamp(NamedTuple):
