@@ -42,6 +42,8 @@ _ENV_FIELDS: dict[str, tuple[type, ...]] = {
     "first_action": (int,),
     "action_range": (list, _NULL),
     "observation_names": (list, _NULL),
+    "observation_shapes": (dict, _NULL),
+    "part_action_names": (dict, _NULL),
 }
 
 Results: TypeAlias = tuple[float | None, float | None, int]
