@@ -243,8 +243,13 @@ class Run(Public[RunState]):
         """Yield ``run.step`` until a stop or ``total_steps``."""
         state = self._internal
         first = self.step
+        requests = state.reporter.writer.requests if state.reporter.writer else None
+        if requests is not None:
+            requests.loop_has_passes = True
         for passes in itertools.count():
             state.phase.check_open()
+            if requests is not None and requests.pending:
+                requests.heed()
             if self.stopped:
                 return
             if passes == _IDLE_PASSES and self.step == first:
