@@ -3,7 +3,8 @@
 Twelve curves of 100,000 points go on growing in a real kernel, for 20 minutes by default. Each pace
 has a kernel of its own, and they run at once. Every message of the kernel counts, as JSON with its
 headers, the whole scenes and the renewed fallback pictures too. Only the first whole scene, which
-any dashboard must send once, and the final view do not.
+any dashboard must send once, and the final view do not. Drawing may take any share of the time,
+so that a slow machine sends as many updates as a quick one.
 """
 
 import json
@@ -17,6 +18,7 @@ from jupyter_client.manager import run_kernel
 
 BEGIN = """
 import time, numpy as np, nbviz
+nbviz.dashboard.budget.SHARE = 1.0
 rng, names = np.random.default_rng(0), [f"m{k}" for k in range(12)]
 run = nbviz.Run().start()
 run.log({name: rng.normal(size=100_000) for name in names}, step=np.arange(100_000))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from nbviz.core.context import RECENT_EPISODES, AgentContext
 from nbviz.core.history import HistoryData
@@ -28,30 +28,37 @@ _CLOCKS = frozenset(
 _MOST_CONSTANTS = 4
 
 
+class _Sorted(NamedTuple):
+    version: object
+    curves: list[list[str]]
+    constants: list[str]
+
+
 class OtherMetrics(Metrics):
     """Where they need more than one panel, those that have never changed are given in words."""
 
-    def _candidates(self, context: AgentContext) -> list[list[str]]:
-        history = context.history_data
-        shown = _shown_elsewhere(history)
-        groups = [[name for name in one if name not in shown] for one in super()._groups(context)]
-        return list(filter(None, groups))
+    _sorted: _Sorted | None = None
 
-    def _constants(self, context: AgentContext, groups: list[list[str]]) -> list[str]:
-        metrics = context.history_data.metrics
-        if len(groups) <= STRIPS:
-            return []
-        single = [name for name, *others in groups if not others and len(metrics[name]) > 1]
-        return [name for name in single if is_constant(metrics[name])][: len(groups) - 1]
+    def _sort(self, context: AgentContext) -> _Sorted:
+        """Each refresh asks a dozen times, so the answer is kept until the data changes."""
+        history = context.history_data
+        tables = (history.episodes, history.evaluations, *history.metrics.values())
+        version = history, len(history.superseded), *map(len, tables)
+        if self._sorted is None or self._sorted.version != version:
+            shown = _shown_elsewhere(history)
+            left = ([name for name in one if name not in shown] for one in super()._groups(context))
+            groups = list(filter(None, left))
+            constants = _constants(groups, history)
+            curves = [group for group in groups if group[0] not in constants]
+            self._sorted = _Sorted(version, curves, constants)
+        return self._sorted
 
     def _groups(self, context: AgentContext) -> list[list[str]]:
-        groups = self._candidates(context)
-        constants = set(self._constants(context, groups))
-        return [group for group in groups if group[0] not in constants]
+        return self._sort(context).curves
 
     def _version(self, context: AgentContext) -> Hashable:
-        groups = self._candidates(context)
-        return self._sizes(context, [name for group in groups for name in group])
+        _, curves, constants = self._sort(context)
+        return self._sizes(context, [*(name for group in curves for name in group), *constants])
 
     def _offers(self, context: AgentContext) -> Iterable[str]:
         return [name for name, table in context.history_data.metrics.items() if table]
@@ -63,12 +70,19 @@ class OtherMetrics(Metrics):
         super()._paint(panel, context)
         metrics, constants = context.history_data.metrics, []
         if panel.page == self._panels(context) - 1:
-            constants = self._constants(context, self._candidates(context))
+            constants = self._sort(context).constants
         if constants:
             named, rest = constants[:_MOST_CONSTANTS], constants[_MOST_CONSTANTS:]
             values = [f"{name} {short(metrics[name].last('value'), 6)}" for name in named]
             values += [f"and {len(rest):,} more"] if rest else []
             panel.first_chart().subtitle = f"Constant: {', '.join(values)}"
+
+
+def _constants(groups: list[list[str]], history: HistoryData) -> list[str]:
+    if len(groups) <= STRIPS:
+        return []
+    single = [name for name, *others in groups if not others and len(history.metrics[name]) > 1]
+    return [name for name in single if is_constant(history.metrics[name])][: len(groups) - 1]
 
 
 def _shown_elsewhere(history: HistoryData) -> set[str | None]:

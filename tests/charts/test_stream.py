@@ -3,14 +3,17 @@
 import json
 import re
 
+import ipywidgets
 import numpy as np
 import pytest
 
+import nbviz
 from nbviz.charts import page, stream
 from nbviz.charts.live import LiveView
 from nbviz.charts.scene import Chart, Detail, Panel, Scene, note
+from nbviz.core.internal import internal
 from nbviz.display import style
-from nbviz.display.viewer import Status
+from nbviz.display.viewer import CHANNELS, Status
 
 # Takes messages as they come, and gives the state that it has after each.
 RECEIVE = """(messages) => {
@@ -118,3 +121,20 @@ def test_a_page_that_lost_updates_says_so_and_then_draws_what_a_new_page_does(ch
     assert not charts.page.locator(".nbc-status").is_visible()
     charts.show(view)
     assert followed == drawing()
+
+
+@pytest.mark.parametrize("points", [1, 8, 9, 1_000])
+def test_twelve_long_curves_take_under_12_kb_an_update_however_quickly_they_grow(points):
+    rng, names, output = np.random.default_rng(0), [f"m{n}" for n in range(12)], ipywidgets.Output()
+    sizes = []
+    with nbviz.Run([nbviz.plot.Clear(after_train=True)], output=output) as run:
+        for update in range(60):
+            steps = run.step + 1 + np.arange(points if update else 100_000)
+            run.log({name: rng.normal(size=len(steps)) for name in names}, step=steps)
+            run.refresh()
+            if update == 5:
+                widget = internal(run).dashboard.place._widget
+                channels = [f"channel{n}" for n in range(CHANNELS)]
+                widget.observe(lambda change: sizes.append(len(change.new)), channels)
+        assert len(sizes) >= 54
+        assert np.mean(sizes) < 12_000

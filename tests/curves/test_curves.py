@@ -66,3 +66,11 @@ def test_limits_jump_seldom():
         x, y = limits.extended(0, step, x, 2, None), limits.with_headroom(0, step, y)
         seen.add((x, y))
     assert len(seen) < 35
+
+
+@given(st.integers(0, 99), st.integers(0, 30))
+def test_a_replaced_last_point_leaves_the_envelope(seed, added):
+    y = np.random.default_rng(seed).normal(size=1_000 + added)
+    trace = Trace()
+    trace.thin(None, np.r_[y[:999], 1e6])
+    assert trace.thin(None, y).high.max() == y.max()

@@ -154,3 +154,38 @@ def test_a_loss_that_falls_for_ten_decades_is_whole_and_one_that_drops_out_is_ma
     [axes] = logged(*({"loss": value} for value in [*falling, 1e-40])).axes
     assert axes.get_ylim()[0] > 1e-15
     assert "off the scale" in keys(axes)
+
+
+class Chosen(Countdown):
+    """An episode lasts 2 steps after action 0, and 7 after action 1, which is a success."""
+
+    def step(self, action):
+        self.lengths = [7 if action else 2]
+        *result, _ = super().step(action)
+        return *result, {"is_success": action == 1, "cost": 10 * action}
+
+
+def test_every_panel_follows_an_evaluation_that_replaces_another_at_its_step():
+    choice = [0]
+    evaluator = nbviz.Evaluator(lambda _: choice[0], Chosen(), episodes=1)
+    with nbviz.Run(evaluator=evaluator, info={"cost": "last"}, show=False) as run:
+        run.advance(5)
+        run.evaluate()
+        assert curves(axes_titled(run.figure, "Success rate"))[-1][-1] == [5, 0]
+        choice[0] = 1
+        run.evaluate()
+        figure = run.figure
+        assert run.history.evaluations["step"].tolist() == [0, 5]
+        for title, value in {"Return": 28, "Length": 7, "Success rate": 1, "Metrics": 10}.items():
+            assert curves(axes_titled(figure, title))[-1][-1] == [5, value]
+        [band] = axes_titled(figure, "Length").collections
+        assert band.get_paths()[0].vertices[:, 1].max() == 7
+
+
+def test_constants_give_way_to_curves_in_every_kind_of_strip():
+    names = {f"{kind}{n}": (kind, n) for kind in ("loss", "m") for n in range(20)}
+    rows = [{name: step * (n >= 8) for name, (_, n) in names.items()} for step in range(3)]
+    figure = logged(*rows)
+    drawn = {key for axes in figure.axes for key in keys(axes)}
+    assert drawn == {name for name, (_, n) in names.items() if n >= 8}
+    assert "Constant: m0 0, m1 0, m2 0, m3 0, and 4 more" in words(figure)
