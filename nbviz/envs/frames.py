@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import ctypes
+import functools
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -32,10 +36,11 @@ def render(env: Any) -> Pixels | str | None:
         os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
         os.environ.setdefault("SDL_AUDIODRIVER", "dummy")
     try:
-        frame = env.render()
+        with _mujoco_without_screen():
+            frame = env.render()
     except Exception as error:
-        if "OpenGL" in str(error):
-            error.add_note("With no screen, set MUJOCO_GL=egl or osmesa before importing MuJoCo.")
+        if "OpenGL" in str(error) or "EGL" in str(error):
+            error.add_note("With no screen, MuJoCo needs EGL or OSMesa. MUJOCO_GL chooses one.")
         raise
     if hasattr(env, "num_envs") and frame is not None:
         frame = frame[0]
@@ -59,6 +64,29 @@ def pack_screen(env: Any) -> None:
         import pygame
 
         inner.screen = pygame.Surface(inner.screen.get_size(), 0, 24, (0xFF, 0xFF00, 0xFF0000, 0))
+
+
+@contextmanager
+def _mujoco_without_screen() -> Iterator[None]:
+    """Gymnasium would try GLFW, which then aborts the process. It asks at an env's first frame."""
+    is_needed = sys.platform == "linux" and "mujoco" in sys.modules and not has_screen()
+    if not is_needed or "MUJOCO_GL" in os.environ:
+        yield
+        return
+    os.environ["MUJOCO_GL"] = os.environ.get("PYOPENGL_PLATFORM") or _offscreen_backend()
+    try:
+        yield
+    finally:
+        os.environ.pop("MUJOCO_GL", None)  # A child process would import that backend with MuJoCo.
+
+
+@functools.cache
+def _offscreen_backend() -> str:
+    try:
+        ctypes.CDLL("libOSMesa.so.6")
+    except OSError:
+        return "egl"
+    return "osmesa"
 
 
 def _pixels_of(figure: Any) -> Pixels:

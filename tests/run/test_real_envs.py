@@ -118,6 +118,19 @@ def test_mujoco_replays_and_the_users_env_still_renders():
     assert (ended.returncode, ended.stderr.decode()) == (0, "")
 
 
+def test_mujoco_plays_with_no_screen_and_no_setting():
+    """Left to itself it aborts the process, and a notebook loses its agent."""
+    if not ctypes.util.find_library("OSMesa"):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("libOSMesa is not installed")
+    code = (
+        "import nbviz; replay = nbviz.play(lambda _: [0], 'InvertedPendulum-v5', max_steps=1)\n"
+        "assert replay.episodes[0].clip.frames == 2"
+    )
+    unset = ("DISPLAY", "WAYLAND_DISPLAY", "MUJOCO_GL")
+    variables = {name: value for name, value in os.environ.items() if name not in unset}
+    subprocess.run([sys.executable, "-c", code], env=variables, check=True)
+
+
 @pytest.mark.filterwarnings("error::UserWarning")
 def test_ales_own_vector_env_warns_unless_it_gives_the_games_score():
     gym.register_envs(pytest.importorskip("ale_py"))
