@@ -29,6 +29,26 @@ def edit_manifest(folder, **changes):
 
 
 @pytest.mark.filterwarnings("error")
+def test_a_folder_of_release_0_2_opens_replays_and_resumes(tmp_path):
+    """It has settings, media, event files, and two evaluations of one step. Never write it again."""
+    folder = shutil.copytree(VERSION_1.with_name("release-0.2.0"), tmp_path / "run")
+    history = nbviz.load(folder)
+    assert (history.status, history.config["note"]) == ("finished", "kept")
+    assert history.episodes.length.sum() == 46
+    assert history.evaluations.step.tolist() == [0, 30, 60, 60]
+    assert history.evaluation_episodes.length.tolist() == [7, 25] * 4
+    assert history.evaluation_episodes.prob.tolist() == pytest.approx([1 / 3] * 8)
+    media = internal(history).media
+    assert ([*media.histograms], [*media.images]) == (["q"], ["map"])
+    [episode] = nbviz.replay(folder, at=30).episodes
+    assert episode.clip.frames == len(episode) + 1
+    agent = agents.QLearning("FrozenLake-v1", seed=0)
+    options = {"eval_every_steps": 30, "config": {"note": "kept"}, "info": {"prob": "mean"}}
+    nbviz.train(agent, total_steps=90, directory=folder, resume=True, show=False, **options)
+    assert nbviz.load(folder).evaluations.step.tolist() == [0, 30, 60, 60, 90]
+
+
+@pytest.mark.filterwarnings("error")
 def test_a_folder_of_version_1_opens():
     history = nbviz.load(VERSION_1)
     assert internal(history).name == "version 1"

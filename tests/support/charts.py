@@ -56,7 +56,7 @@ class ChartPage:
             self.page.wait_for_timeout(100)
         raise AssertionError(f"{title} changed only {len(seen) - 1} times")
 
-    def point(self, title, x):
+    def point(self, title, x, y=None):
         """The place in the page, found from the drawn axis."""
         self.plot(title).scroll_into_view_if_needed()
         low, high = self.limits(title, "x")
@@ -66,13 +66,17 @@ class ChartPage:
                 return [box.left, box.top, box.width, box.height];
             }"""
         )
-        return left + (x - low) / (high - low) * width, top + height / 2
+        share = 0.5
+        if y is not None:
+            least, most = self.limits(title, "y")
+            share = (most - y) / (most - least)
+        return left + (x - low) / (high - low) * width, top + share * height
 
     def hover(self, title, x):
         self.page.mouse.move(*self.point(title, x))
 
-    def click(self, title, x):
-        self.page.mouse.click(*self.point(title, x))
+    def click(self, title, x, y=None):
+        self.page.mouse.click(*self.point(title, x, y))
 
     def drag(self, title, start, end):
         self.hover(title, start)
