@@ -30,7 +30,7 @@ def edit_manifest(folder, **changes):
 
 @pytest.mark.filterwarnings("error")
 def test_a_folder_of_release_0_2_opens_replays_and_resumes(tmp_path):
-    """It has settings, media, event files, and two evaluations of one step. Never write it again."""
+    """It has settings, media, events and two evaluations of one step. Never write it again."""
     folder = shutil.copytree(VERSION_1.with_name("release-0.2.0"), tmp_path / "run")
     history = nbviz.load(folder)
     assert (history.status, history.config["note"]) == ("finished", "kept")
