@@ -1,5 +1,6 @@
 """A baseline's episodes in a training's replay. Its view is tested with the browser's tests."""
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.stamp import Stamp, page_data
@@ -68,3 +69,37 @@ def test_a_pair_is_of_one_scenario_and_each_has_its_own_infos(weeks, action):
         assert episode.infos["price"].tolist() == [price] * 5
         assert episode.episode_return == 5 * price * (1 if key.evaluation < 0 else action)
     assert len(replay.data.embedded) == 2 * len(weeks)
+
+
+@pytest.mark.filterwarnings("ignore:The scenarios are not those")
+def test_an_evaluation_on_other_scenarios_is_not_paired_with_the_baseline(tmp_path):
+    weekly([1], directory=tmp_path)
+    evaluator = nbviz.Evaluator(lambda observation: 1, Weeks(), scenarios=[{"week": "d"}])
+    options = {"directory": tmp_path, "resume": True, "baseline": {"one": lambda _: 1}}
+    with nbviz.Run(evaluator=evaluator, show=False, **options) as run:
+        run.advance(5)
+    data = page_data(nbviz.replay(run))
+    assert data["scenarios"] == ["week=d"]
+    assert (data["menus"]["0"][0], data["menus"]["1"]) == ([None, 10, "week=a"], [[None, 20]])
+
+
+@pytest.mark.parametrize("name", ["train", "test"])
+def test_a_folder_gives_the_same_pairs_and_names_as_its_run(name, tmp_path):
+    weeks = {"train": "ab", "test": "dc"}
+    sets = {
+        which: nbviz.Evaluator(lambda _: 2, Weeks(), scenarios=[{"week": week} for week in listed])
+        for which, listed in weeks.items()
+    }
+    options = {"baseline": {"one": lambda _: 1}, "observation_names": ["day", "price"]}
+    with nbviz.Run(evaluator=sets, directory=tmp_path, show=False, **options) as run:
+        pass
+    live = page_data(nbviz.replay(run.history.evaluation_sets[name], info="price"))
+    stored = nbviz.load(tmp_path).evaluation_sets[name]
+    again = page_data(nbviz.replay(stored, Weeks, info="price"))
+    for key in ("episodes", "menus", "baselines", "scenarios", "observationNames"):
+        assert again[key] == live[key]
+    alone = nbviz.replay(stored)
+    assert [one["return"] for _, one in sorted(held(alone, -1).items())] == [
+        5 * WEEKS[week] for week in weeks[name]
+    ]
+    assert page_data(alone)["observationNames"] == ["day", "price"]
