@@ -49,7 +49,7 @@ class Latest(Callback):
         self._savers = [other for other in others if isinstance(other, Saver)]
         self._restored: Checkpoint | None = None
         self._due: float = math.inf
-        self._unsaved = self._is_learning = self._has_learned = False
+        self._unsaved = self._is_learning = self._lacks_buffer = False
 
     def restore(self, asked: int | None, reached: int) -> int:
         """Load the checkpoint at the step ``asked``, or the newest. Returns its step."""
@@ -77,11 +77,11 @@ class Latest(Callback):
     @contextmanager
     def learning(self) -> Iterator[None]:
         """After an error the model may be broken, so the last good checkpoint stays."""
-        self._unsaved = self._is_learning = self._has_learned = True
+        self._unsaved = self._is_learning = True
         try:
             yield
         except Exception:
-            self._unsaved = self._has_learned = False
+            self._unsaved = self._lacks_buffer = False
             raise
         finally:
             self._is_learning = False
@@ -117,7 +117,7 @@ class Latest(Callback):
         if self._unsaved:  # These weights were not evaluated, so their name has no return.
             self._save(context, None)
         lost = context.storage.lost
-        if context.train and self._has_learned and not (lost and lost(self._folder)):
+        if context.train and self._lacks_buffer and not (lost and lost(self._folder)):
             self._checkpoints.add_experience(context.train.step)  # Last, since it may take long.
 
     def _load(self, checkpoint: Checkpoint) -> None:
@@ -132,6 +132,7 @@ class Latest(Callback):
     def _save(self, context: AgentContext, return_mean: float | None) -> None:
         if context.train and self._checkpoints.add(context, context.train.step, return_mean):
             self._unsaved = self._is_learning
+            self._lacks_buffer = True
 
     def _rescue(self, step: int, found: Sequence[Checkpoint]) -> None:
         """Save the weights in memory if they were trained further, and no file has them."""

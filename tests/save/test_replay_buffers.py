@@ -1,6 +1,7 @@
 """An off-policy model's replay buffer comes back, into a buffer with other settings too."""
 
 import shutil
+import warnings
 
 import gymnasium as gym
 import numpy as np
@@ -91,6 +92,16 @@ def test_an_interrupt_saves_the_buffer_and_updates_go_on_at_once(tmp_path):
     assert second._n_updates == first._n_updates + 4
     [file] = tmp_path.glob("checkpoints/replay-buffer/*")
     assert np.load(file, allow_pickle=False)["rewards"].shape == (24, 1)
+
+
+def test_a_resume_that_only_evaluates_keeps_the_buffer(tmp_path):
+    train(first := make(), tmp_path, 20)
+    options = {"eval_episodes": 1, "eval_max_steps": 2, "resume": True, "show": False}
+    with warnings.catch_warnings(action="ignore"):
+        nbviz.train(make(), total_steps=20, directory=tmp_path, **options)
+    assert [path.name[18:24] for path in tmp_path.glob("checkpoints/*.zip")] == ["return"]
+    train(third := make(), tmp_path, 20)
+    assert drawn(third) == drawn(first)
 
 
 def test_with_no_saved_buffer_updates_wait_for_learning_starts_steps(tmp_path):

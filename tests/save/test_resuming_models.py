@@ -1,5 +1,6 @@
 """Each algorithm resumes with what it has learned, and with the settings that it is given now."""
 
+import argparse
 import copy
 import json
 import zipfile
@@ -220,12 +221,14 @@ def test_a_model_with_no_weights_to_save_is_named_at_the_first_save(tmp_path):
 def test_a_secret_among_a_models_attributes_is_not_in_its_checkpoint(tmp_path):
     model = make(PPO)
     model.api_key, model.servers = "hunter2", {"reward": "https://me:hunter2@lab", "tries": 3}
+    model.args = argparse.Namespace(token="hunter2")
     train(model, tmp_path)
     [path] = tmp_path.glob("checkpoints/*.zip")
     with zipfile.ZipFile(path) as archive:
         data = json.loads(archive.read("data"))
     left_out = "(left out: may hold a secret)"
     assert (data["api_key"], data["servers"]) == (left_out, {"reward": left_out, "tries": 3})
+    assert data["args"] == {"token": left_out}
     assert model.api_key == "hunter2"
     np.testing.assert_array_equal(actions(PPO.load(path)), actions(model))
 

@@ -28,6 +28,8 @@ def contents(buffer: Any) -> Iterator[tuple[str, Array]]:
             "refill it for learning_starts steps."
         )
         return
+    if not buffer.size():
+        return
     columns = _columns(buffer)
     shares = buffer.optimize_memory_usage  # A step's next observation is then in the next row.
     if shares:

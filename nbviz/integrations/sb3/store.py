@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import copy
+import dataclasses
 import io
 import json
 import zipfile
-from collections.abc import Iterator, Sequence
+from argparse import Namespace
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -26,8 +29,6 @@ from nbviz.policies.isolation import inference
 
 _STATISTICS = "nbviz-normalize.npz"
 _JAX_ARRAYS = "nbviz-jax.npz"
-_SETTINGS = (str, Path, dict, list, tuple)
-"""The types of the attributes in which a secret is looked for."""
 
 
 class SB3Store(CheckpointStore):
@@ -92,7 +93,7 @@ class SB3Store(CheckpointStore):
 
     def _without_secrets(self) -> BaseAlgorithm:
         """The library writes every attribute of a model into its file."""
-        settings = {k: v for k, v in vars(self._model).items() if isinstance(v, _SETTINGS)}
+        settings = {k: v for k, v in vars(self._model).items() if _may_hold_settings(v)}
         model = copy.copy(self._model)
         vars(model).update(without_secrets(settings))
         return model
@@ -102,6 +103,11 @@ class SB3Store(CheckpointStore):
         marks = ("start_time", "num_timesteps", "_n_updates")
         is_same = all(attributes.get(name) == getattr(self._model, name) for name in marks)
         return is_same and bool(self._model.start_time) and LearnedState.of(self._model).has_weights
+
+
+def _may_hold_settings(value: object) -> bool:
+    kinds = (str, Path, Mapping, list, tuple, Namespace, SimpleNamespace)
+    return isinstance(value, kinds) or dataclasses.is_dataclass(value)
 
 
 def _add(archive: zipfile.ZipFile, name: str, arrays: Arrays) -> None:
