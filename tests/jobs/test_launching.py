@@ -136,7 +136,7 @@ def test_a_killed_job_has_failed_and_a_request_that_it_left_does_not_reach_the_n
 def test_a_stop_before_the_first_step_is_heeded():
     job = nbviz.launch(slow, directory="job", **LONG)
     job.stop()
-    assert (job.status, steps_of(job)) == ("interrupted", 1)
+    assert (job.status, steps_of(job)) == ("interrupted", 0)
 
 
 SCRIPT = """
