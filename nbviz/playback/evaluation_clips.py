@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 
-from nbviz.core.context import AgentContext
+from nbviz.core.context import AgentContext, StorageState
 from nbviz.core.envinfo import EnvInfo
 from nbviz.core.episode import Clip, Episode, Evaluation
 from nbviz.core.events import Callback
@@ -44,6 +44,7 @@ class EvaluationClips(Callback):
         self._is_shown = is_shown
         self._store = store_of(history) if is_shown else FilmStore()
         self._earlier = StoredClips(history)
+        self._storage = StorageState()
         self._has_begun = False
         self._requests: dict[int, Request] = {}
         self._newest: Evaluation | None = None
@@ -71,6 +72,9 @@ class EvaluationClips(Callback):
     def wait(self, seconds: float) -> bool:
         self._request_new()
         return self._store.wait(seconds)
+
+    def on_train_begin(self, context: AgentContext) -> None:
+        self._storage = context.storage
 
     def on_play_begin(self, context: AgentContext) -> None:
         """The env is packed once, and again each time if the user may have changed it."""
@@ -133,6 +137,8 @@ class EvaluationClips(Callback):
         film = self._store.get(request)
         with self._writing:
             if self._folder is None or evaluation.episodes[SHOWN_EPISODE].clip is not None:
+                return
+            if (lost := self._storage.lost) is not None and lost(self._folder):
                 return
             if film is not None and film.clip is not None:
                 clips.write(self._folder, evaluation, film.clip)

@@ -143,7 +143,8 @@ def test_an_experiment_keeps_its_settings_and_each_episodes_success(manual):
     with pytest.warns(UserWarning, match=r"other settings: gamma was 0.98 and is 0.9\. "):
         names = as_a_script(manual)
     config, episodes = nbviz.load("runs/lake").config, names["episodes"]
-    assert [config.get(key) for key in ("study", "api_key", "gamma")] == ["slippery ice", None, 0.9]
+    assert (config["study"], config["gamma"]) == ("slippery ice", 0.9)
+    assert config["api_key"] == "(left out: may hold a secret)"
     assert episodes.is_success.tolist() == episodes.episode_return.tolist()
     assert set(episodes.row) <= {0, 1, 2, 3}
     assert len(nbviz.replay(names["run"], episodes=names["failures"][:1]).episodes) == 1
