@@ -53,6 +53,7 @@ export function embedded(release, style) {
     stream.receive(message);
     shown.comeback?.noteOutput(message.head?.count);
     if (cutOff && (shown.comeback?.ended ?? true)) shown.comeback = new Comeback(stream, id, kernel);
+    shown.comeback?.follow();
   }
 
   return () => {
