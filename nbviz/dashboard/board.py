@@ -25,7 +25,7 @@ from nbviz.dashboard.settings import Listener, Observer, listeners_of, settings_
 from nbviz.dashboard.slots import Slots
 from nbviz.dashboard.subplot import Subplot
 from nbviz.display.images import Picture
-from nbviz.display.viewer import Status, Viewer
+from nbviz.display.viewer import NOWHERE, Status, Viewer
 from nbviz.policies.copies import copied
 from nbviz.policies.isolation import held_still
 
@@ -55,7 +55,7 @@ class Dashboard:
     ) -> None:
         self.context = context
         self.callbacks = callbacks
-        self.viewer = self.place = viewer or Viewer()
+        self.viewer = self.place = viewer or NOWHERE
         self.settings = settings_of(callbacks)
         self._observers = [callback for callback in callbacks if isinstance(callback, Observer)]
         self._listeners: list[Listener] = []
@@ -68,8 +68,8 @@ class Dashboard:
         self.subplots = [subplot for subplot in subplots if subplot.plot.plot_type & phase]
         self._chosen = bool(chosen)
         if self._playing and not (chosen and self.subplots):
-            self.viewer = Viewer()
-        self._is_seen = self.viewer.shows_status
+            self.viewer = NOWHERE
+        self._is_seen = self.viewer is not NOWHERE
         self._presenter = presenter_for(self.viewer, _RENEWAL)
         self._budget = Budget()
         self._figure: DashboardFigure | None = None
@@ -334,7 +334,7 @@ class Dashboard:
             yield
         except Exception as error:
             broken = self.viewer
-            self.viewer = Viewer()
+            self.viewer = NOWHERE
             self._presenter = presenter_for(self.viewer, _RENEWAL)
             self.due = math.inf
             checks.warn_failed("Showing the dashboard", error)

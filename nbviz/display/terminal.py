@@ -15,8 +15,6 @@ _LOG_FILE_SECONDS = 30.0
 class TerminalViewer(Viewer):
     """Rewrites one line of a terminal. A file or a pipe gets a line now and then, and the last."""
 
-    shows_status = True
-
     def __init__(self) -> None:
         self._unfinished = ""
         self._next_line = 0.0

@@ -63,11 +63,9 @@ class Status(NamedTuple):
 
 
 class Viewer:
-    """A progress line above a picture. This base shows nothing, and is what ``show=False`` gets."""
+    """A progress line above a picture. This base shows nothing."""
 
-    shows_status = False
     shows_pictures = False
-    shows_html = False
 
     def open(self) -> None:
         """Reserve a place, below whatever has been shown so far."""
@@ -98,10 +96,14 @@ class Viewer:
         """Nothing more is coming. What is shown stays."""
 
 
+NOWHERE = Viewer()
+"""What ``show=False`` gets."""
+
+
 class NotebookViewer(Viewer):
     """In a browser, which draws a page in place of the picture."""
 
-    shows_status = shows_pictures = shows_html = True
+    shows_pictures = True
     is_saved = False
     """Whether a page is saved with the notebook, and so needs a picture to fall back on."""
     _page: Page | None = None

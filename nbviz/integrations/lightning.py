@@ -18,6 +18,7 @@ from nbviz.core import checks
 from nbviz.core.history import HistoryData
 from nbviz.core.internal import internal
 from nbviz.core.problems import LogWarnings
+from nbviz.display.viewer import NOWHERE
 from nbviz.run.run import Run
 from nbviz.run.state import RunState
 from nbviz.storage.manifest import RUN_FILE, is_run_folder
@@ -68,7 +69,7 @@ class LightningLogger(Logger):
         if run is not None:
             state = internal(run)
             history, given = state.history, state.folder_options
-            shown = state.dashboard.viewer.shows_status
+            shown = state.dashboard.viewer is not NOWHERE
             self._folder = state.folder
             self._options = {"name": history.name, "config": history.config, "show": shown}
             self._reuse = {"resume": given.resume, "overwrite": given.overwrite}

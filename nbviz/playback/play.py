@@ -17,7 +17,7 @@ from nbviz.core.events import Callback, PlotType
 from nbviz.dashboard.board import Dashboard
 from nbviz.dashboard.callback_list import CallbackList, as_callbacks
 from nbviz.display.cell import running_cell
-from nbviz.display.viewer import Viewer
+from nbviz.display.viewer import NOWHERE, Viewer
 from nbviz.display.viewers import choose_viewer
 from nbviz.display.widgets import WidgetViewer
 from nbviz.envs import frames, normalization
@@ -178,7 +178,7 @@ class _LivePlay:
             dashboard.notify(event)
         if event is PlotType.PLAY_EPISODE:
             dashboard.end_episode(last=len(self._play.episodes) >= self._play.planned)
-        elif not (viewer.shows_status and (self._fps_was_given or viewer.shows_pictures)):
+        elif viewer is NOWHERE or not (self._fps_was_given or viewer.shows_pictures):
             dashboard.poll()
         elif self._clock.step():
             start = perf_counter()

@@ -14,7 +14,7 @@ from nbviz.core.internal import internal
 from nbviz.core.signals import SIGNALS
 from nbviz.dashboard.board import Dashboard
 from nbviz.dashboard.callback_list import CallbackList
-from nbviz.display.viewer import Status, Viewer
+from nbviz.display.viewer import NOWHERE, NotebookViewer, Status, Viewer
 from nbviz.evaluation.runner import EvaluationRunner
 from nbviz.evaluation.schedule import EvaluationSchedule
 from nbviz.limit import DryRun
@@ -53,16 +53,17 @@ class RunState:
         context.storage.overwrite = folder.overwrite
         context.storage.dry_run = any(isinstance(one, DryRun) for one in callbacks)
         schedule = EvaluationSchedule(runners, baselines, context, self.train) if runners else None
-        has_clips = viewer.shows_html or folder.path is not None
+        plays_clips = isinstance(viewer, NotebookViewer)
+        has_clips = plays_clips or folder.path is not None
         if schedule is not None and has_clips:
-            clips = EvaluationClips(self.history, folder.path, is_shown=viewer.shows_html)
+            clips = EvaluationClips(self.history, folder.path, is_shown=plays_clips)
             context.clips = clips
             callbacks = [*callbacks, clips]
         self._set_listeners: list[CallbackList] = []
         for further in schedule.sets[:-1] if schedule else ():
             name = str(further.history.set_name)
             place = folder.path and set_folder(folder.path, name)
-            clips = EvaluationClips(further.history, place, is_shown=viewer.shows_html)
+            clips = EvaluationClips(further.history, place, is_shown=plays_clips)
             context.further_clips |= {name: clips} if has_clips else {}
             unseen = Dashboard(AgentContext(), [])
             further.listeners = CallbackList(context, [clips] if has_clips else [], unseen)
@@ -176,7 +177,7 @@ class RunState:
 def _copied(history: History, step: int, total_steps: int | None) -> RunState:
     context = AgentContext(history=history)
     state = RunState(
-        context, [], Viewer(), FolderOptions(), runners={}, baselines={}, total_steps=total_steps
+        context, [], NOWHERE, FolderOptions(), runners={}, baselines={}, total_steps=total_steps
     )
     state.train.step = step
     if state.history.played:

@@ -92,7 +92,7 @@ def test_a_view_whose_kernel_is_gone_says_what_to_run(lab, tmp_path):
 
     lab.reopen_without_kernel()
     said = lab.cell(0).get_by_text(lost).inner_text()
-    assert said.endswith('run nbviz.attach("runs/gone").')
+    assert said.endswith(f'run nbviz.attach("{lab.server.root}/runs/gone").')
     assert (
         charts.limits("Loss", "x")[1] > 3
     )  # The saved updates are drawn, and not the first scene.
