@@ -75,9 +75,8 @@ def _peak_before_fall(curve: Curve) -> int | None:
     late = _late(curve).values
     peak = int(np.argmax(curve.values[: -len(late)]))
     best = curve.values[peak]
-    least = max(
-        _ERRORS * _noise(curve), _OF_THE_RANGE * np.ptp(curve.values), _OF_THE_BEST * abs(best)
-    )
+    trained = curve.values[1:]  # The untrained policy's score would widen the range.
+    least = max(_ERRORS * _noise(curve), _OF_THE_RANGE * np.ptp(trained), _OF_THE_BEST * abs(best))
     return peak if late.max() < best and late.mean() < best - least else None
 
 

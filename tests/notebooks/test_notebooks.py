@@ -177,6 +177,7 @@ CLAIMS = {
         ),
         "it peaks early": f"{UNSEEN}.idxmax() <= 4 and {UNSEEN}.max() > {RULE} + 1.5",
         "falls back to the rule's level": f"abs({UNSEEN}.iloc[-1] - {RULE}) < 0.7",
+        "looks for this pattern too": "'overfitting' in set(nbviz.diagnose(run).findings.kind)",
         "wins some days and loses others": (
             "5 < (validation.evaluation_episodes.episode_return.tail(20)"
             " > [plain_loop(rule, [day]) for day in range(20, 40)]).sum() < 15"
