@@ -91,7 +91,7 @@ def timed_model(report):
     hooks = [name for name in vars(SB3Callback) if name.startswith(("_on_", "_init_"))]
     inside = Stopwatch((SB3Callback, *hooks), (RunOutput, "write"))
     learning = Stopwatch((type(model), "learn"))
-    evaluations = Stopwatch((EvaluationSchedule, "evaluate"))
+    evaluations = Stopwatch((EvaluationSchedule, "_evaluate"))
     began = time.process_time()
 
     @atexit.register  # After the worker has been ended, whose time then counts as a child's.

@@ -21,6 +21,7 @@ from nbviz.jobs.errors import StoredError
 from nbviz.jobs.folder import JobFolder, Record
 from nbviz.jobs.order import Order, Work, is_function
 from nbviz.jobs.starting import REFUSED, STARTED
+from nbviz.jobs.waiting import wait_until
 from nbviz.run.requests import launched_in
 from nbviz.run.run import Run
 from nbviz.storage import is_run_folder, requests
@@ -130,6 +131,9 @@ class _LastClips(Callback):
         folder = context.train.directory if context.train else None
         if context.clips is None or folder is None or context.history.status != "finished":
             return
-        for _ in range(_CLIP_SECONDS):
-            if context.clips.wait(1) or requests.read(folder) == "stop":
-                return
+        of_sets = [context.clips, *context.further_clips.values()]
+
+        def may_end() -> bool:
+            return all(clips.wait(0) for clips in of_sets) or requests.read(folder) == "stop"
+
+        wait_until(may_end, _CLIP_SECONDS)

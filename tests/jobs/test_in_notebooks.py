@@ -88,6 +88,22 @@ def test_a_saved_cell_has_the_dashboard_its_clips_and_the_news_and_no_widget():
     assert "Frame, evaluation" in json.dumps(shown.outputs)
 
 
+def test_sets_and_baselines_reach_the_job_and_each_set_has_its_clips_in_the_view():
+    launch = """
+job = nbviz.launch(
+    make, directory="job", total_steps=10, eval_every_steps=10, eval_scenarios=[3],
+    eval_env={"train": None, "test": Slope()}, baseline={"up": lambda _: 1, "par": 2.5},
+    action_names=["rest", "climb"],
+)
+history = job.wait()
+print(history.baselines, *history.evaluation_sets)"""
+    [cell] = execute(CELL + launch).cells
+    assert printed(cell).endswith("} train test\n")
+    assert nbviz.load("job").baselines == {"up": 6, "par": 2.5}
+    assert clips_in(cell) == 4
+    assert "climb" in json.dumps(cell.outputs)
+
+
 def steps_shown(cell):
     line = cell.locator(".nbc-status").get_by_text("steps").inner_text()
     return int(re.search(r"([\d,]+) /", line)[1].replace(",", ""))
