@@ -109,7 +109,7 @@ class Dashboard:
             self.viewer.open()
         self._say()
         if self._is_seen:
-            self.due = 0.0
+            self.due = self._picture_due = perf_counter()
 
     def take_over_from(self, other: Dashboard) -> None:
         """In place of ``begin``: go on in the other's view, which keeps what the reader has set."""

@@ -17,6 +17,8 @@ from nbviz.display.viewer import CHANNELS, Bundle, NotebookViewer, Page, Status
 __all__ = ["CellOutput", "CellViewer", "in_notebook", "running_cell"]
 
 _NOTHING: Bundle = {"text/plain": ""}, {}
+_NO_MESSAGE: Bundle = {"text/html": "<div hidden></div>", "text/plain": ""}, {}
+"""VS Code gives empty text a line's height, and this none."""
 _QUICKEST_RETURN = 0.02
 """Seconds. Outputs that are cleared more often come back only with the next update."""
 _WHOLE_EVERY = 5.0
@@ -91,7 +93,7 @@ class CellViewer(NotebookViewer):
         self._line = CellOutput(request=self._request)
         self._request = self._request or cell_requests.request()
         self._picture = CellOutput(request=self._request)
-        self._updates = {n: CellOutput(request=self._request) for n in range(CHANNELS)}
+        self._updates = {n: CellOutput(_NO_MESSAGE, self._request) for n in range(CHANNELS)}
         self._cell = str(self._request.get("msg_id"))
         capture.after_clearing(self._on_clearing)
 
@@ -150,7 +152,7 @@ class CellViewer(NotebookViewer):
 
     def _empty_channels(self) -> None:
         while self._filled:
-            self._updates[self._filled.pop()].show(*_NOTHING)
+            self._updates[self._filled.pop()].show(*_NO_MESSAGE)
 
     def _on_clearing(self) -> None:
         if running_cell() == self._cell and not capture.capturing_outputs():
