@@ -60,7 +60,7 @@ def watched(steps, **options):
     learning = Stopwatch((type(model), "learn"))
     rollouts = Stopwatch((type(model), "collect_rollouts"), clock=time.perf_counter)
     parts = {
-        "evaluations": Stopwatch((EvaluationSchedule, "evaluate")),
+        "evaluations": Stopwatch((EvaluationSchedule, "_evaluate")),
         "live updates": Stopwatch((Dashboard, "refresh")),
         "last picture": Stopwatch((Dashboard, "end")),
     }

@@ -187,7 +187,7 @@ class AgentContext:
     stopped: bool = False
 
     def apply_names(self) -> None:
-        """Call this after an ``env_info`` has been set, here or in the history."""
+        # For after an env_info has been set, here or in the history.
         if self.env_info is not None:
             self.env_info = self.names.on(self.env_info)
         for history in self.history_data.sets().values():
