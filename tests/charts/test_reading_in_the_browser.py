@@ -5,6 +5,7 @@ import time
 
 import numpy as np
 import pytest
+from support.charts import ChartPage
 
 from nbviz.charts.live import LiveView
 from nbviz.charts.scene import LIVE_POINTS, Chart, Detail, Panel, Playable, Scene
@@ -85,6 +86,18 @@ def test_a_text_clip_plays_and_gives_way_to_that_of_a_later_evaluation_in_its_ro
     assert shown.all_inner_texts() == ["old", "Clip 1. Clips are being rendered."]
     charts.update(view.set(scene("new", 2)))
     assert shown.all_inner_texts() == ["new", "Clip 2"]
+
+
+def test_a_panel_that_the_browser_cannot_show_leaves_the_others_drawn(page):
+    chart, errors = Chart(title="Frame"), []
+    chart.image("", None, plays=True)
+    clips = {0: Playable(Clip(1, 10, texts=["text"]), "")}
+    page.on("pageerror", lambda error: errors.append(error.message))
+    page.add_init_script("HTMLPreElement.prototype.replaceChildren = () => { throw Error('No'); }")
+    charts = ChartPage(page)
+    charts.show(LiveView().set(Scene([Panel([chart]), curves()], clips=clips)))
+    assert charts.limits("Curves", "x") == pytest.approx([0, 1025])
+    assert set(errors) == {"No"}
 
 
 def test_a_zoom_into_a_long_series_says_when_it_is_a_summary(charts):

@@ -23,6 +23,18 @@ function clipPanel() {
   return { version: -1, charts: [{ ...chart, marks: [{ kind: "image", plays: true }] }] };
 }
 
+/** A fault in one panel must not leave the others blank. */
+/** @param {PanelView[]} panels @param {(panel: PanelView) => void} step */
+function eachAlone(panels, step) {
+  for (const panel of panels) {
+    try {
+      step(panel);
+    } catch (error) {
+      reportError(error);
+    }
+  }
+}
+
 export class View {
   /** @param {string} style */
   constructor(style) {
@@ -216,13 +228,13 @@ export class View {
     const stale = this.panels.filter((view, index) => everything || view.panel !== panels[index]);
     const heights = this.panels.map((view) => view.node.clientHeight);
     panels.forEach(decode);
-    for (const view of stale) view.load(panels[this.panels.indexOf(view)]);
+    eachAlone(stale, (view) => view.load(panels[this.panels.indexOf(view)]));
     // A legend that has grown makes its whole row taller.
     const drawn = this.panels.filter(
       (view, index) => stale.includes(view) || view.node.clientHeight !== heights[index],
     );
-    for (const view of drawn) view.measure();
-    for (const view of drawn) view.draw();
+    eachAlone(drawn, (view) => view.measure());
+    eachAlone(drawn, (view) => view.draw());
     if (this.cursor) this.point(this.cursor);
   }
 
