@@ -170,9 +170,9 @@ def test_a_failure_is_one_line_and_leaves_no_file(command, line, status, words):
     assert list(Path().iterdir()) == [Path("runs")]
 
 
-@pytest.mark.parametrize("name", ["", "demo", "plot", "summary", "replay"])
+@pytest.mark.parametrize("name", ["", "demo", "plot", "summary", "replay", "stop"])
 def test_help_has_examples_that_parse(command, monkeypatch, name):
-    for module in ("demo", "plot", "summary", "replay"):
+    for module in ("demo", "plot", "summary", "replay", "stop"):
         monkeypatch.setattr(f"nbviz.cli.{module}.run", lambda given: 0)
     status, out, _ = command(f"{name} --help")
     examples = out.partition("\nexamples:\n")[2].splitlines()

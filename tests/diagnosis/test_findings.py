@@ -75,7 +75,7 @@ def test_a_run_that_is_solved_from_the_start_has_no_finding_and_is_not_called_fi
     assert list(diagnosis.findings.columns) == ["kind", "step", "message"]
     assert diagnosis.findings.empty
     words = " ".join(repr(diagnosis).split())
-    assert "7 of 8 checks could run" in words
+    assert "7 of 9 checks could run" in words
     assert "Could not check: - value_mismatch: The policy gives no values" in words
     assert "still be broken" in words
 
@@ -374,7 +374,7 @@ def test_the_reports_charts_take_the_pages_colour_and_read_values(page):
 
 
 def test_an_empty_run_checks_nothing_and_an_agent_is_refused():
-    assert "nothing to check. 0 of 8 checks" in repr(diagnose(logged([])))
+    assert "nothing to check. 0 of 9 checks" in repr(diagnose(logged([])))
     with pytest.raises(TypeError, match=r"nbviz\.train"):
         diagnose(agents.QLearning("FrozenLake-v1"))
 

@@ -118,7 +118,7 @@ def test_each_way_of_evaluating_gives_means_and_columns(tmp_path, way):
     evaluator = nbviz.Evaluator(policy, env, episodes=4, max_steps=9)
     with nbviz.Run(evaluator=evaluator, info=INFO, directory=tmp_path, show=False):
         pass
-    assert bool(evaluator.runner._batching.copies) == (way == "together")
+    assert bool(evaluator.runner.batching.copies) == (way == "together")
     history, each = nbviz.load(tmp_path), [expected(length) for length in (2, 3, 4, 2)]
     assert history.evaluation_episodes[list(each[0])].to_dict("records") == each
     assert curves(history, "eval/") == {k: [np.mean([one[k] for one in each])] for k in each[0]}

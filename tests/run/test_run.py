@@ -34,7 +34,8 @@ def test_hooks_come_in_order_with_an_evaluations_play_hooks_among_them():
         for _ in run.iterations(1):
             drive(env, 2)
             run.log(loss=1)
-    played = ["play_begin", "play_episode_begin", "play_step_end", "play_episode_end", "play_end"]
+    played = ["play_begin", "play_episode_begin", "play_step_end", "play_episode_end"]
+    played += ["evaluation_end", "play_end"]
     iteration = ["iteration_begin", "episode_end", "metrics", "iteration_end"]
     trained = [f"train_{hook}" for hook in iteration]
     assert diary.hooks == ["train_begin", *played, *trained, *played, "train_end"]
