@@ -22,8 +22,8 @@ from nbviz.policies.adapters import as_policy
 from nbviz.policies.settings import agent_settings
 from nbviz.policies.stores import has_files
 from nbviz.run import arguments
+from nbviz.run.folder_options import folder_options
 from nbviz.run.run import Run
-from nbviz.run.writer import folder_options
 from nbviz.save.latest import Latest, note_trained
 
 _EVALUATIONS = 10

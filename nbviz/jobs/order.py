@@ -27,8 +27,8 @@ from nbviz.dashboard.callback_list import as_callbacks
 from nbviz.envs.registry import library_of
 from nbviz.evaluation.evaluator import Evaluator
 from nbviz.run import arguments
+from nbviz.run.folder_options import folder_options
 from nbviz.run.run import Run
-from nbviz.run.writer import folder_options
 from nbviz.save.savers import Saver
 from nbviz.training import train
 

@@ -27,9 +27,9 @@ from nbviz.envs.sandbox import is_in_copy
 from nbviz.evaluation.evaluator import Evaluator
 from nbviz.rollout.returns import ReturnReader, check_return_reader
 from nbviz.run import arguments, columns, open_runs
+from nbviz.run.folder_options import folder_options
 from nbviz.run.state import RunState
 from nbviz.run.watched_env import watch
-from nbviz.run.writer import folder_options
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

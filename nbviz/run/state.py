@@ -22,8 +22,9 @@ from nbviz.playback.evaluation_clips import EvaluationClips
 from nbviz.plot.defaults import default_plots
 from nbviz.run import open_runs
 from nbviz.run.config import RunConfig
+from nbviz.run.folder_options import FolderOptions
 from nbviz.run.reporter import Reporter
-from nbviz.run.writer import FolderOptions, RunWriter, warn_of_unsaved
+from nbviz.run.writer import RunWriter, warn_of_unsaved
 from nbviz.save.latest import Latest
 from nbviz.storage.file_callback import FileCallback, claim
 from nbviz.storage.manifest import set_folder

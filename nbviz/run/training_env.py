@@ -66,5 +66,5 @@ def _keep_task(reporter: Reporter, env: object) -> None:
         return
     info = describe(next(iter(adapter_for(env).members), env))
     if reporter.writer is not None:
-        reporter.writer.check_env(info)
+        reporter.writer.resumption.check_env(info)
     reporter.history.env_info = info

@@ -2,73 +2,28 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from time import perf_counter
-from typing import NamedTuple
-
-import numpy as np
 
 from nbviz.core import checks
 from nbviz.core.context import AgentContext, TrainState
-from nbviz.core.envinfo import EnvInfo, tell_apart
 from nbviz.core.events import Callback
-from nbviz.core.info import EVALUATION, TRAINING
 from nbviz.core.internal import internal
 from nbviz.core.media import MediaQueue
-from nbviz.core.problems import LogWarnings
-from nbviz.core.text import plural
 from nbviz.readers.results import results_of
 from nbviz.run.config import RunConfig
+from nbviz.run.folder_options import FolderOptions
 from nbviz.run.requests import Requests
+from nbviz.run.resumption import Restore, Resumption
 from nbviz.storage import checkpoints, clearing, files, is_run_folder
 from nbviz.storage.background import BackgroundWriter
-from nbviz.storage.lock import FolderLock, creating, is_locked
-from nbviz.storage.reading import StoredRun
+from nbviz.storage.lock import FolderLock, creating
 from nbviz.storage.status import mark_begun
 from nbviz.storage.writing import Writer, create
 
 _BACKLOG = 5_000
 """Rows at which a loop waits for the writer, so that even the fastest cannot outrun it."""
-_RANKS = ("RANK", "SLURM_PROCID", "LOCAL_RANK", "NODE_RANK")
-
-
-Restore = Callable[[int | None, int], int]
-"""Given the step that was asked for (if any) and the one that the run had reached, it loads a model
-and returns the step to rewind to."""
-
-
-class FolderOptions(NamedTuple):
-    path: Path | None = None
-    resume: bool | int = False
-    overwrite: bool = False
-
-
-def folder_options(directory: object, resume: object, overwrite: object) -> FolderOptions:
-    """Check a run's three folder arguments."""
-    if resume is None or isinstance(resume, bool | np.bool_):
-        resume = bool(resume)
-    else:
-        resume = checks.count("resume, if it is not True or False,", resume, least=0)
-    if not isinstance(overwrite, bool | np.bool_ | None):  # "False" is true, and would delete.
-        raise TypeError(f"overwrite must be True or False, not {overwrite!r}.")
-    if resume is not False and overwrite:
-        raise ValueError("resume continues a run and overwrite removes it. Pass only one of them.")
-    if resume is not False and directory is None:
-        raise ValueError("resume needs the folder of the run to continue. Pass directory= too.")
-    path = None if directory is None else checks.as_path("directory", directory)
-    if path is not None and (rank := _rank()) and is_run_folder(path):
-        is_free = (resume is not False or overwrite) and not is_locked(path)
-        path = path if is_free else path / f"rank-{rank}"
-    return FolderOptions(path, resume, bool(overwrite))
-
-
-def _rank() -> int:
-    """Each process of a distributed training runs the same script, and rank 0 has the folder."""
-    ranks = (os.environ.get(name, "") for name in _RANKS)
-    return next((int(rank) for rank in ranks if rank.isdecimal() and int(rank)), 0)
 
 
 def warn_of_unsaved(folder: Path | None, step: int) -> None:
@@ -95,17 +50,15 @@ class RunWriter(Callback):
         restore: Restore | None,
     ) -> None:
         self.requests = Requests(folder, train)
-        self._config = config
+        self.resumption = Resumption(context, train, folder, config, restore)
         self._context = context
         self._history = internal(context.history)
         self._storage = context.storage
         self._train = train
         self._folder = folder
-        self._restore = restore
         self._resumes = options.resume is not False
         self.rewind = None if isinstance(options.resume, bool) else options.resume
         self._created = self._may_rewrite = self._is_lost = self._was_rewritten = False
-        self._stored_env: EnvInfo | None = None
         self._backlog = 0
         self._lock: FolderLock | None = None
         self._segment: Writer | None = None
@@ -133,12 +86,6 @@ class RunWriter(Callback):
             raise
         self._storage.flush = self._flush
         self._storage.lost = self._has_lost
-
-    def check_env(self, now: EnvInfo | None) -> None:
-        """Warn if a resumed run's env is not the one that its folder names."""
-        if (was := self._stored_env) and now and was.task != now.task:
-            self._stored_env = None
-            self._warn_of_mixing(f"Episodes of {' and of '.join(tell_apart([was, now]))}")
 
     def close(self) -> None:
         try:
@@ -182,7 +129,7 @@ class RunWriter(Callback):
             self._lock_folder()
         if not self._created and self._check_folder():
             if self._storage.resumed:
-                earlier = self._resume()
+                earlier = self.resumption.take_up(self.rewind)
             elif self._storage.overwrite:
                 mark_begun(folder)
                 clearing.clear(folder)
@@ -296,76 +243,3 @@ class RunWriter(Callback):
                 "or leave resume out to start a new run."
             )
         return False
-
-    def _warn_of_mixing(self, cause: str) -> None:
-        checks.warn(
-            f"{cause} are being joined in {self._folder}, though their scores do not compare. "
-            "To start anew, pass overwrite=True or another directory."
-        )
-
-    def _resume(self) -> StoredRun:
-        notes = LogWarnings()
-        context, train = self._context, self._train
-        stored = StoredRun(self._folder, notes)
-        step, time = stored.position()
-        rewind = self.rewind
-        # A killed run may have got a little further than its folder says.
-        if rewind is not None and rewind > step and stored.finished:
-            raise ValueError(
-                f"The run in {self._folder} ended at step {step:,}, so it cannot be rewound to "
-                f"step {rewind:,}. Pass an earlier step, or resume=True."
-            )
-        self._check_sets(stored)
-        self._stored_env = stored.manifest.env
-        if stored.manifest.dry_run != self._storage.dry_run:
-            self._warn_of_mixing("A dry run, whose episodes are cut short, and a real one")
-        else:
-            self.check_env(self._history.env_info)
-        if self._restore is not None:
-            rewind = self._restore(rewind, step)
-        stored.rewind(rewind)
-        if rewind is not None and rewind != step:
-            if (lost := step - max(rewind, 0)) > 0:
-                notes.add(
-                    f"The run goes back to step {step - lost:,}, and sets aside the "
-                    f"{plural(lost, 'step')} after it. Their rows stay in its CSV files."
-                )
-            step = max(rewind, 0)
-            _, time = stored.position()
-        clearing.remove_partial_files(self._folder)
-        checkpoints.set_aside(self._folder / checkpoints.FOLDER, step)
-        stored.fill(context.history)
-        context.names.earlier = stored.manifest.env
-        context.apply_names()
-        self._config.resume()
-        self._resume_info(stored.manifest.info)
-        played = self._history.played
-        train.step = step
-        train.start = (step, time)
-        train.origin = perf_counter() - time
-        context.evaluation = played[-1] if played else None
-        if message := notes.message():
-            checks.warn(message)
-        return stored
-
-    def _check_sets(self, stored: StoredRun) -> None:
-        """Each set goes on with its own curve, and the main one stays the first."""
-        was, now = stored.manifest.set_name, self._history.set_name
-        if now in stored.sets or (
-            was and (now not in (was, None) or was in self._history.other_sets)
-        ):
-            raise ValueError(
-                f"The main evaluation set of the run in {self._folder} is {was!r}, not {now!r}. "
-                "Put that set first, or start anew with overwrite=True or another directory."
-            )
-        for name, further in self._history.other_sets.items():
-            before = stored.sets[name].manifest.env if name in stored.sets else None
-            if before and further.env_info and before.task != further.env_info.task:
-                envs = " and of ".join(tell_apart([before, further.env_info]))
-                self._warn_of_mixing(f"In the set {name!r}, episodes of {envs}")
-
-    def _resume_info(self, summaries: Mapping[str, str]) -> None:
-        """A curve that a rewind has left empty binds the run to nothing."""
-        curves = self._history.metrics
-        kept = [key for key in summaries if TRAINING + key in curves or EVALUATION + key in curves]
-        self._context.info.resume({key: summaries[key] for key in kept})

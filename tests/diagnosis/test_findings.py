@@ -76,7 +76,9 @@ def test_a_run_that_is_solved_from_the_start_has_no_finding_and_is_not_called_fi
     assert diagnosis.findings.empty
     words = " ".join(repr(diagnosis).split())
     assert "7 of 9 checks could run" in words
-    assert "Could not check: - value_mismatch: The policy gives no values" in words
+    unchecked = words.partition("Could not check:")[2]
+    assert "- value_mismatch: The policy gives no values" in unchecked
+    assert "- overfitting: It needs a held-out set" in unchecked
     assert "still be broken" in words
 
 
