@@ -1,4 +1,3 @@
-import gc
 import os
 import shutil
 import sys
@@ -15,13 +14,6 @@ os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PAT
 
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
-
-
-@pytest.fixture(scope="module", autouse=True)
-def small_heap():
-    """The libraries' millions of objects would otherwise be walked at every full collection."""
-    gc.collect()
-    gc.freeze()
 
 
 @pytest.fixture(scope="session")
