@@ -29,7 +29,7 @@ BUILD_TOOLS = ["setuptools", "wheel", "hatchling", "editables"]
 FOR_NOTEBOOKS = ["-e", ".[sb3,lab]"]
 FOR_DEVELOPMENT = [
     "-e",
-    ".[sb3,lab,tensorboard,visdom,ray,torchrl,pettingzoo,lightning]",
+    ".[sb3,lab,tensorboard,visdom,ray,torchrl,pettingzoo,lightning,trl]",
     "-r",
     "requirements/dev.txt",
 ]
