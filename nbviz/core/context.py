@@ -16,6 +16,7 @@ from nbviz.core.episode import Clip, Decision, Episode, Evaluation, Normalizatio
 from nbviz.core.history import History, HistoryData
 from nbviz.core.info import InfoRules
 from nbviz.core.internal import internal
+from nbviz.core.links import SavedModel
 from nbviz.core.media import MediaQueue
 
 RECENT_EPISODES = 20
@@ -54,6 +55,8 @@ class StorageState:
     """Whether a path is in the run's folder, and that has been deleted or is now another run's."""
     labels: set[tuple[Path, str]] = field(default_factory=set)
     """The folders and checkpoint names that savers have taken."""
+    saved_models: list[SavedModel] = field(default_factory=list)
+    """One for each saver."""
     media_queues: list[MediaQueue] = field(default_factory=list)
     """Each gets every histogram and image."""
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -10,28 +9,14 @@ from gymnasium import spaces
 
 from nbviz.core.numbers import to_numpy
 from nbviz.envs.library import Env
+from nbviz.envs.masks import mask_of, team_masks
 
 
 def sample(env: Env, space: spaces.Space[Any], observation: Any) -> Any:
-    """A single agent's mask in ``info`` is not used: Taxi has one, which most agents never see."""
     action = space.sample()
-    infos = getattr(env, "infos", None)  # Of a team, whose observation has those who are to move.
-    if isinstance(space, spaces.Dict) and isinstance(infos, Mapping):
-        return {
-            agent: _allowed(space[agent], action[agent], _mask_in(seen, infos.get(agent)))
-            for agent, seen in observation.items()
-        }
-    if (mask := _mask_in(observation)) is None:
-        try:
-            mask = env.get_wrapper_attr("action_masks")()  # As for sb3-contrib's MaskablePPO.
-        except AttributeError:
-            return action
-    return _allowed(space, action, mask)
-
-
-def _mask_in(*holders: object) -> object:
-    masks = (one.get("action_mask") for one in holders if isinstance(one, Mapping))
-    return next((mask for mask in masks if mask is not None), None)
+    if isinstance(space, spaces.Dict) and (masks := team_masks(env, observation)) is not None:
+        return {agent: _allowed(space[agent], action[agent], masks[agent]) for agent in masks}
+    return _allowed(space, action, mask_of(env, observation))
 
 
 def _allowed(space: spaces.Space[Any], action: object, mask: object) -> object:

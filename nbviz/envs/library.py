@@ -138,6 +138,10 @@ class Library:
         """Where one of this library's envs ends an episode, with no ``TimeLimit``."""
         return None
 
+    def draws_unseen(self, env: Any) -> bool:
+        """Whether one of this library's envs steps at random, by a generator outside Python."""
+        return False
+
     def built_in_changes(self, env: Any) -> str | None:
         """A warning, where one of this library's vector envs changes rewards or ends by itself."""
         return None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -11,7 +12,8 @@ from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from gymnasium import wrappers
+from gymnasium import Wrapper, wrappers
+from gymnasium.vector import VectorWrapper
 
 from nbviz.core.episode import Moments, Normalization
 from nbviz.envs.adapters import adapter_for
@@ -36,6 +38,8 @@ OBSERVATIONS = Kind(
     (wrappers.NormalizeObservation, wrappers.vector.NormalizeObservation), "obs_rms"
 )
 REWARDS = Kind((wrappers.NormalizeReward, wrappers.vector.NormalizeReward), "return_rms")
+_RESCALING = re.compile("normali[sz]|standardi[sz]|rescale", re.IGNORECASE)
+_OF_OTHER_THINGS = re.compile("reward|action", re.IGNORECASE)
 _in_workers: dict[Kind, WeakKeyDictionary[Any, Normalization]] = defaultdict(WeakKeyDictionary)
 
 
@@ -97,6 +101,39 @@ def frozen(env: object, statistics: Normalization) -> Iterator[None]:
             undo.callback(setattr, layer, "update_running_mean", layer.update_running_mean)
             freeze(layer, moments)
         yield
+
+
+@contextmanager
+def raw_starts(env: object) -> Iterator[list[Any]]:
+    """A list that gets what each reset hands to the innermost wrapper that normalises it."""
+    starts: list[Any] = []
+    wrapping = [layer for layer in layers(env) if _rescales(type(layer))]
+    if not wrapping:
+        yield starts
+        return
+    inner = wrapping[-1].env
+    reset, own = inner.reset, vars(inner).get("reset")
+
+    def noting(*args: Any, **kwargs: Any) -> Any:
+        result = reset(*args, **kwargs)
+        starts.append(copy.deepcopy(result[0]))
+        return result
+
+    inner.reset = noting
+    try:
+        yield starts
+    finally:
+        del inner.reset
+        if own is not None:
+            inner.reset = own
+
+
+def _rescales(kind: type) -> bool:
+    """A hand-written one goes by its name."""
+    if not issubclass(kind, Wrapper | VectorWrapper):
+        return False
+    names = (base.__name__ for base in kind.__mro__)
+    return any(_RESCALING.search(name) and not _OF_OTHER_THINGS.search(name) for name in names)
 
 
 def to_use(env: object, training_env: object) -> Normalization:

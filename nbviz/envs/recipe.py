@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import io
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from typing import Any, NamedTuple
 
 from gymnasium.vector import VectorEnv
@@ -120,20 +120,24 @@ class EnvRecipe:
             may_step_own: Allow the user's own env, where no exact copy can be made.
             fresh: The caller will change it in ways that a reset does not undo.
         """
+        with self.open_linked(may_step_own=may_step_own, fresh=fresh) as opened:
+            yield opened.env
+
+    def open_linked(
+        self, *, may_step_own: bool = False, fresh: bool = False
+    ) -> AbstractContextManager[Opened]:
+        """As ``open``, with the links that a copy of a policy needs."""
         copier, own = self.copier, self.own
         is_free = own is not None and not isinstance(own, VectorEnv)
         is_free = is_free and (may_step_own or not self.is_held)
         draws = is_free and frames.renders(own.render_mode) and not self._has_recorders
         if copier and (self._copies_well or not draws):
-            opening = self._copy(copier, fresh=fresh)
-        elif self._remakes:
-            opening = self._remake(Sandbox())
-        elif is_free and (may_step_own or not isinstance(self.why_no_copier, ConnectedError)):
-            opening = self._own()
-        else:
-            raise ValueError(str(self.why_no_copier))
-        with opening as opened:
-            yield opened.env
+            return self._copy(copier, fresh=fresh)
+        if self._remakes:
+            return self._remake(Sandbox())
+        if is_free and (may_step_own or not isinstance(self.why_no_copier, ConnectedError)):
+            return self._own()
+        raise ValueError(str(self.why_no_copier))
 
     @contextmanager
     def open_beside(self) -> Iterator[Any]:

@@ -11,6 +11,9 @@ class _Atari(Library):
     def step_limit(self, env: Any) -> int | None:
         return int(env.ale.getInt("max_num_frames_per_episode")) or None
 
+    def draws_unseen(self, env: Any) -> bool:
+        return bool(env.ale.getFloat("repeat_action_probability"))
+
     def built_in_changes(self, env: Any) -> str | None:
         """ALE's own vector env keeps no record of its arguments, but ``make_vec`` does."""
         if type(env).__name__ != "AtariVectorEnv":

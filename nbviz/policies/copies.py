@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from types import CellType
@@ -15,10 +16,36 @@ from nbviz.policies.isolation import inference
 
 T = TypeVar("T")
 _GROWTH = 16
+_MOST_WEIGHTS = 256 * 2**20
+"""Bytes. A larger model may not fit in its device twice."""
 _ENVS_ARRAY = (
     "A copy of an env may only read a global or class-level array of over 32 MB. To write to one, "
     "make it an attribute of the env."
 )
+
+
+class OwnWeights(Copier):
+    """Shares no tensor and no optimiser, so that a checkpoint can be loaded into the copy."""
+
+    _bytes = 0
+
+    def _torch_object(self, thing: Any) -> Any:
+        if not isinstance(thing, self._torch.Tensor):
+            return super()._torch_object(thing)
+        self._bytes += thing.nbytes
+        if self._bytes > _MOST_WEIGHTS:
+            raise MemoryError(f"it has over {_MOST_WEIGHTS >> 20} MB of weights")
+        return copy.deepcopy(thing) if thing.is_leaf else thing.detach().clone()
+
+    def _key(self, key: Any) -> Any:
+        """An optimiser keeps its state by parameter."""
+        is_tensor = self._torch and issubclass(type(key), self._torch.Tensor)
+        return self.start(key) if is_tensor else super()._key(key)
+
+    def _foreign(self, thing: Any, kind: type) -> Any:
+        if any(base.__module__.startswith("torch.optim") for base in kind.__mro__):
+            return self._instance(thing, kind)
+        return super()._foreign(thing, kind)
 
 
 class PolicyCopies:
@@ -28,9 +55,14 @@ class PolicyCopies:
 
     A list that the policy closes over, and that only its copies ever fill, is a record for the
     user and no state. ``hand_back`` gives it what the newest copy has put there.
+
+    Attributes:
+        shared: The objects that the newest copy has in common with the policy.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, kind: type[Copier] = Copier) -> None:
+        self.shared: list[Any] = []
+        self._kind = kind
         self._large = LARGE
         self._shares_arrays = False
         self._records: list[tuple[list[Any], list[Any]]] = []
@@ -41,9 +73,10 @@ class PolicyCopies:
         """Inside this is ``inference``. ``links`` are the stand-ins for the envs that it holds."""
         memo = dict(links)
         memo |= {key: [] for key, (record, size) in self._handed.items() if len(record) == size}
-        copier = Copier(memo, large=self._large, read_only=True)
+        copier = self._kind(memo, large=self._large, read_only=True)
         copied = copier.copy(policy)
         copies = [memo[id(part)] for part in copier.met]
+        self.shared = [part for part in copier.met if memo[id(part)] is part]
         arrays = (part for part in copies if issubclass(type(part), np.ndarray))
         self._shares_arrays = any(not array.flags.writeable for array in arrays)
         lists = (one for one in map(_held_by, copier.scopes.originals.values()) if one is not None)

@@ -19,11 +19,10 @@ from nbviz.envs.api import spaces_of
 from nbviz.envs.copier import Copier
 from nbviz.envs.user_code import is_users
 from nbviz.policies.adapters import AgentPolicy, decide
+from nbviz.policies.copies import OwnWeights
 from nbviz.policies.isolation import inference
 
 _LARGE_ARRAY = 4 * 2**20
-_MOST_WEIGHTS = 256 * 2**20
-"""Bytes. A larger model may not fit in its device twice."""
 _REPEATS = 3
 _SECONDS = 0.5
 
@@ -51,28 +50,8 @@ class _Detacher(Copier):
         return super()._new(thing, kind)
 
 
-class _WithOwnWeights(_Detacher):
-    def __init__(self) -> None:
-        super().__init__()
-        self._bytes = 0
-
-    def _torch_object(self, thing: Any) -> Any:
-        if not isinstance(thing, self._torch.Tensor):
-            return super()._torch_object(thing)
-        self._bytes += thing.nbytes
-        if self._bytes > _MOST_WEIGHTS:
-            raise Unavailable("room")
-        return copy.deepcopy(thing) if thing.is_leaf else thing.detach().clone()
-
-    def _key(self, key: Any) -> Any:
-        """An optimiser keeps its state by parameter."""
-        is_tensor = self._torch and issubclass(type(key), self._torch.Tensor)
-        return self.start(key) if is_tensor else super()._key(key)
-
-    def _foreign(self, thing: Any, kind: type) -> Any:
-        if any(base.__module__.startswith("torch.optim") for base in kind.__mro__):
-            return self._instance(thing, kind)
-        return super()._foreign(thing, kind)
+class _WithOwnWeights(_Detacher, OwnWeights):
+    pass
 
 
 def with_own_weights(model: object) -> Any:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 import zlib
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -43,6 +43,12 @@ def checksum(policy: object) -> Checksum:
         elif kind.__name__ in ("DataFrame", "Series") or "Script" in kind.__name__:
             is_whole = False
     return Checksum(value, is_whole)
+
+
+def unknown_kind(parts: Iterable[object]) -> type | None:
+    """That of the first part that may keep weights where nbviz cannot see, as Keras's do."""
+    known = _INERT | {"torch", "gymnasium"}
+    return next((kind for kind in map(type, parts) if packages_of(kind)[0] not in known), None)
 
 
 class _Reader(Walker):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from nbviz.core import checks
@@ -11,6 +12,7 @@ from nbviz.core.arrays import Arrays
 from nbviz.core.context import AgentContext
 from nbviz.core.history import HistoryData
 from nbviz.core.internal import internal
+from nbviz.core.links import SavedModel, weakly
 from nbviz.core.random_state import isolated
 from nbviz.envs import normalization
 from nbviz.policies import probe
@@ -57,6 +59,8 @@ class CheckpointDirectory:
         else:  # Left by a run whose other files are gone. A resume must not take them for its own.
             checkpoints.set_aside(self.folder, -1, self.label)
         files.remove(self._temporary)
+        find = partial(checkpoints.path_at, self.folder.resolve(), self.label)
+        storage.saved_models.append(SavedModel(weakly(self._model), find))
         self._check = DivergenceCheck(self._model)  # Resuming may have loaded other weights.
         if id(self._model) not in storage.rehearsed:
             storage.rehearsed.add(id(self._model))

@@ -76,6 +76,11 @@ def find(folder: Path, label: str | None = None) -> list[Checkpoint]:
     return sorted(found, key=lambda saved: (saved.step, saved.path.lstat().st_mtime_ns))
 
 
+def path_at(folder: Path, label: str | None, step: int) -> Path | None:
+    """The checkpoint of this step, if there is one."""
+    return next((one.path for one in reversed(find(folder, label)) if one.step == step), None)
+
+
 def set_aside(folder: Path, after: int, label: str | None = None) -> None:
     """After a rewind, move the checkpoints of later steps into a sub-folder."""
     if later := [saved.path for saved in find(folder, label) if saved.step > after]:
