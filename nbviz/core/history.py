@@ -9,6 +9,7 @@ import numpy as np
 
 from nbviz.core import evaluation_table
 from nbviz.core.arrays import Floats
+from nbviz.core.completions import Completions
 from nbviz.core.envinfo import EnvCheck, EnvInfo
 from nbviz.core.episode import Evaluation
 from nbviz.core.info import EVALUATION
@@ -43,6 +44,7 @@ class HistoryData:
         )
         self.metrics: dict[str, Table] = {}
         self.media = Media()
+        self.completions = Completions()
         self.played: list[Evaluation] = []
         """The episodes behind the evaluation rows. Another tool's log has none."""
         self.set_name: str | None = None
@@ -227,6 +229,16 @@ class History(Public[HistoryData]):
         return frame
 
     @property
+    def completions(self) -> pd.DataFrame:
+        """``step``, ``group``, ``prompt``, ``completion``, ``reward`` and ``advantage``.
+
+        Each reward function adds ``reward/<name>``, and ``tokens`` and ``cut_off`` are there if
+        they are known. Groups are numbered through the run. A run with a folder gives all. One
+        without gives the sample that memory keeps, and warns if that is not all.
+        """
+        return self._internal.completions.table()
+
+    @property
     def config(self) -> dict[str, Any]:
         """The run's settings, as plain data."""
         return copy.deepcopy(self._internal.config)
@@ -253,6 +265,7 @@ def _view(run: HistoryData, name: str) -> HistoryData:
     view.episodes = Table(*run.episodes.names)
     view.metrics = {key: one for key, one in view.metrics.items() if key.startswith(EVALUATION)}
     view.media = Media()
+    view.completions = Completions()
     view.other_sets = {}
     view.name = " · ".join(filter(None, [run.name, view.set_name])) or None
     view.config = run.config

@@ -1,19 +1,17 @@
-"""A run's histograms and images: a bounded sample in memory, and all of them for the writers."""
+"""A run's histograms and images, of which memory keeps a bounded sample."""
 
 from __future__ import annotations
 
-import math
-from collections import deque
 from collections.abc import Callable
 from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 
 from nbviz.core.arrays import Floats
+from nbviz.core.record_queue import RecordQueue
 
 QUANTILES = (0.0, 0.05, 0.25, 0.5, 0.75, 0.95, 1.0)
 HISTOGRAM_NAMES, IMAGE_NAMES = 256, 16
 _MOST_HISTOGRAMS, _MOST_IMAGES = 128, 32
 _SERIES_BYTES = 2**21
-_QUEUE_BYTES = 2**23
 
 
 class Histogram(NamedTuple):
@@ -47,6 +45,7 @@ class Image(NamedTuple):
 
 
 Record: TypeAlias = Histogram | Image
+MediaQueue = RecordQueue[Record]
 T = TypeVar("T", Histogram, Image)
 
 
@@ -95,6 +94,10 @@ class Media:
         self._read()
         return self._images
 
+    def records(self) -> list[Record]:
+        samples: list[Sample[Any]] = [*self.histograms.values(), *self.images.values()]
+        return [record for sample in samples for record in sample.records]
+
     def expect(self, restore: Callable[[Media], None]) -> None:
         """Have ``restore`` add records before the samples are next used."""
         self._restore = restore
@@ -117,36 +120,3 @@ class Media:
         restore, self._restore = self._restore, None
         if restore is not None:
             restore(self)
-
-
-class MediaQueue:
-    """Records on their way from the loop to a writer's thread.
-
-    The loop waits for the writer when too many are due. If that cannot write, new ones are dropped.
-    """
-
-    def __init__(self, flush: Callable[[], None]) -> None:
-        self._flush = flush
-        self._records: deque[Record] = deque()
-        self._added = self._removed = 0  # Two sums, so that each has one thread that writes it.
-
-    def add(self, record: Record) -> None:
-        if self._added - self._removed > _QUEUE_BYTES:
-            self._flush()
-        if self._added - self._removed <= _QUEUE_BYTES:
-            self._added += record.size
-            self._records.append(record)
-
-    def refill(self, media: Media) -> None:
-        """After what was written has been deleted, put the samples before the records that wait."""
-        first = self._records[0].time if self._records else math.inf
-        samples: list[Sample[Any]] = [*media.histograms.values(), *media.images.values()]
-        earlier = [one for sample in samples for one in sample.records if one.time < first]
-        self._records.extendleft(reversed(earlier))
-        self._removed -= sum(record.size for record in earlier)
-
-    def drain(self, write: Callable[[list[Record]], None]) -> None:
-        """The records stay if ``write`` raises."""
-        if records := list(self._records):
-            write(records)
-            self._removed += sum(self._records.popleft().size for _ in records)

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from time import perf_counter
 
 import numpy as np
 
 from nbviz.core import checks
 from nbviz.core.arrays import Floats
+from nbviz.core.completion_curves import curves_of
 from nbviz.core.context import AgentContext, TrainState
 from nbviz.core.episode import Evaluation
 from nbviz.core.events import PlotType
+from nbviz.core.groups import Group
 from nbviz.core.info import TRAINING
 from nbviz.core.internal import internal
 from nbviz.core.signals import SIGNALS
@@ -173,15 +175,21 @@ class Reporter:
     def log(
         self, metrics: Mapping[str, float], step: int | None = None, time: float | None = None
     ) -> None:
-        step = self.steps.of_log(step)
-        self._add_metrics(metrics, step, time)
-        self.not_finite.check_metrics(metrics, step)
-        self._may_have_learned()
-        self.callbacks.send("on_train_metrics", metrics)
-        self.dashboard.notify(PlotType.TRAIN_METRICS)
-        if self.context.stopped and self.steps.counts_calls:
-            self._warn_of_stop()
-        self.advance(0)
+        self._log_at(self.steps.of_log(step), metrics, time)
+
+    def log_completions(self, groups: Sequence[Group], step: int | None = None) -> None:
+        """One batch, which is one point of each of its curves."""
+        self.phase.check_open()
+        if not groups:
+            return
+        step = self.steps.of_completions(step)
+        completions = self.history.completions
+        for group in groups:
+            placed = group.at(step, self.train.time, completions.totals.next_group)
+            if self.writer is not None:
+                self.writer.completions.add(placed)
+            completions.add(placed)
+        self._log_at(step, curves_of(groups), None)
 
     def log_many(
         self, steps: Floats, columns: Mapping[str, Floats], times: Floats | None = None
@@ -234,6 +242,16 @@ class Reporter:
         evaluation = self.schedule.evaluate(self.callbacks)
         self._next_evaluation = self.schedule.due
         return evaluation
+
+    def _log_at(self, step: int, metrics: Mapping[str, float], time: float | None) -> None:
+        self._add_metrics(metrics, step, time)
+        self.not_finite.check_metrics(metrics, step)
+        self._may_have_learned()
+        self.callbacks.send("on_train_metrics", metrics)
+        self.dashboard.notify(PlotType.TRAIN_METRICS)
+        if self.context.stopped and self.steps.counts_calls:
+            self._warn_of_stop()
+        self.advance(0)
 
     def _add_episode(self, step: int, episode: Ended, time: float | None = None) -> None:
         train = self.train

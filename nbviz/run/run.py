@@ -14,6 +14,7 @@ from nbviz.core.context import AgentContext
 from nbviz.core.env_names import ActionNames, EnvNames, ObservationNames
 from nbviz.core.episode import Evaluation
 from nbviz.core.events import Callback
+from nbviz.core.groups import groups_of
 from nbviz.core.history import History
 from nbviz.core.info import InfoArgument, InfoRules
 from nbviz.core.internal import Public, internal
@@ -212,6 +213,42 @@ class Run(Public[RunState]):
         }
         self._internal.reporter.media.hint_at_images(named)
         self._internal.reporter.log(metrics, step)
+
+    def log_completions(
+        self,
+        prompts: Iterable[object],
+        completions: Iterable[object],
+        rewards: object,
+        *,
+        advantages: ArrayLike | None = None,
+        tokens: ArrayLike | None = None,
+        cut_off: ArrayLike | None = None,
+        step: int | None = None,
+    ) -> None:
+        """Record a batch of a language model's completions, as one point of the reward curve.
+
+        >>> with Run(show=False) as run:
+        ...     run.log_completions(["2+2="] * 2, ["4", "5"], {"right": [1, 0], "short": [1, 1]})
+        >>> run.history.completions["reward"].tolist()
+        [2.0, 1.0]
+
+        Args:
+            prompts: One for each completion. Neighbours with one prompt are a group.
+            completions: Each is text or a list of chat messages, as a prompt is.
+            rewards: A number for each completion; or a dict of such lists by the name of each
+                reward function, which are summed. ``None`` or NaN is no score.
+            advantages: One for each completion.
+            tokens: Each completion's length. Without it, lengths are in characters.
+            cut_off: For each completion, whether it ran into the limit on length.
+            step: By default ``run.step``; where nothing reports steps, the count of batches.
+        """
+        self._internal.phase.check_open()
+        if step is not None:
+            step = checks.count("step", to_scalar("step", step), least=0)
+        groups = groups_of(
+            prompts, completions, rewards, advantages=advantages, tokens=tokens, cut_off=cut_off
+        )
+        self._internal.reporter.log_completions(groups, step)
 
     def log_histogram(self, name: str, values: object, *, step: int | None = None) -> None:
         """Record the distribution of a list, array or tensor, or of several such as parameters."""

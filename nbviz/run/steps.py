@@ -18,6 +18,7 @@ class StepSource:
         self.real = False
         self._calls = 0
         self._steps_a_call = 1
+        self._last_batch = 0
 
     @property
     def counts_calls(self) -> bool:
@@ -26,7 +27,7 @@ class StepSource:
 
     def begin(self) -> None:
         """After a resume has set the step."""
-        self._calls = self._train.step
+        self._calls = self._last_batch = self._train.step
 
     def make_real(self) -> None:
         """From now on the step is not the count of ``log`` calls, and nor were the earlier ones."""
@@ -42,6 +43,17 @@ class StepSource:
         self._calls += self._steps_a_call
         step = self._calls if given is None else given
         train.step = max(train.step, step)
+        return step
+
+    def of_completions(self, given: int | None) -> int:
+        """Batches count apart from ``log`` calls, so a pass that makes one of each is one step."""
+        train = self._train
+        if not self.counts_calls:
+            return train.step if given is None else given
+        step = max(train.step, self._last_batch + 1) if given is None else given
+        self._last_batch = step
+        train.step = max(train.step, step)
+        self._calls = max(self._calls, step - self._steps_a_call)
         return step
 
     def reach(self, step: int) -> None:

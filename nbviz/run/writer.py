@@ -9,8 +9,10 @@ from pathlib import Path
 from nbviz.core import checks
 from nbviz.core.context import AgentContext, TrainState
 from nbviz.core.events import Callback
+from nbviz.core.groups import Group
 from nbviz.core.internal import internal
 from nbviz.core.media import MediaQueue
+from nbviz.core.record_queue import RecordQueue
 from nbviz.readers.results import results_of
 from nbviz.run.config import RunConfig
 from nbviz.run.folder_options import FolderOptions
@@ -19,6 +21,7 @@ from nbviz.run.resumption import Restore, Resumption
 from nbviz.storage import checkpoints, clearing, files, is_run_folder
 from nbviz.storage.background import BackgroundWriter
 from nbviz.storage.lock import FolderLock, creating
+from nbviz.storage.reading import StoredRun
 from nbviz.storage.status import mark_begun
 from nbviz.storage.writing import Writer, create
 
@@ -65,6 +68,7 @@ class RunWriter(Callback):
         self._background = BackgroundWriter(self._write, folder)
         self._media = MediaQueue(self._catch_up)
         self._storage.media_queues.append(self._media)
+        self.completions = RecordQueue[Group](self._catch_up)
         self._check_folder()
 
     def check(self) -> None:
@@ -137,7 +141,13 @@ class RunWriter(Callback):
                 raise FileExistsError(f"Another run has just begun in {folder}. Choose another.")
         else:
             mark_begun(folder)
-        self._segment = Writer(folder, self._context, earlier)
+        self._begin_segment(earlier)
+
+    def _begin_segment(self, earlier: StoredRun | None) -> Writer:
+        self._segment = Writer(self._folder, self._context, earlier)
+        reader = self._segment.completions.reader(self.completions.waiting)
+        self._history.completions.archive = reader.all_groups
+        return self._segment
 
     def _lock_folder(self) -> None:
         if self._folder.exists():
@@ -152,13 +162,17 @@ class RunWriter(Callback):
         self._backlog = 0
         self.requests.look()
         if self._segment is not None and self._segment.media.is_deleted():
-            self._media.refill(self._history.media)
+            self._media.refill(self._history.media.records())
+        if self._segment is not None and self._segment.completions.is_deleted():
+            kept = self._history.completions.sample()
+            self.completions.refill(sorted(kept, key=lambda group: group.number))
         if self._segment is None:  # The disk was full from the start, and may have room by now.
             self._begin()
         elif not (self._lock and self._lock.is_in_place()):
             self._recover()
         if self._segment is not None:
             self._media.drain(self._segment.media.write)
+            self.completions.drain(self._segment.completions.write)
             time = self._train.time  # Before the step, so no older row is ahead of it.
             results = results_of(self._context.history) if finished else None
             self._segment.write(
@@ -201,8 +215,7 @@ class RunWriter(Callback):
         self._lock = None
         self._lock_folder()
         if not untouched:
-            self._segment = Writer(folder, self._context, None)
-            self._segment.write(self._train.step, self._train.time)
+            self._begin_segment(None).write(self._train.step, self._train.time)
             self._was_rewritten = True
         self._is_lost = False
 

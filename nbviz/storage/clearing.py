@@ -6,7 +6,7 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from nbviz.storage import checkpoints, files, media, played
+from nbviz.storage import checkpoints, completions, files, media, played
 from nbviz.storage.lock import LOCK_FILE, beside
 from nbviz.storage.manifest import RUN_FILE, SETS_FOLDER, STATUS_FILE
 from nbviz.storage.rows import SCHEMAS
@@ -42,6 +42,7 @@ def clear(folder: Path) -> None:
     for place in (*_set_folders(folder), folder / SETS_FOLDER):
         _empty(place, [])
     _empty(folder / media.FOLDER, media.find(folder))
+    _empty(folder / completions.FOLDER, completions.find(folder))
     saved = folder / checkpoints.FOLDER
     rewound = saved / checkpoints.REWOUND
     for place in (*files.entries(rewound), rewound, saved / checkpoints.DIVERGED, saved):

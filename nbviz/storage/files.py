@@ -80,3 +80,21 @@ def remove(path: Path) -> None:
 def entries(folder: Path) -> list[Path]:
     """What a folder holds, by name; nothing if there is no such folder."""
     return sorted(folder.iterdir()) if folder.is_dir() else []
+
+
+class NewLines:
+    """Keeps its place in files that grow. A line counts once it has its end."""
+
+    def __init__(self) -> None:
+        self._places: dict[Path, int] = {}
+
+    def of(self, path: Path) -> Iterator[bytes]:
+        if not path.is_file():
+            return
+        with path.open("rb") as file:
+            file.seek(self._places.setdefault(path, 0))
+            for line in file:
+                if not line.endswith(b"\n"):
+                    return
+                self._places[path] += len(line)
+                yield line

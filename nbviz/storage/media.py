@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -55,7 +54,7 @@ class MediaReader:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._places: dict[Path, int] = {}
+        self._lines = files.NewLines()
 
     def restore(self, last_steps: Floats, media: Media) -> None:
         """Add the new records that no rewind has dropped. Only images that are kept are read."""
@@ -63,7 +62,7 @@ class MediaReader:
         pictures = Media()
         for segment, last_step in enumerate(last_steps):
             index = _index_path(self._folder, segment)
-            for line in self._new_lines(index):
+            for line in self._lines.of(index):
                 try:
                     if (record := _parse(line, index)).step <= last_step:
                         (pictures if isinstance(record, Image) else media).add(record)
@@ -78,17 +77,6 @@ class MediaReader:
                     damaged += 1
         if damaged:
             checks.warn(f"Left out {plural(damaged, 'damaged record')} of {self._folder / FOLDER}.")
-
-    def _new_lines(self, index: Path) -> Iterator[bytes]:
-        if not index.is_file():
-            return
-        with index.open("rb") as file:
-            file.seek(self._places.setdefault(index, 0))
-            for line in file:
-                if not line.endswith(b"\n"):
-                    return
-                self._places[index] += len(line)
-                yield line
 
 
 def _parse(line: bytes, index: Path) -> Record:

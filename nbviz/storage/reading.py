@@ -18,6 +18,7 @@ from nbviz.core.table import Table
 from nbviz.core.text import plural
 from nbviz.storage import media, played
 from nbviz.storage.cells import Columns, select
+from nbviz.storage.completions import CompletionReader
 from nbviz.storage.manifest import Manifest, Status, set_folder
 from nbviz.storage.rows import (
     EPISODES,
@@ -57,6 +58,7 @@ class StoredRun:
             for name, further in self.manifest.sets.items()
         }
         self._media = media.MediaReader(self._folder)
+        self._completions = CompletionReader(self._folder, self.manifest)
         self._latest_evaluation = self.tables[EVALUATIONS].columns["time"].max(initial=0)
 
     @property
@@ -132,6 +134,8 @@ class StoredRun:
         data.not_finite = dict(self.manifest.not_finite)
         _extend(data.episodes, self.kept_rows(EPISODES))
         data.media.expect(partial(self._media.restore, self.manifest.last_steps()))
+        data.completions.expect(self._completions.new_groups)
+        data.completions.archive = self._completions.all_groups
         self.fill_set(data)
         for name, further in self.sets.items():
             further.fill_set(data.further_set(name))

@@ -10,6 +10,7 @@ from nbviz.core.context import AgentContext
 from nbviz.core.history import HistoryData
 from nbviz.core.problems import LogError
 from nbviz.storage import files
+from nbviz.storage.completions import CompletionWriter
 from nbviz.storage.manifest import (
     STATUS_FILE,
     Manifest,
@@ -55,6 +56,7 @@ class Writer:
         storage.run_id = self._manifest.id
         self._segment = len(self._manifest.rewinds) - 1
         self.media = MediaWriter(folder, self._segment)
+        self.completions = CompletionWriter(folder, self._manifest)
         self._settings = SettingsWriter(folder, self._segment)
         self._stored_manifest: Manifest | None = None
         self._status: Status | None = None

@@ -1,0 +1,194 @@
+"""A run's completions: a bounded sample in memory, and the way to all of them in its folder."""
+
+from __future__ import annotations
+
+import copy
+import heapq
+import math
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from nbviz.core import checks
+from nbviz.core.groups import Group, plain
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Source: TypeAlias = Callable[[], Iterable[Group]]
+SAMPLE_BYTES = 8_000_000
+_NEWEST_BYTES = SAMPLE_BYTES // 4
+
+
+class GroupSample:
+    """Whole groups: those of the newest step, and as many of the earlier ones as fit.
+
+    Every step keeps one group before any keeps two, and then the steps are thinned evenly. Within
+    a step the prompt alone decides, so a prompt that recurs tends to be kept each time.
+    """
+
+    def __init__(self) -> None:
+        self._newest: list[tuple[int, int, Group]] = []
+        """A heap, by a hash of the prompt."""
+        self._earlier: list[tuple[float, int, Group]] = []
+        """A heap, with the least needed first."""
+        self._newest_size = self._earlier_size = self._steps = 0
+
+    def by_need(self) -> list[Group]:
+        """Any start of this order is a fair sample too."""
+        newest = sorted(self._newest, reverse=True)
+        earlier = sorted(self._earlier, reverse=True)
+        return [entry[-1] for entry in (*newest, *earlier)]
+
+    def add(self, group: Group) -> None:
+        if self._newest and self._newest[0][-1].step != group.step:
+            self._end_step()
+        key = zlib.crc32(plain(group.prompt).encode(errors="replace"))
+        heapq.heappush(self._newest, (key, -group.number, group))
+        self._newest_size += group.size
+        while self._newest_size > SAMPLE_BYTES and len(self._newest) > 1:
+            self._newest_size -= heapq.heappop(self._newest)[-1].size
+        room = SAMPLE_BYTES - min(self._newest_size, _NEWEST_BYTES)
+        while self._earlier_size > room:
+            self._earlier_size -= heapq.heappop(self._earlier)[-1].size
+
+    def _end_step(self) -> None:
+        """With its bits in reverse, a count falls between the earlier ones as evenly as can be."""
+        turn = int(f"{self._steps:032b}"[::-1], 2) / 2**32
+        for rank, (*_, group) in enumerate(sorted(self._newest, reverse=True)):
+            heapq.heappush(self._earlier, (-rank - turn, group.number, group))
+        self._earlier_size += self._newest_size
+        self._newest = []
+        self._newest_size = 0
+        self._steps += 1
+
+
+@dataclass
+class Totals:
+    """Of all completions, and not of the sample.
+
+    Attributes:
+        next_group: The number that the next group gets.
+        ranges: The lowest and the highest score of each reward function that has given one.
+    """
+
+    completions: int = 0
+    next_group: int = 0
+    ranges: dict[str, tuple[float, float]] = field(default_factory=dict)
+
+    def add(self, group: Group) -> None:
+        self.completions += len(group.completions)
+        self.next_group = max(self.next_group, group.number + 1)
+        for name, scores in group.scores.items():
+            if known := [
+                one for one in (*self.ranges.get(name, ()), *scores) if not math.isnan(one)
+            ]:
+                self.ranges[name] = min(known), max(known)
+
+
+class Completions:
+    """Those of a folder are read when they are first asked for.
+
+    Attributes:
+        archive: Reads all groups, where a folder has them.
+    """
+
+    def __init__(self) -> None:
+        self.archive: Source | None = None
+        self._unread: Source | None = None
+        self._sample = GroupSample()
+        self._totals = Totals()
+
+    @classmethod
+    def stored(cls, read: Source) -> Completions:
+        """Those of another tool's files. ``read`` yields them oldest first, with their steps."""
+        completions = cls()
+        completions.archive = partial(_numbered, read)
+        completions.expect(completions.archive)
+        return completions
+
+    @property
+    def totals(self) -> Totals:
+        self._read()
+        return self._totals
+
+    def sample(self) -> list[Group]:
+        """The most needed first."""
+        self._read()
+        return self._sample.by_need()
+
+    def expect(self, unread: Source) -> None:
+        """Add these groups before the sample is next used."""
+        self._unread = unread
+
+    def add(self, group: Group) -> None:
+        self._read()
+        self._totals.add(group)
+        self._sample.add(group)
+
+    def table(self) -> pd.DataFrame:
+        """All that can be had. It warns if that is only a part."""
+        groups = {group.number: group for group in self.sample()}
+        logged = self._totals.completions
+        if self.archive is not None and _count(groups.values()) < logged:
+            last = self._totals.next_group  # The folder may have grown since.
+            groups |= {group.number: group for group in self.archive() if group.number < last}
+        if (count := _count(groups.values())) < logged:
+            why = "Give the run a directory to keep all."
+            if self.archive is not None:
+                why = "The others are no longer in the run's folder."
+            checks.warn(
+                f"This is a sample of {count:,} of the {logged:,} completions, in whole groups: "
+                f"memory keeps {SAMPLE_BYTES / 1e6:g} MB of them. {why}"
+            )
+        frame = _frame([groups[number] for number in sorted(groups)])
+        frame.attrs["logged"] = logged
+        return frame
+
+    def _read(self) -> None:
+        unread, self._unread = self._unread, None
+        for group in unread() if unread else ():
+            self.add(group)
+
+
+def _numbered(read: Source) -> Iterator[Group]:
+    for number, group in enumerate(read()):
+        yield replace(group, number=number)
+
+
+def _count(groups: Iterable[Group]) -> int:
+    return sum(len(group.completions) for group in groups)
+
+
+def _frame(groups: list[Group]) -> pd.DataFrame:
+    import pandas as pd
+
+    def column(read: Callable[[Group], list[Any] | None], dtype: Any) -> pd.Series[Any]:
+        lists = (read(group) or [None] * len(group.completions) for group in groups)
+        return pd.Series([value for values in lists for value in values], dtype=dtype)
+
+    def repeated(read: Callable[[Group], object], dtype: Any) -> pd.Series[Any]:
+        return column(lambda group: [read(group)] * len(group.completions), dtype)
+
+    columns = {
+        "step": repeated(lambda group: group.step, "int64"),
+        "group": repeated(lambda group: group.number, "int64"),
+        # pandas's own type for text refuses a lone surrogate.
+        "prompt": repeated(lambda group: copy.deepcopy(group.prompt), object),
+        "completion": column(lambda group: copy.deepcopy(group.completions), object),
+        "reward": column(lambda group: group.rewards, float),
+        "advantage": column(lambda group: group.advantages, float),
+    }
+    for name in dict.fromkeys(name for group in groups for name in group.scores):
+        columns[f"reward/{name}"] = column(partial(_scores, name), float)
+    if any(group.tokens for group in groups):
+        columns["tokens"] = column(lambda group: group.tokens, float)
+    if any(group.cut_off for group in groups):
+        columns["cut_off"] = column(lambda group: group.cut_off, "boolean")
+    return pd.DataFrame(columns)
+
+
+def _scores(name: str, group: Group) -> list[float] | None:
+    return group.scores.get(name)
