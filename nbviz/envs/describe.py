@@ -59,6 +59,8 @@ def describe(env: Any) -> EnvInfo:
     is_whole = storable and stored == kwargs
     wrappers = spec.additional_wrappers if spec else ()
     changing = any(wrapper.name not in RECORDING for wrapper in wrappers)
+    # Another bare env may lack the time limit that its id would add.
+    is_as_made = isinstance(env, Wrapper) or (spec is not None and spec.namespace == "nbviz")
     bounded = isinstance(action_space, spaces.Box) and action_space.is_bounded()
     box: Any = action_space
     known = _OBSERVATIONS.get(_kind(env)) if observation_space is own_observations else None
@@ -68,7 +70,7 @@ def describe(env: Any) -> EnvInfo:
         id=spec.id if spec else None,
         kwargs=stored,
         max_episode_steps=spec.max_episode_steps if spec else None,
-        plain=bool(spec) and is_whole and isinstance(env, Wrapper) and not changing,
+        plain=bool(spec) and is_whole and is_as_made and not changing,
         render_mode=env.render_mode,
         fps=float(env.metadata.get("render_fps") or EnvInfo.fps),
         action_names=_action_names(env, action_space),

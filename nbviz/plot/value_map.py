@@ -12,8 +12,9 @@ from nbviz.core.context import AgentContext
 from nbviz.core.events import Need, PlotType, StepResult
 from nbviz.core.internal import internal
 from nbviz.dashboard.plot import BuiltIn
+from nbviz.envs.grid_layout import layout_of
 from nbviz.envs.observations import small_values
-from nbviz.plot.values.grid_world import GridOptions, GridWorld, layout
+from nbviz.plot.values.grid_world import GridOptions, GridWorld
 from nbviz.plot.values.plane import Plane, PlaneOptions
 from nbviz.plot.values.snapshots import Snapshot, ValueRecorder
 from nbviz.policies.isolation import held_still
@@ -141,7 +142,8 @@ class ValueMap(BuiltIn):
             env = next(iter(getattr(env.unwrapped, "envs", ())), None)
         if env is None or context.policy is None:
             return None
-        shape = self._grid.shape or (layout(env) or [None])[0]
+        layout = layout_of(env)
+        shape = self._grid.shape or (layout.shape if layout else None)
         if shape is None and (self._grid.directions or self._grid.observe):
             raise ValueError("The size of this grid is not known. Pass shape=(rows, columns).")
         with held_still(env.np_random):  # An observation wrapper may add noise.

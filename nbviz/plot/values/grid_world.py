@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from nbviz.core import checks
 from nbviz.core.arrays import Floats
 from nbviz.envs.describe import describe
+from nbviz.envs.grid_layout import GridLayout, layout_of
 from nbviz.envs.library import Env
 from nbviz.envs.observations import small_values
 from nbviz.envs.views import layers
@@ -50,9 +51,10 @@ class GridWorld:
         self.moves = _moves(env, options.directions)
         observe = options.observe or _observer(env, shape)
         self.observations = [observe(row, column) for row, column in np.ndindex(shape)]
-        _, holes, goals, self.hole_name = layout(env) or (shape, [], [], "hole")
-        self.holes = self._mask(holes if options.holes is None else options.holes)
-        self.goals = self._mask(goals if options.goals is None else options.goals)
+        own = layout_of(env) or GridLayout.empty(shape)
+        self.hole_name = own.hole_name
+        self.holes = own.holes | own.walls if options.holes is None else self._mask(options.holes)
+        self.goals = own.goals if options.goals is None else self._mask(options.goals)
         seen = map(small_values, self.observations)
         self._numbers = {v.tobytes(): number for number, v in enumerate(seen) if v is not None}
 
@@ -71,20 +73,6 @@ class GridWorld:
                 )
             mask[row, column] = True
         return mask
-
-
-def layout(env: Any) -> tuple[Cell, list[Any], list[Any], str] | None:
-    """The shape, holes and goals of one of Gymnasium's grids, and what it calls a hole."""
-    base = env.unwrapped
-    kinds = {kind.__name__ for kind in type(base).__mro__ if "toy_text" in kind.__module__}
-    if "FrozenLakeEnv" in kinds:
-        holes, goals = (np.argwhere(base.desc == letter).tolist() for letter in (b"H", b"G"))
-        return _shape(base.desc.shape), holes, goals, "hole"
-    if "CliffWalkingEnv" in kinds:
-        rows, columns = base.shape
-        cliff = np.argwhere(base._cliff).tolist()  # noqa: SLF001  It has no public form.
-        return base.shape, cliff, [(rows - 1, columns - 1)], "cliff"
-    return None
 
 
 def _moves(env: Env, given: dict[int, Cell] | list[Cell] | None) -> NDArray[np.int64]:
