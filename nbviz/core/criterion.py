@@ -56,7 +56,8 @@ class Criterion:
                 'them, or a metric with a "/" in its name, such as "eval/is_success".'
             )
         key = metric.removeprefix(EVALUATION)
-        if key != metric and len(history.evaluations) and context.info.reduction(key) is None:
+        is_played = context.evaluates and len(history.evaluations)
+        if key != metric and is_played and context.info.reduction(key) is None:
             raise ValueError(
                 f"on={self.on!r} is no metric of the evaluations. For a key of the env's info, "
                 f'have the run follow it, as in info={{{key!r}: "last"}}.'

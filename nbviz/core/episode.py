@@ -140,6 +140,8 @@ class Episode:
     views: Views = field(default_factory=Views)
     why_no_frames: str | None = None
     """A sentence for the replay, where frames are missing and cannot be rendered later."""
+    frames_only: bool = False
+    """Whether it stands for a logged clip, with no actions, rewards or ending."""
 
     @property
     def actions(self) -> NDArray[Any]:
@@ -194,6 +196,17 @@ class Episode:
         return f"<Episode: {len(self):,} steps, return {self.episode_return:g}, {end}>"
 
 
+class Logged(NamedTuple):
+    """What ``run.log_evaluation`` was told. A number that it was not told is NaN."""
+
+    returns: Floats
+    """Empty where only their mean is known."""
+    mean: float
+    std: float
+    clip: Clip | None
+    """Which episode it shows is not known."""
+
+
 @dataclass(eq=False, repr=False)
 class Evaluation:
     """A set of episodes played apart from training, at training step ``step``."""
@@ -212,10 +225,14 @@ class Evaluation:
     """The last frame, kept for the latest evaluation where a plot needs it."""
     render_error: Exception | None = None
     """Why that frame is missing."""
+    logged: Logged | None = None
+    """In place of ``episodes``, if it was played elsewhere."""
 
     @property
     def returns(self) -> Floats:
-        """The return of each episode."""
+        """The return of each episode. It is empty if only their mean was logged."""
+        if self.logged is not None:
+            return self.logged.returns.copy()
         return np.array([episode.episode_return for episode in self.episodes], dtype=np.float64)
 
     @property
@@ -224,4 +241,13 @@ class Evaluation:
         return np.array([len(episode) for episode in self.episodes], dtype=np.int64)
 
     def __repr__(self) -> str:
+        if self.logged is not None:
+            return f"<Evaluation: played elsewhere, mean return {self.logged.mean:g}>"
         return f"<Evaluation: {len(self.episodes)} episodes, mean return {self.returns.mean():g}>"
+
+
+def filmed_clip(evaluation: Evaluation) -> Clip | None:
+    """The one that was logged, or filmed as its first episode was played."""
+    if evaluation.logged is not None:
+        return evaluation.logged.clip
+    return evaluation.episodes[0].clip if evaluation.episodes else None

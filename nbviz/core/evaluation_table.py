@@ -38,10 +38,17 @@ def numbered(evaluations: Table, played: Sequence[Evaluation]) -> dict[int, Eval
 
 def played_rows(evaluations: dict[int, Evaluation]) -> list[dict[str, Any]]:
     return [
+        {"step": evaluation.step, "evaluation": number, "episode": index, **facts}
+        for number, evaluation in evaluations.items()
+        for index, facts in enumerate(_facts(evaluation))
+    ]
+
+
+def _facts(evaluation: Evaluation) -> list[dict[str, Any]]:
+    if evaluation.logged is not None:
+        return [{"seed": None, "episode_return": one} for one in evaluation.logged.returns]
+    return [
         {
-            "step": evaluation.step,
-            "evaluation": number,
-            "episode": index,
             "seed": episode.seed,
             "episode_return": episode.episode_return,
             "length": len(episode),
@@ -51,8 +58,7 @@ def played_rows(evaluations: dict[int, Evaluation]) -> list[dict[str, Any]]:
                 for key, value in episode.summaries.items()
             },
         }
-        for number, evaluation in evaluations.items()
-        for index, episode in enumerate(evaluation.episodes)
+        for episode in evaluation.episodes
     ]
 
 

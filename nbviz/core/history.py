@@ -135,14 +135,11 @@ class HistoryData:
 
     def add_evaluation(self, evaluation: Evaluation, *, replaces: bool = False) -> None:
         """With its ``means`` as metrics. ``replaces`` puts it in the place of the latest."""
-        returns, lengths = evaluation.returns, evaluation.lengths
-        with np.errstate(invalid="ignore"):  # An infinite return has no deviation.
-            spread = (returns.mean(), returns.std(), returns.min(), returns.max())
         place = (evaluation.step, evaluation.time)
         rows: dict[Table, tuple[float, ...]] = {
             self.metric(EVALUATION + name): (mean,) for name, mean in evaluation.means.items()
         }
-        rows[self.evaluations] = (*spread, lengths.mean(), lengths.std())
+        rows[self.evaluations] = _scores(evaluation)
         if replaces:
             self.superseded.append(self.played[-1].time)
             self.played[-1] = evaluation
@@ -156,6 +153,16 @@ class HistoryData:
                 table.replace_last((*place, *values))
             else:
                 table.append((*place, *values))
+
+
+def _scores(evaluation: Evaluation) -> tuple[float, ...]:
+    """Its row of ``evaluations``, after the step and the time."""
+    returns, lengths = evaluation.returns, evaluation.lengths
+    extremes = (returns.min(), returns.max()) if len(returns) else (np.nan, np.nan)
+    if (logged := evaluation.logged) is not None:
+        return logged.mean, logged.std, *extremes, np.nan, np.nan
+    with np.errstate(invalid="ignore"):  # An infinite return has no deviation.
+        return returns.mean(), returns.std(), *extremes, lengths.mean(), lengths.std()
 
 
 @runtime_checkable

@@ -25,3 +25,8 @@ def public(kind: type[PublicT], inside: object) -> PublicT:
     made = object.__new__(kind)
     made._internal = inside
     return made
+
+
+def replace_internal(public: Public[T], inside: T) -> None:
+    """Whoever holds the public object finds another one behind it."""
+    public._internal = inside  # noqa: SLF001

@@ -60,7 +60,7 @@ class ClipRecorder:
             if frame is None:
                 self.failure = f"The env's render() gave nothing at step {step:,}."
             else:
-                self._add(frame)
+                self.add(frame)
         except Exception as error:
             cause = f"{type(error).__name__}: {error!s:.200}"
             self.failure = f"Rendering failed at step {step:,} ({cause})."
@@ -78,7 +78,8 @@ class ClipRecorder:
         data = self._file.getvalue()
         return Clip(frames, self._fps, data, [], width, height, self._scale, self._stride)
 
-    def _add(self, frame: Pixels | str) -> None:
+    def add(self, frame: Pixels | str) -> None:
+        """As ``record``, but a failure is raised."""
         if isinstance(frame, str):
             if self._writer is None:
                 self._texts.append(frame)
@@ -105,6 +106,11 @@ class ClipRecorder:
 def pictures(clip: Clip) -> Iterator[Pixels]:
     """Each frame as RGB. Text is drawn as a terminal would show it."""
     return map(ansi.to_pixels, clip.texts) if clip.texts else video.read(clip.video)
+
+
+def first_frame(clip: Clip) -> Pixels | str | None:
+    """``None`` if its video is damaged."""
+    return clip.texts[0] if clip.texts else video.first_frame(clip.video)
 
 
 def size_of(clip: Clip) -> video.Size:

@@ -153,7 +153,9 @@ class EvaluationSet:
 
     @property
     def _latest(self) -> Evaluation | None:
-        return self.history.played[-1] if self.history.played else None
+        """``None`` after a logged one, which says nothing of what this set would score."""
+        latest = self.history.played[-1] if self.history.played else None
+        return latest if latest is not None and latest.logged is None else None
 
     @property
     def _counts_no_steps(self) -> bool:

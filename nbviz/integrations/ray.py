@@ -50,14 +50,14 @@ class TuneCallback(Callback):
         self._report_if_due(context)
 
     def on_play_end(self, context: AgentContext) -> None:
-        if context.is_eval and context.evaluation is not None:
-            self._report(context, float(context.evaluation.returns.mean()))
+        if context.is_eval:
+            self._report(context, _score(context))
 
     def on_train_end(self, context: AgentContext) -> None:
         if not self._stopped and (self._has_update or _step(context) > self._step):
             last = context.evaluation
             is_final = last is not None and last.step == _step(context)
-            self._report(context, float(last.returns.mean()) if last and is_final else math.nan)
+            self._report(context, _score(context) if is_final else math.nan)
 
     def _report_if_due(self, context: AgentContext) -> None:
         self._has_update = True
@@ -83,6 +83,10 @@ class TuneCallback(Callback):
         self._stopped = True  # Tune stops a trial by raising SystemExit from the next line.
         _tune.report(result)
         self._has_update = self._stopped = False
+
+
+def _score(context: AgentContext) -> float:
+    return float(context.history_data.evaluations.last("return_mean"))
 
 
 def _step(context: AgentContext) -> int:

@@ -61,7 +61,9 @@ class Evaluations(TextLog):
             self._objectives = losses
             lines.append(_aligned([title for title, _ in columns], columns))
         cells = [f"{last('step'):,.0f}", duration(last("time"))]
-        cells += [amount(last(f"{a}_{b}")) for a in ("return", "length") for b in ("mean", "std")]
+        cells.append(amount(last("return_mean")))
+        others = map(last, ("return_std", "length_mean", "length_std"))
+        cells += ["-" if np.isnan(value) else amount(value) for value in others]
         training = self._mean_since(history.episodes, "episode_return")
         cells.append("-" if training is None else amount(training))
         for table in (further.evaluations for further in history.other_sets.values()):

@@ -70,7 +70,10 @@ class SeriesReader:
     def _evaluations(self, history: HistoryData, prefix: str) -> Iterator[tuple[str, None, Floats]]:
         if (rows := self._new(history.evaluations)).size:
             for name, scores in zip(history.evaluations.names[2:], rows[2:], strict=True):
-                yield prefix + name, None, np.array([rows[0], rows[1], scores])
+                # A logged evaluation lacks some of them. A mean that is NaN is a result.
+                is_known = ~np.isnan(scores) | np.isnan(rows[2])
+                if is_known.any():
+                    yield prefix + name, None, np.array([rows[0], rows[1], scores])[:, is_known]
 
     def _new(self, table: Table) -> Floats:
         start = self._taken.get(table, 0)

@@ -1,10 +1,10 @@
-"""The clips that a run has left in its folder, for a dashboard that has no env."""
+"""The clips that a run has logged or left in its folder, for a dashboard that has no env."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 
-from nbviz.core.episode import Clip, Evaluation
+from nbviz.core.episode import Clip, Evaluation, filmed_clip
 from nbviz.core.history import HistoryData
 from nbviz.core.text import short
 from nbviz.storage import clips
@@ -16,18 +16,21 @@ _MOST_CLIPS = 200
 
 
 class StoredClips:
-    """The ``Clips`` of the evaluations that a history has from a folder. It may be growing."""
+    """The ``Clips`` of the evaluations that a history has from a folder, or that were logged."""
 
     def __init__(self, history: HistoryData) -> None:
         self._history = history
         self._newest: Evaluation | None = None
-        self._chosen: dict[int, StoredEvaluation] = {}
-        self._clips: dict[StoredEvaluation, Clip] = {}
+        self._chosen: dict[int, Evaluation] = {}
+        self._clips: dict[Evaluation, Clip] = {}
 
     @property
     def failure(self) -> str | None:
         lacking = [one for one in self._chosen.values() if one not in self._clips]
-        if lacking and (why := clips.read_failure(lacking[-1].folder)):
+        last = lacking[-1] if lacking else None
+        if last is not None and last.logged is not None:
+            return "An evaluation from log_evaluation has a clip only if it was given frames."
+        if isinstance(last, StoredEvaluation) and (why := clips.read_failure(last.folder)):
             return why
         if self._history.status == "running":
             return None
@@ -40,7 +43,10 @@ class StoredClips:
         return {row: self._clips[one] for row, one in self._chosen.items() if one in self._clips}
 
     def caption(self, row: int) -> str:
-        episodes = self._history.numbered_evaluations()[row].episodes
+        evaluation = self._history.numbered_evaluations()[row]
+        if evaluation.logged is not None:
+            return f"mean return {short(evaluation.logged.mean, 4)}"
+        episodes = evaluation.episodes
         if not episodes:
             return f"Episode {SHOWN_EPISODE + 1}"
         total = short(episodes[SHOWN_EPISODE].episode_return, 4)
@@ -60,12 +66,13 @@ class StoredClips:
         self._chosen = {
             row: one
             for row, one in numbered.items()
-            if isinstance(one, StoredEvaluation) and (row % every == 0 or one is newest)
+            if isinstance(one, StoredEvaluation) or one.logged is not None
+            if row % every == 0 or one is newest
         }
 
 
-def _clip_of(evaluation: StoredEvaluation) -> Clip | None:
+def _clip_of(evaluation: Evaluation) -> Clip | None:
     """One that was filmed as it was played is kept with its episode."""
-    if clip := clips.read(evaluation.folder, evaluation):
-        return clip
-    return evaluation.episodes[SHOWN_EPISODE].clip if evaluation.episodes else None
+    if isinstance(evaluation, StoredEvaluation):
+        return clips.read(evaluation.folder, evaluation) or filmed_clip(evaluation)
+    return filmed_clip(evaluation)

@@ -104,7 +104,7 @@ class _PerEpisode(CurvePlot):
         if len(episodes):
             self._paint_episodes(chart, context)
         for shown in shown_sets(history):
-            if len(shown.history.evaluations):
+            if len(shown.history.evaluations) and self._is_known(shown.history):
                 self._paint_evaluations(chart, context, shown)
         if self._quantity == "return":
             paint_levels(chart, context)
@@ -127,8 +127,7 @@ class _PerEpisode(CurvePlot):
         x = self._x_values(history.evaluations, context)
         mean = history.evaluations[f"{self._quantity}_mean"]
         acting = _ACTING[context.evaluation.deterministic if context.evaluation else None]
-        edge = f"{self._quantity}_std" if self._band == "std" else "return_min"
-        band = None if np.isnan(history.evaluations[edge]).all() else self._band  # Not in all logs.
+        band = self._known_band(history)
         if context.history_data.other_sets:  # Their ranges would hide each other.
             band = None if band == "minmax" else band
             acting = ""
@@ -153,6 +152,17 @@ class _PerEpisode(CurvePlot):
         else:
             return
         chart.band((shown.label, "band"), x, low, high, color, places=locate(np.arange(len(x))))
+
+    def _is_known(self, history: HistoryData) -> bool:
+        """An evaluation that was played elsewhere has no lengths."""
+        return self._quantity == "return" or not np.isnan(history.evaluations["length_mean"]).all()
+
+    def _known_band(self, history: HistoryData) -> str | None:
+        """Some logs have a deviation and no extremes, and some have neither."""
+        table = history.evaluations
+        if self._band == "minmax" and not np.isnan(table["return_min"]).all():
+            return "minmax"
+        return None if np.isnan(table[f"{self._quantity}_std"]).all() else self._band and "std"
 
     def _extremes(self, chart: Chart, history: HistoryData) -> tuple[Floats, Floats]:
         raise NotImplementedError
@@ -209,7 +219,8 @@ class Lengths(_PerEpisode):
         known = chart.memory.setdefault("extremes", [])
         del known[-1:]  # Another evaluation of its step may have replaced it.
         for evaluation in history.played[len(known) :]:
-            known.append((evaluation.lengths.min(), evaluation.lengths.max()))
+            lengths = evaluation.lengths if evaluation.episodes else np.array([np.nan])
+            known.append((lengths.min(), lengths.max()))
         extremes = np.full((len(history.evaluations), 2), np.nan)
         if len(known) == len(extremes):  # Another tool's log has the rows, but not their episodes.
             extremes[:] = known

@@ -5,9 +5,10 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from nbviz.core.context import AgentContext
+from nbviz.core.episode import filmed_clip
 from nbviz.core.events import Need, PlotType
 from nbviz.dashboard.plot import BuiltIn
-from nbviz.display import ansi, video
+from nbviz.display import ansi, clips
 from nbviz.envs.frames import renders
 
 if TYPE_CHECKING:
@@ -42,8 +43,11 @@ class Frame(BuiltIn):
 
     def _paint(self, panel: ChartPanel, context: AgentContext) -> None:
         chart, frame, info = panel.chart(), _frame(context), context.env_info
-        name = (info.id if info else None) or "Frame"
-        chart.title = self._title or (name if context.is_play else f"{name}, evaluation")
+        name = info.id if info else None
+        if context.is_play:
+            chart.title = self._title or name or "Frame"
+        else:
+            chart.title = self._title or (f"{name}, evaluation" if name else "Evaluation")
         chart.bare = True
         if frame is None:
             chart.note = _why_empty(context)
@@ -58,8 +62,8 @@ def _frame(context: AgentContext) -> Any:
     if (evaluation := context.evaluation) is None:
         return None
     frame = evaluation.frame
-    if frame is None and evaluation.episodes and (clip := evaluation.episodes[0].clip):
-        return clip.texts[0] if clip.texts else video.first_frame(clip.video)  # A loaded run.
+    if frame is None and (clip := filmed_clip(evaluation)):
+        return clips.first_frame(clip)  # A loaded run.
     return frame
 
 

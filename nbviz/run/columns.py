@@ -23,7 +23,7 @@ def metric_columns(values: Mapping[str, object], step: object) -> tuple[Floats, 
     steps = _counts("step", step)
     columns = {}
     for name, value in values.items():
-        array = _numbers(f"The metric {name!r}", value)
+        array = numbers(f"The metric {name!r}", value)
         if array.ndim and array.shape[: steps.ndim] != steps.shape:
             raise ValueError(
                 f"The metric {name!r} has the shape {array.shape}, and step has {steps.shape}. "
@@ -42,7 +42,7 @@ def episode_columns(
     returns: object, lengths: object, steps: object
 ) -> tuple[Floats, Floats, Floats | None]:
     """The same, flat and in the order of the steps. Masked episodes are left out."""
-    totals = np.atleast_1d(_numbers("returns", returns))
+    totals = np.atleast_1d(numbers("returns", returns))
     columns = [totals, _beside(totals, "lengths", _counts("lengths", lengths), whole=True)]
     if steps is not None:
         columns.append(_beside(totals, "steps", _counts("steps", steps), whole=False))
@@ -72,7 +72,7 @@ def _order(steps: Floats) -> NDArray[np.intp] | slice:
     return np.argsort(steps, kind="stable") if (steps[1:] < steps[:-1]).any() else slice(None)
 
 
-def _numbers(what: str, value: object) -> Floats:
+def numbers(what: str, value: object) -> Floats:
     try:
         array = value if isinstance(value, np.ma.MaskedArray) else to_numpy(value)
         if array.dtype.kind not in "biufV":  # JAX's bfloat16 is of the kind V.
@@ -86,7 +86,7 @@ def _numbers(what: str, value: object) -> Floats:
 
 
 def _counts(name: str, value: object) -> Floats:
-    array = _numbers(name, value)
+    array = numbers(name, value)
     shown = np.ma.filled(array, 0)
     good = (shown >= 0) & (shown < 2**63) & (shown == np.floor(shown))
     if not good.all():

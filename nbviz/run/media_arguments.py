@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import io
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,9 @@ from nbviz.core.arrays import Pixels
 from nbviz.core.media import QUANTILES, Histogram, Image
 from nbviz.core.numbers import is_container, to_numpy
 from nbviz.display import images
+
+if TYPE_CHECKING:
+    import PIL.Image
 
 _BINS = 30
 _CHANNELS = (1, 3, 4)
@@ -44,15 +47,18 @@ def histogram(name: str, step: int, time: float, values: object) -> Histogram:
 
 
 def image(name: str, step: int, time: float, picture: object) -> Image:
-    import PIL.Image
-
     if hasattr(picture, "savefig"):
         return Image(name, step, time, _figure_png(picture))
+    png = images.encode(as_picture(name, picture), "PNG", compress_level=1)
+    return Image(name, step, time, png)
+
+
+def as_picture(name: str, picture: object) -> PIL.Image.Image:
+    import PIL.Image
+
     if not isinstance(picture, PIL.Image.Image):
-        picture = PIL.Image.fromarray(_pixels(name, _numbers(f"The image {name!r}", picture)))
-    if picture.mode not in ("L", "RGB", "RGBA"):
-        picture = picture.convert("RGBA")
-    return Image(name, step, time, images.encode(picture, "PNG", compress_level=1))
+        return PIL.Image.fromarray(_pixels(name, _numbers(f"The image {name!r}", picture)))
+    return picture if picture.mode in ("L", "RGB", "RGBA") else picture.convert("RGBA")
 
 
 def image_hint(name: str, value: Any) -> str | None:

@@ -12,7 +12,7 @@ from nbviz.core import checks
 from nbviz.core.arrays import Floats
 from nbviz.core.completion_curves import curves_of
 from nbviz.core.context import AgentContext, TrainState
-from nbviz.core.episode import Evaluation
+from nbviz.core.episode import Evaluation, Logged
 from nbviz.core.events import PlotType
 from nbviz.core.groups import Group
 from nbviz.core.info import TRAINING
@@ -20,6 +20,7 @@ from nbviz.core.internal import internal
 from nbviz.core.signals import SIGNALS
 from nbviz.dashboard.board import Dashboard
 from nbviz.dashboard.callback_list import CallbackList
+from nbviz.evaluation import logged as logged_evaluations
 from nbviz.evaluation.schedule import EvaluationSchedule
 from nbviz.plot.defaults import default_plots
 from nbviz.plot.histograms import Histograms
@@ -242,6 +243,22 @@ class Reporter:
         evaluation = self.schedule.evaluate(self.callbacks)
         self._next_evaluation = self.schedule.due
         return evaluation
+
+    def log_evaluation(self, logged: Logged, step: int | None) -> None:
+        if self.context.play is not None:
+            raise RuntimeError("An evaluation is under way. Log another from a training hook.")
+        if self.context.stopped:
+            self._warn_of_stop()
+        latest = self.context.evaluation
+        has_no_step = step is None and not self.steps.real
+        if step is not None:
+            self.steps.reach(step)
+        elif has_no_step and latest is not None and latest.step == self.train.step:
+            self.steps.of_log(None)  # This call is all that has happened since, so it counts.
+        step = self.train.step if step is None else step
+        evaluation = Evaluation([], step, time=self.train.time, logged=logged)
+        logged_evaluations.announce(evaluation, self.callbacks, may_replace=not has_no_step)
+        self.advance(0)
 
     def _log_at(self, step: int, metrics: Mapping[str, float], time: float | None) -> None:
         self._add_metrics(metrics, step, time)

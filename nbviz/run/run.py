@@ -27,7 +27,7 @@ from nbviz.envs.api import Steppable
 from nbviz.envs.sandbox import is_in_copy
 from nbviz.evaluation.evaluator import Evaluator
 from nbviz.rollout.returns import ReturnReader, check_return_reader
-from nbviz.run import arguments, columns, open_runs
+from nbviz.run import arguments, columns, logged_evaluation, open_runs
 from nbviz.run.folder_options import folder_options
 from nbviz.run.state import RunState
 from nbviz.run.watched_env import watch
@@ -96,6 +96,7 @@ class Run(Public[RunState]):
         show: bool = True,
         output: Any = None,
     ) -> None:
+        callbacks = as_callbacks(callbacks)
         runners = arguments.runners_of(evaluator)
         baselines = arguments.baselines(baseline, evaluates=bool(runners))
         names = EnvNames(action_names, observation_names)
@@ -107,7 +108,7 @@ class Run(Public[RunState]):
             internal(context.history).name = str(name)
         self._internal = RunState(
             context,
-            as_callbacks(callbacks),
+            callbacks,
             choose_viewer(show, output),
             folder_options(directory, resume, overwrite),
             runners=runners,
@@ -115,6 +116,19 @@ class Run(Public[RunState]):
             total_steps=checks.optional_count("total_steps", total_steps),
         )
         self._internal.config.add(config)
+        self._internal.arguments = {
+            "callbacks": callbacks,
+            "evaluator": evaluator,
+            "total_steps": total_steps,
+            "name": name,
+            "config": self._internal.history.config,
+            "info": info,
+            "action_names": action_names,
+            "observation_names": observation_names,
+            "baseline": baseline,
+            "show": show,
+            "output": output,
+        }
 
     @property
     def history(self) -> History:
@@ -249,6 +263,38 @@ class Run(Public[RunState]):
             prompts, completions, rewards, advantages=advantages, tokens=tokens, cut_off=cut_off
         )
         self._internal.reporter.log_completions(groups, step)
+
+    def log_evaluation(
+        self,
+        returns: ArrayLike | None = None,
+        *,
+        mean: ArrayLike | None = None,
+        std: ArrayLike | None = None,
+        step: ArrayLike | None = None,
+        frames: Iterable[object] | None = None,
+        fps: float = 30,
+    ) -> None:
+        """Record an evaluation that was played elsewhere. It replaces the latest, if of its step.
+
+        >>> with Run(show=False) as run:
+        ...     run.log_evaluation([1.0, 3.0], step=100)
+        ...     run.log_evaluation(mean=5.0, std=0.5, step=200)
+        >>> run.history.evaluations["return_mean"].tolist()
+        [2.0, 5.0]
+
+        Args:
+            returns: One for each episode.
+            mean: Their mean, in place of ``returns``.
+            std: Their standard deviation, beside ``mean``.
+            step: Of the training. By default ``run.step``.
+            frames: Its clip: pictures as ``log_image`` takes them, or texts.
+            fps: The clip's frames a second.
+        """
+        self._internal.phase.check_open()
+        if step is not None:
+            step = checks.count("step", to_scalar("step", step), least=0)
+        logged = logged_evaluation.logged(returns, mean, std, frames, fps)
+        self._internal.reporter.log_evaluation(logged, step)
 
     def log_histogram(self, name: str, values: object, *, step: int | None = None) -> None:
         """Record the distribution of a list, array or tensor, or of several such as parameters."""

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from time import perf_counter
+from typing import Any
 
 from nbviz.core.context import AgentContext, TrainState
 from nbviz.core.events import Callback
@@ -19,6 +20,7 @@ from nbviz.evaluation.runner import EvaluationRunner
 from nbviz.evaluation.schedule import EvaluationSchedule
 from nbviz.limit import DryRun
 from nbviz.playback.evaluation_clips import EvaluationClips
+from nbviz.playback.stored_clips import StoredClips
 from nbviz.plot.defaults import default_plots
 from nbviz.run import open_runs
 from nbviz.run.config import RunConfig
@@ -49,6 +51,8 @@ class RunState:
         self.history = internal(context.history)
         self.config = RunConfig(self.history)
         self.folder_options = folder
+        self.arguments: dict[str, Any] = {}
+        """With those of a folder, they make another ``Run`` like this one."""
         context.train = self.train
         context.write = viewer.write
         context.storage.overwrite = folder.overwrite
@@ -60,6 +64,8 @@ class RunState:
             clips = EvaluationClips(self.history, folder.path, is_shown=plays_clips)
             context.clips = clips
             callbacks = [*callbacks, clips]
+        elif schedule is None:  # Those of log_evaluation.
+            context.clips = StoredClips(self.history)
         self._set_listeners: list[CallbackList] = []
         for further in schedule.sets[:-1] if schedule else ():
             name = str(further.history.set_name)

@@ -13,7 +13,7 @@ from nbviz.core.internal import internal
 from nbviz.dashboard.callback_list import as_callbacks
 from nbviz.dashboard.plot import Plot
 from nbviz.dashboard.settings import Setting
-from nbviz.display import video
+from nbviz.display import clips
 from nbviz.playback.stored_clips import StoredClips
 from nbviz.plot.layout import Layout
 
@@ -49,7 +49,7 @@ def catch_up(context: AgentContext) -> None:
     ready = context.clips.ready() if context.clips else {}
     if latest is not None and latest.frame is None and ready:
         clip = ready[max(ready)]  # Perhaps of an earlier evaluation, which starts alike.
-        latest.frame = clip.texts[0] if clip.texts else video.first_frame(clip.video)
+        latest.frame = clips.first_frame(clip)
 
 
 def amounts(context: AgentContext) -> dict[PlotType, object]:

@@ -65,6 +65,14 @@ class Saver(FileCallback):
         if evaluated is not None and evaluated.set_name == name:
             self._save_if_due(context)
 
+    def on_train_end(self, context: AgentContext) -> None:
+        evaluated = self._criterion.scores(context.history_data).evaluated
+        if evaluated is not None and not (context.evaluates or len(evaluated.evaluations)):
+            checks.warn(
+                f"{type(self).__name__} saves at evaluations, and this run has none. Give it an "
+                "evaluator, or call run.log_evaluation."
+            )
+
     def _is_due(self, scores: Scores, run: HistoryData) -> bool:
         """``scores`` holds each one so far, those before a resume too."""
         raise NotImplementedError
@@ -94,10 +102,6 @@ class Saver(FileCallback):
                 "directory or name, or pass overwrite=True to the run to replace them."
             )
         self._criterion.check(context)
-        if not context.evaluates and self._criterion.scores(context.history_data).evaluated:
-            checks.warn(
-                f"{kind} saves at evaluations, and this run has none. Give it an evaluator."
-            )
         storage.labels.add((folder.resolve(), label.lower()))
         self._checkpoints = CheckpointDirectory(self._model, folder, label, self._keep)
 
@@ -146,6 +150,7 @@ class Best(Saver):
             self._save_if_due(context)
 
     def on_train_end(self, context: AgentContext) -> None:
+        super().on_train_end(context)
         if context.history_data.status == "finished":
             self._criterion.warn_if_unseen(context, "save.Best")
 

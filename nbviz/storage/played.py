@@ -9,13 +9,13 @@ import zipfile
 import zlib
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from nbviz.core import checks
 from nbviz.core.arrays import Arrays
-from nbviz.core.episode import REASONS, Clip, Episode, Evaluation
+from nbviz.core.episode import REASONS, Clip, Episode, Evaluation, Logged
 from nbviz.core.problems import MAX_FILE_BYTES
 from nbviz.storage import files, statistics, tagged_json
 
@@ -58,15 +58,26 @@ def write(path: Path, evaluation: Evaluation, run_id: str) -> None:
         own = statistics.to_arrays(evaluation.episodes[0].normalization)
         arrays |= {f"{_NORMALIZATION}/{name}": array for name, array in own.items()}
     deterministic = evaluation.deterministic
-    content = {
+    content: dict[str, object] = {
         "run": run_id,
         "deterministic": None if deterministic is None else bool(deterministic),
         "episodes": described,
     }
+    if (logged := evaluation.logged) is not None:
+        content["logged"] = {"mean": logged.mean, "std": logged.std, "clip": _about(logged.clip)}
+        arrays["logged/returns"] = logged.returns
+        if logged.clip is not None and logged.clip.video:
+            files.replace(_video_path(path, 0), logged.clip.video)
     buffer = io.BytesIO()
     text = json.dumps(content, default=lambda number: number.item())
     np.savez_compressed(buffer, about=np.bytes_(text), **arrays)
     files.replace(path, buffer.getvalue())
+
+
+class _Content(NamedTuple):
+    episodes: list[Episode]
+    deterministic: bool | None = None
+    logged: Logged | None = None
 
 
 class StoredEvaluation(Evaluation):
@@ -81,14 +92,18 @@ class StoredEvaluation(Evaluation):
 
     @cached_property
     def episodes(self) -> list[Episode]:  # type: ignore[override]
-        return self._content[0]
+        return self._content.episodes
 
     @cached_property
     def deterministic(self) -> bool | None:  # type: ignore[override]
-        return self._content[1]
+        return self._content.deterministic
 
     @cached_property
-    def _content(self) -> tuple[list[Episode], bool | None]:
+    def logged(self) -> Logged | None:  # type: ignore[override]
+        return self._content.logged
+
+    @cached_property
+    def _content(self) -> _Content:
         try:
             return _read(self._path, self._run_id)
         except DAMAGE as error:
@@ -96,10 +111,10 @@ class StoredEvaluation(Evaluation):
                 f"The episodes of the evaluation at step {self.step:,} cannot be read from "
                 f"{self._path}, and are left out: {error}."
             )
-            return [], None
+            return _Content([])
 
 
-def _read(path: Path, run_id: str) -> tuple[list[Episode], bool | None]:
+def _read(path: Path, run_id: str) -> _Content:
     with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
         members: Any = arrays.zip
         if sum(member.file_size for member in members.infolist()) > MAX_FILE_BYTES:
@@ -111,6 +126,10 @@ def _read(path: Path, run_id: str) -> tuple[list[Episode], bool | None]:
         for key in arrays.files:
             index, _, name = key.partition("/")
             own.setdefault(index, {})[name] = arrays[key]
+    if about := content.get("logged"):
+        clip = about["clip"] and clip_from(about["clip"], _video_path(path, 0))
+        returns = own["logged"]["returns"].astype(np.float64).ravel()
+        return _Content([], logged=Logged(returns, float(about["mean"]), float(about["std"]), clip))
     episodes = [
         _unpack(about, own[str(index)], _video_path(path, index))
         for index, about in enumerate(content["episodes"])
@@ -119,7 +138,11 @@ def _read(path: Path, run_id: str) -> tuple[list[Episode], bool | None]:
     for episode in episodes:
         episode.normalization = normalization
     deterministic = content["deterministic"]
-    return episodes, None if deterministic is None else bool(deterministic)
+    return _Content(episodes, None if deterministic is None else bool(deterministic))
+
+
+def _about(clip: Clip | None) -> dict[str, object] | None:
+    return None if clip is None else {name: getattr(clip, name) for name in _CLIP_FIELDS}
 
 
 def _pack(episode: Episode) -> tuple[dict[str, object], Arrays]:
@@ -130,7 +153,7 @@ def _pack(episode: Episode) -> tuple[dict[str, object], Arrays]:
         "gamma": episode.gamma,
         "infos": list(episode.info_columns),
         "summaries": episode.summaries,
-        "clip": episode.clip and {name: getattr(episode.clip, name) for name in _CLIP_FIELDS},
+        "clip": _about(episode.clip),
         "why_no_frames": episode.why_no_frames,
     }
     arrays = {"return": np.asarray(episode.episode_return, np.float64), "rewards": episode.rewards}

@@ -130,7 +130,8 @@ class TableWriter:
         table = self._history.evaluations
         for row in table.columns(self._written[table]).T.copy():
             evaluation = next((e for e in reversed(self._history.played) if e.time == row[1]), None)
-            if evaluation is not None and evaluation.episodes:  # First, so no row lacks them.
+            # The episodes come first, so that no row lacks them.
+            if evaluation is not None and (evaluation.episodes or evaluation.logged):
                 path = played.path_of(self._folder, self._next_id)
                 played.write(path, evaluation, self._run_id)
             line = EVALUATIONS.lines(np.append(row, self._next_id)[:, None], self._segment)
