@@ -8,12 +8,18 @@ from typing import TYPE_CHECKING
 import gymnasium as gym
 
 if TYPE_CHECKING:
+    from nbviz.teach.checking import check
     from nbviz.teach.experiment import Experiment
     from nbviz.teach.grid import Grid
     from nbviz.teach.play_yourself import PlayYourself
 
-__all__ = ["Experiment", "Grid", "PlayYourself"]
-_MODULES = {"Experiment": "experiment", "Grid": "grid", "PlayYourself": "play_yourself"}
+__all__ = ["Experiment", "Grid", "PlayYourself", "check"]
+_MODULES = {
+    "Experiment": "experiment",
+    "Grid": "grid",
+    "PlayYourself": "play_yourself",
+    "check": "checking",
+}
 
 gym.registry.pop("nbviz/Grid-v0", None)  # Gymnasium would warn after a reload.
 gym.register("nbviz/Grid-v0", "nbviz.teach.grid:Grid")
