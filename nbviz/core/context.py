@@ -16,6 +16,7 @@ from nbviz.core.episode import Clip, Decision, Episode, Evaluation, Normalizatio
 from nbviz.core.history import History, HistoryData
 from nbviz.core.info import InfoRules
 from nbviz.core.internal import internal
+from nbviz.core.kept import KeptEpisode
 from nbviz.core.links import SavedModel
 from nbviz.core.media import MediaQueue
 
@@ -154,6 +155,22 @@ class Clips(Protocol):
         """Whether nothing was left to render within that time."""
 
 
+class KeptClips(Protocol):
+    """A clip of each training episode that is kept, rendered in the background."""
+
+    def update(self) -> None:
+        """The kept episodes have changed. Call this on the thread that steps the env."""
+
+    def hurry(self) -> None:
+        """No training is left to slow down, and someone is waiting for them."""
+
+    def of(self, kept: KeptEpisode) -> Clip | str:
+        """Or a sentence that says why there is none, or none yet. This never waits."""
+
+    def wait(self, seconds: float) -> bool:
+        """Whether nothing was left to render within that time."""
+
+
 @dataclass(eq=False, repr=False)
 class AgentContext:
     """What is going on. Exactly one of ``is_train``, ``is_eval`` and ``is_play`` is true.
@@ -175,6 +192,7 @@ class AgentContext:
     """Where the run has evaluations, and is shown in a notebook or has a folder."""
     further_clips: dict[str, Clips] = field(default_factory=dict)
     """The same for each further evaluation set."""
+    kept_clips: KeptClips | None = None
     env_info: EnvInfo | None = None
     names: EnvNames = field(default_factory=EnvNames)
     env: Any = None

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nbviz.core.arrays import Floats
+from nbviz.core.start_state import StartState
 
 REASONS = ("q_values", "probabilities", "scores", "value")
 """The fields of a :class:`Decision` that explain its action."""
@@ -116,6 +117,8 @@ class Episode:
     truncated: bool = False
     options: dict[str, Any] | None = None
     """What ``reset`` was given besides the seed."""
+    start: StartState | None = None
+    """Of a training episode, what else its reset depended on."""
     action_rows: Any = field(default_factory=list)
     """This and the next three are lists while the episode is played, and arrays afterwards."""
     reward_rows: Any = field(default_factory=list)
@@ -142,6 +145,11 @@ class Episode:
     """A sentence for the replay, where frames are missing and cannot be rendered later."""
     frames_only: bool = False
     """Whether it stands for a logged clip, with no actions, rewards or ending."""
+
+    @property
+    def has_start(self) -> bool:
+        """Whether a seed or a state says how to begin it again."""
+        return self.seed is not None or self.start is not None
 
     @property
     def actions(self) -> NDArray[Any]:

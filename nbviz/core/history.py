@@ -14,6 +14,7 @@ from nbviz.core.envinfo import EnvCheck, EnvInfo
 from nbviz.core.episode import Evaluation
 from nbviz.core.info import EVALUATION
 from nbviz.core.internal import Public, public
+from nbviz.core.kept import KeptEpisode
 from nbviz.core.media import Media
 from nbviz.core.names import of_each_episode
 from nbviz.core.table import Table
@@ -47,6 +48,8 @@ class HistoryData:
         self.completions = Completions()
         self.played: list[Evaluation] = []
         """The episodes behind the evaluation rows. Another tool's log has none."""
+        self.kept: tuple[KeptEpisode, ...] = ()
+        """A sample of the training episodes, oldest first. It is replaced, and never changed."""
         self.set_name: str | None = None
         """Of the evaluation set that ``evaluations`` holds, if the run has named it."""
         self.other_sets: dict[str, HistoryData] = {}
@@ -271,6 +274,7 @@ def _view(run: HistoryData, name: str) -> HistoryData:
     view = copy.copy(run.sets()[name])
     view.episodes = Table(*run.episodes.names)
     view.metrics = {key: one for key, one in view.metrics.items() if key.startswith(EVALUATION)}
+    view.kept = ()
     view.media = Media()
     view.completions = Completions()
     view.other_sets = {}

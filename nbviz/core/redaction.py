@@ -56,7 +56,7 @@ class _Redactor:
             value
             for name, value in self._environment.items()
             if len(value) >= 8 and not (value.isalpha() or os.path.isabs(value))  # noqa: PTH117
-            if _names_secret(name, is_text=True)
+            if names_secret(name, is_text=True)
         ]
 
     def mapping(self, settings: Mapping[str, Any]) -> dict[str, Any]:
@@ -75,10 +75,10 @@ class _Redactor:
     def _setting(self, name: str, value: Any) -> Any:
         if value is None or isinstance(value, bool):
             return value
-        if _names_secret(name, is_text=any(_texts(value))):
+        if names_secret(name, is_text=any(_texts(value))):
             return LEFT_OUT
         if isinstance(value, dict):
-            is_pair = "value" in value and _names_secret(str(value.get("name")), is_text=True)
+            is_pair = "value" in value and names_secret(str(value.get("name")), is_text=True)
             return LEFT_OUT if is_pair else self.mapping(value)
         if isinstance(value, list):  # A flag's value is the next item.
             parts = [self._setting(name, item) for item in value]
@@ -104,7 +104,7 @@ def _may_hold_secret(text: str) -> bool:
     if re.search(r"[\s=:|]", text) and _SECRET.search(_words(text)):
         return True
     return any(
-        _names_secret(flag or name, is_text=not _NUMBER.fullmatch(value))
+        names_secret(flag or name, is_text=not _NUMBER.fullmatch(value))
         for flag, name, value in _NAMED_VALUE.findall(text)
     )
 
@@ -123,7 +123,7 @@ def _is_issued(name: str, text: str) -> bool:
 
 
 @lru_cache(maxsize=4096)
-def _names_secret(name: str, *, is_text: bool) -> bool:
+def names_secret(name: str, *, is_text: bool) -> bool:
     words = _words(name)
     if _SECRET.search(words):
         return True

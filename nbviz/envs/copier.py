@@ -26,6 +26,7 @@ from typing import Any, TypeAlias, TypeVar
 import gymnasium as gym
 import numpy as np
 
+from nbviz.envs.hooks import without_hooks
 from nbviz.envs.library import Transparent
 from nbviz.envs.scopes import Scopes
 from nbviz.envs.stand_ins import stand_in
@@ -65,7 +66,7 @@ def attributes(thing: object) -> dict[str, Any]:
     """Those in its dict and in its slots. None of the object's own code runs."""
     state: Any = object.__getstate__(thing)
     parts = state if isinstance(state, tuple) else (state,)
-    return {name: value for part in parts for name, value in (part or {}).items()}
+    return without_hooks({name: value for part in parts for name, value in (part or {}).items()})
 
 
 def set_attribute(thing: object, name: str, value: object) -> None:

@@ -1,18 +1,31 @@
-"""The recipe of the env that a history's evaluations were played on."""
+"""The envs that a history's evaluations and kept training episodes were played on."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from typing import Protocol
 from weakref import WeakKeyDictionary
 
 from nbviz.core.envinfo import EnvInfo
+from nbviz.core.episode import Evaluation
 from nbviz.core.history import HistoryData
+from nbviz.core.kept import KeptEpisode
 from nbviz.core.table import Table
 from nbviz.envs import sources
 from nbviz.envs.api import EnvSource
+from nbviz.envs.library import EnvCopier
 from nbviz.envs.recipe import EnvRecipe
 
+
+class TrainingEnv(Protocol):
+    is_played_unasked: bool
+    """Whether copies of it may be played in the background."""
+
+    def copier(self, *, unasked: bool = False) -> EnvCopier: ...
+
+
+_training: WeakKeyDictionary[Table, dict[Evaluation, TrainingEnv]] = WeakKeyDictionary()
 _live: WeakKeyDictionary[Table, EnvRecipe] = WeakKeyDictionary()
 """Kept apart, so that a history is plain data. A set's view shares the table of evaluations."""
 
@@ -26,6 +39,21 @@ def remember(history: HistoryData, info: EnvInfo, recipe: EnvRecipe) -> None:
 def recall(history: HistoryData) -> EnvRecipe | None:
     """``None`` unless the evaluations were played in this process."""
     return _live.get(history.evaluations)
+
+
+def remember_env_of(history: HistoryData, kept: KeptEpisode, env: TrainingEnv) -> None:
+    _training.setdefault(history.episodes, {})[kept.played] = env
+
+
+def env_of(history: HistoryData, kept: KeptEpisode) -> TrainingEnv | None:
+    """``None`` unless the run has watched an env in this process."""
+    return _training.get(history.episodes, {}).get(kept.played)
+
+
+def forget_unkept(history: HistoryData) -> None:
+    envs = _training.get(history.episodes, {})
+    for played in envs.keys() - {kept.played for kept in history.kept}:
+        del envs[played]
 
 
 @contextmanager

@@ -6,6 +6,8 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar
 
 import gymnasium as gym
+import numpy as np
+from numpy.typing import NDArray
 
 from nbviz.core.protocols import CheckpointStore, Policy
 
@@ -145,6 +147,13 @@ class Library:
     def built_in_changes(self, env: Any) -> str | None:
         """A warning, where one of this library's vector envs changes rewards or ends by itself."""
         return None
+
+    def emulator_state(self, env: Any) -> NDArray[np.uint8] | None:
+        """What one of this library's envs carries through a reset, outside its attributes."""
+        return None
+
+    def restore_emulator(self, env: Any, state: NDArray[np.uint8]) -> None:
+        raise TypeError(f"{type(env).__name__} has no emulator")
 
     def release(self, env: Any) -> None:
         """Free what one of this library's envs has taken to render."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import inspect
 import io
+import math
 import re
 from collections.abc import Callable, Collection
 from contextlib import closing, redirect_stdout
@@ -20,6 +21,7 @@ from nbviz.envs.api import FILMING, Transparent
 from nbviz.envs.connections import ConnectedError, refuse_connections
 from nbviz.envs.copier import Copier, Memo, attributes, generator_types, set_attribute
 from nbviz.envs.deep_copy import EnvCodeCopier, Survey, deep_copy, holds_font, obstacle
+from nbviz.envs.hooks import without_hooks
 from nbviz.envs.library import Env
 from nbviz.envs.making import creator_of, drawing_mode, renders_unannounced, takes_render_mode
 from nbviz.envs.registry import library_of, packages_of
@@ -27,7 +29,7 @@ from nbviz.envs.sandbox import Sandbox
 from nbviz.envs.user_code import Twin, is_users, original
 from nbviz.envs.views import layers
 
-_FOR_RENDERING = re.compile(r"render|viewer|window|screen|display|canvas|_ezpickle_|(^|_)gui")
+FOR_RENDERING = re.compile(r"render|viewer|window|screen|display|canvas|_ezpickle_|(^|_)gui")
 """Attributes that a constructor sets from the render mode."""
 _NORMALISING = re.compile("normali[sz]|standardi[sz]", re.IGNORECASE)
 _STOCK = ("gymnasium", "ale_py", "stable_baselines3")
@@ -52,6 +54,7 @@ class Snapshot:
     Args:
         link_all: Link every part of the env to its copy, and not only its layers, variables and
             generators. That is right only while the original has not changed.
+        most_bytes: Refuse a larger env, before anything of it is copied.
 
     Attributes:
         bytes: Roughly what a copy takes.
@@ -60,12 +63,12 @@ class Snapshot:
     _mode: str | None
     _untried_mode: bool
 
-    def __init__(self, env: Env, *, link_all: bool = False) -> None:
+    def __init__(self, env: Env, *, link_all: bool = False, most_bytes: float = math.inf) -> None:
         refuse_connections(*layers(env))
         try:
             # A constructor may draw random numbers.
             with isolated(), closing(Sandbox()) as sandbox, sandbox:
-                self._take(env, link_all=link_all)
+                self._take(env, most_bytes, link_all=link_all)
                 if self._untried_mode and not _renders(self()):
                     self._mode = None
         except ConnectedError:
@@ -115,7 +118,7 @@ class Snapshot:
         if self._mode and renders_unannounced(base):
             vars(base)["metadata"] = {**base.metadata, "render_modes": [self._mode]}
 
-    def _take(self, env: Env, *, link_all: bool) -> None:
+    def _take(self, env: Env, most_bytes: float, *, link_all: bool) -> None:
         *wrappers, base = chain = list(layers(env))
         if isinstance(base, gym.Env):
             _ = base.np_random  # Else each copy would seed one of its own.
@@ -130,7 +133,7 @@ class Snapshot:
         for wrapper in reversed(wrappers):
             if not (isinstance(wrapper, Transparent) or type(wrapper).__name__ in FILMING):
                 inner = object.__new__(copier.start(type(wrapper)))
-                own = vars(wrapper) | library_of(wrapper).left_out_of_copies(wrapper)
+                own = without_hooks(vars(wrapper)) | library_of(wrapper).left_out_of_copies(wrapper)
                 shells.append((inner, own | {"_cached_spec": None}))
                 kept.append(wrapper)
             copier.memo[id(wrapper)] = inner
@@ -138,6 +141,8 @@ class Snapshot:
         wanted = (state, [own for _, own in shells], type(base))
         survey = Survey(dict(copier.memo))
         survey.dump(wanted)
+        if survey.bytes > most_bytes:
+            raise ValueError(f"it holds over {most_bytes / 2**20:g} MB")
         state, own_attributes, kind = deep_copy(wanted, copier)
         self.bytes = survey.bytes + copier.bytes
         for (shell, _), own in zip(shells, own_attributes, strict=True):
@@ -147,7 +152,7 @@ class Snapshot:
         self._pairs = _pairs(chain, copier, link_all=link_all)
         self._learning = [(layer, names) for layer in kept if (names := _learned(layer))]
         has_users_code = any(is_users(code.__module__) for code in survey.code.values())
-        self.is_stock = not has_users_code and all(map(_is_stock, [*kept, base]))
+        self.is_stock = not has_users_code and all(map(_starts_anew, [*kept, base]))
 
     def _choose_constructor(self, base: Env, memo: Memo, *, new_mode: bool) -> dict[str, Any]:
         """Returns the attributes to set on what it makes."""
@@ -178,7 +183,7 @@ class Snapshot:
         self._construct, self._fills_gaps = recipe, new_mode
         self._untried_mode = self._untried_mode and renders_unannounced(base)
         for name, value in state.items():
-            if name in obstacles or (new_mode and _FOR_RENDERING.search(name)):
+            if name in obstacles or (new_mode and FOR_RENDERING.search(name)):
                 self._placeholders[name] = _Placeholder()
                 if _is_object(value):
                     memo[id(value)] = self._placeholders[name]
@@ -247,14 +252,18 @@ def _learned(wrapper: object) -> Collection[str]:
     if type(wrapper) is gym.wrappers.TransformObservation:
         return ["func"] if is_users(getattr(wrapper.func, "__module__", "builtins")) else []
     name = type(wrapper).__name__
-    if _is_stock(wrapper) or "Reward" in name or not _NORMALISING.search(name):
+    if is_stock(wrapper) or "Reward" in name or not _NORMALISING.search(name):
         return []
-    return vars(wrapper).keys() - {"env", "_cached_spec"}
+    return without_hooks(vars(wrapper)).keys() - {"env", "_cached_spec"}
 
 
-def _is_stock(layer: object) -> bool:
-    kind = type(layer)
-    return packages_of(kind)[0] in _STOCK and kind.__name__ != "NormalizeReward"
+def is_stock(layer: object) -> bool:
+    """Whether its class is Gymnasium's, ALE's or Stable-Baselines3's own."""
+    return packages_of(type(layer))[0] in _STOCK
+
+
+def _starts_anew(layer: object) -> bool:
+    return is_stock(layer) and type(layer).__name__ != "NormalizeReward"
 
 
 def _pickles_its_own_way(base: Env) -> bool:

@@ -4,6 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+from ale_py import ALEState
+from numpy.typing import NDArray
+
 from nbviz.envs.library import Library
 
 
@@ -13,6 +17,13 @@ class _Atari(Library):
 
     def draws_unseen(self, env: Any) -> bool:
         return bool(env.ale.getFloat("repeat_action_probability"))
+
+    def emulator_state(self, env: Any) -> NDArray[np.uint8]:
+        """With the generator of its sticky actions."""
+        return np.frombuffer(env.ale.cloneState(include_rng=True).serialize(), np.uint8)
+
+    def restore_emulator(self, env: Any, state: NDArray[np.uint8]) -> None:
+        env.ale.restoreState(ALEState(state.tobytes()))
 
     def built_in_changes(self, env: Any) -> str | None:
         """ALE's own vector env keeps no record of its arguments, but ``make_vec`` does."""

@@ -19,6 +19,7 @@ from nbviz.envs.games import WholeGames, whole_games
 from nbviz.envs.library import Env
 from nbviz.envs.making import drawing_mode
 from nbviz.envs.recipe import EnvRecipe
+from nbviz.envs.start_state import has_normalizer_of
 from nbviz.envs.traits import traits_of
 from nbviz.envs.views import View
 from nbviz.playback.data import Progress
@@ -197,12 +198,15 @@ def _film(
             env = as_played(opened)
             # An env without the normalising wrapper shows the same frames, but other observations.
             fitting = normalization.fits(normalization.read(env), saved)
+            checks = fitting or not saved
+            if episode.start is not None:
+                checks = has_normalizer_of(env, episode.start)
             with normalization.frozen(env, saved if fitting else ()):
                 for before in earlier:
                     for _ in repeat(env, before, observations=False):
                         report(0.0)
                 recorder = FilmRecorder(env, chosen)
-                for track in repeat(env, episode, observations=fitting or not saved):
+                for track in repeat(env, episode, observations=checks):
                     recorder.add(track.info, track.observation)
                     if not track.length:
                         frames.pack_screen(opened)

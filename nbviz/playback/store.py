@@ -84,7 +84,7 @@ class FilmStore:
         was_filmed = own.clip is not None or own.why_no_frames == RENDERS_NOTHING
         if was_filmed and not request.options.observation:
             return own
-        if episode.seed is not None:
+        if episode.has_start:
             return self.get(request)
         if own.clip is None and own.why_no_frames is None:
             return replace(own, why_no_frames=f"No seed repeats this episode. {RECORD}")

@@ -13,9 +13,11 @@ from nbviz.core.arrays import Pixels
 from nbviz.core.episode import Decision, Episode
 from nbviz.core.numbers import to_scalar
 from nbviz.core.random_state import seed_globals
+from nbviz.core.start_state import StartState
 from nbviz.envs import batches, frames
 from nbviz.envs.api import checked_reset, checked_step
 from nbviz.envs.library import Env
+from nbviz.envs.start_state import reset_from
 
 
 class Start(NamedTuple):
@@ -23,15 +25,19 @@ class Start(NamedTuple):
 
     seed: int | None
     options: dict[str, Any] | None = None
+    state: StartState | None = None
+    """What is put into the env first, for an episode of a training."""
 
     @classmethod
     def of(cls, episode: Episode) -> Start:
+        if episode.start is not None:
+            return cls(episode.seed, episode.options, episode.start)
         return cls(episode.seed or 0, episode.options)
 
     def arguments(self) -> dict[str, Any]:
         """Only those that are set, and as copies, since an env may change its options."""
-        given = {name: value for name, value in self._asdict().items() if value is not None}
-        return copy.deepcopy(given)
+        given = {"seed": self.seed, "options": self.options}
+        return copy.deepcopy({name: value for name, value in given.items() if value is not None})
 
 
 @dataclass(slots=True, eq=False)
@@ -123,7 +129,10 @@ class Singles:
 
     def reset(self, starts: Sequence[Start]) -> Iterator[tuple[Any, Any]]:
         for env, start in zip(self._envs, starts, strict=False):
-            yield checked_reset(env, **start.arguments())
+            if start.state is None:
+                yield checked_reset(env, **start.arguments())
+            else:
+                yield reset_from(env, start.state, **start.arguments())
 
     def step(self, tracks: Sequence[Track]) -> Iterator[Any]:
         for track in tracks:

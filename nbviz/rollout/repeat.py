@@ -52,11 +52,9 @@ def _check_observation(episode: Episode, step: int, observation: object) -> None
     same = True
     if step < len(episode.observation_rows):
         recorded, values = episode.observation_rows[step], small_values(observation)
-        if values is None or values.shape != recorded.shape:
-            same = bool(np.isnan(recorded).all())  # As the recorder notes one of another size.
-        else:
-            same = _close(values, recorded)
-    elif step < len(episode.checksums):
+        same = values is not None and values.shape == recorded.shape and _close(values, recorded)
+        same = same or bool(np.isnan(recorded).all())  # It was not seen, or of another size.
+    elif step < len(episode.checksums) and episode.checksums[step]:  # 0 if it was passed over.
         same = checksum(observation) == episode.checksums[step]
     if not same:
         raise Diverged(f"the observation at step {step:,} differs")

@@ -13,6 +13,7 @@ from nbviz.core.info import BatchTally, InfoRules, Summaries
 from nbviz.core.numbers import to_numpy
 from nbviz.envs import batches
 from nbviz.envs.observations import small_values
+from nbviz.run.recorded_envs import RecordedEnv
 from nbviz.run.sample import MOST, Sample
 
 Mask: TypeAlias = NDArray[np.bool_]
@@ -31,6 +32,8 @@ class Ended(NamedTuple):
     observations: Sequence[object] = ()
     info: Summaries | None = None
     """``None`` where its steps' ``info`` was not seen."""
+    env: RecordedEnv | None = None
+    """Has the whole episode, until it ends another."""
 
 
 class BatchCounter:
@@ -39,6 +42,7 @@ class BatchCounter:
     def __init__(self, size: int, needs: Need, info: InfoRules) -> None:
         self.infos = BatchTally(info, size)
         self.lengths = np.zeros(size, dtype=np.int64)
+        self.envs: Sequence[RecordedEnv] = ()
         self._returns = np.zeros(size)
         traced = range(min(size, _TRACED))
         self._actions = [Sample() for _ in traced if Need.ACTIONS in needs]
@@ -88,6 +92,7 @@ class BatchCounter:
             actions,
             observations.whole(),
             self.infos.summaries(index),
+            self.envs[index] if self.envs else None,
         )
 
     def _add(self, live: Mask, rewards: NDArray[Any]) -> int:

@@ -29,6 +29,7 @@ from nbviz.plot.model import Model
 from nbviz.run.abandoned_episodes import AbandonedEpisodes
 from nbviz.run.config import RunConfig
 from nbviz.run.counter import Ended
+from nbviz.run.keeper import Keeper
 from nbviz.run.media_log import MediaLog
 from nbviz.run.not_finite import NotFiniteAlarm
 from nbviz.run.phase import Phase
@@ -75,6 +76,7 @@ class Reporter:
         self.media = MediaLog(context, train, self.history)
         self.not_finite = NotFiniteAlarm(self.history, train)
         self.abandoned = AbandonedEpisodes(self.history.episodes)
+        self.keeper = Keeper(context, train)
         self.models = WatchedModels(self._note_of_model)
         self.at_end: list[Callable[[], object]] = []
         self.taps: dict[int, object] = {}
@@ -84,6 +86,7 @@ class Reporter:
 
     def begin(self) -> None:
         self.steps.begin()
+        self.keeper.begin()
         self.callbacks.send("on_train_begin")
         self.dashboard.begin()
         if self.schedule is not None:
@@ -272,8 +275,10 @@ class Reporter:
 
     def _add_episode(self, step: int, episode: Ended, time: float | None = None) -> None:
         train = self.train
-        row = (step, episode.episode_return, episode.length, self._time(time))
-        self.history.episodes.append(row)
+        time = self._time(time)
+        self.history.episodes.append((step, episode.episode_return, episode.length, time))
+        if episode.env is not None or self.history.kept:
+            self.keeper.offer(step, time, episode)
         self.not_finite.check_return(episode.episode_return, step)
         if episode.info is not None and (values := self.context.info.completed(episode.info)):
             self.note({TRAINING + key: value for key, value in values.items()}, step)

@@ -173,6 +173,7 @@ class RunState:
             SIGNALS.close_run()
         self.reporter.at_end.clear()
         self.reporter.taps.clear()
+        self.reporter.keeper.close()
         self.reporter.models.close(finished=error is None)
         self.dashboard.end(error)
         self.reporter.not_finite.check_at_end()

@@ -26,7 +26,9 @@ from nbviz.envs.views import layers, view_of
 from nbviz.evaluation.env_check import EnvChecker
 from nbviz.rollout.returns import ReturnReader, read_return
 from nbviz.run.counter import BatchCounter, Ended, Mask
+from nbviz.run.episode_recorder import EpisodeRecorder, recorder_for
 from nbviz.run.games import GameTracker, OwnScore
+from nbviz.run.recorded_envs import RecordedEnv, record_sub_envs
 from nbviz.run.reporter import Reporter
 from nbviz.run.sample import MOST, Sample
 from nbviz.run.training_env import adopt, adopt_outer, callers
@@ -43,7 +45,7 @@ class Tap:
     """
 
     def __init__(
-        self, reporter: Reporter, env: object, traits: Traits, reader: ReturnReader | None
+        self, reporter: Reporter, env: Any, traits: Traits, reader: ReturnReader | None
     ) -> None:
         self.reporter = reporter
         self.checker: EnvChecker | None = None
@@ -52,6 +54,7 @@ class Tap:
         self._traits = traits
         self._reader = reader
         self._has_looked_outwards = False
+        self._recorded: Sequence[RecordedEnv] = ()
         self._games: GameTracker | None = None
         if traits.shielded:
             self._games = GameTracker(adapter_for(env), traits)
@@ -63,6 +66,7 @@ class Tap:
         """Make the env the run's training env. The first evaluation may be played now."""
         own_score = self._reader is not None
         self.checker = adopt(self.reporter, self._env, self._traits, own_score=own_score)
+        self.reporter.keeper.adopt(self._recorded)
 
     def adopt_wrappers_around(self, watched: object, kinds: tuple[type, ...]) -> None:
         """In a reset of the watched env. Only the first looks for them."""
@@ -143,6 +147,13 @@ class SingleTap(Tap):
         self._infos: InfoTally | None
         """Made when an ``info`` first has something of interest."""
         self._restart()
+
+    def record(self) -> EpisodeRecorder:
+        """Note each episode, so that some can be kept. The recorder is to be told of resets."""
+        recorder = recorder_for(self._env, self.stepper)
+        self.stepper = recorder
+        self._recorded = [RecordedEnv(self._env, 0, recorder.take)]
+        return recorder
 
     def after_reset(self, observation: object) -> None:
         if self.checker and (checker := self.recording_checker()):
@@ -232,6 +243,7 @@ class SingleTap(Tap):
             self._actions.even(),
             self._observations.whole() if self._observations else (),
             self._infos.summaries() if self._infos else {},
+            self._recorded[0] if self._recorded else None,
         )
         own = None if self._reader is None else self.own_score(info)
         game = self._game_at_end(0, counted, own, was_reset=False)
@@ -275,6 +287,10 @@ class BatchTap(Tap):
     def resize(self, size: int) -> None:
         self.counter = BatchCounter(size, self._needs, self.reporter.context.info)
         self.playing = np.ones(size, dtype=bool)
+
+    def record(self) -> None:
+        """Have the vector env's single envs note their episodes, so that some can be kept."""
+        self.counter.envs = self._recorded = record_sub_envs(self._env, self.reporter.keeper.hooked)
 
     def first_action(self, actions: Any) -> object:
         raise NotImplementedError

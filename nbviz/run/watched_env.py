@@ -51,6 +51,7 @@ class Watched(Proxy, gym.Wrapper[Any, Any, Any, Any]):
     """A single env."""
 
     _nbviz_tap: SingleTap
+    _nbviz_recorder: Any = None
     _nbviz_autoreset: gym.wrappers.Autoreset[Any, Any] | None = None
 
     def __init__(
@@ -58,6 +59,7 @@ class Watched(Proxy, gym.Wrapper[Any, Any, Any, Any]):
     ) -> None:
         tap = SingleTap(reporter, env, traits_of(env), reader, reporter.callbacks.needs, env)
         super().__init__(env, user_env, tap)
+        self._nbviz_recorder = tap.record()
         tap.adopt()
         found = (layer for layer in layers(env) if isinstance(layer, gym.wrappers.Autoreset))
         self._nbviz_autoreset = next(found, None)
@@ -67,18 +69,24 @@ class Watched(Proxy, gym.Wrapper[Any, Any, Any, Any]):
     def reset(self, *args: Any, **kwargs: Any) -> Any:
         tap = self._nbviz_tap
         tap.adopt_wrappers_around(self, _WRAPPERS)
+        seed, options = seed_and_options(args, kwargs) if args or kwargs else (None, None)
         if tap.checker:
-            tap.before_reset(*seed_and_options(args, kwargs))
+            tap.before_reset(seed, options)
+        recorder = self._nbviz_recorder
+        recorder.before_reset(seed, options)
         result = self._nbviz_env.reset(*args, **kwargs)
         if not (isinstance(result, _SEQUENCES) and len(result) == 2):
             raise TypeError(_NO_INFO)
+        recorder.after_reset(result[0])
         tap.after_reset(result[0])
         return result
 
     def step(self, action: object) -> Any:
         if self._nbviz_autoreset is None or not self._nbviz_autoreset.autoreset:
             return self._nbviz_tap.step(action)
+        self._nbviz_recorder.before_reset(None, None)
         result = self.env.step(action)  # It resets, and is no step of any episode.
+        self._nbviz_recorder.after_reset(result[0])
         self._nbviz_tap.after_reset(result[0])
         return result
 
@@ -107,6 +115,7 @@ class _VectorTap(BatchTap):
         mode = autoreset_mode(env)
         self._same_step = mode is AutoresetMode.SAME_STEP
         self._next_step = mode is AutoresetMode.NEXT_STEP
+        self.record()
         self.adopt()
 
     def first_action(self, actions: object) -> object:

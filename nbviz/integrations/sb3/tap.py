@@ -43,6 +43,7 @@ class VecEnvTap(BatchTap):
         self._infos: Sequence[Mapping[str, Any]] = ()
         self._buffer: object = None
         self._read_of_buffer = 0
+        self.record()
 
     def begin(self, observations: object, *, made_before: bool) -> None:
         """``learn`` has reset the envs. ``made_before`` says that this tap is older than that."""
