@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from nbviz.charts import marks
 from nbviz.charts.marks import Mark, Places
-from nbviz.charts.scene import Chart, Panel, Playable, Scene
+from nbviz.charts.scene import Chart, Panel, Playable, Scene, marks_in
 from nbviz.core.arrays import Floats, Pixels
 from nbviz.core.episode import Clip
 from nbviz.display import ansi, images
@@ -41,7 +41,7 @@ _text_sizes: WeakKeyDictionary[Clip, int] = WeakKeyDictionary()
 
 
 class Asset(NamedTuple):
-    """A slider's picture, a clip, or the closed panels. It is sent once, and encoded only then."""
+    """Such as a slider's picture, a clip or the closed panels. It is encoded when it is sent."""
 
     name: str
     size: int
@@ -49,6 +49,8 @@ class Asset(NamedTuple):
     encode: Callable[[], str]
     version: Hashable = None
     """An asset of a known name is sent again when this differs."""
+    paced: bool = False
+    """Whether it is one of a flood, of which a live view gets only so much a second."""
 
     @property
     def key(self) -> Hashable:
@@ -73,15 +75,13 @@ def panel_json(panel: Panel) -> str:
     return known
 
 
-def assets_of(scene: Scene) -> Iterator[Asset]:
+def assets_of(scene: Scene, others: Iterable[Asset] = ()) -> Iterator[Asset]:
     """The most wanted first: each slider's newest picture, the newest clip, and the closed panels.
 
-    The older pictures and clips follow by turns.
+    The older pictures and clips, and the ``others``, follow by turns.
     """
-    charts = [chart for panel in scene.panels for chart in panel.charts]
-    found = [mark for chart in charts for mark in chart.marks.values()]
-    kinds = [_pictures(mark) for mark in found if isinstance(mark, marks.Images)]
-    kinds += [_clips(scene), _closed_panels(scene.closed)]
+    kinds = [_pictures(mark) for mark in marks_in(scene.panels) if isinstance(mark, marks.Images)]
+    kinds += [_clips(scene), _closed_panels(scene.closed), iter(others)]
     for turn in itertools.zip_longest(*kinds):
         yield from filter(None, turn)
 

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import math
 import secrets
 import time
 from base64 import b64encode
 from collections.abc import Hashable, Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from nbviz.charts import encoding, page
+from nbviz.charts import completions, encoding, page
 from nbviz.charts.encoding import Asset, Json
 from nbviz.charts.scene import Scene
 from nbviz.charts.stream import LEVELS, Stream
@@ -25,6 +26,8 @@ _SCRIPT = 120_000
 _PICTURE_BYTES = 700_000
 _ASSETS_A_MESSAGE = 1_000_000
 _ASSETS_CHANNEL = LEVELS
+_PACED_RATE, _PACED_BURST = 15_000, 500_000
+"""Characters a second for the assets that are paced, and how many may be saved up."""
 
 
 class _State(NamedTuple):
@@ -52,6 +55,8 @@ class LiveView:
         self._assets: list[Asset] = []
         self._sent: set[Hashable] = set()
         self._sent_too_much = False
+        self._paid_until = -math.inf
+        """The time by which the rate will have paid for the paced assets that were sent."""
         self._png: tuple[bytes, int] | None = None
         self._widget: SceneWidget | None = None
 
@@ -73,7 +78,7 @@ class LiveView:
 
         With ``said_above`` another output has the status, and only a reloaded page shows this one.
         """
-        assets = list(encoding.assets_of(scene))
+        assets = list(encoding.assets_of(scene, completions.assets_of(scene.completions)))
         panels = [encoding.panel_json(panel) for panel in scene.panels]
         note = scene.clip_note
         if final and len(kept := _within(assets, self._room(panels))) < len(assets):
@@ -92,6 +97,7 @@ class LiveView:
             "clips_coming": scene.clips_coming,
             "clip_note": note,
             "pause": self._pause,
+            "completions": scene.completions and completions.about(scene.completions),
         }
         body = {
             "clips": [(number, clip.time) for number, clip in sorted(scene.clips.items())],
@@ -136,7 +142,7 @@ class LiveView:
     def catch_up(self) -> list[str]:
         """The messages for a page that has missed some. Any thread may ask."""
         bases = [] if self.final else self._stream.bases
-        return [self._whole(self._saved_assets()), *bases]
+        return [self._whole(_within(self._assets, KEPT_SIZE)), *bases]
 
     def widget(self) -> SceneWidget:
         """The one widget of this view. It follows each later ``set``, from any thread."""
@@ -166,10 +172,20 @@ class LiveView:
         if self.final:
             return self._assets
         lacking = [asset for asset in self._assets if asset.key not in self._sent]
+        lacking = [asset for asset in lacking if not asset.paced or self._pay_for(asset)]
         chosen = _within(lacking, _ASSETS_A_MESSAGE) or lacking[:1]
         self._sent &= {asset.key for asset in self._assets}
         self._sent |= {asset.key for asset in chosen}
         return chosen
+
+    def _pay_for(self, asset: Asset) -> bool:
+        """Any size may run up a debt, or only short texts would be sent."""
+        now = time.monotonic()
+        if self._paid_until > now:
+            return False
+        start = max(self._paid_until, now - _PACED_BURST / _PACED_RATE)
+        self._paid_until = start + asset.size / _PACED_RATE
+        return True
 
     def _saved_assets(self) -> list[Asset]:
         """A live view leaves room for the outputs of its updates."""

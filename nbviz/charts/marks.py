@@ -81,6 +81,7 @@ class Series(Stroked):
         smooths: Whether the browser's smoothing control applies.
         mean_only: Leave the values out, where they would hide the means: 0 and 1, or many series.
         plays: Whether ``rows`` are evaluations, whose clips a click plays.
+        opens: Whether a click opens the completions of that step.
         first_clip: The number of the clip of row 0.
         metric: Its name, if it is a logged metric. The reader can search for that.
     """
@@ -95,6 +96,7 @@ class Series(Stroked):
     smooths: bool = True
     mean_only: bool = False
     plays: bool = False
+    opens: bool = False
     first_clip: int = 0
     metric: str = ""
     places: Places = field(default_factory=dict)

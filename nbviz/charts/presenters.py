@@ -116,7 +116,9 @@ class BrowserPresenter:
         self._fallback_is_new = False
 
     def update(self, content: Content, status: Status) -> None:
-        self._scene = content.scene()
+        before, self._scene = self._scene, content.scene()
+        if self._scene.completions and not before.completions:  # Their script must be saved too.
+            self._fallback_is_new = True
         self.say(status)
 
     def say(self, status: Status) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeAlias
 
@@ -14,6 +14,7 @@ from nbviz.charts.axis_limits import Limits
 from nbviz.charts.grid import Grid
 from nbviz.charts.marks import FAINT, Dash, LegendEntry, Mark, Places
 from nbviz.core.arrays import Floats, Pixels
+from nbviz.core.completions import Snapshot
 from nbviz.core.episode import Clip
 from nbviz.curves.trace import BUCKETS, Trace, finite_or_nan
 from nbviz.display import style
@@ -220,6 +221,7 @@ class Chart:
         mean_only: bool = False,
         detail: str = "",
         plays: bool = False,
+        opens: bool = False,
         first_clip: int = 0,
         locate: Locate | None = None,
         metric: str = "",
@@ -245,7 +247,7 @@ class Chart:
             look["places"] = locate(rows)
             look["summary_places"] = locate(summary.rows) if summary else {}
         look |= {"smooths": smooths, "mean_only": mean_only, "plays": plays, "metric": metric}
-        look["first_clip"] = first_clip
+        look |= {"opens": opens, "first_clip": first_clip}
         self.add(key, marks.Series(places, values, rows, window, summary, not start, **look))
         if len(summary.gaps) if summary else np.isnan(values).any():
             self.key("NaN or ∞", style.ALARM, "x")
@@ -318,6 +320,7 @@ class Scene:
         clip_note: Why a clip may be missing.
         clips_coming: Whether more are being rendered.
         closed: By its name, a panel for each metric that has none. The reader can open it.
+        completions: A language model's, to read below the panels.
     """
 
     panels: Sequence[Panel]
@@ -327,6 +330,11 @@ class Scene:
     heading: Heading | None = None
     clips_coming: bool = False
     closed: Mapping[str, Panel] = field(default_factory=dict)
+    completions: Snapshot | None = None
+
+
+def marks_in(panels: Iterable[Panel]) -> Iterator[Mark]:
+    return (mark for panel in panels for chart in panel.charts for mark in chart.marks.values())
 
 
 def note(title: str, words: str, color: str = style.INK) -> Panel:

@@ -33,7 +33,7 @@ class Curves(NamedTuple):
         covered: These metrics, and the others that hold the same quantities.
     """
 
-    reward: str | None
+    reward: str
     scores: dict[str, str]
     length: str | None
     cut_off: str | None
@@ -61,10 +61,10 @@ def curves_of(groups: Sequence[Group]) -> dict[str, float]:
 
 def curves_among(metrics: Collection[str]) -> Curves | None:
     """``None`` unless the names are those of a run that generates completions."""
-    names = list(metrics)
-    logged = {found[1]: name for name in names if (found := _TRL_SCORE.fullmatch(name))}
     if REWARD not in metrics and not ("reward" in metrics and _TRL_TOKENS in metrics):
         return None
+    names = list(metrics)
+    logged = {found[1]: name for name in names if (found := _TRL_SCORE.fullmatch(name))}
     derived = {name.removeprefix(SCORE): name for name in names if name.startswith(SCORE)}
     choices = (_REWARDS, _LENGTHS, _CUT_OFFS, _EQUAL_GROUPS)
     reward, length, cut_off, equal_groups = (
@@ -74,4 +74,4 @@ def curves_among(metrics: Collection[str]) -> Curves | None:
     if _TRL_TOKENS not in metrics:  # Then a "reward" is the user's own, and may be anything.
         covered.remove("reward")
     covered |= {*logged.values(), *derived.values()}
-    return Curves(reward, logged | derived, length, cut_off, equal_groups, covered)
+    return Curves(str(reward), logged | derived, length, cut_off, equal_groups, covered)

@@ -5,11 +5,15 @@ from __future__ import annotations
 import copy
 import heapq
 import math
+import secrets
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, TypeAlias
+from itertools import accumulate
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from nbviz.core import checks
 from nbviz.core.groups import Group, plain
@@ -19,7 +23,10 @@ if TYPE_CHECKING:
 
 Source: TypeAlias = Callable[[], Iterable[Group]]
 SAMPLE_BYTES = 8_000_000
-_NEWEST_BYTES = SAMPLE_BYTES // 4
+_NEWEST_BYTES = 500_000
+"""So much of the newest step comes before the earlier ones."""
+_LARGE_BYTES = SAMPLE_BYTES // 2
+"""One group of this size must not push all others out. It stays only until the next."""
 
 
 class GroupSample:
@@ -38,9 +45,10 @@ class GroupSample:
 
     def by_need(self) -> list[Group]:
         """Any start of this order is a fair sample too."""
-        newest = sorted(self._newest, reverse=True)
-        earlier = sorted(self._earlier, reverse=True)
-        return [entry[-1] for entry in (*newest, *earlier)]
+        newest = [entry[-1] for entry in sorted(self._newest, reverse=True)]
+        earlier = [entry[-1] for entry in sorted(self._earlier, reverse=True)]
+        leading = bisect_left(list(accumulate(group.size for group in newest)), _NEWEST_BYTES) + 1
+        return [*newest[:leading], *earlier, *newest[leading:]]
 
     def add(self, group: Group) -> None:
         if self._newest and self._newest[0][-1].step != group.step:
@@ -48,11 +56,13 @@ class GroupSample:
         key = zlib.crc32(plain(group.prompt).encode(errors="replace"))
         heapq.heappush(self._newest, (key, -group.number, group))
         self._newest_size += group.size
-        while self._newest_size > SAMPLE_BYTES and len(self._newest) > 1:
-            self._newest_size -= heapq.heappop(self._newest)[-1].size
-        room = SAMPLE_BYTES - min(self._newest_size, _NEWEST_BYTES)
-        while self._earlier_size > room:
-            self._earlier_size -= heapq.heappop(self._earlier)[-1].size
+        while self._newest_size + self._earlier_size > SAMPLE_BYTES:
+            if self._newest_size > _NEWEST_BYTES and len(self._newest) > 1:
+                self._newest_size -= heapq.heappop(self._newest)[-1].size
+            elif self._earlier and group.size < _LARGE_BYTES:
+                self._earlier_size -= heapq.heappop(self._earlier)[-1].size
+            else:
+                return
 
     def _end_step(self) -> None:
         """With its bits in reverse, a count falls between the earlier ones as evenly as can be."""
@@ -70,22 +80,42 @@ class Totals:
     """Of all completions, and not of the sample.
 
     Attributes:
+        by_step: How many completions each step has.
         next_group: The number that the next group gets.
         ranges: The lowest and the highest score of each reward function that has given one.
     """
 
     completions: int = 0
+    by_step: Counter[int] = field(default_factory=Counter)
     next_group: int = 0
     ranges: dict[str, tuple[float, float]] = field(default_factory=dict)
 
     def add(self, group: Group) -> None:
         self.completions += len(group.completions)
+        self.by_step[group.step] += len(group.completions)
         self.next_group = max(self.next_group, group.number + 1)
         for name, scores in group.scores.items():
             if known := [
                 one for one in (*self.ranges.get(name, ()), *scores) if not math.isnan(one)
             ]:
                 self.ranges[name] = min(known), max(known)
+
+
+class Snapshot(NamedTuple):
+    """For a view.
+
+    Attributes:
+        id: Tells these groups from those that had their numbers before a rewind.
+        groups: The sample, the most needed first.
+        counts: Of all completions, by step.
+        has_all: Whether a folder has what the sample lacks.
+    """
+
+    id: str
+    groups: list[Group]
+    logged: int
+    counts: Mapping[int, int]
+    has_all: bool
 
 
 class Completions:
@@ -97,6 +127,7 @@ class Completions:
 
     def __init__(self) -> None:
         self.archive: Source | None = None
+        self._id = secrets.token_hex(4)
         self._unread: Source | None = None
         self._sample = GroupSample()
         self._totals = Totals()
@@ -118,6 +149,12 @@ class Completions:
         """The most needed first."""
         self._read()
         return self._sample.by_need()
+
+    def snapshot(self) -> Snapshot | None:
+        if not (totals := self.totals).completions:
+            return None
+        has_all = self.archive is not None
+        return Snapshot(self._id, self.sample(), totals.completions, totals.by_step, has_all)
 
     def expect(self, unread: Source) -> None:
         """Add these groups before the sample is next used."""

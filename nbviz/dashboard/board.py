@@ -10,8 +10,9 @@ from operator import or_
 from time import perf_counter
 from typing import TYPE_CHECKING
 
+from nbviz.charts.marks import Series
 from nbviz.charts.presenters import Content, Renewal, presenter_for
-from nbviz.charts.scene import Panel, Scene
+from nbviz.charts.scene import Panel, Scene, marks_in
 from nbviz.core import checks
 from nbviz.core.arrays import Pixels
 from nbviz.core.context import AgentContext
@@ -266,7 +267,10 @@ class Dashboard:
         return self._clips.kept(self._scene(panels, final=True), waits=waits)
 
     def _scene(self, panels: Sequence[Panel], *, final: bool) -> Scene:
-        return Scene(panels, self.settings.grid, closed=self._closed.beside(panels, final=final))
+        closed = self._closed.beside(panels, final=final)
+        opens = any(isinstance(mark, Series) and mark.opens for mark in marks_in(panels))
+        completions = self.context.history_data.completions.snapshot() if opens else None
+        return Scene(panels, self.settings.grid, closed=closed, completions=completions)
 
     def _still(self) -> Picture | None:
         figure = self._draw(tight=True)

@@ -8,7 +8,7 @@ from time import monotonic
 
 from nbviz.charts import encoding, marks
 from nbviz.charts.grid import Box
-from nbviz.charts.scene import Detail, Panel
+from nbviz.charts.scene import Detail, Panel, marks_in
 from nbviz.core.context import AgentContext
 from nbviz.curves.trace import BUCKETS
 from nbviz.dashboard.panel import ChartPanel
@@ -65,8 +65,7 @@ class ClosedPanels:
 
 
 def _metrics_in(panels: Iterable[Panel]) -> set[str]:
-    found = (mark for panel in panels for chart in panel.charts for mark in chart.marks.values())
-    return {mark.metric for mark in found if isinstance(mark, marks.Series)}
+    return {mark.metric for mark in marks_in(panels) if isinstance(mark, marks.Series)}
 
 
 def _detail(count: int, *, final: bool) -> Detail:

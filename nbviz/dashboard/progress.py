@@ -6,6 +6,7 @@ import json
 
 import numpy as np
 
+from nbviz.core.completion_curves import curves_among
 from nbviz.core.context import RECENT_EPISODES, AgentContext, PlayState, TrainState
 from nbviz.core.history import HistoryData
 from nbviz.core.text import duration, short
@@ -59,6 +60,8 @@ def results(history: HistoryData) -> list[str]:
     parts, recent = [], history.episodes["episode_return"][-RECENT_EPISODES:]
     if len(recent := recent[np.isfinite(recent)]):
         parts.append(f"return {short(float(recent.mean()))}")
+    if (curves := curves_among(history.metrics)) and (table := history.metrics[curves.reward]):
+        parts.append(f"reward {short(table.last('value'))}")
     for name, evaluated in history.sets().items():
         if len(evaluated.evaluations):
             parts.append(f"{name} {short(evaluated.evaluations.last('return_mean'))}")

@@ -4,6 +4,7 @@ from nbviz.dashboard.plot import Plot
 from nbviz.plot.action_values import ActionValues
 from nbviz.plot.actions import Actions
 from nbviz.plot.clear import Clear
+from nbviz.plot.completions import Completions
 from nbviz.plot.episodes import Lengths, Returns
 from nbviz.plot.frame import Frame
 from nbviz.plot.layout import Layout
@@ -16,6 +17,7 @@ __all__ = [
     "ActionValues",
     "Actions",
     "Clear",
+    "Completions",
     "Frame",
     "Layout",
     "Lengths",

@@ -5,6 +5,7 @@ from __future__ import annotations
 from nbviz.core.events import PlotType
 from nbviz.dashboard.plot import Plot
 from nbviz.plot.actions import Actions
+from nbviz.plot.completions import Completions
 from nbviz.plot.episodes import Lengths, Returns
 from nbviz.plot.frame import Frame
 from nbviz.plot.histograms import Histograms
@@ -19,6 +20,7 @@ def default_plots() -> list[Plot]:
     """Each appears once the run has data for it."""
     events = Returns.plot_type | PlotType.TRAIN_METRICS  # Some tools log returns as a metric.
     return [
+        Completions(),
         Frame(),
         Returns(plot_type=events),
         Success(),

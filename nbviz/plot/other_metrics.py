@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable
 from typing import TYPE_CHECKING, NamedTuple
 
+from nbviz.core.completion_curves import curves_among
 from nbviz.core.context import RECENT_EPISODES, AgentContext
 from nbviz.core.history import HistoryData
 from nbviz.core.info import TRAINING
@@ -92,6 +93,8 @@ def _shown_elsewhere(history: HistoryData) -> set[str | None]:
     if not len(history.evaluations):
         shown |= {logged_as(history, curve) for curve in ("eval_return", "eval_length")}
     shown |= info_curves.drawn_names(history)
+    if curves := curves_among(history.metrics):
+        shown |= curves.covered
     if history.metrics.keys() - _CLOCKS:
         shown |= _CLOCKS
     return shown

@@ -22,6 +22,7 @@ from nbviz.dashboard.board import Dashboard
 from nbviz.dashboard.callback_list import CallbackList
 from nbviz.evaluation import logged as logged_evaluations
 from nbviz.evaluation.schedule import EvaluationSchedule
+from nbviz.plot.completions import Completions
 from nbviz.plot.defaults import default_plots
 from nbviz.plot.histograms import Histograms
 from nbviz.plot.images import Images
@@ -193,6 +194,7 @@ class Reporter:
             if self.writer is not None:
                 self.writer.completions.add(placed)
             completions.add(placed)
+        self.dashboard.include(Completions)
         self._log_at(step, curves_of(groups), None)
 
     def log_many(

@@ -155,7 +155,7 @@ export class ChartView {
     if (!this.area) return;
     const { chart, area, owner } = this;
     const { cursor } = owner;
-    const parts = [];
+    const parts = owner.completions?.marksOn(chart, area) ?? [];
     const series = chart.marks.filter((mark) => mark.plays && mark.kind === "series");
     const played = series.find((mark) => mark.rows.includes(owner.playing));
     const i = played?.rows.indexOf(owner.playing) ?? -1;
@@ -183,15 +183,15 @@ export class ChartView {
     this.overlay.replaceChildren(svg("g", "", { transform }, ...parts));
     const playable = own && owner.target(chart, at, area);
     this.plot.classList.toggle("nbc-playable", Boolean(playable));
-    this.tell(found, at, own, Boolean(playable));
+    this.tell(found, at, own, playable ? (playable.hint ?? "Click to play this evaluation.") : "");
   }
 
   /**
    * The chart under the pointer names each value and its x. The others give the values alone.
    * @param {ReturnType<typeof readings>} found @param {number} at
-   * @param {boolean} own @param {boolean} playable
+   * @param {boolean} own @param {string} hint What a click would do.
    */
-  tell(found, at, own, playable) {
+  tell(found, at, own, hint) {
     this.tip.hidden = !found.length;
     if (!found.length) return;
     const rows = found.slice(0, own ? MOST_READINGS : 4).map(({ label, color, value, detail, x, runs }) => {
@@ -204,7 +204,7 @@ export class ChartView {
     if (own && found.length > MOST_READINGS) {
       rows.push(html("div", "detail", {}, `and ${found.length - MOST_READINGS} more`));
     }
-    if (playable) rows.push(html("div", "detail", {}, "Click to play this evaluation."));
+    if (hint) rows.push(html("div", "detail", {}, hint));
     this.tip.replaceChildren(...rows);
     this.tip.classList.toggle("nbc-own", own);
     this.placeTip(this.left + this.area.x(at), own);

@@ -26,7 +26,8 @@ function adjusted(chart, axis, settings) {
     const { summary, places } = mark;
     if (mark.kind === "rule" && !mark.upright) return [mark];
     if (!places?.[axis]) return [];
-    return [{ ...mark, x: places[axis], summary: summary && { ...summary, x: summary.places[axis] } }];
+    const moved = { x: places[axis], summary: summary && { ...summary, x: summary.places[axis] } };
+    return [{ ...mark, ...moved, unmoved: mark }];
   });
   /** @param {Mark[]} among @param {string} label */
   const has = (among, label) => among.some((mark) => mark.label === label);

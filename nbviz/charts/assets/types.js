@@ -43,6 +43,8 @@
  * @property {boolean} [smooths]
  * @property {boolean} [mean_only]
  * @property {boolean} [plays]
+ * @property {boolean} [opens]
+ * @property {Mark} [unmoved] The same on its own x axis, where the reader has chosen another.
  * @property {string} [metric]
  * @property {boolean} [stairs]
  * @property {boolean} [hover]
@@ -96,13 +98,14 @@
  * @property {string} clip_note Why a clip may be missing.
  * @property {Heading | null} heading
  * @property {number} pause Seconds that are meant to pass between states.
+ * @property {{run: string, logged: number, has_all: boolean} | null} [completions]
  * @property {Panel[]} panels
  */
 
 /** @typedef {[string, string | null, string | null][]} StyledText Text, colour and background. */
 
 /**
- * @typedef {object} Asset A picture, a clip or the closed panels. It is sent once.
+ * @typedef {object} Asset A picture, a clip, the closed panels, a group or a script. It is sent once.
  * @property {string} [source]
  * @property {StyledText[]} [texts]
  * @property {number[]} [order] The text of each frame.
@@ -112,7 +115,33 @@
  * @property {string} [caption]
  * @property {string[]} [names] Of the closed panels.
  * @property {Panel[]} [panels]
+ * @property {string} [run] Of a group.
+ * @property {string} [code] Of the completions' viewer.
  */
+
+/** @typedef {[string | null, string]} Message A role and its text. With no role it is nbviz's note. */
+/** @typedef {number | string | null} Score An infinity is text. */
+
+/**
+ * @typedef {object} Group A prompt and its completions, the best first.
+ * @property {string} run
+ * @property {number} number
+ * @property {number} step
+ * @property {number} of_step How many completions its step had when it was sent.
+ * @property {number} size How many it has, which may be more than it holds.
+ * @property {boolean} tied
+ * @property {Message[]} prompt
+ * @property {Message[][]} completions
+ * @property {Score[]} rewards
+ * @property {[string, Score[]][]} scores
+ * @property {Score[]} [advantages]
+ * @property {Score[]} [tokens]
+ * @property {Score[]} [cut_off]
+ * @property {string} [key] The prompt as one text, once the page has needed that.
+ * @property {number} [letters] The same for its size.
+ */
+
+/** @typedef {{row: number, step: string, hint?: string} | {opens: number, hint: string}} Target Of a click. */
 
 /** @typedef {{state?: State, assets?: Record<string, Asset>}} Update */
 

@@ -8,19 +8,29 @@ import { decode } from "./numbers.js";
 import { PanelView, otherAxes } from "./panel.js";
 import { evaluationAt } from "./readout.js";
 /** @import {Area} from "./marks.js" */
-/** @import {Asset, Chart, Link, Panel, Settings, State, Update} from "./types.js" */
+/** @import {Asset, Chart, Link, Panel, Settings, State, Target, Update} from "./types.js" */
 /** @import {ChartView} from "./chart.js" */
+/** @import {CompletionsView} from "./completions.js" */
 
 const [SILENCE, CLOCKS_DIFFER] = [10, 120]; // Seconds.
 const NARROWEST = 290; // Of a panel, in pixels, unless the scene's own are narrower.
 const MOST_CLIP_LETTERS = 32e6;
 const CLIPS_OF_A_SET = 2 ** 20; // As in marks.py.
+const COMPLETIONS_VIEWER = "completions viewer"; // As in completions.py.
 
 /** For a clip that was clicked where the scene has no panel to play it in. @returns {Panel} */
 function clipPanel() {
   /** @type {any} */
   const chart = { title: "Evaluation", subtitle: "", note: "", bare: true, held_x: [] };
   return { version: -1, charts: [{ ...chart, marks: [{ kind: "image", plays: true }] }] };
+}
+
+/** Runs a script that came as an asset. @param {string} code @returns {(owner: View) => CompletionsView} */
+function viewerOf(code) {
+  /** @type {any} */
+  const script = document.head.appendChild(html("script", "", {}, code));
+  script.remove();
+  return script.make;
 }
 
 /** A fault in one panel must not leave the others blank. */
@@ -55,6 +65,8 @@ export class View {
     this.mainAxis = "";
     /** The row of the evaluation whose clip is shown. */
     this.playing = -1;
+    /** @type {CompletionsView | null} */
+    this.completions = null;
     /** @type {Link} */
     this.link = "outputs";
     /** The last update, if it could not be applied. @type {{status: State["status"], time: number} | null} */
@@ -122,7 +134,8 @@ export class View {
     const clips = new Map(this.state.clips);
     let letters = 0;
     for (const [name, asset] of [...this.assets].reverse()) {
-      let kept = pictures.has(name) || Boolean(asset.panels);
+      let kept = pictures.has(name) || Boolean(asset.panels ?? asset.code);
+      if (asset.run) kept = asset.run === this.state.completions?.run;
       if (asset.row !== undefined) {
         letters += asset.source?.length ?? asset.texts.length * 1000;
         const fits = letters <= MOST_CLIP_LETTERS || asset.row === this.playing;
@@ -173,15 +186,17 @@ export class View {
     return this.settings.zoom.has(axis) || (this.settings.last > 0 && axis === this.mainAxis);
   }
 
-  /** The evaluation that a click would play. The player overrides this and the next two. */
-  /** @param {Chart} chart @param {number} at @param {Area} area @param {number} [top] */
+  /** What a click would play or open. The player overrides this and the next two. */
+  /** @param {Chart} chart @param {number} at @param {Area} area @param {number} [top] @returns {Target | null} */
   target(chart, at, area, top) {
-    return this.playing >= 0 ? evaluationAt(chart, at, area, undefined, top) : null;
+    const evaluation = this.playing >= 0 ? evaluationAt(chart, at, area, undefined, top) : null;
+    return evaluation ?? this.completions?.target(chart, at) ?? null;
   }
 
-  /** @param {Settings["chosen"]} evaluation */
-  choose(evaluation) {
-    this.change(() => (this.settings.chosen = evaluation));
+  /** @param {Target} target */
+  choose(target) {
+    if ("opens" in target) this.completions.visit(target.opens);
+    else this.change(() => (this.settings.chosen = target));
   }
 
   playingRow() {
@@ -223,6 +238,8 @@ export class View {
     this.heading.load(state.heading, marks);
     this.controls.load(axes, marks.some((mark) => mark.smooths));
 
+    this.showCompletions();
+
     const everything = this.layOut(panels.length) || this.changed || this.note !== state.clip_note;
     [this.changed, this.note] = [false, state.clip_note];
     const stale = this.panels.filter((view, index) => everything || view.panel !== panels[index]);
@@ -236,6 +253,18 @@ export class View {
     eachAlone(drawn, (view) => view.measure());
     eachAlone(drawn, (view) => view.draw());
     if (this.cursor) this.point(this.cursor);
+  }
+
+  showCompletions() {
+    const code = this.state.completions && this.assets.get(COMPLETIONS_VIEWER)?.code;
+    if (!code) {
+      this.completions?.node.remove();
+      this.completions = null;
+      return;
+    }
+    this.completions ??= viewerOf(code)(this);
+    if (!this.completions.node.parentNode) this.node.append(this.completions.node);
+    this.completions.load();
   }
 
   /** Fits the grid to the width. Says whether the panels' sizes may have changed. */
