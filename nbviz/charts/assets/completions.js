@@ -11,6 +11,7 @@ import { exact, nearest } from "./numbers.js";
 /** @typedef {{group: Group, rows: number[]}} Found */
 
 const ROWS_A_PAGE = 128;
+const DOUBLE_CLICK = 400; // Milliseconds for which the chart stays under the pointer.
 const [MOST_LETTERS, GROUP_LETTERS] = [32e6, 2000];
 const CHOICES = [["", "all"], ["best", "best of each group"], ["worst", "worst of each group"]];
 /** @type {Record<string, number>} */
@@ -55,6 +56,7 @@ export class CompletionsView {
     this.owner = owner;
     /** Those that the page has, oldest first. @type {Group[]} */
     this.groups = [];
+    this.run = "";
     this.steps = new Float64Array();
     /** The steps at which each prompt was seen. @type {Map<string, Set<number>>} */
     this.prompts = new Map();
@@ -98,6 +100,15 @@ export class CompletionsView {
     this.node = html("div", "completions", {}, html("style", "", {}, style), ...parts);
   }
 
+  /** It goes right below the rows of its curves. @param {HTMLElement[]} panels @param {number} columns */
+  placeAmong(panels, columns) {
+    const { state, node } = this.owner;
+    const last = state.panels.findLastIndex(({ charts }) => charts[0].marks.some((mark) => mark.opens));
+    const place = Math.ceil((last + 1) / columns) * columns;
+    if (place < panels.length) panels.splice(place, 0, this.node);
+    else if (this.node.parentNode !== node) node.append(this.node);
+  }
+
   /** Of the steps that the page has, the place of the one that is shown. */
   place() {
     return this.wanted === null ? this.steps.length - 1 : nearest(this.steps, this.wanted);
@@ -119,7 +130,7 @@ export class CompletionsView {
   /** After a click on a curve, which may be too far up for the list to be seen. @param {number} step */
   visit(step) {
     this.open(step);
-    this.remark.scrollIntoView({ block: "nearest", behavior: "smooth" });
+    setTimeout(() => this.remark.scrollIntoView({ block: "nearest", behavior: "smooth" }), DOUBLE_CLICK);
   }
 
   /** @param {number} by */

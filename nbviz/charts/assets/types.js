@@ -141,7 +141,7 @@
  * @property {number} [letters] The same for its size.
  */
 
-/** @typedef {{row: number, step: string, hint?: string} | {opens: number, hint: string}} Target Of a click. */
+/** @typedef {{row?: number, step?: string, opens?: number, hint?: string}} Target Of a click: an evaluation, or a step's completions. */
 
 /** @typedef {{state?: State, assets?: Record<string, Asset>}} Update */
 
@@ -164,7 +164,7 @@
  * @property {Map<string, Span>} zoom By the label of the axis.
  * @property {Set<string>} hidden
  * @property {Set<string>} opened The metrics that were opened from the search.
- * @property {{row: number, step: string} | null} chosen The evaluation that was clicked.
+ * @property {Target | null} chosen The evaluation that was clicked.
  */
 
 export {};

@@ -263,7 +263,6 @@ export class View {
       return;
     }
     this.completions ??= viewerOf(code)(this);
-    if (!this.completions.node.parentNode) this.node.append(this.completions.node);
     this.completions.load();
   }
 
@@ -278,8 +277,10 @@ export class View {
     this.grid.style.cssText = `--columns:${columns};--height:${height}px;max-width:${widest}px`;
     const resized = count !== this.panels.length || before !== this.grid.style.cssText;
     this.panels = Array.from({ length: count }, (_, index) => this.panels[index] ?? new PanelView(this));
-    const moved = this.grid.children.length !== count;
-    arrange(this.grid, this.panels.map((view) => view.node));
+    const nodes = this.panels.map((view) => view.node);
+    this.completions?.placeAmong(nodes, columns);
+    const moved = this.grid.children.length !== nodes.length;
+    arrange(this.grid, nodes);
     if (moved) this.resume();
     return resized;
   }
