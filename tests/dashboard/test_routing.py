@@ -251,9 +251,10 @@ def test_refreshing_leaks_no_memory():
     with nbviz.Run([plot.Loss(xlim=(0, 9))], output=ipywidgets.Output()) as run:
         refresh(5)
         tracemalloc.start()
-        before, after = refresh(20), refresh(100)
+        growth = np.diff([refresh(20) for _ in range(6)]) / 20
         tracemalloc.stop()
-    assert after - before < 100 * 150
+    # The messages that are kept vary in size with the clock. A leak shows in every stretch.
+    assert growth.min() < 150
 
 
 def test_a_dark_matplotlib_style_neither_changes_the_picture_nor_is_changed():
