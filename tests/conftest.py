@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import sys
@@ -14,6 +15,17 @@ os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PAT
 
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """Spares the garbage collector the libraries' objects, which take it a second each time."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @pytest.fixture(scope="session")
@@ -42,12 +54,11 @@ def browser(program):
 
 @pytest.fixture
 def page(browser):
-    from support.lab import PATIENCE
+    from support.lab import new_page
 
-    context = browser.new_context(viewport={"width": 1300, "height": 1100})
-    context.set_default_timeout(PATIENCE)
-    yield context.new_page()
-    context.close()
+    page = new_page(browser)
+    yield page
+    page.context.close()
 
 
 @pytest.fixture(scope="session")
@@ -58,10 +69,20 @@ def lab_server(browser, tmp_path_factory):
         yield server
 
 
-@pytest.fixture
-def lab(lab_server, page):
-    from support.lab import Lab
+@pytest.fixture(scope="session")
+def spare_pages():
+    """JupyterLab takes seconds to load, so a test hands its page on to the next."""
+    return []
 
-    yield Lab(lab_server, page)
-    page.goto("about:blank")
+
+@pytest.fixture
+def lab(lab_server, browser, spare_pages):
+    from support.lab import Lab, new_page
+
+    lab = Lab(lab_server, spare_pages.pop() if spare_pages else new_page(browser))
+    yield lab
+    if lab.tidy_up():
+        spare_pages.append(lab.page)
+    else:
+        lab.page.context.close()
     lab_server.stop_kernels()

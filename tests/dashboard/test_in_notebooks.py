@@ -9,7 +9,7 @@ from support.marimo_app import marimo_app
 pytestmark = pytest.mark.browser
 
 TRAINING = """
-import pathlib, gymnasium as gym, nbviz
+import pathlib, time, gymnasium as gym, nbviz
 with nbviz.Run(name="$a$ <b>run</b> $b$") as run:
     env = run.watch(gym.make("CartPole-v1"))
     env.reset(seed=0)
@@ -65,7 +65,7 @@ GREY = """video => {
 }"""
 
 
-def training(signal, after_episode="pass"):
+def training(signal, after_episode="time.sleep(0.02)"):
     return TRAINING.format(signal=signal).replace("AFTER_EPISODE", after_episode)
 
 
@@ -172,7 +172,7 @@ def test_it_is_live_in_notebook_7_and_stays_in_its_own_cell(lab, tmp_path):
     pytest.importorskip("notebook")
     signal, charts = tmp_path / "enough", ChartPage(lab.page)
     in_background = "import threading\nthreading.Thread(target=exec, args=[loop, {}]).start()"
-    loop = training(signal, "import time; time.sleep(0.02)")
+    loop = training(signal)
     lab.open_in_notebook_7(f"loop = {loop!r}\n{in_background}", "print('elsewhere')")
     lab.run(0)
     charts.wait_for_updates("Return")

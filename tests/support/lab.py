@@ -19,6 +19,13 @@ _SETTINGS = {
     "@jupyterlab/notebook-extension:tracker": {"windowingMode": "none"},
     "@jupyterlab/apputils-extension:themes": {"adaptive-theme": True},
 }
+_VIEWPORT = {"width": 1300, "height": 1100}
+
+
+def new_page(browser):
+    context = browser.new_context(viewport=_VIEWPORT)
+    context.set_default_timeout(PATIENCE)
+    return context.new_page()
 
 
 @contextmanager
@@ -96,6 +103,8 @@ class Lab:
 
     def open_notebook(self, content):
         """Open a notebook as it is. Its outputs are untrusted, like those of a download."""
+        if self.path.exists():
+            self.page.goto("about:blank")
         nbformat.write(content, self.path)
         self._visit()
 
@@ -155,9 +164,24 @@ class Lab:
         )
         self.cell(0).wait_for()
 
+    def tidy_up(self):
+        """Close the notebook. Returns whether the page can serve another test."""
+        if not self._shows_jupyterlab() or self.page.locator(".jp-Dialog").count():
+            return False
+        self.page.evaluate("[...jupyterapp.shell.widgets('main')].forEach(one => one.dispose())")
+        self.page.unroute_all()
+        self.page.mouse.move(0, 0)
+        self.page.emulate_media(color_scheme="light")
+        self.page.set_viewport_size(_VIEWPORT)
+        return True
+
+    def _shows_jupyterlab(self):
+        return self.page.url.startswith(f"{self.server.url}/lab/")
+
     def _visit(self, kernel=True):
-        workspace = secrets.token_hex(4)
-        self.page.goto(f"{self.server.url}/lab/workspaces/{workspace}?token={self.server.token}")
+        if not self._shows_jupyterlab():
+            workspace = f"{self.server.url}/lab/workspaces/{secrets.token_hex(4)}"
+            self.page.goto(f"{workspace}?token={self.server.token}")
         self.page.wait_for_function("window.jupyterapp !== undefined")
         self.page.evaluate(
             """async ([path, kernel]) => {
