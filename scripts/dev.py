@@ -1,5 +1,6 @@
 """Set up .venv in this checkout, then do one thing in it. Needs only Python 3.11 or later.
 
+python scripts/dev.py install    only set it up
 python scripts/dev.py notebook   open the first notebook in JupyterLab
 python scripts/dev.py test       run the tests; further arguments go to pytest
 python scripts/dev.py check      run ruff, mypy and the import-direction check
@@ -77,7 +78,7 @@ def main() -> None:
     if task == "check-js":
         check_browser_code()
         return
-    if task not in ("notebook", "test", "check", "wheel"):
+    if task not in ("install", "notebook", "test", "check", "wheel"):
         sys.exit(__doc__)
     set_up(FOR_NOTEBOOKS if task == "notebook" else FOR_DEVELOPMENT)
     if task == "notebook":
@@ -88,7 +89,7 @@ def main() -> None:
         call("pytest", "--numprocesses=auto", "--maxprocesses=4", "--dist=worksteal", *rest)
     elif task == "wheel":
         call("python", "scripts/check_install.py", *rest)
-    else:
+    elif task == "check":
         call("ruff", "check", ".")
         call("ruff", "format", "--check", ".")
         call("mypy")
