@@ -25,12 +25,17 @@ def padded(low: float, high: float) -> Span:
 def with_headroom(low: float, high: float, current: Span | None) -> Span:
     """``current`` while the data fits it well; else limits with room on the side that grew.
 
-    >>> with_headroom(0, 9, (-1, 10)), with_headroom(0, 20, (-1, 10))
-    ((-1, 10), (-1.2, 30.0))
+    >>> with_headroom(0, 9, (-0.5, 10)), with_headroom(0, 20, (-0.5, 10))
+    ((-0.5, 10), (-1.2, 30.0))
+    >>> with_headroom(0, 1, padded(0, 0))
+    (-0.06, 1.06)
     """
     bottom, top = padded(low, high)
     if current is None or top - bottom < (current[1] - current[0]) / 4:
         return bottom, top
+    slack = (current[1] - current[0]) * _MARGIN
+    if (low >= 0 and current[0] < -slack) or (high <= 0 and current[1] > slack):
+        return bottom, top  # As after values that were all zero: one sign never came.
     if current[0] <= low and high <= current[1]:
         return current
     room = (high - low) * _HEADROOM

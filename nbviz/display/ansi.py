@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Iterator
 from functools import cache
 from itertools import islice
@@ -85,11 +86,30 @@ def to_pixels(rendering: str) -> Pixels:
     return np.array(image)
 
 
+def map_lines(text: str) -> list[str]:
+    """The lines that would lose their meaning if they wrapped.
+
+    >>> map_lines("You are in a maze of twisty passages.\\no  o  x\\nC  C  T")
+    ['o  o  x', 'C  C  T']
+    """
+    lines = text.expandtabs().splitlines()
+    return [line for line in lines if not _is_prose(line) and len(line) <= _MOST_CELLS[0]]
+
+
+def cells(line: str) -> int:
+    """Its width in a terminal, where an emoji or a Chinese character takes two cells."""
+    return len(line) + sum(unicodedata.east_asian_width(letter) in "WF" for letter in line)
+
+
+def _is_prose(line: str) -> bool:
+    return len(_WORD.findall(line)) > len(line) / 20
+
+
 def _lines(text: str) -> Iterator[range]:
     """The places in ``text`` of each line's letters. Prose breaks between words."""
     start = 0
     for line in text.split("\n"):
-        prose = len(_WORD.findall(line)) > len(line) / 20
+        prose = _is_prose(line)
         end = start + len(line)
         width = _PROSE_COLUMNS if prose else _MOST_CELLS[0]
         while end - start > width:

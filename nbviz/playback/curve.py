@@ -23,20 +23,21 @@ _MARKERS = {"best": ("*", style.GREEN), "largest drop": ("v", style.ALARM)}
 
 def pack(curve: EvaluationCurve, held: Collection[int] | None = None) -> Json:
     """``held`` are the evaluations that the page has, where no kernel can send the others."""
-    scene = Scene([Panel([_chart(curve, held)])], Grid(panel_size=_SIZE))
+    rows = np.flatnonzero(curve.playable).tolist() if held is None else sorted(held)
+    scene = Scene([Panel([_chart(curve, rows)])], Grid(panel_size=_SIZE))
     return {
         "scene": json.loads(LiveView().set(scene, final=True).state),
         "steps": columns.column(curve.steps),
         "means": columns.column(curve.means),
         "playable": curve.playable,
         "tags": list(curve.tags.items()),
-        "opens": list(curve.opens.items()),
-        "usual": curve.usual,
+        "opens": [(row, apt) for row in rows if (apt := curve.openings.apt(row))],
+        "usual": curve.openings.usual,
         "whySome": curve.why_some,
     }
 
 
-def _chart(curve: EvaluationCurve, held: Collection[int] | None) -> Chart:
+def _chart(curve: EvaluationCurve, rows: list[int]) -> Chart:
     steps = curve.steps
     means = curve.means
     color = style.EVALUATION
@@ -44,7 +45,6 @@ def _chart(curve: EvaluationCurve, held: Collection[int] | None) -> Chart:
     order = np.argsort(steps, kind="stable")
     chart.key("evaluation return: mean, worst to best", color, "band")
     chart.band("range", steps[order], curve.lows[order], curve.highs[order], color)
-    rows = np.flatnonzero(curve.playable) if held is None else sorted(held)
     dots = "o" if len(rows) == len(steps) else ""
     chart.series("mean", steps, means, color, marker=dots, smooths=False, plays=True)
     if not dots:

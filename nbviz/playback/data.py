@@ -11,6 +11,7 @@ from nbviz.core import checks
 from nbviz.core.arrays import Floats
 from nbviz.core.envinfo import EnvInfo
 from nbviz.core.episode import Episode
+from nbviz.playback.landmarks import Openings
 
 Progress: TypeAlias = Callable[[float], None]
 """Told what share of an episode has been rendered."""
@@ -84,10 +85,7 @@ class EvaluationCurve:
     """Words such as "best", by evaluation."""
     baselines: dict[str, float]
     """The score of each."""
-    opens: dict[int, int] = field(default_factory=dict)
-    """The episode that a click opens, for the evaluations that have a special one."""
-    usual: int = 0
-    """The episode that it opens in the others."""
+    openings: Openings
     why_some: str | None = None
     """The limit that kept evaluations from being embedded, as the end of a sentence."""
 

@@ -18,7 +18,7 @@ PAGE_BUDGET = 24_000_000
 _PACKAGE = "nbviz.playback"
 _MODULES = (
     *("elements", "numbers", "episode", "store", "screen", "facts", "traces", "drawings"),
-    *("panes", "loader", "clock", "controls", "player"),
+    *("verdict", "panes", "loader", "clock", "controls", "player"),
 )
 _SHARED = ("dom", "numbers", "ranges")
 """The charts' modules that those use."""

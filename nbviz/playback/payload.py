@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import math
 from base64 import b64encode
-from itertools import accumulate
+from itertools import accumulate, chain
 from typing import NamedTuple
 
 import numpy as np
@@ -56,7 +56,7 @@ def pack(replay: ReplayData, budget: int, keys: list[EpisodeKey] | None = None) 
         if replay.normalizer
         else "Given to the policy",
         "traced": _traced(replay),
-        "curve": replay.curve and curve.pack(replay.curve),
+        "curve": replay.curve and curve.pack(replay.curve, None if has_kernel else _rows(keys)),
         "menus": {str(row): menu(replay, row) for row in rows},
         "baselines": replay.baselines,
         "scenarios": list(map(scenarios.label, replay.scenarios())),
@@ -70,10 +70,8 @@ def pack(replay: ReplayData, budget: int, keys: list[EpisodeKey] | None = None) 
     data["episodes"], changes = pack_episodes(replay, episodes, budget, spent=_size(data))
     if replay.curve is not None and not has_kernel:
         held = [key for key in keys if str(key) in data["episodes"]]
-        data["curve"] = curve.pack(
-            replay.curve, {key.evaluation for key in held if key.evaluation >= 0}
-        )
         if len(held) < len(keys):
+            data["curve"] = curve.pack(replay.curve, _rows(held))
             data["curve"]["whySome"] = f"to stay within {budget / 1e6:g} MB"
     if changes:
         advice = 'save("x.mp4") keeps every frame, and widget() loads one episode at a time.'
@@ -81,6 +79,11 @@ def pack(replay: ReplayData, budget: int, keys: list[EpisodeKey] | None = None) 
             f"To stay within {budget / 1e6:g} MB, {', and '.join(changes)}. {advice}"
         )
     return data
+
+
+def _rows(keys: list[EpisodeKey]) -> set[int]:
+    """Their evaluations. A baseline is none."""
+    return {key.evaluation for key in keys if key.evaluation >= 0}
 
 
 def _traced(replay: ReplayData) -> list[str]:
@@ -258,9 +261,13 @@ def _pack_clip(clip: Clip) -> Json:
         shape = {"width": clip.width, "height": clip.height, "crisp": clip.scale > 1}
         return {**timing, "video": b64encode(clip.video).decode(), **shape}
     places = {text: place for place, text in enumerate(dict.fromkeys(clip.texts))}
+    texts = [[span for span in ansi.spans(text.strip("\n")) if span.text] for text in places]
+    maps = [ansi.map_lines("".join(span.text for span in spans)) for spans in texts]
     return {
         **timing,
-        "texts": [[span for span in ansi.spans(text.strip("\n")) if span.text] for text in places],
+        "texts": texts,
+        "mapLine": max(chain.from_iterable(maps), key=ansi.cells, default=""),
+        "mapRows": max(map(len, maps)),
         "order": columns.column([places[text] for text in clip.texts]),
     }
 

@@ -76,16 +76,19 @@ def _write_movie(
     widths, heights = zip(*map(clips.size_of, by_key.values()), strict=True)
     size = (max(widths), max(heights))
     whole = (size[0], size[1] + _CAPTION_HEIGHT * captioned)
+    fps = max(clip.fps for clip in by_key.values())
     writer = (
-        video.GifWriter(Path(file.name), whole, first.fps)
+        video.GifWriter(Path(file.name), whole, fps)
         if suffix == ".gif"
-        else video.Mp4Writer(Path(file.name), whole, first.fps)
+        else video.Mp4Writer(Path(file.name), whole, fps)
     )
     try:
         for key, clip in by_key.items():
             frames = _captioned(replay, key, clip, size) if captioned else clips.pictures(clip)
-            for pixels in frames:
-                writer.add(pixels)
+            hold = fps / clip.fps  # A long episode keeps fewer of its frames, so each lasts longer.
+            for index, pixels in enumerate(frames):
+                for _ in range(round(index * hold), round((index + 1) * hold)):
+                    writer.add(pixels)
     finally:
         writer.close()
 

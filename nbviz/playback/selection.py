@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import heapq
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import islice, pairwise
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -13,7 +13,9 @@ import numpy as np
 from nbviz.core import checks
 from nbviz.core.arrays import Floats
 from nbviz.core.episode import Evaluation
+from nbviz.playback import landmarks
 from nbviz.playback.data import EpisodeKey
+from nbviz.playback.landmarks import Openings
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -24,8 +26,6 @@ Rows: TypeAlias = "pd.DataFrame | Iterable[object] | int"
 _MOST_EVALUATIONS = 200
 _EXTRA_STEPS = 600
 """The most that go into further episodes of the largest drop."""
-_ODD = 1.5
-"""How many standard deviations from its evaluation's mean make an episode's return misleading."""
 _KINDS = ("worst", "best")
 _ROWS = 'episodes must be "worst", "best", or rows of history.evaluation_episodes'
 
@@ -39,60 +39,16 @@ class Choice:
         optional: Rendered in this order, while there is time and room.
         pairs: Those that are set against a baseline's, and the baselines'. They are embedded even
             where there is no time to render them.
-        opens: The episode that a click on an evaluation opens, where that is a special one.
-        usual: The one that a click opens elsewhere.
         listed: Those that ``Replay.episodes`` holds, if they get embedded.
     """
 
     start: EpisodeKey
     needed: list[EpisodeKey]
     listed: list[EpisodeKey]
+    openings: Openings
     optional: list[EpisodeKey] = field(default_factory=list)
     pairs: list[EpisodeKey] = field(default_factory=list)
-    opens: dict[int, int] = field(default_factory=dict)
-    usual: int = 0
     unreadable: list[int] = field(default_factory=list)
-
-
-def notable_evaluations(means: Floats) -> dict[int, str]:
-    """The first, best and last evaluations, and the one just after the largest drop.
-
-    >>> notable_evaluations(np.array([1.0, 9, 2, 5]))
-    {0: 'first', 1: 'best', 2: 'largest drop', 3: 'last'}
-    """
-    found = [(0, "first")]
-    known = np.flatnonzero(~np.isnan(means))
-    if len(known) > 1:
-        found.append((int(known[means[known].argmax()]), "best"))
-    if drop := largest_drop(means):
-        found.append((drop[1], "largest drop"))
-    if len(means) > 1:
-        found.append((len(means) - 1, "last"))
-    return {at: ", ".join(word for place, word in found if place == at) for at, _ in sorted(found)}
-
-
-def largest_drop(means: Floats) -> tuple[int, int] | None:
-    """The evaluations before and after it."""
-    known = np.flatnonzero(~np.isnan(means))
-    with np.errstate(invalid="ignore", over="ignore"):
-        changes = np.nan_to_num(np.diff(means[known]))
-    if changes.min(initial=0) == 0:
-        return None
-    return int(known[changes.argmin()]), int(known[changes.argmin() + 1])
-
-
-def fallen(before: Evaluation, after: Evaluation, usual: int) -> list[int]:
-    """The episode that fell most, then others that fell or did badly, while quick to render."""
-    shared = min(len(before.episodes), len(after.episodes))
-    with np.errstate(invalid="ignore"):
-        falls = np.nan_to_num(before.returns[:shared] - after.returns[:shared])
-    order = sorted(np.flatnonzero(falls > 0).tolist(), key=lambda at: (-falls[at], at != usual))
-    if order:
-        with np.errstate(invalid="ignore", over="ignore"):
-            poor = np.flatnonzero(after.returns < after.returns.mean()).tolist()
-        order = list(dict.fromkeys([*order, *sorted(poor, key=lambda at: after.returns[at])]))
-    quick = int((after.lengths[order[1:]].cumsum() <= _EXTRA_STEPS).sum())
-    return order[: 1 + quick]
 
 
 def between(steps: Floats, chosen: Iterable[int]) -> Iterator[int]:
@@ -113,36 +69,6 @@ def between(steps: Floats, chosen: Iterable[int]) -> Iterator[int]:
                 heapq.heappush(gaps, (-abs(steps[b] - steps[a]), a, b))
 
 
-def typical_episode(returns: Sequence[Floats]) -> int:
-    """The episode whose returns lie nearest to the evaluations' means.
-
-    It is the same one in each, so that any two can be compared from one start.
-
-    >>> typical_episode([np.array([0.0, 4, 5]), np.array([9.0, 7, 2])])
-    1
-    """
-    shared = min(map(len, returns))
-    with np.errstate(invalid="ignore"):
-        gaps = np.array([np.abs(each[:shared] - each.mean()) for each in returns])
-    return int(np.where(np.isfinite(gaps), gaps, 0).sum(axis=0).argmin())
-
-
-def more_typical(evaluation: Evaluation, usual: int) -> int | None:
-    """The episode nearest to the mean, if ``usual`` would give a wrong idea of the evaluation."""
-    returns = evaluation.returns
-    if usual >= len(returns) or not np.isfinite(returns).all():
-        return None
-    with np.errstate(over="ignore", invalid="ignore"):
-        gaps = np.abs(returns - returns.mean())
-        misleads = gaps[usual] > _ODD * returns.std()
-    return int(gaps.argmin()) if misleads else None
-
-
-def best_and_last(means: Floats) -> list[int]:
-    notable = notable_evaluations(means)
-    return [at for at, words in notable.items() if "best" in words or at == len(means) - 1]
-
-
 def choose(
     played: Mapping[int, Evaluation],
     steps: Floats,
@@ -151,71 +77,65 @@ def choose(
     at: list[int] | None,
     kind: str | None,
     usual: int | None,
+    any_start: bool,
 ) -> Choice:
-    """One episode of each evaluation: the ``kind``, or else ``usual``, or else the typical one."""
+    """The episode that each evaluation opens. By default ``usual`` is the typical one."""
     rows = np.array(list(played))
-    drop = largest_drop(means[rows])
+    drop = landmarks.largest_drop(means[rows])
     if at is None:
-        needed = [*notable_evaluations(means[rows]), *(drop or ())]
+        needed = [*landmarks.notable_evaluations(means[rows]), *(drop or ())]
         optional = list(islice(between(steps[rows], needed), _MOST_EVALUATIONS))
     else:
         needed = [int(np.abs(steps[rows] - step).argmin()) for step in at]
         optional = []
     order = rows[list(dict.fromkeys([*needed, *optional]))].tolist()
-    returns = {row: played[row].returns for row in order}
-    returns = {row: own for row, own in returns.items() if len(own)}
-    if not returns:
+    shown = [row for row in order if played[row].episodes]
+    if not shown:
         raise ValueError("The episodes of these evaluations cannot be read. Pick others with at=.")
-    opens = {}
-    if kind is not None:
-        sign = 1 if kind == "worst" else -1
-        for row, own in returns.items():
-            opens[row] = int(np.nan_to_num(sign * own, nan=-sign * np.inf).argmin())
-    elif usual is None:
-        usual = typical_episode(list(returns.values()))
-    keys = [EpisodeKey(row, opens.get(row, usual or 0)) for row in returns]
+    if usual is None:
+        usual = landmarks.typical_episode([played[row].returns for row in shown])
+    special = {} if kind else landmarks.special_episodes(played, means, usual, any_start=any_start)
+    openings = Openings(played, usual, special, kind)
+    keys = [EpisodeKey(row, openings.episode(row)) for row in shown]
     marked = set(rows[needed].tolist())
+    first = [key for key in keys if key.evaluation in marked] or keys[:1]
     choice = Choice(
-        start=max(keys),
-        needed=[key for key in keys if key.evaluation in marked],
+        start=max(first),
+        needed=first,
         listed=sorted(keys),
-        optional=[key for key in keys if key.evaluation not in marked],
-        opens=opens,
-        usual=usual or 0,
-        unreadable=[row for row in order if row not in returns],
+        openings=openings,
+        optional=[key for key in keys if key not in first],
+        unreadable=[row for row in order if row not in shown],
     )
-    if not choice.needed:
-        choice.needed.append(choice.optional.pop(0))
-    choice.start = max(choice.needed)
-    if kind is None and drop is not None and rows[drop[1]] in returns:
-        _add_drop(choice, played, *rows[list(drop)].tolist())
-    for row in rows[best_and_last(means[rows])].tolist():
-        if row in returns and row not in choice.opens:
-            number = more_typical(played[row], choice.usual)
-            if number is not None:
-                _open_with(choice, EpisodeKey(row, number))
+    _add_same_starts(choice, [key for key in keys if key.evaluation in special])
+    if kind is None and drop is not None and rows[drop[1]] in shown:
+        _add_drop(choice, shown, *rows[list(drop)].tolist())
     return choice
 
 
-def _open_with(choice: Choice, special: EpisodeKey) -> None:
-    """Have a click on its evaluation open this episode."""
-    row = special.evaluation
-    choice.opens[row] = special.episode
-    choice.needed = list(dict.fromkeys([*choice.needed, special]))
-    choice.listed = [special if key.evaluation == row else key for key in choice.listed]
-    choice.start = special if choice.start.evaluation == row else choice.start
+def _add_same_starts(choice: Choice, special: list[EpisodeKey]) -> None:
+    """Let each of these be compared from one start with the others, and with the usual ones."""
+    openings = choice.openings
+    starts = dict.fromkeys([openings.usual, *(key.episode for key in special)])
+    for row, _ in special:
+        stored = len(openings.played[row].episodes)
+        choice.optional += [EpisodeKey(row, number) for number in starts if number < stored]
 
 
-def _add_drop(choice: Choice, played: Mapping[int, Evaluation], before: int, after: int) -> None:
-    """The episode that fell most, on both sides of the drop, so that the two can be compared."""
-    usual = choice.usual
-    numbers = fallen(played[before], played[after], usual)
-    if not numbers:
+def _add_drop(choice: Choice, shown: list[int], before: int, after: int) -> None:
+    """What the episode that fell most was before, and others that fell or did badly, if quick."""
+    evaluation = choice.openings.played[after]
+    returns = evaluation.returns
+    fell = landmarks.fallen(choice.openings.played[before].returns, returns, choice.openings.usual)
+    if not fell:
         return
-    _open_with(choice, EpisodeKey(after, numbers[0]))
-    if EpisodeKey(before, usual) in choice.listed and numbers[0] != usual:
-        choice.needed.append(EpisodeKey(before, numbers[0]))
-    choice.optional += [EpisodeKey(after, number) for number in numbers[1:] if number != usual]
+    if before in shown:
+        choice.needed = list(dict.fromkeys([*choice.needed, EpisodeKey(before, fell[0])]))
+    with np.errstate(invalid="ignore", over="ignore"):
+        poor = [number for number in np.argsort(returns) if returns[number] < returns.mean()]
+    others = list(dict.fromkeys([*fell, *map(int, poor)]))[1:]
+    quick = int((evaluation.lengths[others].cumsum() <= _EXTRA_STEPS).sum())
+    choice.optional += [EpisodeKey(after, number) for number in others[:quick]]
 
 
 def kind_of(episodes: object) -> str | None:
@@ -249,7 +169,10 @@ def from_rows(rows: Any, played: Mapping[int, Evaluation]) -> Choice:
                 "Take the rows from its own history.evaluation_episodes."
             )
     keys = list(dict.fromkeys(keys))
-    return Choice(keys[0], keys, keys, opens=dict(reversed(keys)))
+    special: dict[int, list[int]] = {}
+    for row, number in keys:
+        special.setdefault(row, []).append(number)
+    return Choice(keys[0], keys, keys, Openings(played, 0, special))
 
 
 def _by_number(numbers: Rows, played: Mapping[int, Evaluation]) -> list[EpisodeKey]:

@@ -16,7 +16,7 @@ from nbviz.core.history import HasHistory, History, HistoryData
 from nbviz.core.internal import internal
 from nbviz.core.text import plural
 from nbviz.envs.api import EnvSource
-from nbviz.playback import scenarios, selection
+from nbviz.playback import landmarks, scenarios, selection
 from nbviz.playback.data import EvaluationCurve, ReplayData
 from nbviz.playback.drawing import Draw, Drawer
 from nbviz.playback.options import discount, film_options, info_names
@@ -89,21 +89,19 @@ def replay(
     played = _by_row(history)
     baselines = {name: one for name, one in history.played_baselines.items() if one.episodes}
     everyone = played | {-1 - place: one for place, one in enumerate(baselines.values())}
-    curve = _curve(history, played)
     if episodes is None or isinstance(episodes, str):
         usual = None if store_of(history).packed_env is None else SHOWN_EPISODE
+        steps, means = (np.array(history.evaluations[name]) for name in ("step", "return_mean"))
         choice = selection.choose(
-            played, curve.steps, curve.means, at=wanted, kind=kind, usual=usual
+            played, steps, means, at=wanted, kind=kind, usual=usual, any_start=bool(baselines)
         )
-        compared = _compared(choice, curve, named=bool(wanted))
+        compared = _compared(choice, _tags(history, played), named=bool(wanted))
         choice.pairs = scenarios.pairs(everyone, [choice.start], compared)
     elif wanted is None:
         choice = selection.from_rows(episodes, played)
         choice.pairs = scenarios.pairs(everyone, choice.needed, [])
     else:
         raise ValueError("Rows in episodes= name their own evaluations. Leave at= out.")
-    for row in choice.unreadable:
-        curve.playable[row] = False
     stored = TrainingEpisodes(history, everyone, env, options, drawer)
     stored.embed(choice, seconds)
     data = ReplayData(
@@ -111,7 +109,7 @@ def replay(
         env=about,
         embedded=stored.embedded,
         source=stored,
-        curve=replace(curve, opens=choice.opens, usual=choice.usual, why_some=stored.limit),
+        curve=_curve(history, played, choice, stored.limit),
         start=choice.start,
         info=traced,
         gamma=gamma,
@@ -170,21 +168,36 @@ def _by_row(history: HistoryData) -> dict[int, Evaluation]:
     )
 
 
-def _compared(choice: selection.Choice, curve: EvaluationCurve, *, named: bool) -> list[int]:
+def _compared(choice: selection.Choice, tags: dict[int, str], *, named: bool) -> list[int]:
     """The evaluations whose every scenario is embedded: those of ``at``, or the last and best."""
     rows = dict.fromkeys(key.evaluation for key in [choice.start, *choice.needed])
     return [
         row
         for row in rows
-        if named or row == choice.start.evaluation or "best" in curve.tags.get(row, "")
+        if named or row == choice.start.evaluation or "best" in tags.get(row, "")
     ]
 
 
-def _curve(history: HistoryData, played: dict[int, Evaluation]) -> EvaluationCurve:
-    table = history.evaluations
+def _tags(history: HistoryData, played: dict[int, Evaluation]) -> dict[int, str]:
     rows = list(played)
+    means = np.array(history.evaluations["return_mean"])[rows]
+    return {rows[i]: words for i, words in landmarks.notable_evaluations(means).items()}
+
+
+def _curve(
+    history: HistoryData, played: dict[int, Evaluation], choice: selection.Choice, limit: str | None
+) -> EvaluationCurve:
     names = ("step", "return_mean", "return_min", "return_max")
-    steps, means, lows, highs = (np.array(table[name]) for name in names)
-    tags = {rows[i]: words for i, words in selection.notable_evaluations(means[rows]).items()}
-    playable = [row in played for row in range(len(steps))]
-    return EvaluationCurve(steps, means, lows, highs, playable, tags, dict(history.baselines))
+    steps, means, lows, highs = (np.array(history.evaluations[name]) for name in names)
+    readable = played.keys() - choice.unreadable
+    return EvaluationCurve(
+        steps,
+        means,
+        lows,
+        highs,
+        playable=[row in readable for row in range(len(steps))],
+        tags=_tags(history, played),
+        baselines=dict(history.baselines),
+        openings=choice.openings,
+        why_some=limit,
+    )

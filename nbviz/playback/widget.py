@@ -21,12 +21,15 @@ class ReplayWidget(anywidget.AnyWidget):
     Attributes:
         step: The cursor. Past the episode's end, the last frame is shown.
         episode: Of the play, or of the evaluation.
-        evaluation: The row of ``history.evaluations``; always 0 for a play.
+        evaluation: The row of ``history.evaluations``; always 0 for a play. Setting it opens the
+            episode that a click on the curve would, so set ``episode`` after it.
     """
 
     _esm = f"export default {{ render: {page.script('widget', 'render')} }};"
     _css = page.style()
     _data = traitlets.Dict().tag(sync=True)
+    _followed = traitlets.Int(None, allow_none=True).tag(sync=True)
+    """The episode that was last pinned or picked."""
 
     step = traitlets.CInt(0, min=0).tag(sync=True)
     episode = traitlets.CInt(0, min=0).tag(sync=True)
@@ -36,6 +39,7 @@ class ReplayWidget(anywidget.AnyWidget):
         if not replay.embedded:
             raise ValueError("Nothing was played, so there is nothing for a widget to show.")
         self._replay = replay
+        self._open = replay.start
         self._rendering = threading.Lock()
         replay.source.prepare()
         first = [key for key in (replay.start, replay.pinned) if key is not None]
@@ -48,6 +52,25 @@ class ReplayWidget(anywidget.AnyWidget):
 
     def __repr__(self) -> str:
         return f"<Replay widget: episode {self.episode}, step {self.step}>"
+
+    def notify_change(self, change: Any) -> None:
+        """A view hears of an evaluation and of the episode that it opens in one message."""
+        with self.hold_sync():
+            super().notify_change(change)
+
+    @traitlets.observe("evaluation", "episode")
+    def _move(self, _: object) -> None:
+        before = self._open
+        self._open = EpisodeKey(self.evaluation, self.episode)
+        has_moved = self.evaluation != before.evaluation
+        was_picked = self.episode != before.episode
+        curve = self._replay.curve
+        if was_picked and not has_moved:
+            self._followed = self.episode
+        elif has_moved and not was_picked and curve and curve.playable[self.evaluation]:
+            number = curve.openings.episode(self.evaluation, self._followed)
+            self._open = EpisodeKey(self.evaluation, number)
+            self.episode = number
 
     @traitlets.validate("evaluation", "episode")
     def _within_range(self, proposal: dict[str, Any]) -> int:
@@ -72,11 +95,9 @@ class ReplayWidget(anywidget.AnyWidget):
             with self._rendering:  # Some kernels run handlers on threads of their own.
                 episode = self._replay.source.render(key, report)
             packed, _ = payload.pack_episodes(self._replay, {key: episode}, CELL_BUDGET)
-            answer = {
-                "episode": packed[str(key)],
-                "menu": payload.menu(self._replay, key.evaluation),
-            }
+            answer = {"episode": packed[str(key)]}
         except Exception as error:  # A handler's traceback would be seen by nobody.
             answer = {"error": str(error) or repr(error)}
         finally:
-            self.send({"key": str(key), **answer})
+            menu = payload.menu(self._replay, key.evaluation)
+            self.send({"key": str(key), "menu": menu, **answer})

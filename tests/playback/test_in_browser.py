@@ -211,8 +211,8 @@ def test_the_largest_drop_opens_the_episode_that_fell_most_beside_the_same_start
     player.reach(evaluation=2, episode=2)
     assert "Both start from seed 2" in player.node.inner_text()
     player.click_curve(800)
-    player.reach(evaluation=8, episode=1)
-    assert "Both start from seed 1" in player.node.inner_text()
+    player.reach(evaluation=8, episode=2)
+    assert "Both start from seed 2" in player.node.inner_text()
 
 
 def test_a_click_on_an_evaluation_that_is_not_embedded_says_how_to_get_it(show, training):
@@ -358,6 +358,18 @@ def test_long_text_wraps_and_black_text_follows_the_theme(show):
     assert colors == ["rgb(255, 255, 255)", "rgb(0, 0, 0)"]
 
 
+@pytest.mark.parametrize(("cell", "width"), [("o  ", 340), ("🟦", 500), ("迷", 1000)])
+def test_a_text_map_shrinks_to_fit_while_the_prose_under_it_wraps(show, cell, width):
+    class Mapped(Stamp):
+        def render(self):
+            return f"\x1b[31m{cell * 24}\x1b[0m\n" * 3 + "You are in a maze. " * 20
+
+    screen = show(nbviz.play(cycling, Mapped(2, "ansi")), width).node.locator(".nbviz-screen")
+    assert screen.evaluate("node => node.scrollWidth == node.clientWidth")
+    lines = "all => all.slice(0, 1).map(row => row.getClientRects().length)"
+    assert screen.locator("span").evaluate_all(lines) == [1]
+
+
 def test_the_names_of_agents_actions_are_in_their_table_their_traces_and_the_legend(show):
     import pettingzoo
 
@@ -426,8 +438,7 @@ def test_another_evaluation_has_its_own_bars_and_says_how_to_get_a_missing_pair(
     player.click_curve(0)
     player.reach(evaluation=0)
     assert "wins 1 loses 2 ties 1" in words_of(player.control("Returns by scenario"))
-    captions = player.node.locator(".nbviz-scenario").all_inner_texts()
-    assert captions == [captions[0]] * 2
+    assert player.node.locator(".nbviz-pinned .nbviz-scenario").inner_text() == "week=a"
     player.node.locator(".nbviz-absent").first.click()
     assert "at=[0]" in player.node.locator(".nbviz-note").inner_text()
     assert player.page.locator("img").count() == 0

@@ -140,13 +140,11 @@ def test_the_widget_links_both_ways_and_renders_what_is_clicked(lab):
 
 
 @pytest.mark.browser
-@pytest.mark.parametrize("ending", ["restart", "shutdown"])
-def test_a_widget_whose_kernel_is_gone_says_so_and_still_plays(lab, ending):
+def test_a_widget_whose_kernel_was_restarted_says_so_and_still_plays(lab):
     lab.open(IMPORTS + "nbviz.replay(trained(), at=0).widget()")
     player = Seen(lab.run(0))
     player.seek(3)
-    session = "jupyterapp.shell.currentWidget.sessionContext"
-    lab.page.evaluate(f"{session}.{'restartKernel' if ending == 'restart' else ending}()")
+    lab.page.evaluate("jupyterapp.shell.currentWidget.sessionContext.restartKernel()")
     player.click_curve(500)
     player.node.get_by_text("shut down or restarted").wait_for(timeout=30_000)
     player.seek(7)

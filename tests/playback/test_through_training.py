@@ -15,7 +15,7 @@ from support.stamp import Stamp, page_data, read_stamp, trained
 import nbviz
 from nbviz.core.internal import internal
 from nbviz.display import clips, video
-from nbviz.playback import selection
+from nbviz.playback import landmarks, selection
 
 
 def last_stamps(replay):
@@ -87,15 +87,15 @@ def test_the_best_and_the_last_do_not_open_an_episode_that_misleads():
     played = internal(run.history).numbered_evaluations()
     assert played[2].returns.tolist() == [3, 46, 60, 33, 46, 60]
     steps, means = np.arange(3.0), np.array([0.0, 1, 2])
-    choice = selection.choose(played, steps, means, at=None, kind=None, usual=0)
+    choice = selection.choose(played, steps, means, at=None, kind=None, usual=0, any_start=False)
     assert (choice.start, choice.listed) == ((2, 1), [(0, 0), (1, 0), (2, 1)])
-    assert (2, 0) in choice.needed  # For a comparison from the same start.
+    assert (2, 0) in choice.optional  # For a comparison from the same start.
 
 
 @given(st.lists(st.tuples(st.integers(0, 9), st.floats()), min_size=1, max_size=20))
 def test_the_landmarks_and_those_between_them_are_each_evaluation_once(rows):
     gaps, means = np.array(rows, dtype=float).T
-    marks = selection.notable_evaluations(means)
+    marks = landmarks.notable_evaluations(means)
     assert sorted([*marks, *selection.between(gaps.cumsum(), marks)]) == list(range(len(rows)))
 
 
@@ -293,6 +293,22 @@ def test_a_movie_of_a_training_has_each_evaluation_over_a_caption(tmp_path):
     frames = list(video.read(nbviz.replay(trained([0, 2])).save(tmp_path / "x.mp4")))
     assert [read_stamp(frame[:-30]) for frame in frames[21::22]] == [(21, 0), (21, 34)]
     assert np.abs(frames[0][-30:].astype(int) - frames[-1][-30:]).max() > 100
+
+
+@pytest.mark.parametrize("strides", [(1, 3), (3, 2)])
+def test_a_movie_plays_each_episode_at_the_envs_speed_however_many_frames_it_kept(
+    strides, tmp_path
+):
+    import av
+
+    played = [nbviz.play(lambda _: 0, Stamp(60), seed=0, frame_skip=n).episodes[0] for n in strides]
+    with av.open(nbviz.Replay(played).save(tmp_path / "x.mp4")) as movie:
+        times, frames = zip(*((one.time, one) for one in movie.decode(video=0)), strict=True)
+    steps = np.array([read_stamp(frame.to_ndarray(format="rgb24"))[0] for frame in frames])
+    [second] = np.flatnonzero(np.diff(steps) < 0) + 1
+    for part in (slice(second), slice(second, None)):
+        seconds = np.array(times[part]) - times[part][0]
+        assert steps[part] == pytest.approx(30 * seconds, abs=max(strides))
 
 
 def test_what_cannot_be_replayed_says_why(tmp_path):

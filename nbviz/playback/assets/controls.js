@@ -76,15 +76,16 @@ export class Controls {
         const scenario = start?.includes("=") ? ` · ${start}` : ""; // Options, and not a seed.
         const name = label ?? `Episode ${index + 1}`;
         const words = `${name}${scenario} · return ${number(returns[index])}`;
-        const option = el("option", "", { value: index }, words + (rank ?? ""));
-        option.disabled = !player.store.canOpen(evaluation, index);
-        return option;
+        return el("option", "", { value: index }, words + (rank ?? ""));
       });
       this.menu.replaceChildren();
       for (const option of options) this.menu.append(option);
       this.menu.hidden = menu.length < 2;
       /** @type {Menu} */
       this.listed = menu;
+    }
+    for (const option of this.menu.options) {
+      option.disabled = !player.store.canOpen(evaluation, Number(option.value));
     }
     this.menu.value = String(episode);
     this.pin.hidden = (player.store.steps ?? menu).length < 2 && !player.pinned;

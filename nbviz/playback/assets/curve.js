@@ -3,7 +3,6 @@
 import { evaluationAt } from "../../charts/assets/readout.js";
 import { View } from "../../charts/assets/view.js";
 import { button, div, el, span } from "./elements.js";
-import { unpack } from "./episode.js";
 import { counted, number } from "./numbers.js";
 /** @import {Area} from "../../charts/assets/marks.js" */
 /** @import {Chart, Mark} from "../../charts/assets/types.js" */
@@ -43,7 +42,6 @@ export class Curve {
   constructor(player, packed) {
     this.store = player.store;
     this.scene = packed.scene;
-    this.means = unpack(packed.means)[0];
     this.view = new CurveView((evaluation) => player.watch(evaluation));
     this.landmarks = packed.tags.map(([evaluation, words]) => {
       const node = button("button", words, () => player.watch(evaluation), words);
@@ -59,7 +57,7 @@ export class Curve {
   /** @param {PackedCurve} packed */
   omission({ playable, whySome }) {
     const [stored, held] = [playable.filter(Boolean).length, this.store.held.size];
-    if (this.store.hasKernel || held >= stored) return "";
+    if (this.store.kernel || held >= stored) return "";
     const some = `This page holds ${number(held)} of ${counted(stored, "evaluation")} (the dots)`;
     const fix = "Pick others with at=, or use widget().";
     return div("omission", `${some}${whySome ? `, ${whySome}` : ""}. ${fix}`);
@@ -81,7 +79,8 @@ export class Curve {
 
   /** @param {number} evaluation @returns {Mark} */
   pinMark(evaluation) {
-    const [x, y] = [this.store.steps, this.means].map((all) => Float64Array.of(all[evaluation]));
+    const { steps, means } = this.store;
+    const [x, y] = [steps, means].map((all) => Float64Array.of(all[evaluation]));
     return { kind: "points", x, y, marker: "s", color: PINNED, label: "pinned" };
   }
 }

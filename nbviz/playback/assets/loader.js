@@ -3,7 +3,7 @@
 import { button, el } from "./elements.js";
 
 const PATIENCE = 4000; // Milliseconds without an answer, before the kernel is doubted.
-const KERNEL_GONE =
+export const KERNEL_GONE =
   "The kernel was shut down or restarted, so no more episodes can be rendered. " +
   "Run this cell again.";
 const KERNEL_SILENT =

@@ -29,7 +29,7 @@ export class Player {
     this.wanted = data.start;
     this.pinned = data.pinned;
     this.traced = new Set(data.traced.map((name) => `info ${name}`));
-    this.store = new EpisodeStore(data, Boolean(kernel));
+    this.store = new EpisodeStore(data, kernel);
     this.clock = new Clock(this);
     this.loader = new Loader(kernel, (why) => this.giveUp(why));
     this.controls = new Controls(this, data.title);
@@ -45,8 +45,9 @@ export class Player {
       "player",
       { role: "group", "aria-label": `Replay of ${data.title}`, tabindex: 0 },
       ...[header, help, this.curve?.node, this.scenarios?.node],
+      this.panes.verdict,
       div("theatre", this.panes.node, this.loader.node),
-      ...[this.panes.verdict, this.drawings.node, transport, this.traces.node, this.notes],
+      ...[this.drawings.node, transport, this.traces.node, this.notes],
     );
     this.node.addEventListener("keydown", (event) => this.controls.onKey(event));
     // After a click, Space plays: it does not press that button again.
@@ -67,9 +68,6 @@ export class Player {
   open(address, step, play = false) {
     this.pause();
     this.wanted = address;
-    if (this.pinned && this.curve && this.store.canOpen(this.pinned[0], address[1])) {
-      this.pinned = [this.pinned[0], address[1]]; // The same start.
-    }
     this.pending = { step, play };
     const missing = [address, this.pinned].find((each) => each && !this.store.get(each));
     if (missing) this.loader.request(missing);
@@ -88,11 +86,14 @@ export class Player {
    * @param {Answer} answer
    */
   receive(answer) {
-    if (answer.episode) this.store.add(answer);
+    this.store.add(answer);
     if (answer.key !== this.loader.awaited) return;
+    const [evaluation, episode] = this.wanted;
+    const { step, play } = this.pending;
     if (answer.progress !== undefined) this.loader.progress(answer.progress);
+    else if (!this.store.wasPlayed(evaluation, episode)) this.watch(evaluation, step, play);
     else if (answer.error) this.giveUp(answer.error);
-    else this.open(this.wanted, this.pending.step, this.pending.play);
+    else this.open(this.wanted, step, play);
   }
 
   /**
@@ -127,25 +128,27 @@ export class Player {
   }
 
   /**
-   * A click on the curve.
+   * A move to an evaluation, as by a click on the curve.
    * @param {number} evaluation
    */
-  watch(evaluation) {
+  watch(evaluation, step = 0, play = true) {
     const { store } = this;
-    const [nearest, step] = [store.nearest(evaluation), store.steps[evaluation]];
+    const [nearest, at] = [store.nearest(evaluation), store.steps[evaluation]];
     if (nearest !== evaluation) {
       const why = store.isStored(evaluation)
-        ? `is not in this page. Pass at=[${step}] to replay, or use its widget()`
-        : "has no stored episodes";
-      this.notice = `The evaluation at step ${number(step)} ${why}. This is the nearest one.`;
+        ? `is not in this page. ${store.remedy(evaluation)}`
+        : "has no stored episodes.";
+      this.notice = `The evaluation at step ${number(at)} ${why} This is the nearest one.`;
     }
-    this.go(store.addressIn(nearest, this.pinned), true);
+    this.go(store.addressIn(nearest), play, step);
   }
 
-  /** @param {number} episode */
-  choose(episode) {
-    this.store.chosen = episode;
-    this.go([this.wanted[0], episode], this.clock.playing);
+  /** Beside a baseline, that is a choice of scenario for both. @param {number} episode */
+  choose(episode, step = 0, play = this.clock.playing) {
+    const baseline = this.pinned?.[0];
+    if (baseline < 0 && this.store.canOpen(baseline, episode)) this.pinned = [baseline, episode];
+    this.store.followed = episode;
+    this.go([this.wanted[0], episode], play, step);
   }
 
   /**
@@ -155,39 +158,43 @@ export class Player {
   playPair(address, baseline) {
     const [evaluation, episode] = address;
     if (!this.store.hasPair(evaluation, baseline, episode)) {
-      const fix = `Pass at=[${this.store.steps[evaluation]}] to replay, or use its widget()`;
-      this.notice = `This pair of episodes is not in this page. ${fix}.`;
+      this.notice = `This pair of episodes is not in this page. ${this.store.remedy(evaluation)}`;
       return this.open(this.wanted, this.step);
     }
-    this.store.chosen = episode;
+    this.store.followed = episode;
     this.pinned = [baseline, episode];
     this.go(address, true);
   }
 
   /** @param {number} baseline */
   chooseBaseline(baseline) {
-    const episode = this.wanted[1];
     if (this.pinned?.[0] < 0) {
-      this.pinned = this.store.canOpen(baseline, episode) ? [baseline, episode] : null;
-    }
-    this.open(this.wanted, this.step, this.clock.playing);
+      const episode = this.pinned[1];
+      this.pin(this.store.canOpen(baseline, episode) ? [baseline, episode] : null);
+    } else this.open(this.wanted, this.step, this.clock.playing);
   }
 
   /** @param {number} direction */
   neighbour(direction) {
-    const address = this.store.neighbour(this.wanted, direction, this.pinned);
+    const address = this.store.neighbour(this.wanted, direction);
     if (address) this.go(address, this.clock.playing);
   }
 
   /** @param {Address} address @param {boolean} play */
-  go(address, play) {
-    this.open(address, 0, play);
+  go(address, play, step = 0) {
+    this.open(address, step, play);
     this.kernel?.changed();
   }
 
+  /** It stays, wherever the other side goes. @param {Address | null} address */
+  pin(address) {
+    this.pinned = address;
+    this.store.followed = address && address[1];
+    this.go(this.wanted, this.clock.playing, this.step);
+  }
+
   togglePin() {
-    this.pinned = this.pinned ? null : this.wanted;
-    this.open(this.wanted, this.step, this.clock.playing);
+    this.pin(this.pinned ? null : this.wanted);
   }
 
   /** @param {string} id */

@@ -5,9 +5,18 @@ import { div, el } from "./elements.js";
 import { clamp, number } from "./numbers.js";
 /** @import {Frames} from "./episode.js" */
 
+const MONOSPACE = 'ui-monospace, Menlo, Consolas, "DejaVu Sans Mono", monospace';
+
 /** @param {Frames} frames @param {number} frame */
 export function textSpans({ clip, order }, frame) {
   return styledSpans(clip.texts[order[frame]] ?? []);
+}
+
+/** In ems. @param {string} line */
+function widthOf(line) {
+  const pen = document.createElement("canvas").getContext("2d");
+  pen.font = `100px ${MONOSPACE}`;
+  return pen.measureText(line).width / 100;
 }
 
 export class FrameView {
@@ -23,6 +32,7 @@ export class FrameView {
     this.video = el("video", "video", { playsinline: "", disablepictureinpicture: "" });
     Object.assign(this.video, { muted: true, preload: "auto" });
     this.text = div("text");
+    this.text.style.fontFamily = MONOSPACE;
     this.message = div("message");
     this.badge = div("badge");
     this.node = el("div", "screen", { onclick }, this.video, this.text, this.message, this.badge);
@@ -41,6 +51,11 @@ export class FrameView {
     Object.assign(this, { frames, step: 0, sought: -1, rolling: false, broken: false });
     this.node.style.setProperty("--aspect", String(clip?.width ? clip.width / clip.height : 1.5));
     this.node.dataset.kind = clip?.texts ? "text" : clip ? "video" : "none";
+    if (clip?.texts) {
+      // Fonts are hinted, so small letters are a little wider than large ones would suggest.
+      this.text.style.setProperty("--ems", String(1.03 * widthOf(clip.mapLine) + 1));
+      this.text.style.setProperty("--rows", String(clip.mapRows + 1));
+    }
     delete this.node.dataset.frame;
     this.video.classList.toggle("nbviz-crisp", Boolean(clip?.crisp));
     this.video.setAttribute("aria-label", frames.title ?? "What the env rendered");

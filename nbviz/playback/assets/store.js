@@ -3,29 +3,34 @@
 // and those of the baselines to -1, -2, …
 
 import { Episode, unpack } from "./episode.js";
+import { KERNEL_GONE } from "./loader.js";
 
 export class EpisodeStore {
-  /** @type {number | undefined} The episode that the user last picked. */
-  chosen;
+  /** @type {number | null} The episode that the user last pinned or picked, in any evaluation. */
+  followed = null;
+  /** @type {Map<string, PackedEpisode>} */
+  packed = new Map();
+  /** @type {Map<string, Episode>} */
+  unpacked = new Map();
+  /** @type {Map<number, number[]>} The episodes that are here, by evaluation. */
+  held = new Map();
 
-  /** @param {PlayerData} data @param {boolean} hasKernel */
-  constructor(data, hasKernel) {
+  /** @param {PlayerData} data @param {Kernel | undefined} kernel */
+  constructor(data, kernel) {
     this.data = data;
-    this.hasKernel = hasKernel;
+    this.kernel = kernel;
     this.menus = { ...data.menus };
-    this.packed = new Map(Object.entries(data.episodes));
-    /** @type {Map<string, Episode>} */
-    this.unpacked = new Map();
     /** The training step of each evaluation. A play has none. */
     this.steps = unpack(data.curve?.steps)[0];
+    this.means = unpack(data.curve?.means)[0];
     this.tags = new Map(data.curve?.tags);
     this.opens = new Map(data.curve?.opens);
-    /** @type {Map<number, number[]>} The episodes that came with the page, by evaluation. */
-    this.held = new Map();
-    for (const [evaluation, episode] of [...this.packed.keys()].map((id) => id.split("/"))) {
-      if (+evaluation < 0) continue; // A baseline.
-      this.held.set(+evaluation, [...(this.held.get(+evaluation) ?? []), +episode]);
-    }
+    for (const [key, episode] of Object.entries(data.episodes)) this.add({ key, episode });
+  }
+
+  /** A widget whose kernel is gone is as a saved page. */
+  get hasKernel() {
+    return Boolean(this.kernel) && !this.kernel.isGone();
   }
 
   /** @param {Address} address */
@@ -39,13 +44,21 @@ export class EpisodeStore {
 
   /** @param {Answer} answer */
   add({ key, episode, menu }) {
+    const [evaluation, index] = key.split("/").map(Number);
+    if (menu) this.menus[evaluation] ??= menu;
+    if (!episode) return;
     this.packed.set(key, episode);
-    this.menus[key.split("/")[0]] ??= menu;
+    if (evaluation >= 0) this.held.set(evaluation, [...(this.held.get(evaluation) ?? []), index]);
   }
 
   /** Whether the run kept this evaluation's episodes. @param {number} evaluation */
   isStored(evaluation) {
-    return this.data.curve?.playable[evaluation] ?? true;
+    return this.menus[evaluation]?.length !== 0 && (this.data.curve?.playable[evaluation] ?? true);
+  }
+
+  /** False only if its menu says so. @param {number} evaluation @param {number} episode */
+  wasPlayed(evaluation, episode) {
+    return this.isStored(evaluation) && episode < (this.menus[evaluation]?.length ?? Infinity);
   }
 
   /** @param {number} evaluation */
@@ -56,7 +69,7 @@ export class EpisodeStore {
   /** @param {number} evaluation @param {number} episode */
   canOpen(evaluation, episode) {
     const here = this.packed.has(`${evaluation}/${episode}`);
-    return here || (this.hasKernel && this.isStored(evaluation));
+    return here || (this.hasKernel && this.wasPlayed(evaluation, episode));
   }
 
   /** @param {number} evaluation @param {number} baseline @param {number} episode */
@@ -77,27 +90,35 @@ export class EpisodeStore {
   }
 
   /**
-   * What a move to this evaluation opens. Beside a pinned episode, it has the same start.
-   * @param {number} evaluation @param {Address | null} pinned
+   * What a move to this evaluation opens, as `Openings.episode` has it: the start that is being
+   * followed, unless only others may stand for the evaluation.
+   * @param {number} evaluation
    * @returns {Address}
    */
-  addressIn(evaluation, pinned) {
-    const liked = [pinned?.[1], this.opens.get(evaluation), this.chosen, this.data.curve.usual];
-    const all = [...liked, ...(this.held.get(evaluation) ?? [])];
-    const open = all.filter((each) => each !== undefined && this.canOpen(evaluation, each));
-    return [evaluation, open.find((each) => pinned && this.canOpen(pinned[0], each)) ?? open[0]];
+  addressIn(evaluation) {
+    const apt = this.opens.get(evaluation);
+    const follows = this.followed !== null && (apt?.includes(this.followed) ?? true);
+    const liked = [...(follows ? [this.followed] : []), ...(apt ?? [this.data.curve.usual])];
+    const all = [...liked, 0, ...(this.held.get(evaluation) ?? [])];
+    return [evaluation, all.find((episode) => this.canOpen(evaluation, episode))];
+  }
+
+  /** How to get all that the page lacks of an evaluation. @param {number} evaluation */
+  remedy(evaluation) {
+    if (this.kernel) return KERNEL_GONE;
+    return `Pass at=[${this.steps[evaluation]}] to replay, or use its widget().`;
   }
 
   /**
    * In the next or the previous evaluation; in a play, the next or the previous episode.
-   * @param {Address} from @param {number} direction @param {Address | null} pinned
+   * @param {Address} from @param {number} direction
    * @returns {Address | undefined}
    */
-  neighbour(from, direction, pinned) {
+  neighbour(from, direction) {
     const { steps } = this;
     const count = (steps ?? this.menus[0]).length;
     for (let at = from[steps ? 0 : 1] + direction; at >= 0 && at < count; at += direction) {
-      if (steps && this.canWatch(at)) return this.addressIn(at, pinned);
+      if (steps && this.canWatch(at)) return this.addressIn(at);
       if (!steps && this.canOpen(0, at)) return [0, at];
     }
   }

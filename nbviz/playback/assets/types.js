@@ -19,6 +19,8 @@
  * @property {number} [height]
  * @property {boolean} [crisp] Whether to enlarge it without smoothing.
  * @property {[words: string, color: string | null, background: string | null][][]} [texts]
+ * @property {string} [mapLine] The widest line of `texts` that must not wrap.
+ * @property {number} [mapRows] The most such lines in a frame.
  * @property {PackedTable} [order] For each frame, its index in `texts`.
  */
 
@@ -74,8 +76,8 @@
  * @typedef {object} PackedCurve
  * @property {boolean[]} playable
  * @property {[evaluation: number, tag: string][]} tags
- * @property {[evaluation: number, episode: number][]} opens What a click opens, if special.
- * @property {number} usual What a click opens elsewhere.
+ * @property {[evaluation: number, episodes: number[]][]} opens Where only some may stand for it.
+ * @property {number} usual What a move opens elsewhere.
  * @property {string | null} whySome Why evaluations are left out.
  * @property {PackedTable} steps
  * @property {PackedTable} means

@@ -2,17 +2,26 @@
 
 import { Player } from "./player.js";
 
-/** @typedef {{evaluation: number, episode: number, step: number, _data: PlayerData}} Traits */
+/**
+ * @typedef {object} Traits
+ * @property {number} evaluation
+ * @property {number} episode
+ * @property {number} step
+ * @property {number | null} _followed
+ * @property {PlayerData} _data
+ */
 
-/** @type {("evaluation" | "episode" | "step")[]} */
-const TRAITS = ["evaluation", "episode", "step"];
+/** @type {("evaluation" | "episode" | "step" | "_followed")[]} */
+const TRAITS = ["evaluation", "episode", "step", "_followed"];
 const SYNC_INTERVAL = 60; // Milliseconds. A server drops messages that come too fast.
 
 /** @param {{model: Model<Traits>, el: HTMLElement}} widget */
 export function render({ model, el: host }) {
-  let [telling, due, closed] = [false, false, false];
+  let [telling, following, due, closed] = [false, false, false, false];
   /** @type {number | undefined} */
   let timer;
+  /** The traits as this view last met them, to tell which of them were set. */
+  let known = TRAITS.map((name) => model.get(name));
 
   function isGone() {
     const kernel = model.widget_manager?.kernel;
@@ -21,9 +30,10 @@ export function render({ model, el: host }) {
 
   function tell() {
     if (isGone()) return;
-    const values = [...player.wanted, player.loader.awaited ? player.pending.step : player.step];
+    const step = player.loader.awaited ? player.pending.step : player.step;
+    known = [...player.wanted, step, player.store.followed];
     telling = true;
-    TRAITS.forEach((name, index) => model.set(name, values[index]));
+    TRAITS.forEach((name, index) => model.set(name, known[index]));
     telling = due = false;
     model.save_changes();
     timer = setTimeout(() => (due ? tell() : (timer = undefined)), SYNC_INTERVAL);
@@ -32,18 +42,32 @@ export function render({ model, el: host }) {
   /** A trait was set elsewhere. That is never echoed, or two linked players would fight. */
   function follow() {
     if (telling) return;
-    const [evaluation, episode, step] = TRAITS.map((name) => model.get(name));
+    const before = known;
+    known = TRAITS.map((name) => model.get(name));
+    const [evaluation, episode, step, followed] = known;
+    const [hasMoved, wasPicked, hasStepped, follows] = known.map((now, i) => now !== before[i]);
+    if (follows) player.store.followed = followed;
     due = false;
-    if (String([evaluation, episode]) !== String(player.wanted)) {
-      if (episode !== player.wanted[1]) player.store.chosen = episode;
-      player.open([evaluation, episode], step);
-    } else if (step !== player.step || player.loader.awaited) player.seek(step);
+    following = true;
+    if (hasMoved && wasPicked) player.open([evaluation, episode], step);
+    else if (hasMoved) player.watch(evaluation, step, false);
+    else if (wasPicked) player.choose(episode, step, false);
+    else if (hasStepped) player.seek(step);
+    following = false;
+    // A link in the browser sets one trait, and only the view knows what that opened.
+    if (String(player.wanted) !== String([evaluation, episode])) changed();
+  }
+
+  function changed() {
+    if (following) return;
+    if (timer === undefined) tell();
+    else due = true;
   }
 
   /** @type {Player} */
   const player = new Player(model.get("_data"), {
     request: (want) => model.send({ want }),
-    changed: () => (timer === undefined ? tell() : (due = true)),
+    changed,
     isGone,
   });
   const close = () => (closed = true);
@@ -54,7 +78,8 @@ export function render({ model, el: host }) {
   model.on("msg:custom", receive);
   host.classList.add("nbviz-replay", "tex2jax_ignore", "mathjax_ignore");
   host.append(player.node);
-  follow();
+  player.store.followed = model.get("_followed");
+  player.open([model.get("evaluation"), model.get("episode")], model.get("step"));
 
   return () => {
     clearTimeout(timer);
