@@ -243,7 +243,7 @@ def test_finished_runs_are_followed_and_a_tune_experiment_is_compared(manual, tm
     }
     with tempfile.TemporaryDirectory() as sockets:  # Their names have to be short.
         start = (
-            "import ray; ray.init(address='local', num_cpus=2, include_dashboard=False, "
+            "import ray; ray.init(address='local', num_cpus=1, include_dashboard=False, "
             f"object_store_memory=80 * 2**20, _temp_dir={sockets!r})"
         )
         script = "\n".join([start, *examples(manual), "ray.shutdown()"])

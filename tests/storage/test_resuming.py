@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support.envs import Countdown
+from support.envs import Unseen
 from support.folders import Counter, assert_same_tables
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
@@ -20,7 +20,7 @@ from nbviz.core.internal import internal
 
 
 def session(folder, steps, mark, **options):
-    evaluator = Evaluator(lambda _: 0, Countdown(), every_steps=10, episodes=1)
+    evaluator = Evaluator(lambda _: 0, Unseen(), every_steps=10, episodes=1)
     with Run(evaluator=evaluator, directory=folder, show=False, **options) as run:
         for _ in range(steps):
             run.advance(1), run.log_episode(mark, 1), run.log(mark=mark)
