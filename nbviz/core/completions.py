@@ -82,23 +82,28 @@ class Totals:
     Attributes:
         by_step: How many completions each step has.
         next_group: The number that the next group gets.
-        ranges: The lowest and the highest score of each reward function that has given one.
+        ranges: The lowest and the highest score of each reward function; NaN if it gave none.
+        best: The highest reward.
     """
 
     completions: int = 0
     by_step: Counter[int] = field(default_factory=Counter)
     next_group: int = 0
+    best: float = math.nan
     ranges: dict[str, tuple[float, float]] = field(default_factory=dict)
 
     def add(self, group: Group) -> None:
         self.completions += len(group.completions)
         self.by_step[group.step] += len(group.completions)
         self.next_group = max(self.next_group, group.number + 1)
-        for name, scores in group.scores.items():
-            if known := [
-                one for one in (*self.ranges.get(name, ()), *scores) if not math.isnan(one)
-            ]:
-                self.ranges[name] = min(known), max(known)
+        self.best = _range([self.best, *group.rewards])[1]
+        for name, scores in (group.scores or {"reward": group.rewards}).items():
+            self.ranges[name] = _range([*self.ranges.get(name, ()), *scores])
+
+
+def _range(values: list[float]) -> tuple[float, float]:
+    known = [value for value in values if not math.isnan(value)]
+    return (min(known), max(known)) if known else (math.nan, math.nan)
 
 
 class Snapshot(NamedTuple):

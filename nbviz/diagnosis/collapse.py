@@ -35,14 +35,16 @@ def check(evidence: Evidence) -> Finding | str:
     spans = {name: _spans(evidence, name, curve) for name, curve in curves.items() if curve}
     spans = {name: found for name, found in spans.items() if len(found) >= _FEWEST_POINTS}
     if not spans:
-        raise Unchecked(f"It needs returns from {_FEWEST_POINTS} points across the run.")
+        raise Unchecked(
+            f"It needs {evidence.quantity}s from {_FEWEST_POINTS} points across the run."
+        )
     for name, found in spans.items():
         # A deterministic policy's score jumps about while the one in training gets better.
         if name == "evaluation" and "training" in spans and _ends_near_best(spans["training"]):
             continue
         if fall := _fall(found):
             measured = (
-                f"The mean {name} return reached {number(fall.best)} at about step "
+                f"The mean {name} {evidence.quantity} reached {number(fall.best)} at about step "
                 f"{fall.best_step:,.0f}. Since step {fall.step:,.0f} it has averaged "
                 f"{number(fall.since)}."
             )
@@ -52,9 +54,8 @@ def check(evidence: Evidence) -> Finding | str:
             return Finding(fall.step, measured, _ADVICE, chart)
     name, found = next(iter(spans.items()))
     best = max(level.mean for _, level in found)
-    return (
-        f"The mean {name} return ends at {number(found[-1][1].mean)}. Its best was {number(best)}."
-    )
+    last = number(found[-1][1].mean)
+    return f"The mean {name} {evidence.quantity} ends at {last}. Its best was {number(best)}."
 
 
 def _spans(evidence: Evidence, name: str, curve: Curve) -> list[tuple[float, Level]]:

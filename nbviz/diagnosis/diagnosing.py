@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
@@ -24,6 +24,8 @@ from nbviz.diagnosis import (
     report,
     value_mismatch,
 )
+from nbviz.diagnosis.completions import all_alike, constant_reward, cut_off, no_learning_signal
+from nbviz.diagnosis.completions import not_finite as reward_not_finite
 from nbviz.diagnosis.evidence import Evidence
 from nbviz.diagnosis.finding import Finding, Outcome, Unchecked
 from nbviz.envs.api import EnvSource
@@ -33,7 +35,9 @@ from nbviz.run.run import Run
 if TYPE_CHECKING:
     import pandas as pd
 
-CHECKS: dict[str, Callable[[Evidence], Finding | str]] = {
+Check: TypeAlias = Callable[[Evidence], Finding | str]
+
+CHECKS: dict[str, Check] = {
     "not_finite": not_finite.check,
     "no_reward": no_reward.check,
     "no_better_than_random": no_better_than_random.check,
@@ -45,6 +49,15 @@ CHECKS: dict[str, Callable[[Evidence], Finding | str]] = {
     "evaluation_gap": evaluation_gap.check,
 }
 """The most basic cause first. Each returns a finding, or what it measured without one."""
+COMPLETION_CHECKS: dict[str, Check] = {
+    "not_finite": reward_not_finite.check,
+    "cut_off": cut_off.check,
+    "constant_reward": constant_reward.check,
+    "all_alike": all_alike.check,
+    "no_learning_signal": no_learning_signal.check,
+    "collapse": collapse.check,
+}
+"""The same for a language model."""
 
 
 class Diagnosis:
@@ -59,7 +72,7 @@ class Diagnosis:
         import pandas as pd
 
         rows = [
-            (kind, int(np.nan_to_num(found.step)), f"{found.measured} Try: {found.advice}")
+            (kind, int(np.nan_to_num(found.step)), _message(found))
             for kind, found, *_ in self._outcomes
             if found
         ]
@@ -102,13 +115,23 @@ def diagnose(
     train = internal(source).train if isinstance(source, Run) else None
     with isolated(), np.errstate(all="ignore"), ExitStack() as cleanup:
         evidence = Evidence(history, env, train, cleanup)
-        outcomes = [_outcome(kind, evidence) for kind in CHECKS]
+        outcomes = [_outcome(kind, check, evidence) for kind, check in _checks(evidence).items()]
     return Diagnosis(internal(history).name, outcomes)
 
 
-def _outcome(kind: str, evidence: Evidence) -> Outcome:
+def _message(found: Finding) -> str:
+    return "\n".join([f"{found.measured} Try: {found.advice}", *found.examples])
+
+
+def _checks(evidence: Evidence) -> dict[str, Check]:
+    if not evidence.has_completions:
+        return CHECKS
+    return COMPLETION_CHECKS | CHECKS if len(evidence.history.episodes) else COMPLETION_CHECKS
+
+
+def _outcome(kind: str, check: Check, evidence: Evidence) -> Outcome:
     try:
-        found = CHECKS[kind](evidence)
+        found = check(evidence)
     except Unchecked as reason:
         return Outcome(kind, note=str(reason), checked=False)
     return Outcome(kind, note=found) if isinstance(found, str) else Outcome(kind, found)

@@ -10,6 +10,7 @@ import numpy as np
 
 from nbviz.charts.scene import Chart
 from nbviz.core.arrays import Floats
+from nbviz.core.completion_curves import curves_among
 from nbviz.core.context import TrainState
 from nbviz.core.episode import Episode, Evaluation
 from nbviz.core.history import History
@@ -59,6 +60,15 @@ class Evidence:
     def last_step(self) -> float:
         curves = (curve for curve in (self.training, self.evaluations) if curve)
         return max((float(curve.steps[-1]) for curve in curves), default=0.0)
+
+    @property
+    def has_completions(self) -> bool:
+        return curves_among(self.history.metrics) is not None
+
+    @property
+    def quantity(self) -> str:
+        """What the curves hold."""
+        return "reward" if self.has_completions and not len(self.history.episodes) else "return"
 
     @property
     def training_points(self) -> str:
@@ -180,7 +190,7 @@ class Evidence:
         return Level.of(returns).above(level or Level.of(self.played[0].returns), 2)
 
     def returns_chart(self) -> Chart:
-        chart = charts.over_training("Return")
+        chart = charts.over_training(self.quantity.capitalize())
         if self.training:
             self.training.draw(chart, "training", style.TRAINING)
         if self.evaluations:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from nbviz.charts.scene import Chart
@@ -17,6 +18,8 @@ class Finding(NamedTuple):
     measured: str
     advice: str
     chart: Chart
+    examples: Sequence[str] = ()
+    """Lines of what a language model wrote, with nothing unprintable in them."""
 
 
 class Outcome(NamedTuple):

@@ -23,6 +23,7 @@ def as_text(name: str | None, outcomes: Sequence[Outcome]) -> str:
     for place, (kind, finding) in enumerate(_findings(outcomes), 1):
         lines += ["", f"{place}. {kind}"]
         lines += [_wrapped(finding.measured, "   "), _wrapped(f"Try: {finding.advice}", "   ")]
+        lines += [f"   {line}" for line in finding.examples]
     for heading, rest in _others(outcomes):
         lines += ["", f"{heading}:", *(_wrapped(f"{one.kind}: {one.note}", " - ") for one in rest)]
     return "\n".join([*lines, "", _LIMITS])
@@ -56,8 +57,15 @@ def _card(place: int, kind: str, finding: Finding, chart: str) -> str:
         f'<div style="flex:1 1 20em"><p><strong>{place}. <code>{kind}</code></strong></p>'
         f"<p>{escape(finding.measured)}</p>"
         f"<p><strong>Try:</strong> {escape(finding.advice)}</p></div>"
-        f'<div style="flex:0 1 {charts.WIDTH}px;min-width:0">{chart}</div></div>'
+        f'<div style="flex:0 1 {charts.WIDTH}px;min-width:0">{chart}</div>'
+        f"{_examples(finding.examples)}</div>"
     )
+
+
+def _examples(lines: Sequence[str]) -> str:
+    look = "flex:1 1 100%;margin:0;white-space:pre-wrap;overflow-wrap:anywhere;overflow:hidden"
+    text = escape("\n".join(lines))
+    return f'<pre style="{look}">{text}</pre>' if lines else ""
 
 
 def _headline(name: str | None, outcomes: Sequence[Outcome]) -> str:

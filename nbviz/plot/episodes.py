@@ -10,6 +10,7 @@ import numpy as np
 from nbviz.charts.axis_limits import Limits
 from nbviz.core import checks
 from nbviz.core.arrays import Floats
+from nbviz.core.completion_curves import curves_among
 from nbviz.core.context import RECENT_EPISODES, AgentContext
 from nbviz.core.events import PlotType
 from nbviz.core.history import HistoryData
@@ -187,6 +188,11 @@ class Returns(_PerEpisode):
     """
 
     _quantity, _column = "return", "episode_return"
+
+    def _adds_nothing(self, context: AgentContext) -> bool:
+        """A language model's reward has a panel of its own."""
+        history = context.history_data
+        return bool(curves_among(history.metrics)) and not (history.episodes or history.evaluations)
 
     def _extremes(self, chart: Chart, history: HistoryData) -> tuple[Floats, Floats]:
         return history.evaluations["return_min"], history.evaluations["return_max"]
