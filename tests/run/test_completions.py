@@ -216,4 +216,4 @@ def test_completions_alone_give_the_dashboard_and_a_comparison():
     assert titles(run.figure) == [
         *("Reward", "Reward functions", "Completion length", "Groups with equal rewards")
     ]
-    assert nbviz.compare([run], window=1).summary["final"].tolist() == [1.5]
+    assert nbviz.compare([run], window=1).table["final"].tolist() == [1.5]
