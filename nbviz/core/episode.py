@@ -3,13 +3,19 @@
 from __future__ import annotations
 
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from nbviz.core import evaluation_table
 from nbviz.core.arrays import Floats
+from nbviz.core.envinfo import EnvInfo
+from nbviz.core.links import Link
 from nbviz.core.start_state import StartState
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 REASONS = ("q_values", "probabilities", "scores", "value")
 """The fields of a :class:`Decision` that explain its action."""
@@ -132,8 +138,14 @@ class Episode:
     """The discount behind the predicted values, where the policy states one."""
     capped: bool = False
     """Whether nbviz cut it off, and not the env."""
+    cap: int | None = None
+    """The step at which nbviz would have, if that is known."""
     normalization: Normalization = ()
     """What the observations were normalised with."""
+    raw_start: Floats | None = None
+    """The first observation before a wrapper normalised it, if that is small."""
+    origin: Link | None = None
+    """The env and the policy that played it, in the process where they did."""
     info_columns: dict[str, Floats] = field(default_factory=dict)
     """Numeric ``info`` entries of a filmed episode: n + 1 values each, NaN where absent."""
     summaries: dict[str, float] = field(default_factory=dict)
@@ -235,6 +247,9 @@ class Evaluation:
     """Why that frame is missing."""
     logged: Logged | None = None
     """In place of ``episodes``, if it was played elsewhere."""
+    number: int = 0
+    """Its row of its history's ``evaluations``."""
+    env_info: EnvInfo | None = None
 
     @property
     def returns(self) -> Floats:
@@ -248,6 +263,11 @@ class Evaluation:
         """The length of each episode."""
         return np.array([len(episode) for episode in self.episodes], dtype=np.int64)
 
+    @property
+    def table(self) -> pd.DataFrame:
+        """Its rows of ``History.evaluation_episodes``. :func:`replay` takes any of them."""
+        return evaluation_table.as_frame(table_rows(self, self.number, self.env_info), self)
+
     def __repr__(self) -> str:
         if self.logged is not None:
             return f"<Evaluation: played elsewhere, mean return {self.logged.mean:g}>"
@@ -259,3 +279,27 @@ def filmed_clip(evaluation: Evaluation) -> Clip | None:
     if evaluation.logged is not None:
         return evaluation.logged.clip
     return evaluation.episodes[0].clip if evaluation.episodes else None
+
+
+def table_rows(evaluation: Evaluation, number: int, env: EnvInfo | None) -> list[dict[str, Any]]:
+    facts = [
+        {
+            "seed": episode.seed,
+            "episode_return": episode.episode_return,
+            "length": len(episode),
+            "terminated": episode.terminated,
+            **evaluation_table.further_columns(episode.summaries, _own_start(episode), env),
+        }
+        for episode in evaluation.episodes
+    ]
+    if evaluation.logged is not None:
+        facts = [{"seed": None, "episode_return": one} for one in evaluation.logged.returns]
+    place = {"step": evaluation.step, "evaluation": number}
+    return [{**place, "episode": index, **one} for index, one in enumerate(facts)]
+
+
+def _own_start(episode: Episode) -> Floats | None:
+    """``None`` if it is large, or only known as it was normalised."""
+    if episode.raw_start is not None or episode.normalization or not len(episode.observation_rows):
+        return episode.raw_start
+    return np.asarray(episode.observation_rows[0], dtype=np.float64)

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from nbviz.core.episode import Evaluation
+from nbviz.core.arrays import Floats
+from nbviz.core.env_names import numbered
+from nbviz.core.envinfo import EnvInfo
 from nbviz.core.table import Table
 
 if TYPE_CHECKING:
@@ -23,46 +25,53 @@ _TYPES: dict[str, Any] = {
     "terminated": "bool",
 }
 _WITH_GAPS: dict[str, Any] = {"int64": "Int64", "bool": "boolean"}
+_SOURCE = "nbviz"
 
 
-def numbered(evaluations: Table, played: Sequence[Evaluation]) -> dict[int, Evaluation]:
-    """Each evaluation by its row in ``evaluations``. A row whose file is lost has none."""
-    rows = enumerate(zip(evaluations["step"].tolist(), evaluations["time"].tolist(), strict=True))
-    found = {}
-    for evaluation in list(played):
-        place = (evaluation.step, evaluation.time)
-        if (number := next((n for n, row in rows if row == place), None)) is not None:
-            found[number] = evaluation
-    return found
+class _Source(str):
+    """Leads from any part of a table to its ``owner``. A file or a pickle gets the text alone."""
+
+    owner: object
+
+    def __deepcopy__(self, memo: object) -> _Source:
+        return self
+
+    def __reduce__(self) -> tuple[type, tuple[str]]:
+        return str, (str(self),)
 
 
-def played_rows(evaluations: dict[int, Evaluation]) -> list[dict[str, Any]]:
-    return [
-        {"step": evaluation.step, "evaluation": number, "episode": index, **facts}
-        for number, evaluation in evaluations.items()
-        for index, facts in enumerate(_facts(evaluation))
-    ]
+def owner_of(rows: object) -> object:
+    """The history's data or the evaluation that these rows are from, if they tell."""
+    attributes = getattr(rows, "attrs", None)
+    source = attributes.get(_SOURCE) if isinstance(attributes, dict) else None
+    return source.owner if isinstance(source, _Source) else None
 
 
-def _facts(evaluation: Evaluation) -> list[dict[str, Any]]:
-    if evaluation.logged is not None:
-        return [{"seed": None, "episode_return": one} for one in evaluation.logged.returns]
-    return [
-        {
-            "seed": episode.seed,
-            "episode_return": episode.episode_return,
-            "length": len(episode),
-            "terminated": episode.terminated,
-            **{
-                f"info/{key}" if key in _TYPES else key: value
-                for key, value in episode.summaries.items()
-            },
-        }
-        for episode in evaluation.episodes
-    ]
+def further_columns(
+    summaries: Mapping[str, float], start: Floats | None, env: EnvInfo | None
+) -> dict[str, float]:
+    """An episode's ``info`` keys, and then its first observation."""
+    starts = {}
+    if start is not None:
+        names = _start_names(env or EnvInfo(), len(start))
+        starts = {f"start/{name}": one for name, one in zip(names, start.tolist(), strict=True)}
+    infos = {
+        f"info/{key}" if key in _TYPES or key in starts else key: value
+        for key, value in summaries.items()
+    }
+    return infos | starts
 
 
-def as_frame(rows: list[dict[str, Any]] | Table) -> pd.DataFrame:
+def _start_names(env: EnvInfo, size: int) -> list[str]:
+    """Two numbers of one name are told apart by their places."""
+    shapes = env.observation_shapes or {}
+    by_shape = [name for part, shape in shapes.items() for name in numbered(part, shape)]
+    choices = (env.observation_names or [], by_shape, numbered("", [size]))
+    names = next(one for one in choices if len(one) == size)
+    return [f"{name}[{at}]" if names.count(name) > 1 else name for at, name in enumerate(names)]
+
+
+def as_frame(rows: list[dict[str, Any]] | Table, owner: object) -> pd.DataFrame:
     """A whole-number or true-or-false column with gaps gets pandas' nullable type."""
     import pandas as pd
 
@@ -77,4 +86,7 @@ def as_frame(rows: list[dict[str, Any]] | Table) -> pd.DataFrame:
         if kind == "float64" or np.all(known % 1 == 0):
             gaps = len(known) < len(frame)
             frame[name] = frame[name].astype(_WITH_GAPS.get(kind, kind) if gaps else kind)
+    source = _Source(f"{id(owner):x}")  # pandas drops it where it joins unlike ones.
+    source.owner = owner
+    frame.attrs[_SOURCE] = source
     return frame

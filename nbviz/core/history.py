@@ -11,10 +11,11 @@ from nbviz.core import evaluation_table
 from nbviz.core.arrays import Floats
 from nbviz.core.completions import Completions
 from nbviz.core.envinfo import EnvCheck, EnvInfo
-from nbviz.core.episode import Evaluation
+from nbviz.core.episode import Evaluation, table_rows
 from nbviz.core.info import EVALUATION
 from nbviz.core.internal import Public, public
 from nbviz.core.kept import KeptEpisode
+from nbviz.core.links import Link
 from nbviz.core.media import Media
 from nbviz.core.names import of_each_episode
 from nbviz.core.table import Table
@@ -64,6 +65,8 @@ class HistoryData:
         """What the evaluations were played on, as plain data."""
         self.env_id: str | None = None
         """The same as the id that the user gave, if they gave one. It is never stored."""
+        self.origin: Link | None = None
+        """The env and the policy that evaluations are played with, in the run's own process."""
         self.env_check: EnvCheck | None = None
         self.cut_off_steps: list[int] = []
         """Those of the evaluations in which nbviz's default cap shortened an episode."""
@@ -134,7 +137,14 @@ class HistoryData:
 
     def numbered_evaluations(self) -> dict[int, Evaluation]:
         """Those in ``played``, by the ``evaluation`` column of ``evaluation_episodes``."""
-        return evaluation_table.numbered(self.evaluations, self.played)
+        table = self.evaluations
+        rows = enumerate(zip(table["step"].tolist(), table["time"].tolist(), strict=True))
+        found = {}
+        for evaluation in list(self.played):
+            place = (evaluation.step, evaluation.time)
+            if (number := next((n for n, row in rows if row == place), None)) is not None:
+                found[number] = evaluation
+        return found
 
     def add_evaluation(self, evaluation: Evaluation, *, replaces: bool = False) -> None:
         """With its ``means`` as metrics. ``replaces`` puts it in the place of the latest."""
@@ -143,6 +153,8 @@ class HistoryData:
             self.metric(EVALUATION + name): (mean,) for name, mean in evaluation.means.items()
         }
         rows[self.evaluations] = _scores(evaluation)
+        evaluation.number = len(self.evaluations) - replaces
+        evaluation.env_info = self.env_info
         if replaces:
             self.superseded.append(self.played[-1].time)
             self.played[-1] = evaluation
@@ -203,11 +215,16 @@ class History(Public[HistoryData]):
         """A row for each episode of each evaluation, and a column for each ``info`` key.
 
         The other columns are ``step``, ``evaluation`` (a row of ``evaluations``), ``episode``,
-        ``seed``, ``episode_return``, ``length`` and ``terminated``.
+        ``seed``, ``episode_return``, ``length`` and ``terminated``. A first observation of up to 32
+        numbers gives a column ``start/<name>`` for each. :func:`replay` takes any of the rows.
         """
         data = self._internal
-        rows = data.logged_episodes or evaluation_table.played_rows(data.numbered_evaluations())
-        return evaluation_table.as_frame(rows)
+        rows = data.logged_episodes or [
+            row
+            for number, evaluation in data.numbered_evaluations().items()
+            for row in table_rows(evaluation, number, data.env_info)
+        ]
+        return evaluation_table.as_frame(rows, data)
 
     @property
     def evaluation_sets(self) -> dict[str, History]:

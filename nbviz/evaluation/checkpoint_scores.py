@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from os import PathLike
 from pathlib import Path
@@ -14,6 +15,7 @@ from typing import Any
 from nbviz.core import checks
 from nbviz.core.history import History
 from nbviz.core.internal import internal
+from nbviz.core.links import SavedModel, strongly
 from nbviz.core.problems import LogWarnings
 from nbviz.core.protocols import CheckpointStore
 from nbviz.core.random_state import isolated
@@ -86,6 +88,9 @@ def evaluate_checkpoints(
     history_envs.remember(internal(history), target.replay_info, target.recipe)
     internal(history).name, internal(history).finished = place.name, True
     internal(history).status = "finished"
+    paths_by_step: dict[int, Path] = {}
+    saved = SavedModel(strongly(model), paths_by_step.get)
+    origin = replace(runner.origin(runner.model, strongly), saved_models=[saved])
     viewer, began = choose_viewer(show, output), perf_counter()
     viewer.open()
     try:
@@ -98,6 +103,8 @@ def evaluate_checkpoints(
                         runner.warn_once(_SAVED_WITH if runner.statistics else _SAVED_WITHOUT)
                     evaluation = evaluator.evaluate()
                     evaluation.step, evaluation.time = step, math.nan
+                    paths_by_step[step] = loaded.resolve()
+                    replace(origin, step=step).mark(evaluation.episodes)
                     internal(history).add_evaluation(evaluation)
         viewer.status(_progress(history, len(found), len(found), perf_counter() - began))
     finally:

@@ -9,10 +9,12 @@ from dataclasses import replace
 from nbviz.core.context import AgentContext, TrainState
 from nbviz.core.episode import Evaluation
 from nbviz.core.history import HistoryData
+from nbviz.core.links import weakly
 from nbviz.dashboard.callback_list import CallbackList
 from nbviz.envs import history_envs
 from nbviz.evaluation.runner import EvaluationRunner
 from nbviz.evaluation.scenarios import began_otherwise
+from nbviz.playback.origin import Origin
 from nbviz.policies.inspection import frame_stack, normalizer
 from nbviz.policies.weights import Checksum, checksum
 from nbviz.save.divergence import DivergenceCheck
@@ -139,6 +141,7 @@ class EvaluationSet:
         for name, policy in self._baselines.items():
             if was is None or self.history.played_baselines[name].cut_off:
                 evaluation = self.runner.play_baseline(name, policy, self._context)
+                self.runner.origin(policy, weakly).mark(evaluation.episodes)
                 self.history.played_baselines[name] = evaluation
                 self.history.baselines[name] = float(evaluation.returns.mean())
 
@@ -172,10 +175,19 @@ class EvaluationSet:
         latest = self._latest
         if latest is not None:
             latest.frame = None
+        self.history.origin = origin = self._origin()
+        replace(origin, step=evaluation.step).mark(evaluation.episodes)
         if self._is_main:
             self._context.evaluation = evaluation
         is_again = latest is not None and latest.step == evaluation.step
         self.history.add_evaluation(evaluation, replaces=is_again and not self._counts_no_steps)
+
+    def _origin(self) -> Origin:
+        return replace(
+            self.runner.origin(self.runner.model, weakly),
+            env_info=self.history.env_info,
+            saved_models=self._context.storage.saved_models,
+        )
 
     def _plan(self) -> None:
         self._planned_at = self._train.step
@@ -196,3 +208,4 @@ class EvaluationSet:
         )
         history_envs.remember(self.history, info, target.recipe)
         context.apply_names()
+        self.history.origin = self._origin()

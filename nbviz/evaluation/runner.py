@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
@@ -16,6 +16,7 @@ from nbviz.core.context import AgentContext, PlayState, TrainState
 from nbviz.core.envinfo import EnvInfo
 from nbviz.core.episode import Evaluation, Normalization
 from nbviz.core.events import Need
+from nbviz.core.links import Held, strongly
 from nbviz.core.protocols import Policy
 from nbviz.dashboard.callback_list import CallbackList
 from nbviz.envs import frames, normalization, views
@@ -30,6 +31,7 @@ from nbviz.evaluation.default_cap import DefaultCap
 from nbviz.evaluation.rounds import Batching, Rounds
 from nbviz.evaluation.scenarios import repeated
 from nbviz.playback.film_recorder import FilmOptions
+from nbviz.playback.origin import Origin
 from nbviz.playback.takes import TakeOptions, cut_off_warning, episode_cap, skipped_wrappers
 from nbviz.policies.adapters import as_policy, is_batch_native, own_env
 from nbviz.policies.copies import PolicyCopies
@@ -152,7 +154,24 @@ class EvaluationRunner:
         train = TrainState()
         evaluation = self.play(CallbackList.empty(train), train)
         self.copies.hand_back()
+        self.origin(self.model, strongly).mark(evaluation.episodes)
         return evaluation
+
+    def origin(self, policy: object, hold: Callable[[object], Held]) -> Origin:
+        """Of the episodes that its own policy or a baseline plays."""
+        assert self.target is not None
+        options, own = self.options, self.target.recipe.own
+        is_own = policy is self.model
+        is_batched = is_own and options.batched and not is_batch_native(self.target.policy)
+        return Origin(
+            self.target.recipe,
+            self.target.replay_info,
+            hold(policy),
+            deterministic=options.deterministic or not is_own,
+            batch=(own.num_envs if isinstance(own, VectorEnv) else 1) if is_batched else 0,
+            training_env=hold(self.training_env if is_own else own_env(policy)),
+            episode_return=options.episode_return,
+        )
 
     def play(self, callbacks: CallbackList, train: TrainState) -> Evaluation:
         """Send the play hooks up to the last episode's end. ``context.play`` is left set."""
@@ -291,6 +310,7 @@ class EvaluationRunner:
                 deterministic=getattr(policy, "deterministic", None),
                 cut_off=cap.cut_off(play.episodes),
                 means=views.means_of(env, count),
+                env_info=target.replay_info,
             )
             if Need.FRAME in callbacks.needs:
                 self._keep_frame(play, evaluation)

@@ -104,12 +104,15 @@ def agents(taken: Array, recorded: Mapping[str, Floats], env: EnvInfo) -> list[J
 def actions(taken: Array, env: EnvInfo) -> Json:
     """``parts`` has a column for each number of an action that is made of several kinds."""
     if taken.dtype.kind not in "biuf":
-        named = (_named(one, env) if type(one) is dict else one for one in taken)
-        texts = [_action_text(action)[:_ACTION_LETTERS] for action in named]
-        return {"texts": texts, "parts": _parts(taken)}
+        return {"texts": [action_text(one, env) for one in taken], "parts": _parts(taken)}
     whole = taken.dtype.kind != "f"
     packed = {"discrete": whole and taken.ndim == 1, "values": column(taken)}
     return packed | {"parts": _parts(taken)} if whole and taken.ndim > 1 else packed
+
+
+def action_text(action: object, env: EnvInfo) -> str:
+    named = _named(action, env) if type(action) is dict else action
+    return _action_text(named)[:_ACTION_LETTERS]
 
 
 def _named(action: dict[object, object], env: EnvInfo) -> dict[str, object]:

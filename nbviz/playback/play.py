@@ -14,6 +14,7 @@ from nbviz.core import checks
 from nbviz.core.context import AgentContext, PlayState
 from nbviz.core.env_names import ActionNames, EnvNames, ObservationNames
 from nbviz.core.events import Callback, PlotType
+from nbviz.core.links import strongly
 from nbviz.dashboard.board import Dashboard
 from nbviz.dashboard.callback_list import CallbackList, as_callbacks
 from nbviz.display.cell import running_cell
@@ -31,6 +32,7 @@ from nbviz.envs.traits import traits_of
 from nbviz.playback.drawing import Draw, Drawer
 from nbviz.playback.frame_rate import FrameClock
 from nbviz.playback.options import discount, film_options, info_names
+from nbviz.playback.origin import Origin
 from nbviz.playback.play_env import open_to_play
 from nbviz.playback.replay import Replay
 from nbviz.playback.saliency import check_saliency
@@ -104,8 +106,10 @@ def play(
     names = EnvNames(action_names, observation_names)
     viewer, interrupted = choose_viewer(True, output), True
     with ExitStack() as cleanup:
-        given, env_to_step, links = cleanup.enter_context(open_to_play(policy, env))
+        given, env_to_step, links, source = cleanup.enter_context(open_to_play(policy, env))
         played = uncontained(env_to_step)
+        origin = Origin(source, policy=strongly(policy), deterministic=deterministic)
+        origin = replace(origin, training_env=strongly(own_env(policy)))
         if links:  # The policy may read the env that it is played on, which is a copy.
             policy = Copier(dict(links)).copy(policy)
         context = AgentContext(names=names)
@@ -150,6 +154,9 @@ def play(
         interrupted = False
     unfinished = len(state.episode) > 0 and state.episode not in state.episodes[-1:]
     recorded = [*state.episodes, *[state.episode] * unfinished]
+    replace(origin, env_info=context.env_info).mark(recorded)
+    for episode in recorded:
+        episode.normalization = statistics
     with suppress(KeyboardInterrupt):
         for episode in recorded:
             drawer.add_to(episode)

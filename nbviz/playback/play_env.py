@@ -21,11 +21,15 @@ from nbviz.envs.sandbox import Sandbox
 
 
 class PlayEnv(NamedTuple):
-    """``given`` is what the user named. ``links`` lead from that to a copy in its place."""
+    """``given`` is what the user named. ``links`` lead from that to a copy in its place.
+
+    ``source`` makes it again later.
+    """
 
     given: object
     env: Env
     links: Memo
+    source: EnvRecipe | EnvSource
 
 
 @contextmanager
@@ -33,7 +37,7 @@ def open_to_play(policy: Any, source: EnvSource | None) -> Iterator[PlayEnv]:
     with ExitStack() as stack:
         if source is None:
             recipe = _recipe_of_own_env(policy)
-            yield PlayEnv(recipe.given, stack.enter_context(recipe.open()), {})
+            yield PlayEnv(recipe.given, stack.enter_context(recipe.open()), {}, recipe)
             return
         with isolated():
             given = sources.make(source)
@@ -49,7 +53,7 @@ def open_to_play(policy: Any, source: EnvSource | None) -> Iterator[PlayEnv]:
                 env = _Drawn(env, stack.enter_context(closing(Sandbox())))
             else:
                 env, links = copy
-        yield PlayEnv(given, env, links)
+        yield PlayEnv(given, env, links, source)
 
 
 def _drawing_copy(env: Env, stack: ExitStack) -> Opened | None:

@@ -18,6 +18,7 @@ from nbviz.core.internal import internal
 from nbviz.core.protocols import Policy
 from nbviz.dashboard.callback_list import CallbackList
 from nbviz.display.video import uninterrupted
+from nbviz.envs.observations import small_values
 from nbviz.envs.registry import library_of
 from nbviz.envs.traits import DEFAULT_STEP_CAP, Traits
 from nbviz.playback.film_recorder import FilmOptions, FilmRecorder
@@ -99,12 +100,20 @@ class Take:
         self._recorder = Recorder(track.start.seed, track.observation, gamma)
         self.episode = self._recorder.episode
         self.episode.options = track.start.options
+        self.episode.cap = options.cap
+        if track.raw_start is not None:
+            self.episode.raw_start = small_values(track.raw_start)
         self._tally = InfoTally(options.rules)
         self._reader = options.episode_return
         if options.film:
             env = lanes.env_of(track.lane)
             self.film = FilmRecorder(env, options.film, render=render, policy=options.policy)
             self.film.add(track.info, track.observation)
+
+    def explain(self, action: object) -> None:
+        """The action that is about to be taken."""
+        if self.film:
+            self.film.explain(action)
 
     def add_step(self) -> None:
         track = self.track
@@ -136,8 +145,7 @@ def play_alone(
         [play.decision] = decisions = list(actor(tracks))
         if shown:  # After the decision, so that the plots show a frame with its own.
             callbacks.listener.notify(PlotType.PLAY_STEP)
-        if take.film:
-            take.film.explain(decisions[0].action)
+        take.explain(decisions[0].action)
         return decisions
 
     steps = rollout(lanes, act, [start], options.cap)

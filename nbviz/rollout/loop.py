@@ -14,7 +14,7 @@ from nbviz.core.episode import Decision, Episode
 from nbviz.core.numbers import to_scalar
 from nbviz.core.random_state import seed_globals
 from nbviz.core.start_state import StartState
-from nbviz.envs import batches, frames
+from nbviz.envs import batches, frames, normalization
 from nbviz.envs.api import checked_reset, checked_step
 from nbviz.envs.library import Env
 from nbviz.envs.start_state import reset_from
@@ -46,6 +46,7 @@ class Track:
 
     Attributes:
         lane: Its place in the batch.
+        raw_start: The first observation before a wrapper normalised it, if one did.
         decision: The one behind the newest step.
         capped: Whether the cap has ended it, and not the env. It is then ``truncated`` too.
         over: Whoever consumes the loop may change this, to end the episode or to go on with it.
@@ -55,6 +56,7 @@ class Track:
     start: Start
     observation: Any
     info: Any
+    raw_start: Any
     decision: Decision = field(default_factory=lambda: Decision(None))
     length: int = 0
     reward: float = 0.0
@@ -71,7 +73,8 @@ Actor: TypeAlias = Callable[[Sequence[Track]], Iterable[Decision]]
 class Lanes(Protocol):
     """Envs that play one episode each, side by side."""
 
-    def reset(self, starts: Sequence[Start]) -> Iterable[tuple[Any, Any]]: ...
+    def reset(self, starts: Sequence[Start]) -> Iterable[tuple[Any, Any, Any]]:
+        """For each start, a track's ``observation``, ``info`` and ``raw_start``."""
 
     def step(self, tracks: Sequence[Track]) -> Iterable[Any]:
         """For each track, what ``step`` gives for its decision."""
@@ -127,12 +130,14 @@ class Singles:
         self._steps = [env.step for env in envs]
         self._width = max(width, len(envs))
 
-    def reset(self, starts: Sequence[Start]) -> Iterator[tuple[Any, Any]]:
+    def reset(self, starts: Sequence[Start]) -> Iterator[tuple[Any, Any, Any]]:
         for env, start in zip(self._envs, starts, strict=False):
-            if start.state is None:
-                yield checked_reset(env, **start.arguments())
-            else:
-                yield reset_from(env, start.state, **start.arguments())
+            with normalization.raw_starts(env) as raw:
+                if start.state is None:
+                    observation, info = checked_reset(env, **start.arguments())
+                else:
+                    observation, info = reset_from(env, start.state, **start.arguments())
+            yield observation, info, raw[-1] if raw else None
 
     def step(self, tracks: Sequence[Track]) -> Iterator[Any]:
         for track in tracks:

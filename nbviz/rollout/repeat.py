@@ -26,25 +26,34 @@ def repeat(env: Env, episode: Episode, *, observations: bool = True) -> Iterator
 
     Call this inside ``isolated``.
     """
-    rewards = episode.rewards
     for track in follow(env, script(env, episode), Start.of(episode), len(episode)):
-        step = track.length
-        if step and not _close(track.reward, rewards[step - 1]):
-            was = f"the reward of step {step - 1:,} was {rewards[step - 1]:g}"
-            raise Diverged(f"{was}, and is now {track.reward:g}")
-        if observations:
-            _check_observation(episode, step, track.observation)
-        if step and track.terminated != (episode.terminated and step == len(episode)):
-            now = "terminates" if track.terminated else "does not terminate"
-            raise Diverged(f"it now {now} at step {step:,}")
-        track.over = step == len(episode)  # This env may have a shorter time limit.
+        check_step(episode, track, observations=observations)
+        track.over = track.length == len(episode)  # This env may have a shorter time limit.
         yield track
+
+
+def check_step(episode: Episode, track: Track, *, observations: bool = True) -> None:
+    """Raise ``Diverged`` unless the track's newest step is the episode's."""
+    step, rewards = track.length, episode.reward_rows
+    if step and not _close(track.reward, rewards[step - 1]):
+        was = f"the reward of step {step - 1:,} was {rewards[step - 1]:g}"
+        raise Diverged(f"{was}, and is now {track.reward:g}")
+    if observations:
+        _check_observation(episode, step, track.observation)
+    if step and track.terminated != (episode.terminated and step == len(episode)):
+        now = "terminates" if track.terminated else "does not terminate"
+        raise Diverged(f"it now {now} at step {step:,}")
+
+
+def recorded_actions(env: Env, episode: Episode) -> Any:
+    """A row for each step, as the env takes it."""
+    actions = episode.actions
+    return actions.tolist() if isinstance(env.action_space, spaces.Discrete) else actions
 
 
 def script(env: Env, episode: Episode) -> Callable[[Track], Any]:
     """Chooses the episode's own actions."""
-    actions = episode.actions
-    rows = actions.tolist() if isinstance(env.action_space, spaces.Discrete) else actions
+    rows = recorded_actions(env, episode)
     return lambda track: rows[track.length]
 
 

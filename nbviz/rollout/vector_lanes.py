@@ -17,7 +17,7 @@ from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv
 
 from nbviz.core.arrays import Pixels
 from nbviz.core.numbers import to_numpy
-from nbviz.envs import frames
+from nbviz.envs import frames, normalization
 from nbviz.envs.api import autoreset_mode
 from nbviz.envs.batches import as_arrays, for_vector_env, item, sub_info
 from nbviz.rollout.loop import Start, Track
@@ -36,14 +36,16 @@ class VectorLanes:
         self._rendering: Any = None
         self._frames: dict[int, Pixels | str | None] = {}
 
-    def reset(self, starts: Sequence[Start]) -> Iterator[tuple[Any, Any]]:
+    def reset(self, starts: Sequence[Start]) -> Iterator[tuple[Any, Any, Any]]:
         """The seeds must count up, and the options be the same."""
-        self._batch, info = self._env.reset(**starts[0].arguments())
+        with normalization.raw_starts(self._env) as raw:
+            self._batch, info = self._env.reset(**starts[0].arguments())
         self._device = _device(self._batch)
         self._actions, self._rendering, self._frames = [], None, {}
         batch, info = self._rows(), _on_cpu(info)
         for lane in range(len(starts)):
-            yield item(batch, lane, self._env.single_observation_space), sub_info(info, lane)
+            observation = item(batch, lane, self._env.single_observation_space)
+            yield observation, sub_info(info, lane), item(as_arrays(raw[-1]), lane) if raw else None
 
     def step(self, tracks: Sequence[Track]) -> Iterator[Any]:
         env = self._env

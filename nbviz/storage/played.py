@@ -151,6 +151,7 @@ def _pack(episode: Episode) -> tuple[dict[str, object], Arrays]:
         "terminated": bool(episode.terminated),
         "truncated": bool(episode.truncated),
         "gamma": episode.gamma,
+        "cap": episode.cap,
         "infos": list(episode.info_columns),
         "summaries": episode.summaries,
         "clip": _about(episode.clip),
@@ -160,6 +161,7 @@ def _pack(episode: Episode) -> tuple[dict[str, object], Arrays]:
     optional = {
         "observations": episode.observation_rows,
         "checksums": episode.checksums,
+        "raw_start": () if episode.raw_start is None else episode.raw_start,
         "infos": list(episode.info_columns.values()),
         **episode.reasons,
     }
@@ -187,6 +189,8 @@ def _unpack(about: dict[str, Any], arrays: Arrays, video: Path) -> Episode:
     episode.episode_return = float(arrays["return"])
     episode.terminated, episode.truncated = bool(about["terminated"]), bool(about["truncated"])
     episode.gamma = None if about["gamma"] is None else float(about["gamma"])
+    episode.cap = None if about.get("cap") is None else int(about["cap"])
+    episode.raw_start = arrays["raw_start"].astype(np.float64) if "raw_start" in arrays else None
     episode.why_no_frames = about["why_no_frames"] and str(about["why_no_frames"])
     episode.reward_rows = arrays["rewards"].astype(np.float64)
     if "actions" in about:

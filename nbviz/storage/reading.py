@@ -149,10 +149,13 @@ class StoredRun:
         self._fill_baselines(data)
         self._fill_metrics(data)
         rows = self.kept_rows(EVALUATIONS)
+        places = zip(rows["id"], rows["step"], rows["time"], strict=True)
+        first = len(data.evaluations)
         _extend(data.evaluations, rows)
-        for number, step, time in zip(rows["id"], rows["step"], rows["time"], strict=True):
+        for row, (number, step, time) in enumerate(places, first):
             if (path := played.path_of(self._folder, int(number))).is_file():
                 stored = played.StoredEvaluation(path, self.manifest.id, int(step), float(time))
+                stored.number, stored.env_info = row, data.env_info
                 data.played.append(stored)
         if len(rows["id"]) and (missing := len(data.evaluations) - len(data.played)):
             self._notes.add(

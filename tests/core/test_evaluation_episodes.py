@@ -25,8 +25,8 @@ def test_each_episode_has_a_row_that_survives_the_folder(tmp_path):
         run.advance(5)
     first, second = pushed_left(7), pushed_left(8)
     table = run.history.evaluation_episodes
-    assert list(table) == COLUMNS
-    assert table.to_numpy().tolist() == [
+    assert list(table)[: len(COLUMNS)] == COLUMNS
+    assert table[COLUMNS].to_numpy().tolist() == [
         [0, 0, 0, 7, first, first, True],
         [0, 0, 1, 8, second, second, True],
         [5, 1, 0, 7, first, first, True],
