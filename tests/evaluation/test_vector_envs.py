@@ -239,7 +239,7 @@ def test_a_vector_env_may_render_lists_of_frames(record):
     )
     with nbviz.Run([nbviz.plot.Frame()], evaluator=evaluator, show=False) as run:
         pass
-    assert run.figure.axes[0].get_title().endswith(", evaluation")
+    assert run.figure.axes[0].get_title() == "Evaluation"
     assert run.figure.axes[0].images
     [episode] = nbviz.replay(run).episodes
     assert episode.clip.frames == len(episode) + 1
