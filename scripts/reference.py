@@ -15,6 +15,7 @@ from typing import Any
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "reference.md"
 MODULES = ["", ".plot", ".log", ".save", ".limit", ".agents", ".teach"]
 MODULES += [".integrations.sb3", ".integrations.ray", ".integrations.lightning"]
+MODULES += [".integrations.transformers"]
 RESULTS = {"AgentContext", "Checkpoint", "Comparison", "Episode", "Evaluation", "History", "Job"}
 """nbviz makes these, so their constructors are no part of the promise."""
 HEAD = """# Reference

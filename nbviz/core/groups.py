@@ -89,7 +89,9 @@ def groups_of(
     if total is not None:
         totals = _numbers("total", total, count)
     else:
-        totals = _sum(list(scores.values())) if scores else _numbers("rewards", rewards, count)
+        totals = (
+            weighted_sum(list(scores.values())) if scores else _numbers("rewards", rewards, count)
+        )
     given = {"advantages": advantages, "tokens": tokens, "cut_off": cut_off}
     columns: dict[str, Any] = {
         name: _numbers(name, values, count) for name, values in given.items() if values is not None
@@ -204,9 +206,12 @@ def _numbers(name: str, values: Any, count: int) -> Floats:
     return numbers
 
 
-def _sum(scores: list[Floats]) -> Floats:
+def weighted_sum(scores: list[Floats], weights: list[float] | None = None) -> Floats:
+    """Of the scores that each completion has. It is NaN for one that has none."""
+    is_missing = np.isnan(scores)
     with np.errstate(invalid="ignore"):
-        return np.where(np.isnan(scores).all(axis=0), np.nan, np.nansum(scores, axis=0))
+        terms = np.multiply(scores, np.reshape(1.0 if weights is None else weights, (-1, 1)))
+        return np.where(is_missing.all(axis=0), np.nan, terms.sum(axis=0, where=~is_missing))
 
 
 def _size(data: object) -> int:

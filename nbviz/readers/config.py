@@ -36,6 +36,8 @@ def read_config(path: str | os.PathLike[str]) -> Config:
 def config_of(run: FoundRun, notes: LogWarnings) -> Config:
     if run.is_nbviz:
         return read_settings(run.path, notes)[0]
+    if watched := next((file.path for file in run.files if file.path.name == RUN_FILE), None):
+        return read_settings(watched.parent, notes)[0]
     folder = run.path if run.path.is_dir() else run.path.parent
     # A file with a name of its own may share its folder with other runs' files.
     if run.path.is_dir() or run.files[0].reader.names_its_folder(run.path.name):

@@ -15,7 +15,6 @@ from nbviz.readers.merging import FilesByRole, Merger
 from nbviz.readers.protocol import Match, Reader
 from nbviz.storage.delimited import headers, is_json
 
-TRAINER_STATE = "trainer_state.json"
 SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".ndjson", ".npy", ".log", ".dat")
 
 
@@ -47,20 +46,11 @@ class ProgressReader(Reader):
         if not (self.is_last_resort or merger.options.for_curves or merger.options.run):
             table = table.drop(columns="agent", errors="ignore")  # They are of one training.
         merger.is_tune_trial |= layouts.is_tune_table(table)
-        histories = tables.histories_in(table, str(path), merger.options, notes)
-        if path.name == TRAINER_STATE and histories[0].x_label == "steps":
-            histories[0].x_label = "optimizer steps"
-        return histories
+        return tables.histories_in(table, str(path), merger.options, notes)
 
 
 class ExportReader(ProgressReader):
-    patterns = (
-        "metrics.csv",
-        "metrics.jsonl",
-        "scores.jsonl",
-        TRAINER_STATE,
-        "wandb-history.jsonl",
-    )
+    patterns = ("metrics.csv", "metrics.jsonl", "scores.jsonl", "wandb-history.jsonl")
     is_last_resort = True
 
     def match_name(self, name: str, siblings: Collection[str]) -> Match:

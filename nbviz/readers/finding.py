@@ -11,11 +11,13 @@ from pathlib import Path
 
 from nbviz.core.names import HELD_OUT
 from nbviz.core.problems import LogError, unreadable
+from nbviz.readers import trainer_files
 from nbviz.readers.evaluations import EvaluationsReader
-from nbviz.readers.loose import is_checkpoint, loose_runs
+from nbviz.readers.loose import loose_runs
 from nbviz.readers.protocol import Match, Reader
 from nbviz.readers.registry import READERS
 from nbviz.readers.tfevents import EventFileReader
+from nbviz.readers.trainer_folder import TrainerReader
 from nbviz.storage.manifest import RUN_FILE
 
 MAX_FOLDERS = 100_000
@@ -109,7 +111,11 @@ def _search(folder: Path, seen: set[Path]) -> list[FoundRun]:
         raise LogError(f"{folder} cannot be listed: {error.strerror}.") from None
     if any(entry.name == RUN_FILE for entry in entries):
         return [FoundRun(folder, is_nbviz=True)]
-    own = _own_files(folder, [entry.name for entry in entries if entry.is_file()])
+    of_a_trainer = trainer_files.logs_in(folder, [entry.name for entry in entries])
+    if of_a_trainer:
+        entries = [entry for entry in entries if not trainer_files.is_own(entry.name)]
+    names = [entry.name for entry in entries if entry.is_file()]
+    own = [file for file in _own_files(folder, names) if file.path not in of_a_trainer]
     below = [
         run
         for entry in entries
@@ -120,18 +126,41 @@ def _search(folder: Path, seen: set[Path]) -> list[FoundRun]:
         for run in _search(folder / entry.name, seen)
     ]
     below.sort(key=lambda run: natural_key(run.path))
+    if of_a_trainer:
+        return _of_a_trainer(folder, of_a_trainer, own, below)
     return _with_own(folder, own, below) if own else _without_own(folder, below)
+
+
+def _of_a_trainer(
+    folder: Path, paths: list[Path], own: list[LogFile], below: list[FoundRun]
+) -> list[FoundRun]:
+    """A run that the user has put into the output folder stands for the trainer's own files."""
+    if any(run.is_nbviz for run in below) and not trainer_files.watched_runs(folder):
+        return below
+    reader = next(reader for reader in READERS if isinstance(reader, TrainerReader))
+    run = FoundRun(folder, [*(LogFile(path, reader) for path in paths), *own])
+    for part in filter(_is_more_than_a_checkpoint, below):
+        if not (_is_part(folder, part) and _join(run, part)):
+            run.nested.append(part)
+    return [run]
+
+
+def _is_more_than_a_checkpoint(run: FoundRun) -> bool:
+    """Inside a run, such as a Ray Tune trial, a trainer's state alone repeats its results."""
+    return not run.has_only(TrainerReader) or len(run.files) > 1
 
 
 def _search_tables(root: Path) -> list[FoundRun]:
     reader, runs = next(reader for reader in READERS if reader.is_last_resort), []
     for place, folders, names in os.walk(root):
-        found = loose_runs(Path(place), sorted(names), folders)
+        found = loose_runs(Path(place), sorted(names))
         for files in found:
             path = Path(place) if len(found) == 1 else next(iter(files))
             runs.append(FoundRun(path, [LogFile(file, reader, files[file]) for file in files]))
         hidden = (".", "__MACOSX")
-        folders[:] = [n for n in folders if not (n.startswith(hidden) or is_checkpoint(n))]
+        folders[:] = [
+            n for n in folders if not (n.startswith(hidden) or trainer_files.is_checkpoint(n))
+        ]
     # Beside the runs that a tool wrote, other tables are summaries of them.
     runs = [run for run in runs if _has_usual_name(run)] or runs
     holders = Counter(folder for run in runs for folder in run.path.parents)
@@ -166,6 +195,7 @@ def _without_own(folder: Path, below: list[FoundRun]) -> list[FoundRun]:
 
 
 def _with_own(folder: Path, own: list[LogFile], below: list[FoundRun]) -> list[FoundRun]:
+    below = list(filter(_is_more_than_a_checkpoint, below))
     if sum(not (_is_part(folder, run) or run.has_only(EventFileReader)) for run in below) > 1:
         return [FoundRun(own[0].path, own), *below] if len(own) == 1 else below
     run = FoundRun(folder, list(own))
@@ -190,6 +220,10 @@ def _join(run: FoundRun, part: FoundRun) -> bool:
         return False
     run.files += _labelled(part)
     run.nested += part.nested
+    if trainer := next((f.reader for f in run.files if isinstance(f.reader, TrainerReader)), None):
+        for place, file in enumerate(run.files):
+            if isinstance(file.reader, EventFileReader):  # They repeat its log under other names.
+                run.files[place] = LogFile(file.path, trainer)
     return True
 
 

@@ -20,6 +20,7 @@ from nbviz.readers.protocol import Reader
 from nbviz.readers.registry import READERS
 from nbviz.readers.series import series
 from nbviz.readers.tfevents import EventFileReader, merge_add_scalars
+from nbviz.readers.trainer_folder import TrainerReader
 from nbviz.storage.reading import RunReader
 
 
@@ -38,7 +39,8 @@ def load(
     Args:
         path: A run's folder or one log file: a Monitor log, ``progress.csv``, ``progress.json``,
             ``progress.txt``, Ray Tune's ``result.json``, ``evaluations.npz``, ``recorder.npy``, a
-            TensorBoard event file, or any table or list of returns in CSV, JSON, text or ``.npy``.
+            trainer's ``trainer_state.json``, a TensorBoard event file, or any table or list of
+            returns in CSV, JSON, text or ``.npy``.
         x: The column of a table that counts its progress, or ``"rows"``. By default names decide.
         metric: The column or tag that is the return, where the names leave doubt.
         run: Which of a table's runs, as in ``{"seed": 0}``; or ``[]`` if all its rows are one run.
@@ -86,7 +88,7 @@ def read_all(
             f"Load one of them, or see them together with nbviz.compare({str(place)!r})."
         )
     run = runs[0]
-    is_table = any(isinstance(file.reader, ProgressReader) for file in run.files)
+    is_table = any(isinstance(file.reader, ProgressReader | TrainerReader) for file in run.files)
     if (options.x or options.run) and not (is_table or options.for_curves):
         raise LogError(f"x and run name columns of a table, and {place} is none. Leave them out.")
     if run.is_nbviz:

@@ -1,9 +1,10 @@
 """The list of log formats."""
 
-from nbviz.readers import evaluations, exports, monitor, recorder, tfevents
+from nbviz.readers import evaluations, exports, monitor, recorder, tfevents, trainer_folder
 from nbviz.readers.protocol import Reader
 
 READERS: list[Reader] = [
+    trainer_folder.TrainerReader(),
     monitor.MonitorReader(),
     exports.ProgressReader(),
     evaluations.EvaluationsReader(),

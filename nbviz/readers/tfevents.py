@@ -67,6 +67,11 @@ class EventFileReader(Reader):
         return "TensorBoard event files"
 
 
+def joined(paths: list[Path], merger: Merger) -> HistoryData:
+    """The series of a tool whose every start and resume is a file, so that none needs a warning."""
+    return _join(_sessions(paths, merger), LogWarnings())
+
+
 def merge_add_scalars(root: Path, paths: list[Path], merger: Merger) -> bool:
     """Merge sub-folders of ``root`` if ``add_scalars`` made them: each is named after its tag."""
     for folder in sorted({path.parent for path in paths}):

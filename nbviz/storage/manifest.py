@@ -76,6 +76,7 @@ class Manifest:
     rewinds: list[int | None] = field(default_factory=list)
     """For each segment, the last step that it kept of the earlier ones; ``None`` for all."""
     dry_run: bool = False
+    x_label: str = "steps"
     env_check: EnvCheck | None = None
     cut_off_steps: list[int] = field(default_factory=list)
     not_finite: dict[str, int] = field(default_factory=dict)
@@ -102,6 +103,7 @@ class Manifest:
             "name": self.name,
             "segments": [{"rewound_to": step} for step in self.rewinds],
             "dry_run": self.dry_run,
+            "x_label": self.x_label,
             "not_finite": self.not_finite,
             "info": self.info,
             **_set_content(self),
@@ -129,6 +131,7 @@ class Manifest:
                     _with_set(shared, content),
                     name=_typed(content, "name", str, _NULL),
                     dry_run=content.get("dry_run") is True,
+                    x_label=str(content.get("x_label", cls.x_label)),
                     not_finite=_not_finite(content),
                     info=_summaries(content),
                     sets={_typed(one, "set", str): _with_set(shared, one) for one in further},

@@ -130,6 +130,7 @@ class StoredRun:
         """Add the rows that no rewind has dropped to a history that lacks them."""
         data = internal(history)
         data.name = data.name or self.manifest.name
+        data.x_label = self.manifest.x_label if data.x_label == Manifest.x_label else data.x_label
         data.config = read_settings(self._folder, self._notes)[0]
         data.not_finite = dict(self.manifest.not_finite)
         _extend(data.episodes, self.kept_rows(EPISODES))

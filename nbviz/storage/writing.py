@@ -114,6 +114,7 @@ class Writer:
             main,
             name=self._history.name,
             dry_run=self._manifest.dry_run,
+            x_label=self._history.x_label,
             not_finite=dict(self._history.not_finite),
             info=self._info.in_use(),
             sets={str(one.set_name): one for one in further},
