@@ -34,7 +34,7 @@ def run(given: argparse.Namespace) -> int:
     elif given.format == "json":
         print(table.reset_index().to_json(orient="records", indent=2, double_precision=15))
     else:
-        print(as_text(table))
+        print(as_text(table, given.panels))
     return 0
 
 

@@ -74,7 +74,7 @@ class Explorer(widgets.VBox, Generic[T]):  # type: ignore[misc]
             options=labels,
             value=[i for _, i in labels],
             rows=min(max(len(labels), 4), 8),
-            layout={"flex": "0 1 260px"},
+            layout={"width": "max-content", "min_width": "260px", "max_width": "100%"},
         )
         self._controls = _controls(groups, options)
         self._view = LiveView()
@@ -114,7 +114,8 @@ class Explorer(widgets.VBox, Generic[T]):  # type: ignore[misc]
             self.comparison = shown = self._comparison_of(groups, options)
             self._controls["window"].disabled = options.smooth is None
             self._view.set(shown.scene, final=True)
-            self._table.value = as_html(shown.table) if groups else ""
+            panel = next((group.panel.key for group in groups if group.panel), None)
+            self._table.value = as_html(shown.table, panel) if groups else ""
             self._notes.value = _plain_html(shown.problems() or "")
 
     def _replay_controls(self) -> list[widgets.Widget]:
@@ -127,13 +128,16 @@ class Explorer(widgets.VBox, Generic[T]):  # type: ignore[misc]
         if not self._runs:
             return []
         names = [(printable(name), i) for i, (name, _) in enumerate(self._runs)]
-        self._run = widgets.Dropdown(description="Run", options=names)
+        self._run = widgets.Dropdown(
+            description="Run", options=names, layout={"width": "max-content", "max_width": "100%"}
+        )
         self._open = widgets.Button(description="Open replay", icon="play")
         self._open.on_click(self._replay)
         self._message = widgets.HTML()
         self._player = widgets.VBox()
         self._run.observe(self._follow_run, "value")
-        return [widgets.HBox([self._run, self._open]), self._message, self._player]
+        choice = widgets.HBox([self._run, self._open], layout={"flex_flow": "row wrap"})
+        return [choice, self._message, self._player]
 
     def _follow_run(self, _change: object) -> None:
         """An open player never shows another run than the one that is chosen above it."""

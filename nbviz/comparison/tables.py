@@ -13,8 +13,9 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-def as_text(table: pd.DataFrame) -> str:
-    rows = [[cell.replace("\n", " ") for cell in row] for row in _cells(table)]
+def as_text(table: pd.DataFrame, panel: str | None = None) -> str:
+    """``panel`` is the setting that the panels differ in, and heads their column."""
+    rows = [[cell.replace("\n", " ") for cell in row] for row in _cells(table, panel)]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     keys = table.index.nlevels
     return "\n".join(
@@ -25,7 +26,7 @@ def as_text(table: pd.DataFrame) -> str:
     )
 
 
-def as_html(table: pd.DataFrame) -> str:
+def as_html(table: pd.DataFrame, panel: str | None = None) -> str:
     keys = table.index.nlevels
 
     def line(row: list[str], tag: str) -> str:
@@ -36,7 +37,7 @@ def as_html(table: pd.DataFrame) -> str:
         )
         return f'<tr style="border-bottom:1px solid #8884">{"".join(cells)}</tr>'
 
-    head, *body = _cells(table)
+    head, *body = _cells(table, panel)
     # The classes keep Jupyter from typesetting what lies between two dollar signs.
     return (
         '<div class="tex2jax_ignore mathjax_ignore" style="overflow-x:auto"><table '
@@ -61,8 +62,8 @@ def extent(values: Collection[float], show: Callable[[float], str] = "{:,}".form
     return " to ".join(dict.fromkeys([show(min(values)), show(max(values))]))
 
 
-def _cells(table: pd.DataFrame) -> list[list[str]]:
-    keys = list(map(str, table.index.names))
+def _cells(table: pd.DataFrame, panel: str | None) -> list[list[str]]:
+    keys = [printable(panel) if panel and key == "panel" else str(key) for key in table.index.names]
     rows = [[*keys, "runs", "steps", "final (95% interval)", "best (95% interval)", "window"]]
     if "reached" in table:
         rows[0] += ["reached", "steps to target"]

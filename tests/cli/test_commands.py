@@ -47,7 +47,8 @@ def test_panels_and_several_metrics_from_the_keys_of_a_pattern(tmp_path, capsys)
     rows = [line.split(",")[:7] for line in capsys.readouterr().out.splitlines()[1:]]
     assert rows[1] == ["length", "'=walk", "algo=ppo", "1", "20", "20", "10.0"]
     assert main(["summary", *runs]) == 0
-    assert capsys.readouterr().out.splitlines()[1].split()[:3] == ["=walk", "algo=ppo", "1"]
+    shown = [line.split()[:3] for line in capsys.readouterr().out.splitlines()]
+    assert shown == [["task", "group", "runs"], ["=walk", "algo=ppo", "1"]]
     assert main(["plot", *runs, "--ylim", "-5", "5", "-o", f"{tmp_path}/keyed.svg"]) == 0
 
 
