@@ -8,13 +8,14 @@ import zlib
 from binascii import b2a_base64
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
 
 from nbviz.charts import marks
+from nbviz.charts.map_marks import Arrows, Heatmap
 from nbviz.charts.marks import Mark, Places
 from nbviz.charts.scene import Chart, Panel, Playable, Scene, marks_in
 from nbviz.core.arrays import Floats, Pixels
@@ -26,7 +27,7 @@ Json: TypeAlias = dict[str, object]
 _SETTINGS = (
     *("title", "subtitle", "title_color", "note", "bare", "x_label", "x_limits", "y_limits"),
     *("y_scale", "x_ticks", "y_ticks", "whole_x", "weight", "legend", "held_x", "held_y"),
-    *("y_label", "cropped"),
+    *("y_label", "cropped", "fixed"),
 )
 _SMALL_IMAGE = 160 * 210
 """Up to this many pixels, a picture is sent without loss."""
@@ -147,6 +148,12 @@ def _mark(mark: Mark) -> Json:
         return fields | {"pixels": None, "source": _source(mark)}
     if isinstance(mark, marks.Images):
         return fields | {"pictures": None, "assets": list(map(_name, mark.steps, mark.pictures))}
+    if isinstance(mark, Heatmap):
+        fields |= {"scale": mark.scale._asdict(), "shape": mark.values.shape[1:]}
+        fields["covers"] = [cover._asdict() for cover in mark.covers]
+        return fields | {"values": _changes(mark.values), "kinds": _changes(mark.kinds)}
+    if isinstance(mark, Arrows):
+        return fields | {"chosen": _changes(mark.chosen)}
     if isinstance(mark, marks.Bars):
         fields |= {"x": fields.pop("left"), "low": fields.pop("bottom"), "high": fields.pop("top")}
     if isinstance(mark, marks.Series):
@@ -174,6 +181,19 @@ def _summary(series: marks.Series) -> Json | None:
     }
 
 
+def _changes(positions: NDArray[Any]) -> Json:
+    """A bit for each entry that differs from the position before, or from 0, and its new value."""
+    rows = positions.reshape(len(positions), -1)
+    changed = rows != np.vstack([np.zeros_like(rows[:1]), rows[:-1]])
+    new, values = rows[changed], None  # A truth value that changes can only flip.
+    if rows.dtype != bool:
+        sizes = np.abs(new[np.isfinite(new) & (new != 0)], dtype=np.float64)
+        single = bool(((sizes > 1e-37) & (sizes < 1e37)).all())
+        values = _bytes(new) if np.isin(new, np.arange(256)).all() else _packed(new, single=single)
+    bits = _bytes(np.packbits(changed))
+    return {"count": len(rows), "size": rows.shape[1], "changed": bits, "values": values}
+
+
 def _places(places: Places) -> dict[str, str]:
     return {label: _exact(x) for label, x in places.items()}
 
@@ -188,6 +208,10 @@ def _values(column: Floats) -> str:
     low, high = np.fmin.reduce(column, initial=np.inf), np.fmax.reduce(column, initial=-np.inf)
     size = max(-low, high)
     return _packed(column, single=bool(1e-20 < size <= 2**24 and high - low > size / 100))
+
+
+def _bytes(column: NDArray[np.generic]) -> str:
+    return "b" + b2a_base64(column.astype(np.uint8).tobytes(), newline=False).decode()
 
 
 def _packed(column: NDArray[np.generic], *, single: bool) -> str:

@@ -23,7 +23,9 @@ if TYPE_CHECKING:
 KEPT_SIZE = 5_000_000
 """Characters in a saved notebook. Assets get what the curves and the picture leave of it."""
 _SCRIPT = 120_000
-_PICTURE_BYTES = 700_000
+PICTURE_BYTES = 700_000
+SMALL_PICTURE_BYTES = 120_000
+"""For a scene of which a notebook may hold many."""
 _ASSETS_A_MESSAGE = 1_000_000
 _ASSETS_CHANNEL = LEVELS
 _PACED_RATE, _PACED_BURST = 15_000, 500_000
@@ -102,18 +104,19 @@ class LiveView:
         body = {
             "clips": [(number, clip.time) for number, clip in sorted(scene.clips.items())],
             "heading": scene.heading and scene.heading._asdict(),
+            "slider": scene.slider and scene.slider._asdict(),
         }
         listed = [part for panel in panels for part in (",", panel)][1:]
         self._state = _State(head, [encoding.to_json(body)[:-1], ',"panels":[', *listed, "]}"])
         self._assets = assets
         self.final = final
         if self._widget is not None:
-            self._widget.post(self._messages())
+            self._widget.post(self.messages())
         return self
 
-    def set_picture(self, pixels: Pixels, scale: int) -> LiveView:
+    def set_picture(self, pixels: Pixels, scale: int, limit: int = PICTURE_BYTES) -> LiveView:
         """What shows where scripts do not run, drawn at ``scale`` times the size to show."""
-        self._png = images.png_within(pixels, _PICTURE_BYTES), pixels.shape[1] // scale
+        self._png = images.png_within(pixels, limit), pixels.shape[1] // scale
         return self
 
     def bundle(self, kernel: str = "") -> Bundle:
@@ -136,7 +139,7 @@ class LiveView:
 
     def update(self) -> dict[int, str]:
         """By channel, HTML that shows nothing and hands the view a message. Empty HTML has none."""
-        messages = self._messages().items()
+        messages = self.messages().items()
         return {channel: message and page.update(self.id, message) for channel, message in messages}
 
     def catch_up(self) -> list[str]:
@@ -151,13 +154,11 @@ class LiveView:
 
             self._widget = SceneWidget()
             if self._count >= 0:
-                self._widget.post(self._messages())
+                self._widget.post(self.messages())
         return self._widget
 
-    def _whole(self, assets: Sequence[Asset]) -> str:
-        return f'{{"state":{self.state},"assets":{encoding.assets_json(assets)}}}'
-
-    def _messages(self) -> dict[int, str]:
+    def messages(self) -> dict[int, str]:
+        """By channel, what has changed since they were last taken."""
         level, message = self._stream.add(*self._state, whole=self.final)
         messages = {level: message}
         if assets := self._assets_to_send():
@@ -166,6 +167,9 @@ class LiveView:
             messages[_ASSETS_CHANNEL] = ""
         self._sent_too_much = sum(asset.size for asset in assets) > _ASSETS_A_MESSAGE
         return messages
+
+    def _whole(self, assets: Sequence[Asset]) -> str:
+        return f'{{"state":{self.state},"assets":{encoding.assets_json(assets)}}}'
 
     def _assets_to_send(self) -> list[Asset]:
         """All of a final scene's. Else some of those that have not been sent."""
@@ -206,7 +210,8 @@ def bundle(scene: Scene) -> Bundle:
     from nbviz.charts.drawing.panel_axes import to_figure
     from nbviz.display import figures
 
-    return LiveView().set_picture(*figures.sharp(to_figure(scene))).set(scene, final=True).bundle()
+    view = LiveView().set_picture(*figures.sharp(to_figure(scene)), SMALL_PICTURE_BYTES)
+    return view.set(scene, final=True).bundle()
 
 
 def _within(assets: Iterable[Asset], budget: int) -> list[Asset]:

@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from nbviz.charts.map_marks import Arrows, Heatmap, Highlight
 from nbviz.core.arrays import Floats, Pixels
 from nbviz.curves.trace import Thinned
 
@@ -109,6 +110,17 @@ class Band(Colored):
     low: Floats
     high: Floats
     places: Places = field(default_factory=dict)
+    stairs: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Interval(Colored):
+    """A tick at ``value`` on a level bar between its ``bounds``, under a name. ``row`` is its y."""
+
+    row: float
+    name: str
+    value: float
+    bounds: tuple[float, float] | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -157,4 +169,5 @@ class Images:
     pictures: Sequence[bytes]
 
 
-Mark: TypeAlias = Line | Series | Band | Bars | Points | Rule | Image | Images
+MapMark: TypeAlias = Heatmap | Arrows | Highlight
+Mark: TypeAlias = Line | Series | Band | Interval | Bars | Points | Rule | Image | Images | MapMark

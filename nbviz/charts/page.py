@@ -11,7 +11,7 @@ from nbviz.charts.encoding import data_url, to_json
 
 MODULES = (
     *("dom", "numbers", "ranges", "marks", "readout", "legend"),
-    *("chart", "media", "panel", "search", "controls", "view"),
+    *("chart", "heatmap", "map", "media", "panel", "search", "controls", "slider", "view"),
 )
 _ENTRIES = {"embed": ("stream", "comeback", "embed"), "widget": ("stream", "widget")}
 _PADDING = re.compile(r"^\s*(//[^\n]*\n|/\*.*?\*/\n)?", re.MULTILINE | re.DOTALL)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -19,6 +19,7 @@ from nbviz.core.episode import Clip
 from nbviz.curves.trace import BUCKETS, Trace, finite_or_nan
 from nbviz.display import style
 
+MarkT = TypeVar("MarkT")
 Ticks: TypeAlias = tuple[tuple[float, str], ...]
 Locate: TypeAlias = Callable[[NDArray[np.intp]], Places]
 """Gives the places of some rows of a series on other axes."""
@@ -54,6 +55,7 @@ class Chart:
     Attributes:
         note: Shown in place of the axes, to say why there is nothing to see.
         bare: No axes, as for a picture.
+        fixed: The reader can neither zoom it nor change its scale.
         cropped: What lies beyond ``y_limits`` is left out on purpose, and is not marked.
         y_scale: "linear", "log", "symlog", or "auto": log for positive values of very
             different sizes.
@@ -66,6 +68,7 @@ class Chart:
     title_color: str = style.INK
     note: str = ""
     bare: bool = False
+    fixed: bool = False
     x_label: str = ""
     y_label: str = ""
     cropped: bool = False
@@ -88,6 +91,9 @@ class Chart:
             alike = [entry.label for entry in self.legend if entry.color == mark.color]
             mark = replace(mark, label=alike[-1]) if alike else mark
         self.marks[key] = mark
+
+    def mark_of(self, kind: type[MarkT]) -> MarkT | None:
+        return next((mark for mark in self.marks.values() if isinstance(mark, kind)), None)
 
     def key(
         self, label: str, color: str, mark: str = "-", alpha: float = 1.0, remark: str = ""
@@ -312,6 +318,13 @@ class Heading(NamedTuple):
     legend: tuple[LegendEntry, ...] = ()
 
 
+class Slider(NamedTuple):
+    """Below the panels. It chooses the position that each heatmap shows, and has its caption."""
+
+    captions: Sequence[str]
+    start: int
+
+
 @dataclass(eq=False)
 class Scene:
     """
@@ -328,6 +341,7 @@ class Scene:
     clips: Mapping[int, Playable] = field(default_factory=dict)
     clip_note: str = ""
     heading: Heading | None = None
+    slider: Slider | None = None
     clips_coming: bool = False
     closed: Mapping[str, Panel] = field(default_factory=dict)
     completions: Snapshot | None = None

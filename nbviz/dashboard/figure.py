@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from functools import partial
-
 import numpy as np
 
 from nbviz.charts.drawing.panel_axes import PanelAxes
@@ -11,8 +9,6 @@ from nbviz.charts.scene import Panel
 from nbviz.core.arrays import Pixels
 from nbviz.core.context import AgentContext
 from nbviz.dashboard.free_panel import FreePanel
-from nbviz.dashboard.panel import ChartPanel
-from nbviz.dashboard.plot import BuiltIn, paint
 from nbviz.dashboard.slots import Slot, Slots
 from nbviz.dashboard.subplot import Subplot
 from nbviz.display import figures, style, text
@@ -29,8 +25,6 @@ class DashboardFigure:
     def __init__(self, context: AgentContext, slots: Slots) -> None:
         self._context, self._slots = context, slots
         self._views: dict[Slot, PanelAxes | FreePanel] = {}
-        self._painters: dict[Slot, ChartPanel] = {}
-        """Of the built-in subplots that add artists of their own."""
         self._images: dict[Slot, Panel] = {}
         self._tight = False
         size, _ = slots.grid.cells(0)
@@ -99,10 +93,6 @@ class DashboardFigure:
             self._images.pop(slot, None)
             if isinstance(view := self._views[slot], FreePanel):
                 view.draw(self._context, stale=stale)
-            elif isinstance(subplot.plot, BuiltIn):
-                painter = self._painters[slot]
-                painter.cell = slot.cell
-                painter.draw(partial(paint, subplot.plot, context=self._context), tight=self._tight)
 
     def _draw_marks(self, subplot: Subplot) -> None:
         for slot in self._slots.of(subplot):
@@ -139,11 +129,9 @@ class DashboardFigure:
         return True
 
     def _new(self, slot: Slot) -> PanelAxes | FreePanel:
-        if not (slot.subplot.keeps_artists or slot.subplot.in_marks):
+        if not slot.subplot.in_marks:
             return FreePanel(self.figure, slot.subplot.plot)
         view = PanelAxes(self.figure, slot.cell)
         # Now, so that the figure's axes are in the order of the panels.
         view.charts(len(slot.panel.charts) if slot.panel else 1)
-        if not slot.subplot.in_marks:
-            self._painters[slot] = ChartPanel(slot.page, slot.cell, view)
         return view

@@ -3,14 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 from nbviz.charts.grid import Box
-from nbviz.charts.scene import LIVE_POINTS, Chart, Detail, Panel
-
-if TYPE_CHECKING:
-    from nbviz.charts.drawing.chart_axes import ChartAxes
-    from nbviz.charts.drawing.panel_axes import PanelAxes
+from nbviz.charts.scene import Chart, Detail, Panel
 
 Painter: TypeAlias = Callable[["ChartPanel"], str | None]
 """Declares a panel's marks, and returns its default title, if it has one."""
@@ -25,8 +21,8 @@ class ChartPanel:
         x_end: Set by ``_paint`` where it knows how far x will go.
     """
 
-    def __init__(self, page: int, cell: Box, axes: PanelAxes | None = None) -> None:
-        self.page, self.cell, self._axes = page, cell, axes
+    def __init__(self, page: int, cell: Box) -> None:
+        self.page, self.cell = page, cell
         self.x_end: float | None = None
         self._charts: list[Chart] = []
         self._memories: list[dict[Any, Any]] = []
@@ -48,12 +44,6 @@ class ChartPanel:
         """Of those that have been asked for."""
         return self._charts[0]
 
-    def canvas(self) -> ChartAxes:
-        """The matplotlib side of the one chart, for a subplot that sets ``_uses_canvas``."""
-        if self._axes is None:
-            raise RuntimeError("Only a subplot that sets _uses_canvas has a canvas.")
-        return self._axes.charts(1)[0]
-
     def describe(self, paint: Painter, detail: Detail) -> Panel:
         self._charts = []
         self._detail = detail
@@ -65,9 +55,3 @@ class ChartPanel:
         charts = self._charts or self.charts(1)
         charts[0].title = charts[0].title or title or ""
         return Panel(charts, self.x_end)
-
-    def draw(self, paint: Painter, *, tight: bool) -> None:
-        """Describe it, and draw that on its axes."""
-        if self._axes is not None:
-            detail = Detail() if tight else Detail(LIVE_POINTS)
-            self._axes.draw(self.describe(paint, detail), tight=tight)

@@ -43,9 +43,6 @@ class BuiltIn(Plot):
     subclass that overrides ``draw`` can still call this one first, and add to its axes.
     """
 
-    _uses_canvas = False
-    """Whether ``_paint`` adds artists of its own. The browser then gets it as an image."""
-
     def __init__(self, title: str, plot_type: PlotType | None) -> None:
         self._title = str(title)
         if plot_type is not None:
@@ -53,10 +50,12 @@ class BuiltIn(Plot):
 
     def draw(self, axes: Axes, context: AgentContext) -> None:
         from nbviz.charts.drawing.panel_axes import PanelAxes
+        from nbviz.charts.scene import Detail
         from nbviz.dashboard.panel import ChartPanel
 
         target = PanelAxes.on(axes)
-        ChartPanel(0, target.cell, target).draw(lambda on: paint(self, on, context), tight=True)
+        panel = ChartPanel(0, target.cell).describe(lambda on: paint(self, on, context), Detail())
+        target.draw(panel, tight=True)
 
     def _paint(self, panel: ChartPanel, context: AgentContext) -> None:
         raise NotImplementedError
@@ -99,10 +98,6 @@ def paint_offered(plot: BuiltIn, name: str, panel: ChartPanel, context: AgentCon
 
 def version_of(plot: BuiltIn, context: AgentContext) -> Hashable:
     return plot._version(context)  # noqa: SLF001
-
-
-def uses_canvas(plot: BuiltIn) -> bool:
-    return plot._uses_canvas  # noqa: SLF001
 
 
 def panels_needed(plot: BuiltIn, context: AgentContext, *, optional: bool) -> int:

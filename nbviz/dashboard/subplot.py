@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from nbviz.core import checks
 from nbviz.core.context import AgentContext
 from nbviz.core.events import PlotType
-from nbviz.dashboard.plot import BuiltIn, Plot, panels_needed, uses_canvas
+from nbviz.dashboard.plot import BuiltIn, Plot, panels_needed
 
 
 class Subplot:
@@ -26,14 +26,13 @@ class Subplot:
         self.plot = plot
         self.optional = optional
         self.keeps_artists = isinstance(plot, BuiltIn) and type(plot).draw is BuiltIn.draw
-        self._in_marks = isinstance(plot, BuiltIn) and self.keeps_artists and not uses_canvas(plot)
         self.stale = False
         self.failure: str | None = None
 
     @property
     def in_marks(self) -> bool:
         """Whether a scene can describe it. Else only matplotlib can draw it."""
-        return self._in_marks or self.failure is not None
+        return self.keeps_artists or self.failure is not None
 
     def panels(self, context: AgentContext) -> int:
         """How many cells of the grid it takes now."""

@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from nbviz.core.arrays import Floats
+
 Mask = NDArray[np.bool_]
 
 
@@ -18,12 +20,14 @@ class GridLayout:
     Attributes:
         holes: The bad places, in which the agent never acts.
         goals: The other places in which it never acts.
+        rewards: Of entering each of those, where the map states them.
     """
 
     walls: Mask
     holes: Mask
     goals: Mask
     hole_name: str = "hole"
+    rewards: Floats | None = None
 
     @classmethod
     def empty(cls, shape: tuple[int, int]) -> GridLayout:

@@ -3,18 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
 from gymnasium.vector import VectorEnv
 
+from nbviz.charts.grid import Grid
+from nbviz.charts.scene import Chart, Panel, Scene, Slider
 from nbviz.core.context import AgentContext
 from nbviz.core.events import Need, PlotType, StepResult
 from nbviz.core.internal import internal
 from nbviz.dashboard.plot import BuiltIn
 from nbviz.envs.grid_layout import layout_of
 from nbviz.envs.observations import small_values
+from nbviz.plot.values import snapshot_charts
 from nbviz.plot.values.grid_world import GridOptions, GridWorld
+from nbviz.plot.values.heatmaps import fitting_grid, kept_positions
 from nbviz.plot.values.plane import Plane, PlaneOptions
 from nbviz.plot.values.snapshots import Snapshot, ValueRecorder
 from nbviz.policies.isolation import held_still
@@ -26,9 +31,10 @@ if TYPE_CHECKING:
 class ValueMap(BuiltIn):
     """Each state's value as colour, and the greedy action there.
 
-    A grid world gets an arrow in each cell, and several where actions tie. FrozenLake and
-    CliffWalking need no arguments. Continuous observations get two panels, value and action, over
-    two of their dimensions. The policy is the evaluator's, and should return a ``Decision``.
+    A grid world gets an arrow in each cell, and several where actions tie. A ``teach.Grid``,
+    FrozenLake and CliffWalking need no arguments. Continuous observations get two panels, value and
+    action, over two of their dimensions. The policy is the evaluator's, and should return a
+    ``Decision``.
 
     >>> import nbviz
     >>> values = ValueMap()
@@ -56,7 +62,6 @@ class ValueMap(BuiltIn):
         PlotType.TRAIN_EPISODE | PlotType.TRAIN_ITERATION | PlotType.TRAIN_EVAL | PlotType.PLAY_STEP
     )
     _needs = Need.OBSERVATIONS
-    _uses_canvas = True
 
     def __init__(
         self,
@@ -87,8 +92,11 @@ class ValueMap(BuiltIn):
         self._trained: ValueRecorder | None = None
 
     def widget(self) -> Any:
-        """A slider over the evaluations of the last training, all on one colour scale."""
-        from nbviz.plot.values.slider import over_time
+        """A slider over the evaluations of the last training, all on one colour scale.
+
+        Shown by itself, it works with no kernel.
+        """
+        from nbviz.charts.kept_widget import KeptWidget
 
         recorder = self._trained
         if recorder is None or not recorder.evaluations:
@@ -96,12 +104,16 @@ class ValueMap(BuiltIn):
                 "This ValueMap has seen no evaluation. Put it among the callbacks of a training "
                 "that evaluates, and call widget() afterwards."
             )
-        kept = list(recorder.evaluations)
-        return over_time(
-            [snapshot.step for snapshot in kept],
-            self._pages(recorder),
-            lambda panel, index: self._show(panel, recorder, kept[index], kept),
-        )
+        pages = self._pages(recorder)
+        places = kept_positions(len(recorder.evaluations), recorder.visits.size * pages)
+        kept = [recorder.evaluations[place] for place in places]
+        charts = [Chart() for _ in range(pages)]
+        for page, chart in enumerate(charts):
+            self._describe(chart, page, recorder.world, kept)
+        slider = Slider([f"step {snapshot.step:,}" for snapshot in kept], start=len(kept) - 1)
+        is_plane = isinstance(recorder.world, Plane)
+        layout = Grid() if is_plane else fitting_grid(recorder.world.shape, pages)
+        return KeptWidget(Scene([Panel([chart]) for chart in charts], layout, slider=slider))
 
     def on_train_begin(self, context: AgentContext) -> None:
         self._trained = None
@@ -179,35 +191,19 @@ class ValueMap(BuiltIn):
         if (live and panel.page == 0) or recorder.latest is None:
             recorder.take(context, policy)
         assert recorder.latest is not None
-        here = None
-        if context.is_play and context.play:
-            here = recorder.world.locate([small_values(context.play.observation)])
-        self._show(panel, recorder, recorder.latest, None, here)
+        chart, world = panel.chart(), recorder.world
+        self._describe(chart, panel.page, world, [replace(recorder.latest, visits=recorder.visits)])
+        if context.is_play and context.play and not chart.note:
+            for cell in world.locate([small_values(context.play.observation)]) or ():
+                snapshot_charts.position(chart, world, cell)
 
-    def _show(
-        self,
-        panel: ChartPanel,
-        recorder: ValueRecorder,
-        snapshot: Snapshot,
-        among: list[Snapshot] | None,
-        here: list[int] | None = None,
+    def _describe(
+        self, chart: Chart, page: int, world: GridWorld | Plane, snapshots: list[Snapshot]
     ) -> None:
-        """``among`` are the snapshots that share its scales; ``None`` for the live picture."""
-        from nbviz.plot.values.painting import Painter, value_span
-
-        world, chart = recorder.world, panel.chart()
-        painter = Painter(panel, world, snapshot)
-        if panel.page == 0:
-            span = value_span(among or [snapshot])
-            usual = "Value and greedy action" if span else "Greedy action"
-            chart.title = self._title or ("Value" if isinstance(world, Plane) else usual)
-            painter.values(span)
-        elif panel.page == 1 and isinstance(world, Plane):
-            chart.title = "Greedy action"
-            painter.actions(world)
+        if page == 0:
+            snapshot_charts.values(chart, world, snapshots)
+            chart.title = self._title or chart.title
+        elif page == 1 and isinstance(world, Plane):
+            snapshot_charts.actions(chart, world, snapshots)
         else:
-            chart.title = "Visits (log scale)"
-            counts, final = (snapshot.visits, among[-1].visits) if among else [recorder.visits] * 2
-            painter.visits(counts, int(final.max()))
-        if here and not chart.note:
-            painter.position(here[0])
+            snapshot_charts.visits(chart, world, snapshots)

@@ -12,13 +12,15 @@ if TYPE_CHECKING:
     from nbviz.teach.experiment import Experiment
     from nbviz.teach.grid import Grid
     from nbviz.teach.play_yourself import PlayYourself
+    from nbviz.teach.value_view import show_values
 
-__all__ = ["Experiment", "Grid", "PlayYourself", "check"]
+__all__ = ["Experiment", "Grid", "PlayYourself", "check", "show_values"]
 _MODULES = {
     "Experiment": "experiment",
     "Grid": "grid",
     "PlayYourself": "play_yourself",
     "check": "checking",
+    "show_values": "value_view",
 }
 
 gym.registry.pop("nbviz/Grid-v0", None)  # Gymnasium would warn after a reload.

@@ -15,7 +15,8 @@ from nbviz.core.arrays import Floats, Pixels
 from nbviz.display import images
 from nbviz.envs.grid_layout import GridLayout
 from nbviz.teach.grid_map import START, WALL, read_rewards, read_rows
-from nbviz.teach.grid_solution import Model, Outcome, Solver
+from nbviz.teach.grid_solution import Solver
+from nbviz.teach.model import Model, Outcome
 
 _MOVES = {"left": (0, -1), "down": (1, 0), "right": (0, 1), "up": (-1, 0)}
 _LEAST_STEPS, _STEPS_PER_CELL = 100, 10
@@ -66,10 +67,9 @@ class Grid(gym.Env[int, int]):
         self._step_reward = finite("step_reward", step_reward)
 
         letters = np.array([list(row) for row in self._rows])
-        bad = [letter for letter, reward in self._rewards.items() if reward < 0]
-        holes = np.isin(letters, bad)
-        goals = np.isin(letters, list(self._rewards)) & ~holes
-        self.layout = GridLayout(letters == WALL, holes, goals, hole_name="pit")
+        ends = np.isin(letters, list(self._rewards))
+        paid = np.array([[self._rewards.get(letter, 0.0) for letter in row] for row in self._rows])
+        self.layout = GridLayout(letters == WALL, paid < 0, ends & (paid >= 0), rewards=paid)
         self.shape = self.layout.shape
         self._starts = np.flatnonzero(letters == START)
         self.max_episode_steps = max(_STEPS_PER_CELL * int(self.layout.free.sum()), _LEAST_STEPS)

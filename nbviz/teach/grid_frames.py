@@ -9,8 +9,8 @@ from matplotlib import get_data_path
 from PIL import Image, ImageDraw, ImageFont
 
 from nbviz.core.arrays import Pixels
-from nbviz.core.text import short
 from nbviz.display import style
+from nbviz.plot.values.heatmaps import signed
 from nbviz.teach.grid_map import START, WALL
 
 _LONGEST = 640
@@ -18,7 +18,7 @@ _CELL_SIDES = (6, 80)
 _LEAST_FOR_TEXT = 20
 _FINER = 4
 """Cells are drawn this many times too large, since Pillow does not smooth edges."""
-_FLOOR, _WALL = "#F6F7F9", "#4A4F57"
+_FLOOR = "#F6F7F9"
 
 
 def frame(rows: tuple[str, ...], rewards: dict[str, float], state: int | None) -> Pixels:
@@ -37,10 +37,10 @@ def frame(rows: tuple[str, ...], rewards: dict[str, float], state: int | None) -
 def _cell(letter: str, reward: float | None, side: int, has_agent: bool) -> Pixels:
     fill, label, ink = _FLOOR, START if letter == START else "", style.MUTED
     if letter == WALL:
-        fill = _WALL
+        fill = style.GREY
     elif reward is not None:
         fill = style.VERMILION if reward < 0 else style.GREEN
-        label = ("+" if reward > 0 else "") + short(reward, 3).replace("-", "−")
+        label = signed(reward)
         ink = style.PAPER
     size = side * _FINER
     middle = (size / 2, size / 2)

@@ -2,39 +2,23 @@
 
 from __future__ import annotations
 
-from typing import TypeAlias
-
 import numpy as np
 
 from nbviz.core.arrays import Floats
 from nbviz.envs.grid_layout import Mask
-
-Outcome: TypeAlias = tuple[float, int, float, bool]
-"""The probability, the next state, the reward, and whether the episode ends."""
-Model: TypeAlias = dict[int, dict[int, list[Outcome]]]
+from nbviz.teach.model import Model, ModelArrays
 
 _GAIN = 1e-11
 """A gain under this share of the largest value may be a rounding error."""
 
 
 class Solver:
-    """Holds a model as arrays with the axes state, action and outcome."""
-
     def __init__(self, model: Model, columns: int, step_reward: float) -> None:
         self._columns, self._step_reward = columns, step_reward
-        most = max(len(outcomes) for actions in model.values() for outcomes in actions.values())
-        table = np.zeros((len(model), len(model[0]), most, 4))
-        for state, actions in model.items():
-            for action, outcomes in actions.items():
-                table[state, action, : len(outcomes)] = outcomes
-        chances, next_states, rewards, ends = np.moveaxis(table, -1, 0)
-        self._next_states = next_states.astype(int)
-        self._rewards = (chances * rewards).sum(axis=-1)
-        self._goes_on = chances * (1 - ends)
-        self._may_end = (chances * ends).any(axis=-1)
+        self._model = ModelArrays(model)
 
     def optimal_q(self, gamma: float) -> Floats:
-        states, actions = self._rewards.shape
+        states, actions = self._model.rewards.shape
         policy = np.full((states, actions), 1 / actions)  # It ends wherever any policy does.
         may_stay = np.zeros(states, dtype=bool)
         if gamma == 1:
@@ -54,31 +38,31 @@ class Solver:
         return q
 
     def _backup(self, values: Floats, gamma: float) -> Floats:
-        q: Floats = self._rewards + gamma * (self._goes_on * values[self._next_states]).sum(axis=-1)
-        return q
+        return self._model.rewards + gamma * self._model.ahead(values)
 
     def _evaluate(self, policy: Floats, gamma: float) -> Floats:
         system = np.eye(len(policy))
         rows = np.arange(len(policy))[:, None, None]
-        np.subtract.at(system, (rows, self._next_states), gamma * policy[..., None] * self._goes_on)
-        values: Floats = np.linalg.solve(system, (policy * self._rewards).sum(axis=1))
+        chances = policy[..., None] * self._model.goes_on
+        np.subtract.at(system, (rows, self._model.next_states), gamma * chances)
+        values: Floats = np.linalg.solve(system, (policy * self._model.rewards).sum(axis=1))
         return values
 
     def _may_enter(self, states: Mask) -> Mask:
         """For each state and action, whether it may end the episode or lead into ``states``."""
-        leads: Mask = self._may_end | (self._goes_on * states[self._next_states]).any(axis=-1)
+        leads: Mask = self._model.may_end | (self._model.ahead(states.astype(float)) > 0)
         return leads
 
     def _trapped(self) -> Mask:
         """The states from which no policy ends the episode."""
-        ending = np.zeros(len(self._rewards), dtype=bool)
+        ending = np.zeros(len(self._model.rewards), dtype=bool)
         for _ in range(len(ending)):
             ending |= self._may_enter(ending).any(axis=1)
         return ~ending
 
     def _may_stay(self) -> Mask:
         """The states from which some policy surely never ends it, if that costs nothing."""
-        ending = np.full(len(self._rewards), self._step_reward < 0)
+        ending = np.full(len(self._model.rewards), self._step_reward < 0)
         for _ in range(len(ending)):
             ending |= self._may_enter(ending).all(axis=1)
         return ~ending

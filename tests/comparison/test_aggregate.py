@@ -115,7 +115,7 @@ def test_mistakes_name_their_cause(comparison, options, error, cause):
 
 def test_the_figure_draws_the_table_and_a_gap_only_where_it_means_something(comparison):
     figure = comparison.aggregate((0, 1000)).figure
-    bars = [(bar.get_x(), bar.get_x() + bar.get_width()) for bar in figure.axes[0].patches]
+    bars = [bar.get_paths()[0].get_extents().intervalx for bar in figure.axes[0].collections]
     assert np.ravel(bars) == pytest.approx([0.675, 0.885, 0.21, 0.41], abs=0.015)
     for text in ("Optimality gap", "Performance profile", "a > b", "5 tasks with 8 runs each"):
         assert text in words(figure)

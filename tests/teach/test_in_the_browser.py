@@ -38,10 +38,10 @@ def test_a_student_trains_twice_and_scrubs_through_the_value_map(lab):
 
     cell = lab.run(2)
     cell.get_by_text("step 2,000").wait_for()
-    last = cell.locator("img").get_attribute("src")
-    cell.locator(TRACK).click(position={"x": 1, "y": 2})
+    last = cell.locator(".nbc-cells").inner_html()
+    cell.get_by_label("Position").fill("0")
     cell.get_by_text("step 0").wait_for()
-    expect(cell.locator("img")).not_to_have_attribute("src", last, timeout=PATIENCE)
+    assert cell.locator(".nbc-cells").inner_html() != last
 
 
 def test_a_student_walks_the_cliff_by_button_and_key_and_replays_it_beside_the_agent(lab):

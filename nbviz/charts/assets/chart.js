@@ -19,7 +19,7 @@ const MUTED = "#5F6368";
 /** @param {Chart} chart */
 export function isCurve(chart) {
   const bars = chart.marks.some((mark) => mark.kind === "bars");
-  return !(chart.bare || chart.note || chart.x_ticks || bars);
+  return !(chart.bare || chart.fixed || chart.note || chart.x_ticks || bars);
 }
 
 export class ChartView {
@@ -93,7 +93,7 @@ export class ChartView {
       apart(this.chart.y_ticks ?? ticksOf(this.y.scale, this.y.limits, count), y);
     this.yTicks = ticks(most).length > 1 ? ticks(most) : ticks(most * 4); // One tick is no scale.
     const name = this.chart.y_label ? 16 : 0;
-    return Math.max(42, ...this.yTicks.map(([, label]) => label.length * LETTER + 10 + name));
+    return Math.max(this.yTicks.length ? 42 : 4, ...this.yTicks.map(([, label]) => label.length * LETTER + 10 + name));
   }
 
   /** @param {number} left */

@@ -2,12 +2,15 @@
 
 /** @typedef {Record<string, string | number | ((event: any) => void)>} Attributes */
 
-/** Colours that stand for ink or grey follow the theme; the blue is lighter, for dark pages. */
+/** Ink, greys and pale tints follow the theme; the blue is lighter, for dark pages. */
 const THEMED = new Map([
   ["#000000", "currentColor"],
   ["#222222", "currentColor"],
   ["#5F6368", "var(--muted)"],
   ["#B8BCC2", "var(--rule)"],
+  ["#DDE0E4", "color-mix(in srgb, currentColor 15%, transparent)"],
+  ["#DCEBF5", "#1580c426"],
+  ["#FBF3E6", "#e69f0026"],
   ["#0072B2", "#1580c4"],
 ]);
 

@@ -83,8 +83,12 @@ function line(x, y, pen, area) {
   return [stroke(d, pen), markers("o", pen.color, places, pen.alpha)];
 }
 
-/** @param {Pick<Mark, "x" | "low" | "high" | "color" | "alpha">} mark @param {Area} area */
-function band({ x, low, high, color, alpha }, area) {
+/** @returns {Element} @param {Pick<Mark, "x" | "low" | "high" | "color" | "alpha" | "stairs">} mark @param {Area} area */
+function band({ x, low, high, color, alpha, stairs }, area) {
+  if (stairs) {
+    const twice = (/** @type {Column} */ values) => Float64Array.from([...values].flatMap((one) => [one, one]));
+    return band({ x: twice(x).slice(1), low: twice(low), high: twice(high), color, alpha }, area);
+  }
   const outlines = runsOf(x, [low, high], area.view).map((run) => {
     const reach = run.length === 1 ? 2.5 : 0; // A lone point would have no area.
     /** @param {Column} y @param {number[]} order @param {number} side */
@@ -113,12 +117,24 @@ function series(mark, area) {
   ];
 }
 
+/** @param {Mark} mark @param {Area} area */
+function interval({ row, name, value, bounds, color }, area) {
+  const top = area.y(row) - 1;
+  const [low, high] = (bounds ?? [value, value]).map(area.x);
+  return [
+    filled(`M${point(low, top)}v14H${high}v-14z`, color, 0.7),
+    stroke(`M${point(area.x(value), top)}v14`, { color: "#222222", width: 1.5 }),
+    ...name.split("\n").reverse().map((words, n) => svg("text", "", { x: 5, y: top - 4 - 13 * n }, words)),
+  ];
+}
+
 /** @param {Mark} mark @param {Area} area @returns {[number, Element[]][]} */
 function layers(mark, area) {
   const { x, y, low, high, color, alpha } = mark;
   if (mark.kind === "series") return series(mark, area);
   if (mark.kind === "line") return [[mark.order, line(x, y, mark, area)]];
   if (mark.kind === "band") return [[2, [band(mark, area)]]];
+  if (mark.kind === "interval") return [[2, interval(mark, area)]];
   if (mark.kind === "points") {
     const places = Array.from(x, (at, i) => [area.x(at), area.y(y[i])]);
     const known = places.filter(([across, up]) => !Number.isNaN(across + up));

@@ -11,7 +11,25 @@ function column(text) {
   const letters = atob(text.slice(1));
   const bytes = new Uint8Array(letters.length);
   for (let i = 0; i < bytes.length; i++) bytes[i] = letters.charCodeAt(i);
+  if (text[0] === "b") return bytes;
   return text[0] === "f" ? new Float32Array(bytes.buffer) : new Float64Array(bytes.buffer);
+}
+
+/** @param {string} text Of a column of bytes. */
+function bitsOf(text) {
+  const bytes = column(text);
+  return (/** @type {number} */ index) => (bytes[index >> 3] >> (7 - (index & 7))) & 1;
+}
+
+/** An array at each position of a slider, from the entries that change. */
+/** @param {{size: number, count: number, changed: string, values: string | null}} changes */
+function positionsOf({ size, count, changed, values }) {
+  const [isChanged, numbers] = [bitsOf(changed), values && column(values)];
+  let [last, read] = [new Float64Array(size), 0];
+  return Array.from({ length: count }, (_, position) => {
+    const next = (/** @type {number} */ old) => (numbers ? numbers[read++] : 1 - old);
+    return (last = last.map((old, i) => (isChanged(position * size + i) ? next(old) : old)));
+  });
 }
 
 /** @param {any} part A mark or its summary. */
@@ -20,6 +38,7 @@ function unpack(part) {
   for (const [axis, text] of Object.entries(part.places ?? {})) {
     if (typeof text === "string") part.places[axis] = column(text);
   }
+  for (const name of ["values", "kinds", "chosen"]) if (part[name]?.changed) part[name] = positionsOf(part[name]);
   if (part.summary) unpack(part.summary);
 }
 

@@ -2,6 +2,7 @@
 
 import { ChartView, isCurve } from "./chart.js";
 import { arrange, html, say, themed } from "./dom.js";
+import { MapView } from "./map.js";
 import { MediaView } from "./media.js";
 import { pinned, tightX, xSpan } from "./ranges.js";
 /** @import {Chart, Mark, Panel, Settings, Span} from "./types.js" */
@@ -46,6 +47,8 @@ class Row {
     this.chart = null;
     /** @type {MediaView | null} */
     this.media = null;
+    /** @type {MapView | null} */
+    this.map = null;
   }
 }
 
@@ -56,7 +59,7 @@ export class PanelView {
     this.node = html("div", "panel");
     /** @type {Row[]} */
     this.rows = [];
-    /** @type {ChartView[]} */
+    /** @type {(ChartView | MapView)[]} */
     this.charts = [];
     /** @type {Panel | null} */
     this.panel = null;
@@ -79,6 +82,11 @@ export class PanelView {
       row.title.style.color = themed(chart.title_color);
       const words = [row.title, row.subtitle];
       if (chart.note) return [...words, row.note];
+      if (chart.marks.some((mark) => mark.kind === "heatmap")) {
+        this.charts.push((row.map ??= new MapView(owner)));
+        row.map.load(chart);
+        return [...words, row.map.legend.node, row.map.plot];
+      }
       if (chart.bare) {
         const picture = chart.marks.find((mark) => mark.kind.startsWith("image"));
         if (picture) (row.media ??= new MediaView(owner)).load(picture);

@@ -65,6 +65,9 @@ function read(mark, chart, at, area, show) {
     if (chart.y_ticks && !isShare(chart)) return null; // Its heights are on no scale.
     return { value: show(high[i] - low[i]) };
   }
+  if (mark.kind === "interval") {
+    return { label: mark.name, value: show(mark.value), detail: mark.bounds?.map(show).join(" to ") };
+  }
   if (!x || mark.hover === false) return null;
   const first = Math.min(x[0], mark.summary?.x[0] ?? Infinity);
   const i = mark.stairs ? x.findLastIndex((place) => place <= at) : nearest(x, at);

@@ -1,6 +1,6 @@
 // What encoding.py sends. On the way, each Column is a letter for its type and then base64.
 
-/** @typedef {Float32Array | Float64Array} Column */
+/** @typedef {Float32Array | Float64Array | Uint8Array} Column */
 /** @typedef {[number, number]} Span */
 /** @typedef {[number | null, number | null]} Pins */
 /** @typedef {[number, string][]} Ticks */
@@ -20,7 +20,7 @@
 
 /**
  * @typedef {object} Mark The fields of the classes in marks.py.
- * @property {"series"|"line"|"band"|"bars"|"points"|"rule"|"image"|"images"} kind
+ * @property {"series"|"line"|"band"|"interval"|"bars"|"points"|"rule"|"image"|"images"|"heatmap"} kind
  * @property {string} [color]
  * @property {string} [label]
  * @property {number} [alpha]
@@ -55,7 +55,27 @@
  * @property {number} [density]
  * @property {number[]} [steps]
  * @property {string[]} [assets]
+ * @property {number} [row]
+ * @property {string} [name]
+ * @property {number} [value]
+ * @property {Span | null} [bounds]
  */
+
+/** @typedef {{colors: string[], low: number, high: number, ends: string[], log: boolean, names: string[]}} ColorScale */
+
+/**
+ * @typedef {object} Heatmap As in map_marks.py. Each array is a flat column for each position.
+ * @property {number[]} shape Rows, columns, and the numbers in a cell.
+ * @property {Column[]} values
+ * @property {string[]} names
+ * @property {ColorScale} scale
+ * @property {Column[]} kinds
+ * @property {{label: string, color: string, sign: string, shows: number}[]} covers
+ * @property {boolean} numbered
+ */
+
+/** @typedef {{chosen: Column[], moves: number[][], names: string[]}} Arrows */
+/** @typedef {{spots: ([number, number | null, number | null] | null)[], color: string}} Highlight */
 
 /**
  * @typedef {object} Chart
@@ -64,6 +84,7 @@
  * @property {string} title_color
  * @property {string} note
  * @property {boolean} bare
+ * @property {boolean} fixed
  * @property {string} x_label
  * @property {string} y_label
  * @property {boolean} cropped
@@ -97,6 +118,7 @@
  * @property {boolean} clips_coming Whether more are being rendered.
  * @property {string} clip_note Why a clip may be missing.
  * @property {Heading | null} heading
+ * @property {{captions: string[], start: number} | null} slider
  * @property {number} pause Seconds that are meant to pass between states.
  * @property {{run: string, logged: number, has_all: boolean} | null} [completions]
  * @property {Panel[]} panels
@@ -147,7 +169,7 @@
 
 /**
  * @typedef {object} Edited A state, as stream.py sends it.
- * @property {Omit<State, "panels" | "clips" | "heading">} head
+ * @property {Omit<State, "panels" | "clips" | "heading" | "slider">} head
  * @property {number} level
  * @property {number | null} base The count of the state that the edits change.
  * @property {(string | number)[]} edits Of the JSON of the rest.

@@ -7,6 +7,7 @@ import { HeadingView } from "./legend.js";
 import { decode } from "./numbers.js";
 import { PanelView, otherAxes } from "./panel.js";
 import { evaluationAt } from "./readout.js";
+import { SliderView } from "./slider.js";
 /** @import {Area} from "./marks.js" */
 /** @import {Asset, Chart, Link, Panel, Settings, State, Target, Update} from "./types.js" */
 /** @import {ChartView} from "./chart.js" */
@@ -80,7 +81,8 @@ export class View {
     this.controls.node.hidden = true;
     this.grid = html("div", "panels");
     this.heading = new HeadingView(this);
-    const parts = [this.progress.node, this.heading.node, this.grid, this.controls.node];
+    this.slider = new SliderView(this);
+    const parts = [this.progress.node, this.heading.node, this.grid, this.slider.node, this.controls.node];
     this.node = html("div", "view", {}, html("style", "", {}, style), ...parts);
     new ResizeObserver(() => {
       if (this.node.clientWidth !== this.width) this.change();
@@ -211,12 +213,15 @@ export class View {
     return Math.max(-1, ...series.flatMap((mark) => [...mark.rows]).filter((row) => row < CLIPS_OF_A_SET));
   }
 
+  /** For the tips, which are opaque. */
+  matchTheme() {
+    const ink = getComputedStyle(this.node).color.match(/[\d.]+/g).slice(0, 3).map(Number);
+    this.node.classList.toggle("nbc-dark", ink[0] + ink[1] + ink[2] > 384);
+  }
+
   /** @param {View["cursor"]} cursor */
   point(cursor) {
-    if (cursor && !this.cursor) {
-      const ink = getComputedStyle(this.node).color.match(/[\d.]+/g).slice(0, 3).map(Number);
-      this.node.classList.toggle("nbc-dark", ink[0] + ink[1] + ink[2] > 384);
-    }
+    if (cursor && !this.cursor) this.matchTheme();
     this.cursor = cursor;
     for (const panel of this.panels) for (const chart of panel.charts) chart.drawCursor();
   }
@@ -236,6 +241,7 @@ export class View {
     this.mainAxis = axes.includes(settings.axis) ? settings.axis : (axes[0] ?? "");
     this.playing = this.playingRow();
     this.heading.load(state.heading, marks);
+    this.slider.load(state.slider);
     this.controls.load(axes, marks.some((mark) => mark.smooths));
 
     this.showCompletions();

@@ -36,6 +36,10 @@ _X_TICK_ROOM, _Y_TICK_ROOM, _TICK_LINE = 62, 30, 13
 class AxesStyle:
     box: Box
     left: int
+    right: int
+    aspect: float | None
+    """Its width over its height, where that must be kept."""
+    centred: bool
     title: str
     subtitle: str
     title_color: str
@@ -53,7 +57,7 @@ class AxesStyle:
     whole_x: bool
 
     WORDS = (
-        *("box", "left", "title", "subtitle", "title_color"),
+        *("box", "left", "right", "aspect", "centred", "title", "subtitle", "title_color"),
         *("keys", "note", "bare", "lowest", "x_label", "y_label"),
     )
     """The fields that set the text around the axes, and with it their place."""
@@ -79,7 +83,10 @@ class AxesStyle:
         hidden = self.bare or bool(self.note)
         above, below = margins(self.title, self.subtitle, self.keys, box.width, hidden, self.lowest)
         left = RIGHT if hidden else self.left
-        width, height = box.width - left - RIGHT, max(box.height - above - below, 2)
+        width, height = max(box.width - left - self.right, 2), max(box.height - above - below, 2)
+        if self.aspect:
+            width = max(int(min(width, height * self.aspect)), 1)
+            height = max(round(width / self.aspect), 1)
         across, down = axes.figure.bbox.size
         bottom = down - box.top - above - height
         axes.set_position(
@@ -102,9 +109,8 @@ class AxesStyle:
             "ha": "left",
             "va": "top",
         }
-        centred: dict[str, Any] = (
-            {"x": 0.5, "ha": "center"} if y_label and text.width(title) < width * 0.8 else {}
-        )
+        is_centred = self.centred and text.width(title) < width * 0.8
+        centred: dict[str, Any] = {"x": 0.5, "ha": "center"} if is_centred else {}
         axes.set_title(title, loc="center", pad=0, **(place | centred), **look)
         if legend := axes.get_legend():
             legend.remove()
@@ -143,6 +149,8 @@ def margins(
 @lru_cache(maxsize=256)
 def left_margin(ticks: Ticks | None, span: Span, scale: str, height: int, name: int = 0) -> int:
     """The pixels needed beside a y axis of this height, whose label takes ``name`` of them."""
+    if ticks == ():
+        return RIGHT + name
     if ticks is not None:
         return int(max([LEFT, *(text.width(label) + 12 + name for _, label in ticks)]))
     if scale != "linear":  # Powers of ten are short.

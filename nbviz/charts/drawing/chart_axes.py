@@ -18,14 +18,16 @@ from nbviz.charts import marks, ranges
 from nbviz.charts.drawing import axes_style
 from nbviz.charts.drawing.axes_style import AxesStyle
 from nbviz.charts.drawing.background import CachedBackground
+from nbviz.charts.drawing.heatmap import BAR_ROOM, HeatmapDrawing
 from nbviz.charts.drawing.picture import Picture
 from nbviz.charts.grid import Box
+from nbviz.charts.map_marks import Arrows, Heatmap, Highlight
 from nbviz.charts.marks import FAINT, FEW, LegendEntry, Mark
 from nbviz.charts.scene import Chart
 from nbviz.core.arrays import Floats, Pixels
 from nbviz.curves import limits
 from nbviz.curves.limits import Span
-from nbviz.display import figures, images, style
+from nbviz.display import figures, images, style, text
 
 ArtistT = TypeVar("ArtistT", bound=Artist)
 
@@ -60,11 +62,16 @@ class ChartAxes:
         artist: ArtistT = self._artists[key]
         return artist
 
-    def shapes(self, key: Hashable, polygons: Sequence[Floats] | Floats, **look: Any) -> None:
+    def shapes(self, key: Hashable, polygons: Sequence[Floats] | Floats, **look: Any) -> Any:
         def make() -> Any:
             return self.axes.add_collection(PolyCollection([], zorder=2, **look), autolim=False)
 
-        self.artist(key, make).set_verts(polygons)
+        shapes = self.artist(key, make)
+        shapes.set_verts(polygons)
+        return shapes
+
+    def text(self, key: Hashable) -> Any:
+        return self.artist(key, lambda: self.axes.text(0, 0, ""))
 
     def load(self, chart: Chart, x_limits: Span, *, tight: bool) -> None:
         """Set the artists and choose the limits. ``tight`` ones leave no room for data to come."""
@@ -96,13 +103,18 @@ class ChartAxes:
         return max(needed, self._style.left) if self._style and live else needed
 
     def finish(self, box: Box, left: int, *, lowest: bool) -> None:
-        for key in self._artists.keys() - self._declared:
-            self._artists.pop(key).remove()
-        self._declared = set()
         chart, (y_scale, y_limits) = self._chart, self._y
+        heatmap = None if chart.note else chart.mark_of(Heatmap)
+        x_limits, aspect = self._x, None
+        if heatmap and chart.bare:
+            rows, columns = heatmap.values.shape[1:3]
+            x_limits, y_limits, aspect = (0, columns), (rows, 0), columns / rows
         wanted = AxesStyle(
             box=box,
             left=left,
+            right=BAR_ROOM if heatmap else axes_style.RIGHT,
+            aspect=aspect,
+            centred=bool(chart.y_label) and not chart.fixed,
             title=self._title,
             subtitle=chart.subtitle,
             title_color=chart.title_color,
@@ -112,7 +124,7 @@ class ChartAxes:
             lowest=lowest,
             x_label=chart.x_label,
             y_label=chart.y_label,
-            x_limits=self._x,
+            x_limits=x_limits,
             y_limits=y_limits,
             y_scale=y_scale,
             x_ticks=chart.x_ticks,
@@ -124,6 +136,15 @@ class ChartAxes:
             self._background.outdate(before, wanted)
             wanted.apply(self.axes, before)
             self._style = wanted
+        if heatmap:  # What fits in a cell is known only now.
+            drawing = HeatmapDrawing(self, heatmap, square=chart.bare)
+            drawing.draw(chart.mark_of(Arrows), chart.mark_of(Highlight))
+        for key, mark in chart.marks.items():
+            if isinstance(mark, marks.Interval):
+                self._interval(key, mark)
+        for key in self._artists.keys() - self._declared:
+            self._artists.pop(key).remove()
+        self._declared = set()
         self._rendered = False
 
     def invalidate(self) -> None:
@@ -149,11 +170,14 @@ class ChartAxes:
                 stairs = "steps-post" if mark.stairs else "default"
                 self._line(key, mark.x, mark.y, mark, drawstyle=stairs)
             case marks.Band():
-                self._band(key, mark.x, mark.low, mark.high, mark.color, mark.alpha)
+                x, low, high = mark.x, mark.low, mark.high
+                if mark.stairs:
+                    x, low, high = x.repeat(2)[1:], low.repeat(2)[:-1], high.repeat(2)[:-1]
+                self._band(key, x, low, high, mark.color, mark.alpha)
             case marks.Bars():
                 left, right = mark.left, mark.left + mark.width
-                x, y = [left, left, right, right], [mark.bottom, mark.top, mark.top, mark.bottom]
-                shown = np.array([x, y]).T[np.isfinite(mark.top)]
+                heights = [mark.bottom, mark.top, mark.top, mark.bottom]
+                shown = np.array([[left, left, right, right], heights]).T[np.isfinite(mark.top)]
                 self.shapes(key, shown, facecolor=mark.color, linewidth=0, alpha=mark.alpha)
             case marks.Points():
                 look = axes_style.marker_look(mark.marker)
@@ -172,6 +196,20 @@ class ChartAxes:
 
     def _plain(self, key: Hashable, **look: Any) -> Any:
         return self.artist(key, lambda: self.axes.add_line(Line2D([], [], **look)))
+
+    def _interval(self, key: Hashable, mark: marks.Interval) -> None:
+        width, height = self.axes.bbox.size
+        pixel = abs(self._y[1][1] - self._y[1][0]) / height
+        top, bottom = mark.row - pixel, mark.row + 13 * pixel
+        if mark.bounds:
+            low, high = mark.bounds
+            bar = np.array([[(low, top), (low, bottom), (high, bottom), (high, top)]])
+            self.shapes((key, "bar"), bar, facecolor=mark.color, linewidth=0, alpha=0.7)
+        tick = self._plain((key, "value"), color=style.INK, linewidth=1.5, solid_capstyle="butt")
+        tick.set(data=([mark.value] * 2, [top, bottom]), zorder=3)
+        label = self.text((key, "name"))
+        label.set(text=mark.name, va="baseline", **text.literal(mark.name, color=style.MUTED))
+        label.set(position=(5 / width, top - 4 * pixel), transform=self.axes.get_yaxis_transform())
 
     def _series(self, key: Hashable, series: marks.Series) -> None:
         shown = ranges.drawn(series, self._x)

@@ -17,14 +17,21 @@ from nbviz.charts.grid import Box
 from nbviz.charts.scene import Panel, Scene
 from nbviz.core.arrays import Pixels
 from nbviz.curves import limits
-from nbviz.display import figures
+from nbviz.display import figures, text
+
+_CAPTION_LINE = 15
 
 
 def to_figure(scene: Scene) -> Figure:
     (width, height), cells = scene.grid.cells(len(scene.panels))
     heading = scene.heading and HeadingText(scene.heading, width)
     above = heading.height if heading else 0
-    figure = figures.new_figure(width, above + height)
+    caption = text.wrap(scene.slider.captions[-1], width - 2 * RIGHT) if scene.slider else ""
+    below = _CAPTION_LINE * len(caption.splitlines()) + 8 * bool(caption)
+    figure = figures.new_figure(width, above + height + below)
+    if caption:
+        place = RIGHT / width, below / (above + height + below)
+        figure.text(*place, caption, va="top", **text.literal(caption))
     for panel, cell in zip(scene.panels, cells, strict=True):
         PanelAxes(figure, cell._replace(top=above + cell.top)).draw(panel, tight=True)
     for before, axes in reversed(list(pairwise(figure.axes))):  # A row names its y axis once.

@@ -3,23 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
-from numpy.typing import NDArray
 
 from nbviz.core import checks
 from nbviz.core.arrays import Floats
 from nbviz.envs.describe import describe
-from nbviz.envs.grid_layout import GridLayout, layout_of
+from nbviz.envs.grid_layout import GridLayout, Mask, layout_of
 from nbviz.envs.library import Env
 from nbviz.envs.observations import small_values
 from nbviz.envs.views import layers
 
 Cell = tuple[int, int]
-Mask = NDArray[np.bool_]
 
 MOST_CELLS = 10_000
 _COMPASS = {"up": (-1, 0), "down": (1, 0), "left": (0, -1), "right": (0, 1), "stay": (0, 0)}
@@ -44,6 +43,7 @@ class GridWorld:
     Attributes:
         observations: What the policy sees in each cell.
         moves: For each action, the rows and columns that it goes.
+        numbered: Whether a cell's number is its state.
     """
 
     def __init__(self, env: Env, shape: Cell, options: GridOptions) -> None:
@@ -51,10 +51,15 @@ class GridWorld:
         self.moves = _moves(env, options.directions)
         observe = options.observe or _observer(env, shape)
         self.observations = [observe(row, column) for row, column in np.ndindex(shape)]
-        own = layout_of(env) or GridLayout.empty(shape)
-        self.hole_name = own.hole_name
-        self.holes = own.holes | own.walls if options.holes is None else self._mask(options.holes)
-        self.goals = own.goals if options.goals is None else self._mask(options.goals)
+        self.action_names = describe(env).action_names or []
+        states = spaces.Discrete(len(self.observations))
+        self.numbered = options.observe is None and env.unwrapped.observation_space == states
+        own = layout_of(env)
+        self.layout = own if own and own.shape == shape else GridLayout.empty(shape)
+        if options.holes is not None:
+            self.layout = replace(self.layout, holes=self._mask(options.holes), rewards=None)
+        if options.goals is not None:
+            self.layout = replace(self.layout, goals=self._mask(options.goals), rewards=None)
         seen = map(small_values, self.observations)
         self._numbers = {v.tobytes(): number for number, v in enumerate(seen) if v is not None}
 
@@ -75,7 +80,7 @@ class GridWorld:
         return mask
 
 
-def _moves(env: Env, given: dict[int, Cell] | list[Cell] | None) -> NDArray[np.int64]:
+def _moves(env: Env, given: dict[int, Cell] | list[Cell] | None) -> list[Cell]:
     space = env.action_space
     if not isinstance(space, spaces.Discrete):
         raise TypeError(f"Arrows need Discrete actions, and this env has {space}. Leave out shape.")
@@ -89,7 +94,7 @@ def _moves(env: Env, given: dict[int, Cell] | list[Cell] | None) -> NDArray[np.i
     actions = list(range(space.start, space.start + space.n))
     if len(given) != len(actions) or (isinstance(given, dict) and sorted(given) != actions):
         raise ValueError(f"directions must have one entry for each action of {space}.")
-    return np.array([given[a] for a in actions] if isinstance(given, dict) else given)
+    return [given[action] for action in actions] if isinstance(given, dict) else given
 
 
 def known_moves(env: Env) -> list[Cell] | None:

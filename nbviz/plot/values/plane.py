@@ -79,9 +79,9 @@ class Plane:
         middle = np.where(has_low & has_high, (low + high) / 2, np.clip(0, low, high))
         bounds = np.column_stack([low, np.where(high > low, high, low + 1)])
         self.limits = bounds[self.dimensions] if options.limits is None else options.limits
-        self.edges = [np.linspace(start, end, _SIDE + 1) for start, end in self.limits]
+        edges = [np.linspace(start, end, _SIDE + 1) for start, end in self.limits]
         points = np.tile(middle if options.at is None else options.at, (_SIDE * _SIDE, 1))
-        across, up = np.meshgrid(*((edges[:-1] + edges[1:]) / 2 for edges in self.edges))
+        across, up = np.meshgrid(*((axis[:-1] + axis[1:]) / 2 for axis in edges))
         points[:, self.dimensions] = np.column_stack([across.ravel(), up.ravel()])
         self.observations = list(points.astype(space.dtype))
         self._size = size

@@ -18,12 +18,10 @@ from nbviz.core.protocols import Policy
 from nbviz.core.random_state import seed_globals
 from nbviz.envs.views import layers
 from nbviz.plot.values.grid_world import GridWorld
+from nbviz.plot.values.heatmaps import best_actions
 from nbviz.plot.values.plane import Plane
 from nbviz.policies.adapters import decide, reset_policy
 from nbviz.policies.copies import PolicyCopies
-
-_TIE = 1e-6
-"""Actions whose scores differ by less than this share of the best are tied."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,11 +30,13 @@ class Snapshot:
 
     step: int
     values: Floats
-    """NaN where the policy gave none, and in holes and goals."""
+    """NaN where the policy gave none, and where it never acts."""
+    has_values: bool
     actions: NDArray[Any]
     """For discrete actions, whether each is a best one; else the action's first number."""
     visits: NDArray[np.int64]
     unvisited: NDArray[np.bool_]
+    """Only where every episode of the training has been counted."""
 
 
 class ValueRecorder:
@@ -64,38 +64,33 @@ class ValueRecorder:
 
     def _take(self, context: AgentContext, original: Policy) -> Snapshot:
         world, train = self.world, context.train
-        ends = world.holes | world.goals if isinstance(world, GridWorld) else None
+        free = world.layout.free if isinstance(world, GridWorld) else np.ones(world.shape, bool)
         discrete = isinstance(self._space, spaces.Discrete)
         values = np.full(len(world.observations), np.nan)
         actions = np.zeros((len(values), self._space.n), bool) if discrete else values.copy()
+        has_values = False
         links = {id(layer): layer for layer in layers(context.env)}
         with self._copies.open(original, links) as policy:
             seed_globals(0)  # A policy that samples would make the picture flicker.
             for cell, observation in enumerate(world.observations):
-                if ends is None or not ends.flat[cell]:
+                if free.flat[cell]:
                     reset_policy(policy)
                     decision = decide(policy, copy(observation), self._space)
                     values[cell] = _value(decision)
+                    has_values |= decision.value is not None or decision.q_values is not None
                     actions[cell] = self._best(decision) if discrete else _first(decision.action)
         actions = actions.reshape(*world.shape, *actions.shape[1:])
 
         step = train.step if train else 0
-        unvisited = self.visits == 0
-        if not (self._saw_all and (step == 0 or self.visits.any())):
-            # With visits missing, only a cell where the policy has no preference can be called new.
-            unvisited &= actions.all(axis=-1) if discrete else False
-        if ends is not None:
-            unvisited &= ~ends
-        self.latest = Snapshot(
-            step, values.reshape(world.shape), actions, self.visits.copy(), unvisited
-        )
+        unvisited = free & (self.visits == 0) & (self._saw_all and self.visits.any())
+        values = values.reshape(world.shape)
+        self.latest = Snapshot(step, values, has_values, actions, self.visits.copy(), unvisited)
         return self.latest
 
     def _best(self, decision: Decision) -> Any:
         for scores in (decision.q_values, decision.probabilities, decision.scores):
             if scores is not None and len(scores) == self._space.n and np.isfinite(scores).any():
-                top = np.fmax.reduce(scores)
-                return scores >= top - (_TIE * abs(top) if np.isfinite(top) else 0)
+                return best_actions(scores)
         return np.arange(self._space.n) == decision.action - self._space.start
 
 

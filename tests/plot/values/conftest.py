@@ -1,39 +1,7 @@
-import numpy as np
 import pytest
+from support.maps import Map
 
 import nbviz
-
-
-class Map:
-    """A value map's figure, read back from its artists."""
-
-    def __init__(self, figure):
-        self.figure = figure
-
-    def part(self, gid, panel=0):
-        children = self.figure.axes[panel].get_children()
-        return next((child for child in children if child.get_gid() == gid), None)
-
-    def colors(self, panel=0):
-        return np.asarray(self.part("cells", panel).get_array())
-
-    def marks(self, gid):
-        x, y = self.part(gid).get_data()
-        return {(int(row), int(column)) for row, column in zip(y, x, strict=True)}
-
-    def arrows(self):
-        """For each cell, the (down, right) of its arrows as they lie on the screen."""
-        found, to_screen = {}, self.figure.axes[0].transData.transform
-        for path in self.part("arrows").get_paths():
-            column, row = np.floor(path.vertices[0]).astype(int).tolist()
-            offsets = to_screen(path.vertices) - to_screen((column + 0.5, row + 0.5))
-            tip = offsets[np.hypot(*offsets.T).argmax()]
-            right, up = np.round(tip / np.hypot(*tip)).astype(int).tolist()
-            found.setdefault((row, column), set()).add((-up, right))
-        return found
-
-    def texts(self, panel=0):
-        return [text.get_text() for text in self.figure.axes[panel].texts]
 
 
 @pytest.fixture

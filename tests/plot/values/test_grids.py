@@ -4,10 +4,10 @@ import pytest
 from matplotlib import colormaps
 from support.figures import words
 
-from nbviz import Decision
+from nbviz import Decision, teach
 from nbviz.plot import ValueMap
 
-GREY = pytest.approx([0.867, 0.878, 0.894], abs=0.01)
+GREY = pytest.approx([0.75, 0.7, 0.78], abs=0.02)  # With a trace of the lowest colour.
 
 
 def lake(**options):
@@ -72,29 +72,41 @@ def test_values_ties_holes_goals_visits_and_unvisited_cells_are_all_told_apart(m
     during = walk(2, 0, 2, 1)  # Right, back, right, and down into a hole.
     drawn = mapped(lambda s: Decision(0, q_values=q[s]), lake, ValueMap(visits=True), during)
     assert drawn.arrows() == {(0, 0): {(1, 0), (0, 1)}, (0, 1): {(1, 0)}}
-    assert drawn.marks("hole") == {(1, 1), (1, 3), (2, 3), (3, 0)}
-    assert drawn.marks("goal") == {(3, 3)}
-    assert drawn.colors()[0, :2].tolist() == colormaps["viridis"]([0.0, 1.0])[:, :3].tolist()
+    assert drawn.marks("×") == {(1, 1), (1, 3), (2, 3), (3, 0)}
+    assert drawn.marks("★") == {(3, 3)}
+    assert drawn.colors()[0, :2] == pytest.approx(colormaps["viridis"]([0.0, 1.0])[:, :3], abs=0.01)
     assert drawn.colors()[0, 2] == GREY
-    assert drawn.texts() == ["2", "6"]
-    counts = {text.get_position(): text.get_text() for text in drawn.figure.axes[1].texts}
-    assert [counts[place] for place in [(0.5, 0.5), (1.5, 0.5), (1.5, 1.5)]] == ["2", "2", "1"]
+    assert drawn.bar() == ["2", "6"]
+    assert drawn.numbers(1) == {(0, 0): "2", (0, 1): "2", (1, 1): "1"}
 
 
 def test_the_cliff_is_marked_where_the_env_charges_100(mapped):
     moves = gym.make("CliffWalking-v1").unwrapped.P
     falls = {(3, column) for column in range(12) if moves[24 + column][2][0][2] == -100}
-    assert mapped(lambda _: 0, "CliffWalking-v1", ValueMap()).marks("cliff") == falls
+    assert mapped(lambda _: 0, "CliffWalking-v1", ValueMap()).marks("×") == falls
 
 
-def test_where_visits_are_not_known_a_learned_cell_is_not_called_unvisited(mapped):
+@pytest.mark.parametrize("steps", [0, 5])
+def test_where_no_visits_were_counted_no_cell_is_called_unvisited_even_if_actions_tie(
+    mapped, steps
+):
     def report(run):
-        run.advance(5)
-        run.log_episode(0, 5)
+        if steps:
+            run.advance(steps)
+            run.log_episode(0, steps)
 
-    drawn = mapped(lambda s: Decision(0, q_values=[s == 9, 0, 0, 0]), lake, ValueMap(), report)
-    assert drawn.colors()[2, 1] != GREY
-    assert drawn.colors()[0, 0] == GREY
+    drawn = mapped(lambda s: Decision(0, q_values=[s] * 4), lake, ValueMap(), report)
+    assert "unvisited" not in words(drawn.figure)
+    assert (drawn.numbers()[2, 1], len(drawn.arrows()[2, 1])) == ("9", 4)
+
+
+def test_a_grid_has_its_walls_and_the_rewards_of_its_endings(mapped):
+    grid = teach.Grid(["S#G", "..g"], rewards={"g": 0.5})
+    drawn = mapped(lambda s: Decision(0, value=s), grid, ValueMap())
+    assert drawn.numbers() == {(0, 0): "0", (1, 0): "3", (1, 1): "4"}
+    assert (drawn.marks("+1"), drawn.marks("+0.5")) == ({(0, 2)}, {(1, 2)})
+    assert drawn.colors()[0, 1] == pytest.approx([0.55] * 3, abs=0.01)
+    assert "wall" in words(drawn.figure)
 
 
 def test_a_policy_is_shown_what_the_observation_wrappers_make_of_each_cell(mapped):
@@ -104,7 +116,7 @@ def test_a_policy_is_shown_what_the_observation_wrappers_make_of_each_cell(mappe
     during = walk(1, 2, env=one_hot)
     drawn = mapped(lambda seen: 1 if seen[4] else 3, one_hot, ValueMap(visits=True), during)
     assert [cell for cell, ways in drawn.arrows().items() if ways == {(1, 0)}] == [(1, 0)]
-    assert drawn.texts(1).count("1") == 3 + 1  # Three cells, and the foot of the colour bar.
+    assert drawn.numbers(1) == {(0, 0): "1", (1, 0): "1", (1, 1): "1"}
     assert "Greedy action" in words(drawn.figure)
 
 
@@ -118,13 +130,13 @@ def test_observe_holes_and_goals_describe_any_other_grid(mapped):
     )
     drawn = mapped(lambda seen: 2 if seen.tolist() == [1, 3] else 1, Room, values)
     assert [cell for cell, ways in drawn.arrows().items() if ways == {(1, 0)}] == [(3, 1)]
-    assert (drawn.marks("hole"), drawn.marks("goal")) == ({(4, 0)}, {(0, 2)})
+    assert (drawn.marks("×"), drawn.marks("★")) == ({(4, 0)}, {(0, 2)})
 
 
 def test_a_value_that_is_not_finite_is_marked_and_leaves_the_scale_alone(mapped):
     worth = {1: np.nan, 2: np.inf}
     drawn = mapped(lambda s: Decision(0, value=worth.get(s, s)), lake, ValueMap())
-    assert drawn.texts() == ["0", "14"]
+    assert drawn.bar() == ["0", "14"]
     assert "NaN or ∞" in words(drawn.figure)
 
 

@@ -1,11 +1,10 @@
-import io
+import json
 import random
 
 import gymnasium as gym
 import ipywidgets
 import numpy as np
 import pytest
-from PIL import Image
 from support.figures import words
 
 import nbviz
@@ -26,13 +25,12 @@ def test_one_grid_is_kept_for_each_evaluation_and_value_spreads_back_from_the_go
     assert len(set(reached.sum(axis=1))) > 2
     assert kept[-1].values[0, :5].tolist() == agent.q[:5].max(axis=1).tolist()
 
-    (slider, label), image = (widget := values.widget()).children[0].children, widget.children[1]
-    assert (slider.max, label.value) == (10, "step 400")
-    last = np.array(Image.open(io.BytesIO(image.value)))
-    slider.value = 0
-    first = np.array(Image.open(io.BytesIO(image.value)))
-    assert label.value == "step 0"
-    assert (first != last).any(axis=-1).mean() > 0.1
+    widget = values.widget()
+    assert isinstance(widget, ipywidgets.DOMWidget)
+    shown, _ = widget._repr_mimebundle_()
+    assert set(shown) == {"text/html", "text/plain", "image/png"}  # None needs a kernel.
+    captions = [f"step {step}" for step in range(0, 401, 40)]
+    assert json.dumps(captions, separators=(",", ":")) in shown["text/html"]
 
 
 def test_it_is_live_between_evaluations_and_fixed_once_the_run_ends(mapped):
@@ -103,7 +101,7 @@ def test_in_a_play_the_agent_s_cell_is_framed(mapped):
     class Watched(plot.ValueMap):
         def draw(self, axes, context):
             super().draw(axes, context)
-            corners = mapped.read(axes.figure).part("position").get_paths()[0].vertices
+            corners = mapped.read(axes.figure).part("highlight").get_paths()[0].vertices
             places.append(corners.min(axis=0).tolist())
 
     nbviz.play(lambda _: 2, corridor, callbacks=[Watched()], max_steps=3, fps=1000)

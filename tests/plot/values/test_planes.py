@@ -15,17 +15,17 @@ def test_value_and_action_lie_where_the_axes_say(mapped):
 
     drawn = mapped(swing, "MountainCar-v0", ValueMap(), lambda run: run.advance(1))
     assert titles(drawn.figure) == ["Value", "Greedy action"]
-    corners = np.asarray(drawn.part("cells").get_coordinates())
-    assert [*corners[0, 0], *corners[-1, -1]] == pytest.approx([-1.2, -0.07, 0.6, 0.07])
+    assert drawn.figure.axes[0].get_xlim() == pytest.approx((-1.2, 0.6))
     assert drawn.figure.axes[0].get_ylim() == pytest.approx((-0.07, 0.07))
     assert drawn.figure.axes[0].get_xlabel() == "position"
-    assert drawn.texts() == ["velocity", "−1.16", "0.562"]  # The middles of the outer cells.
+    assert drawn.figure.axes[0].get_ylabel() == "velocity"
+    assert drawn.bar() == ["−1.16", "0.562"]  # The middles of the outer cells.
     assert (np.diff(drawn.colors()[0, :, 1]) > 0).all()  # Greener toward the right.
     legend = drawn.figure.axes[1].get_legend()
     keys = zip(legend.get_texts(), legend.legend_handles, strict=True)
     color = {label.get_text(): handle.get_facecolor()[:3] for label, handle in keys}
-    assert (drawn.colors(1)[:12] == color["left"]).all()
-    assert (drawn.colors(1)[12:] == color["right"]).all()
+    assert np.allclose(drawn.colors(1)[12:], color["left"])
+    assert np.allclose(drawn.colors(1)[:12], color["right"])
 
 
 def test_the_other_dimensions_are_held_where_at_says(mapped):
@@ -52,15 +52,15 @@ def test_visits_fall_in_the_cells_of_numpy_s_histogram(mapped):
 
     drawn = mapped(lambda _: Decision(1, value=0), "MountainCar-v0", ValueMap(visits=True), during)
     x, y = np.transpose(seen)
-    counts = np.histogram2d(y, x, 24, [(-0.07, 0.07), (-1.2, 0.6)])[0]
-    assert drawn.texts(2)[-1] == str(int(counts.max()))
+    counts = np.histogram2d(y, x, 24, [(-0.07, 0.07), (-1.2, 0.6)])[0][::-1]
+    assert drawn.bar(2)[-1] == str(int(counts.max()))
     assert ((drawn.colors(1) == to_rgb(style.ORANGE)).all(axis=-1) == (counts > 0)).all()
 
 
 def test_a_continuous_action_gets_a_scale_and_missing_values_a_sentence(mapped):
     drawn = mapped(lambda seen: seen[:1], "Pendulum-v1", ValueMap(), lambda run: run.advance(1))
     assert "This policy gives no values" in words(drawn.figure)
-    assert drawn.texts(1) == ["sin θ", "−2", "2"]
+    assert drawn.bar(1) == ["−2", "2"]
     red, _, blue = drawn.colors(1)[0].T
     assert red[0] < blue[0]
     assert red[-1] > blue[-1]
