@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import math
 from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
@@ -137,11 +138,11 @@ class HistoryData:
 
     def numbered_evaluations(self) -> dict[int, Evaluation]:
         """Those in ``played``, by the ``evaluation`` column of ``evaluation_episodes``."""
-        table = self.evaluations
-        rows = enumerate(zip(table["step"].tolist(), table["time"].tolist(), strict=True))
+        times = np.nan_to_num(self.evaluations["time"])  # A checkpoint's score has none.
+        rows = enumerate(zip(self.evaluations["step"].tolist(), times.tolist(), strict=True))
         found = {}
         for evaluation in list(self.played):
-            place = (evaluation.step, evaluation.time)
+            place = (evaluation.step, 0.0 if math.isnan(evaluation.time) else evaluation.time)
             if (number := next((n for n, row in rows if row == place), None)) is not None:
                 found[number] = evaluation
         return found

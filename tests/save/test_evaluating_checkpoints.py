@@ -31,6 +31,7 @@ def test_a_runs_checkpoints_give_its_evaluations_again(tmp_path):
     pd.testing.assert_frame_equal(
         found.evaluations.drop(columns="time"), run.history.evaluations.drop(columns="time")
     )
+    pd.testing.assert_frame_equal(found.evaluation_episodes, run.history.evaluation_episodes)
     assert torch.equal(torch.nn.utils.parameters_to_vector(other.network.parameters()), before)
     assert nbviz.compare({"again": found}).curves["step"].max() == 300
 
