@@ -162,10 +162,13 @@ class KeptClips(Protocol):
         """The kept episodes have changed. Call this on the thread that steps the env."""
 
     def hurry(self) -> None:
-        """No training is left to slow down, and someone is waiting for them."""
+        """Render all that are missing with no pause, since someone is waiting for them."""
 
-    def of(self, kept: KeptEpisode) -> Clip | str:
-        """Or a sentence that says why there is none, or none yet. This never waits."""
+    def stop(self) -> None:
+        """The training is over, so nothing more is rendered without ``hurry``."""
+
+    def of(self, kept: KeptEpisode) -> Clip | str | None:
+        """Or a sentence that says why there can be none. This never waits."""
 
     def wait(self, seconds: float) -> bool:
         """Whether nothing was left to render within that time."""

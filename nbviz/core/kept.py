@@ -9,6 +9,7 @@ from nbviz.core.episode import Evaluation
 
 BEST, WORST, FIRST_SUCCESS = TAGS = ("best", "worst", "first success")
 SPREAD = "spread"
+REPLAY = "Use nbviz.replay(run, training=True)."
 
 
 @dataclass(frozen=True, eq=False)

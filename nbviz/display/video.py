@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import gc
 import io
+import os
 import signal
 import threading
 import weakref
@@ -65,6 +67,12 @@ def uninterrupted() -> Iterator[None]:
         signal.signal(signal.SIGINT, handler)
         if held:
             handler(*held[0])
+
+
+if hasattr(os, "register_at_fork"):
+    # A closed encoder keeps its threads until the garbage collector frees it. In a forked worker of
+    # a vector env, that would wait for ever for threads which the worker does not have.
+    os.register_at_fork(after_in_child=gc.freeze)
 
 
 class Writer:

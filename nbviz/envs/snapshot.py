@@ -32,7 +32,7 @@ from nbviz.envs.views import layers
 FOR_RENDERING = re.compile(r"render|viewer|window|screen|display|canvas|_ezpickle_|(^|_)gui")
 """Attributes that a constructor sets from the render mode."""
 _NORMALISING = re.compile("normali[sz]|standardi[sz]", re.IGNORECASE)
-_STOCK = ("gymnasium", "ale_py", "stable_baselines3")
+STOCK_PACKAGES = ("gymnasium", "ale_py", "stable_baselines3")
 _PICKLING = ("__reduce__", "__reduce_ex__", "__getstate__", "__setstate__", "__deepcopy__")
 
 
@@ -259,7 +259,7 @@ def _learned(wrapper: object) -> Collection[str]:
 
 def is_stock(layer: object) -> bool:
     """Whether its class is Gymnasium's, ALE's or Stable-Baselines3's own."""
-    return packages_of(type(layer))[0] in _STOCK
+    return packages_of(type(layer))[0] in STOCK_PACKAGES
 
 
 def _starts_anew(layer: object) -> bool:

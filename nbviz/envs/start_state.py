@@ -26,7 +26,7 @@ from nbviz.envs.library import Env, Transparent
 from nbviz.envs.registry import library_of
 from nbviz.envs.snapshot import FOR_RENDERING, is_stock
 from nbviz.envs.user_code import is_users
-from nbviz.envs.views import View, layers
+from nbviz.envs.views import View, layers, own_attribute
 
 _BASE = "env"
 _GENERATOR: Place = (_BASE, "_np_random")
@@ -52,9 +52,7 @@ class StartReader:
         self._base = named[_BASE]
         self._library = library_of(self._base)
         self._stateful = {
-            name: layer
-            for name, layer in named.items()
-            if not is_stock(layer) or not _REMEMBERED.isdisjoint(vars(layer))
+            name: layer for name, layer in named.items() if not is_stock(layer) or _remembers(layer)
         }
         self.has_own_code = not all(map(is_stock, named.values()))
         self._has_only_generator = not self._stateful and self._emulator() is None
@@ -98,8 +96,15 @@ class StartReader:
 
 
 def settings_of(base: object) -> dict[Place, Any]:
-    """The numbers of a stock env, such as its gravity, which a curriculum may have changed."""
-    return {(_BASE, name): one for name, one in vars(base).items() if type(one) in _NUMBERS}
+    """The numbers of a stock env, such as its gravity, which a curriculum may have changed.
+
+    They go by the names in its constructors: after ``vars(base)``, Python would step it slower.
+    """
+    kind = type(base)
+    codes = (getattr(vars(one).get("__init__"), "__code__", None) for one in kind.__mro__)
+    names = (name for code in codes if code for name in code.co_names if not hasattr(kind, name))
+    found = {(_BASE, name): getattr(base, name, None) for name in names}
+    return {place: one for place, one in found.items() if type(one) in _NUMBERS}
 
 
 def reset_from(env: Env, state: StartState, **given: Any) -> tuple[Any, dict[str, Any]]:
@@ -117,6 +122,10 @@ def reset_from(env: Env, state: StartState, **given: Any) -> tuple[Any, dict[str
 def has_normalizer_of(env: Env, state: StartState) -> bool:
     """Whether the env has each wrapper that normalised the episode's observations."""
     return {place[0] for place in state.values if "obs_rms" in place} <= _named_layers(env).keys()
+
+
+def _remembers(layer: object) -> bool:
+    return any(own_attribute(layer, name) is not None for name in _REMEMBERED)
 
 
 def _named_layers(env: Env) -> dict[str | int, Any]:

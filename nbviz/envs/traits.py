@@ -18,7 +18,7 @@ from nbviz.envs.adapters import adapter_for
 from nbviz.envs.api import RECORDING, Transparent
 from nbviz.envs.library import Env, Score
 from nbviz.envs.registry import library_of
-from nbviz.envs.views import layers
+from nbviz.envs.views import layers, own_attribute
 
 DEFAULT_STEP_CAP = 1_000
 """Where an episode is cut off if neither the env nor the caller sets a limit."""
@@ -153,15 +153,12 @@ def _of_single(env: Env) -> Traits:
 
 def _has_stepped(env: Env) -> bool:
     limits = (layer for layer in layers(env) if isinstance(layer, wrappers.TimeLimit))
-    return any(vars(limit)["_elapsed_steps"] for limit in limits)
+    return any(own_attribute(limit, "_elapsed_steps") for limit in limits)
 
 
 def _step_limit(base: object, stack: Sequence[Any]) -> int | None:
-    limits = [
-        vars(one)["_max_episode_steps"] for one in stack if isinstance(one, wrappers.TimeLimit)
-    ]
-    if limits:
-        return int(limits[-1])
+    if limits := [one for one in stack if isinstance(one, wrappers.TimeLimit)]:
+        return int(own_attribute(limits[-1], "_max_episode_steps"))
     if own := library_of(base).step_limit(base):
         return own
     # An attribute of such a name is likely a limit, but too low a cap would cut episodes off.
@@ -194,8 +191,8 @@ def _changes_rewards(layer: object) -> bool:
 
 
 def _ends_at_lives(layer: object) -> bool:
-    named = _LIVES.search(type(layer).__name__) or "was_real_done" in vars(layer)
-    return bool(named) or _restarts_at_lives(layer)
+    counts_lives = own_attribute(layer, "was_real_done") is not None
+    return counts_lives or bool(_LIVES.search(type(layer).__name__)) or _restarts_at_lives(layer)
 
 
 def _restarts_at_lives(layer: object) -> bool:

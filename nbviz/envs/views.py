@@ -196,6 +196,14 @@ def layers(env: Any) -> Iterator[Any]:
             env = None if isinstance(env, gym.Env) else library_of(env).inner(env)
 
 
+def own_attribute(layer: object, name: str) -> Any:
+    """``None`` if only a layer inside has it. After ``vars``, Python would step the env slower."""
+    try:
+        return object.__getattribute__(layer, name)
+    except AttributeError:
+        return None
+
+
 def _takes(function: Any, *args: object, **kwargs: object) -> bool:
     try:
         inspect.signature(function).bind(*args, **kwargs)

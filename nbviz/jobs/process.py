@@ -22,6 +22,7 @@ from nbviz.jobs.folder import JobFolder, Record
 from nbviz.jobs.order import Order, Work, is_function
 from nbviz.jobs.starting import REFUSED, STARTED
 from nbviz.jobs.waiting import wait_until
+from nbviz.playback.env_pickle import pack_registered
 from nbviz.run.requests import launched_in
 from nbviz.run.run import Run
 from nbviz.storage import is_run_folder, requests
@@ -129,11 +130,18 @@ class _LastClips(Callback):
 
     def on_train_end(self, context: AgentContext) -> None:
         folder = context.train.directory if context.train else None
-        if context.clips is None or folder is None or context.history.status != "finished":
+        if folder is None or context.history.status != "finished":
             return
-        of_sets = [context.clips, *context.further_clips.values()]
+        sources = [context.clips, *context.further_clips.values(), context.kept_clips]
+        # A reader renders those of an env that it can make, if it wants them.
+        readers_can = all(pack_registered(kept.env) for kept in context.history_data.kept)
+        if context.kept_clips is not None and not readers_can:
+            context.kept_clips.hurry()
+        else:
+            sources.pop()
 
         def may_end() -> bool:
-            return all(clips.wait(0) for clips in of_sets) or requests.read(folder) == "stop"
+            are_done = all(clips.wait(0) for clips in sources if clips is not None)
+            return are_done or requests.read(folder) == "stop"
 
         wait_until(may_end, _CLIP_SECONDS)

@@ -1,4 +1,4 @@
-"""The evaluation curve above the player, as a scene."""
+"""The curve of evaluations, or of training episodes, above the player, as a scene."""
 
 from __future__ import annotations
 
@@ -10,11 +10,13 @@ import numpy as np
 
 from nbviz.charts.grid import Grid
 from nbviz.charts.live import LiveView
-from nbviz.charts.scene import Chart, Detail, Panel, Scene
+from nbviz.charts.scene import LIVE_POINTS, Chart, Detail, Panel, Scene
+from nbviz.core.context import RECENT_EPISODES
 from nbviz.display import style
 from nbviz.playback import columns
 from nbviz.playback.columns import Json
-from nbviz.playback.data import EvaluationCurve
+from nbviz.playback.data import EvaluationCurve, TrainingCurve
+from nbviz.plot.kept import paint_kept
 
 _SIZE = (960, 170)
 _BASELINE_COLORS = (style.GREY, style.PURPLE, style.SKY)
@@ -24,7 +26,8 @@ _MARKERS = {"best": ("*", style.GREEN), "largest drop": ("v", style.ALARM)}
 def pack(curve: EvaluationCurve, held: Collection[int] | None = None) -> Json:
     """``held`` are the evaluations that the page has, where no kernel can send the others."""
     rows = np.flatnonzero(curve.playable).tolist() if held is None else sorted(held)
-    scene = Scene([Panel([_chart(curve, rows)])], Grid(panel_size=_SIZE))
+    chart = _chart(curve, rows) if curve.training is None else _training_chart(curve.training, rows)
+    scene = Scene([Panel([chart])], Grid(panel_size=_SIZE))
     return {
         "scene": json.loads(LiveView().set(scene, final=True).state),
         "steps": columns.column(curve.steps),
@@ -34,7 +37,16 @@ def pack(curve: EvaluationCurve, held: Collection[int] | None = None) -> Json:
         "opens": [(row, apt) for row in rows if (apt := curve.openings.apt(row))],
         "usual": curve.openings.usual,
         "whySome": curve.why_some,
+        "noun": "evaluation" if curve.training is None else "training episode",
     }
+
+
+def _training_chart(curve: TrainingCurve, places: list[int]) -> Chart:
+    chart = Chart(x_label="step", whole_x=True, detail=Detail(points=LIVE_POINTS))
+    chart.key(f"training return, mean of {RECENT_EPISODES}", style.TRAINING)
+    chart.series("training", curve.steps, curve.returns, style.TRAINING, RECENT_EPISODES)
+    paint_kept(chart, {place: curve.kept[place] for place in places}, curve.steps)
+    return chart
 
 
 def _chart(curve: EvaluationCurve, rows: list[int]) -> Chart:

@@ -11,6 +11,7 @@ from nbviz.core import checks
 from nbviz.core.arrays import Floats
 from nbviz.core.envinfo import EnvInfo
 from nbviz.core.episode import Episode
+from nbviz.core.kept import KeptEpisode
 from nbviz.playback.landmarks import Openings
 
 Progress: TypeAlias = Callable[[float], None]
@@ -72,6 +73,14 @@ class PlayedEpisodes:
         return self.episodes[key.episode]
 
 
+class TrainingCurve(NamedTuple):
+    """Of every training episode, and those among them that were kept."""
+
+    steps: Floats
+    returns: Floats
+    kept: list[KeptEpisode]
+
+
 @dataclass
 class EvaluationCurve:
     """A training's evaluations, as the player draws them."""
@@ -88,6 +97,8 @@ class EvaluationCurve:
     openings: Openings
     why_some: str | None = None
     """The limit that kept evaluations from being embedded, as the end of a sentence."""
+    training: TrainingCurve | None = None
+    """Where each "evaluation" is a kept training episode."""
 
 
 @dataclass
@@ -130,6 +141,9 @@ class ReplayData:
     def label(self, key: EpisodeKey) -> str:
         if key.evaluation < 0:
             return self.baselines[-1 - key.evaluation]
+        if self.curve is not None and self.curve.training is not None:
+            kept = self.curve.training.kept[key.evaluation]
+            return f"{kept.label}, at step {kept.played.step:,}"
         if self.curve is not None:
             return f"After {self.curve.steps[key.evaluation]:,.0f} steps"
         return self.labels[key.episode] if self.labels else f"Episode {key.episode + 1:,}"

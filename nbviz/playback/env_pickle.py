@@ -6,15 +6,21 @@ import io
 import pickle
 import sys
 from contextlib import ExitStack
+from dataclasses import dataclass
 from typing import Any
 
 import cloudpickle
 import gymnasium as gym
+from gymnasium.envs.registration import EnvSpec
 from gymnasium.wrappers import RecordEpisodeStatistics
 
+from nbviz.core.envinfo import EnvInfo
+from nbviz.envs import sources
 from nbviz.envs.library import Env
+from nbviz.envs.making import make_env
 from nbviz.envs.recipe import EnvRecipe
 from nbviz.envs.registry import library_of
+from nbviz.envs.snapshot import STOCK_PACKAGES
 
 _MOST_BYTES = 64 * 2**20
 _LOAD_TORCH = ("stable_baselines3",)
@@ -37,6 +43,18 @@ def pack(recipe: EnvRecipe) -> bytes:
     except Exception as error:  # An object's own __reduce__ may refuse in any way.
         raise NotSendable(f"{error!s:.200}") from None
     return file.getvalue()
+
+
+def pack_registered(info: EnvInfo) -> bytes | None:
+    """A stock env that a folder describes in full. It is made only in the worker."""
+    try:
+        sources.from_folder(info, "")
+    except ValueError:
+        return None
+    spec = gym.registry[str(info.id)]
+    if str(spec.entry_point).partition(".")[0] not in STOCK_PACKAGES:
+        return None
+    return pack(EnvRecipe(_Registered(spec, info)))
 
 
 def unpack(packed: bytes) -> EnvRecipe:
@@ -64,6 +82,21 @@ class Monitor(RecordEpisodeStatistics[Any, Any]):
         if __name__ in info:
             info["episode"] = info.pop(__name__)
         return *result, info
+
+
+@dataclass(frozen=True)
+class _Registered:
+    """An ``EnvCopier``."""
+
+    spec: EnvSpec
+    info: EnvInfo
+    is_stock = True
+    is_exact = True
+    bytes = 0
+
+    def __call__(self, links: object = None) -> Env:
+        info = self.info
+        return make_env(self.spec, max_episode_steps=info.max_episode_steps, **info.kwargs)
 
 
 class _LimitedFile(io.BytesIO):

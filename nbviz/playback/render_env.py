@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 from gymnasium.vector import VectorEnv
 
@@ -20,7 +20,7 @@ from nbviz.playback import env_pickle
 from nbviz.playback.film_recorder import FilmOptions, is_worth_filming, why_no_frames
 from nbviz.playback.pictures import has_image
 
-_ASK = "Pass env= to replay: an id, a factory or an env like the evaluation's, with a render mode."
+_ASK = "Pass env= to replay: an id, a factory or an env like the run's, with a render mode."
 _ONLY_TRACES = (
     "This run's env gave no frames, and cannot be made from its folder. Pass env= to replay for "
     "the numbers in its info, and for frames if it has a render mode."
@@ -48,10 +48,10 @@ def open_recipe(
         yield why or recipe
 
 
-def pack_env(history: HistoryData, given: EnvSource | None, options: FilmOptions) -> bytes | None:
+def pack_env(opening: AbstractContextManager[EnvRecipe | str]) -> bytes | None:
     """The recipe of ``open_recipe`` as the worker takes it, if it can."""
     try:
-        with open_recipe(history, given, options) as recipe:
+        with opening as recipe:
             return None if isinstance(recipe, str) else env_pickle.pack(recipe)
     except (ValueError, env_pickle.NotSendable):
         return None  # A click then goes to open_recipe, and shows any error of it.

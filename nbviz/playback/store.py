@@ -23,6 +23,10 @@ from nbviz.rollout.repeat import Diverged
 
 MOST_WAITING = 200
 RECORD = "To film episodes as they are played, pass record=True to the Evaluator or to train."
+_OWN_GENERATOR = (
+    "A training episode repeats if the env draws only from self.np_random, and keeps its place in "
+    "its data in attributes that are numbers."
+)
 _MOST_BYTES = 64 * 2**20
 _MOST_FAILURES = 3
 """In a row. After that, nothing more is rendered in the background."""
@@ -99,11 +103,16 @@ class FilmStore:
         return film
 
     def render_apart(
-        self, request: Request, episodes: Sequence[Episode], packed_env: bytes, progress: Progress
+        self,
+        request: Request,
+        episodes: Sequence[Episode],
+        packed_env: bytes,
+        progress: Progress | None,
+        priority: worker.Priority = worker.Priority.CLICKED,
     ) -> Film:
-        """Render in the worker, ahead of all that waits there. Raises as ``worker.submit`` says."""
+        """Render in the worker, and wait for it. Raises as ``worker.submit`` says."""
         job = worker.Job(packed_env, episodes, request.options, progress)
-        film = worker.submit(job, worker.Priority.CLICKED).result()
+        film = worker.submit(job, priority).result()
         self._keep(request, film)
         return film
 
@@ -139,6 +148,11 @@ class FilmStore:
             newest_first = list(reversed(self._waiting.values()))
             for future in newest_first[keep:]:
                 future.cancel()
+
+    def forget(self, request: Request) -> None:
+        with self._changed:
+            if request.slot in self._entries:
+                self._drop(request.slot)
 
     def refuse_env(self, error: NotSendable) -> None:
         """The worker cannot have the evaluations' env."""
@@ -190,6 +204,12 @@ class FilmStore:
 
     def _drop(self, slot: _Slot) -> None:
         self._bytes -= self._entries.pop(slot).film.bytes
+
+
+def not_repeated(error: Diverged, episode: Episode) -> str:
+    """Why an episode has no frames."""
+    why = f"The env did not repeat what was recorded ({error}), so no frames are shown."
+    return f"{why} {RECORD if episode.start is None else _OWN_GENERATOR}"
 
 
 _stores: weakref.WeakKeyDictionary[Table, FilmStore] = weakref.WeakKeyDictionary()

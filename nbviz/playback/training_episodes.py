@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from time import perf_counter
@@ -23,7 +23,7 @@ from nbviz.playback.env_pickle import NotSendable
 from nbviz.playback.film_recorder import Film, FilmOptions
 from nbviz.playback.render_env import open_recipe, pack_env
 from nbviz.playback.selection import Choice
-from nbviz.playback.store import RECORD, Request, store_of
+from nbviz.playback.store import Request, not_repeated, store_of
 from nbviz.rollout.repeat import Diverged
 
 _ROOM = 0.9 * CELL_BUDGET
@@ -61,7 +61,8 @@ class TrainingEpisodes:
         self._options = options
         self._drawer = drawer
         self._store = store_of(history)
-        self._packed_env = self._store.packed_env if env is None else None
+        packed = self._store.packed_env if env is None else None
+        self._packed_envs: dict[HistoryData, bytes | None] = {history: packed}
         self._divergences: list[str] = []
 
     def episodes_of(self, evaluation: int) -> list[Episode]:
@@ -72,7 +73,7 @@ class TrainingEpisodes:
         further = scenarios.in_turn(choice.pairs, choice.optional)
         keys = list(dict.fromkeys([*choice.needed, *further]))
         deadline = perf_counter() + seconds
-        env: EnvRecipe | str | None = None
+        envs: dict[HistoryData, EnvRecipe | str] = {}
         size = self._hold_numbers(choice.pairs)
         with ExitStack() as stack:
             for index, key in enumerate(keys):
@@ -85,12 +86,11 @@ class TrainingEpisodes:
                     self.limit = f"since rendering stops after max_seconds={seconds:g}"
                     continue
                 if film is None:
-                    if env is None:
+                    if not envs:
                         report = stack.enter_context(_progress_bar(len(keys)))
-                        env = stack.enter_context(
-                            open_recipe(self._history, self._given, self._options)
-                        )
-                    film = self._render_here(request, episode, env, partial(report, index))
+                    if (home := self._home_of(key.evaluation)) not in envs:
+                        envs[home] = stack.enter_context(self._open(home))
+                    film = self._render_here(request, key, envs[home], partial(report, index))
                 filmed = self._filmed(episode, film)
                 size += payload.cost(filmed)
                 size -= payload.cost(self.unfilmed[key]) if key in self.unfilmed else 0
@@ -116,8 +116,9 @@ class TrainingEpisodes:
 
     def prepare(self) -> None:
         """Pack the env now: making or copying one touches the global random state."""
-        if self._packed_env is None:
-            self._packed_env = pack_env(self._history, self._given, self._options)
+        for home in set(map(self._home_of, self._played)):
+            if self._packed_envs.get(home) is None:
+                self._packed_envs[home] = pack_env(self._open(home))
 
     def render(self, key: EpisodeKey, progress: Progress) -> Episode:
         if key in self.embedded:
@@ -125,16 +126,22 @@ class TrainingEpisodes:
         episode = self._stored(key)
         request = self._request(key)
         film = self._store.ready(request, episode)
-        if film is None and self._packed_env is not None:
+        home = self._home_of(key.evaluation)
+        if film is None and (packed := self._packed_envs.get(home)) is not None:
             # The worker lacks what this process has set up outside the env, such as a global.
             with suppress(Diverged, NotSendable):
-                film = self._store.render_apart(
-                    request, self._up_to(key), self._packed_env, progress
-                )
+                film = self._store.render_apart(request, self._up_to(key), packed, progress)
         if film is None:
-            with open_recipe(self._history, self._given, self._options) as env:
-                film = self._render_here(request, episode, env, progress)
+            with self._open(home) as env:
+                film = self._render_here(request, key, env, progress)
         return self._filmed(episode, film)
+
+    def _home_of(self, evaluation: int) -> HistoryData:
+        """The history whose env plays that evaluation."""
+        return self._history
+
+    def _open(self, home: HistoryData) -> AbstractContextManager[EnvRecipe | str]:
+        return open_recipe(home, self._given, self._options)
 
     def _filmed(self, episode: Episode, film: Film) -> Episode:
         filmed = film.added_to(episode)
@@ -154,15 +161,15 @@ class TrainingEpisodes:
         return episodes[key.episode]
 
     def _render_here(
-        self, request: Request, episode: Episode, env: EnvRecipe | str, progress: Progress
+        self, request: Request, key: EpisodeKey, env: EnvRecipe | str, progress: Progress
     ) -> Film:
+        episode = self._stored(key)
         if isinstance(env, str):
             return replace(Film.of(episode), why_no_frames=env)
         try:
-            return self._store.render(request, self._up_to(request.key), env, progress)
+            return self._store.render(request, self._up_to(key), env, progress)
         except Diverged as error:
-            why = f"The env did not repeat what was recorded ({error}), so no frames are shown."
-            self._divergences.append(f"{why} {RECORD}")
+            self._divergences.append(not_repeated(error, episode))
             return replace(Film.of(episode), why_no_frames=self._divergences[-1])
 
 

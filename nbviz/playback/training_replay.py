@@ -19,6 +19,7 @@ from nbviz.envs.api import EnvSource
 from nbviz.playback import landmarks, scenarios, selection
 from nbviz.playback.data import EvaluationCurve, ReplayData
 from nbviz.playback.drawing import Draw, Drawer
+from nbviz.playback.kept_replay import KeptEpisodes, kept_replay
 from nbviz.playback.options import discount, film_options, info_names
 from nbviz.playback.replay import Replay
 from nbviz.playback.store import store_of
@@ -26,11 +27,17 @@ from nbviz.playback.stored_clips import SHOWN_EPISODE
 from nbviz.playback.training_episodes import TrainingEpisodes
 from nbviz.readers.loading import history_of
 
+_ONE_CHOICE = (
+    'With training=True, pass either at= or episodes="worst" or "best". Only a sample of the '
+    "training episodes is kept, so rows cannot name them."
+)
+
 
 def replay(
     source: HasHistory | History | str | os.PathLike[str],
     env: EnvSource | None = None,
     *,
+    training: bool = False,
     at: Iterable[int] | int | None = None,
     action_names: ActionNames | None = None,
     observation_names: ObservationNames | None = None,
@@ -52,6 +59,8 @@ def replay(
     Args:
         source: A run, its history or its folder.
         env: An id, a factory or an env to render on. By default the evaluation's own.
+        training: Show the training episodes that the run has kept, on the training curve. ``at``
+            and ``episodes="worst"`` or ``"best"`` then choose among those.
         at: The training steps to show; each stands for the nearest evaluation. By default all
             evaluations, as far as the size budget and ``max_seconds`` allow.
         action_names: As :class:`Run` takes them. By default the run's.
@@ -71,7 +80,8 @@ def replay(
     """
     history = _history(source)
     wanted = _steps(at)
-    about = EnvNames(action_names, observation_names).on(history.env_info or EnvInfo())
+    own = history.kept[-1].env if training and history.kept else history.env_info
+    about = EnvNames(action_names, observation_names).on(own or EnvInfo())
     traced = info_names(info)
     gamma = discount(gamma)
     kind = selection.kind_of(episodes)
@@ -86,6 +96,15 @@ def replay(
         )
     if options.observation:
         options = replace(options, frame_stack=about.frame_stack)
+    if training:
+        if episodes is not None and (kind is None or wanted is not None):
+            raise ValueError(_ONE_CHOICE)
+        shown = kept_replay(
+            KeptEpisodes(history, env, options, drawer), about, wanted, kind, seconds
+        )
+        shown.data.info = traced
+        shown.data.warn_of_unknown_info()
+        return shown
     played = _by_row(history)
     baselines = {name: one for name, one in history.played_baselines.items() if one.episodes}
     everyone = played | {-1 - place: one for place, one in enumerate(baselines.values())}
@@ -164,7 +183,8 @@ def _by_row(history: HistoryData) -> dict[int, Evaluation]:
         )
     raise ValueError(
         "This run has no evaluations to replay. Train with nbviz.train, or give the Run an "
-        "evaluator=nbviz.Evaluator(policy, env, every_steps=...)."
+        "evaluator=nbviz.Evaluator(policy, env, every_steps=...). For its training episodes, pass "
+        "training=True."
     )
 
 

@@ -38,6 +38,7 @@ class WorkerFailed(Exception):
 class Priority(IntEnum):
     CLICKED = 0
     SHOWN = 1
+    SPARE = 2
 
 
 class Job(NamedTuple):

@@ -121,7 +121,7 @@ class EpisodeRecorder:
             episode.observation_rows = _rows(notes)
         return episode
 
-    def _first_note(self, observation: object) -> object:
+    def _first_note(self, observation: Any) -> object:
         """The first observation decides how all are noted."""
         if small_values(observation) is None:
             self._is_large = True

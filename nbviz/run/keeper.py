@@ -98,6 +98,8 @@ class Keeper:
 
     def close(self) -> None:
         self.hooked.detach()
+        if self._context.kept_clips is not None:
+            self._context.kept_clips.stop()
 
     def _stands_out(self, ended: Ended) -> bool:
         """Whether it is the first to gain, or to end before the length that all others had."""

@@ -20,6 +20,7 @@ from nbviz.evaluation.runner import EvaluationRunner
 from nbviz.evaluation.schedule import EvaluationSchedule
 from nbviz.limit import DryRun
 from nbviz.playback.evaluation_clips import EvaluationClips
+from nbviz.playback.kept_clips import KeptEpisodeClips
 from nbviz.playback.stored_clips import StoredClips
 from nbviz.plot.defaults import default_plots
 from nbviz.run import open_runs
@@ -60,6 +61,7 @@ class RunState:
         schedule = EvaluationSchedule(runners, baselines, context, self.train) if runners else None
         plays_clips = isinstance(viewer, NotebookViewer)
         has_clips = plays_clips or folder.path is not None
+        context.kept_clips = KeptEpisodeClips(self.history, is_live=has_clips)
         if schedule is not None and has_clips:
             clips = EvaluationClips(self.history, folder.path, is_shown=plays_clips)
             context.clips = clips
@@ -155,6 +157,7 @@ class RunState:
     def detach(self) -> None:
         """In another process than its own, a run has no folder and no signals."""
         self.context.storage.flush = None
+        self.context.kept_clips = KeptEpisodeClips(self.history, is_live=False)
         self.train.directory = None
         self._handles_signals = False
         self.reporter.detach()

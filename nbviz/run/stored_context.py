@@ -14,6 +14,7 @@ from nbviz.dashboard.callback_list import as_callbacks
 from nbviz.dashboard.plot import Plot
 from nbviz.dashboard.settings import Setting
 from nbviz.display import clips
+from nbviz.playback.kept_clips import KeptEpisodeClips
 from nbviz.playback.stored_clips import StoredClips
 from nbviz.plot.layout import Layout
 
@@ -32,6 +33,7 @@ def context_of(history: History) -> AgentContext:
     data = internal(history)
     context = AgentContext(train=TrainState(step=_last_step(data)), history=history)
     context.clips = StoredClips(data)
+    context.kept_clips = KeptEpisodeClips(data, is_live=False)
     catch_up(context)
     return context
 
@@ -62,7 +64,7 @@ def amounts(context: AgentContext) -> dict[PlotType, object]:
     has_frame = context.evaluation is not None and context.evaluation.frame is not None
     return {
         PlotType.TRAIN_ITERATION: (context.train.step if context.train else 0,),
-        PlotType.TRAIN_EPISODE: len(data.episodes),
+        PlotType.TRAIN_EPISODE: len(data.episodes) and (len(data.episodes), data.kept),
         PlotType.TRAIN_METRICS: logged,
         PlotType.TRAIN_EVAL: context.evaluation and (evaluations, has_frame),
     }

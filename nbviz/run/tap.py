@@ -143,6 +143,7 @@ class SingleTap(Tap):
         self._ignores = self._rules.ignores
         self._keeps_actions = Need.ACTIONS in needs
         self._keeps_observations = Need.OBSERVATIONS in needs
+        self._actions = Sample()
         self._observations = Sample()
         self._infos: InfoTally | None
         """Made when an ``info`` first has something of interest."""
@@ -227,7 +228,8 @@ class SingleTap(Tap):
         self._length = 0
         self._pause = self.limits.episode_steps or MOST
         """The length at which the episode is next cut off or its samples thinned."""
-        self._actions = Sample()
+        if self._actions:
+            self._actions = Sample()
         if self._observations:
             self._observations = Sample()
         self._infos = None
@@ -240,11 +242,15 @@ class SingleTap(Tap):
         counted = Ended(
             self._return,
             self._length,
-            self._actions.even(),
+            self._actions.even() if self._actions else (),
             self._observations.whole() if self._observations else (),
             self._infos.summaries() if self._infos else {},
             self._recorded[0] if self._recorded else None,
         )
+        if self._games is None and self._reader is None and not self.unseen_start:
+            self._restart()
+            self.reporter.report(1, (counted,))  # The usual case, with fewer calls.
+            return
         own = None if self._reader is None else self.own_score(info)
         game = self._game_at_end(0, counted, own, was_reset=False)
         if game is not None or self._is_at_limit():

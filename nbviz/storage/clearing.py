@@ -6,7 +6,7 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from nbviz.storage import checkpoints, completions, files, media, played
+from nbviz.storage import checkpoints, completions, files, kept, media, played
 from nbviz.storage.lock import LOCK_FILE, beside
 from nbviz.storage.manifest import RUN_FILE, SETS_FOLDER, STATUS_FILE
 from nbviz.storage.rows import SCHEMAS
@@ -23,6 +23,7 @@ def conflicting_files(folder: Path) -> list[str]:
     for place in (folder, *_set_folders(folder)):
         taken += [place / schema.file for schema in SCHEMAS if (place / schema.file).exists()]
         taken += played.find(place)
+    taken += kept.find(folder)
     return [path.relative_to(folder).as_posix() for path in taken]
 
 
@@ -41,6 +42,7 @@ def clear(folder: Path) -> None:
         _empty(place / played.FOLDER, played.find(place))
     for place in (*_set_folders(folder), folder / SETS_FOLDER):
         _empty(place, [])
+    _empty(folder / kept.FOLDER, kept.find(folder))
     _empty(folder / media.FOLDER, media.find(folder))
     _empty(folder / completions.FOLDER, completions.find(folder))
     saved = folder / checkpoints.FOLDER
@@ -63,6 +65,7 @@ def remove_partial_files(folder: Path) -> None:
     with suppress(OSError):
         beside(folder).unlink()
     places = [folder / name for name in (media.FOLDER, checkpoints.FOLDER, EVENTS_FOLDER)]
+    places.append(folder / kept.FOLDER)
     for part in (folder, *_set_folders(folder)):
         places += [part, part / played.FOLDER]
     for place in places:

@@ -18,7 +18,10 @@ _FAILURE_FILE = "no-clips.txt"
 
 
 def write(folder: Path, evaluation: Evaluation, clip: Clip) -> None:
-    path = _path_of(folder, evaluation)
+    write_at(folder, _path_of(folder, evaluation), clip)
+
+
+def write_at(folder: Path, path: Path, clip: Clip) -> None:
     about = asdict(clip)
     video = about.pop("video")
     if video:
@@ -31,8 +34,11 @@ def has(folder: Path, evaluation: Evaluation) -> bool:
 
 
 def read(folder: Path, evaluation: Evaluation) -> Clip | None:
+    return read_at(_path_of(folder, evaluation))
+
+
+def read_at(path: Path) -> Clip | None:
     """``None`` if there is none yet, or if it is damaged."""
-    path = _path_of(folder, evaluation)
     try:
         about = json.loads(path.read_bytes())
         return played.clip_from(about, path.with_suffix(".mp4"))

@@ -207,7 +207,7 @@ def _with_set(shared: Manifest, content: Any) -> Manifest:
     return dataclasses.replace(
         shared,
         set_name=_typed(content, "set", str, _NULL) if "set" in content else None,
-        env=None if env is None else _env_info(env),
+        env=None if env is None else env_info_from(env),
         env_check=_env_check(content.get("env_check")),
         cut_off_steps=_steps(content.get("cut_off_steps", [])),
         superseded=_times(content.get("superseded", [])),
@@ -277,6 +277,6 @@ def _times(times: object) -> list[float]:
     return times
 
 
-def _env_info(env: dict[str, object]) -> EnvInfo:
+def env_info_from(env: dict[str, object]) -> EnvInfo:
     known = {key: _typed(env, key, *kinds) for key, kinds in _ENV_FIELDS.items() if key in env}
     return EnvInfo(**known)

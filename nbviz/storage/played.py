@@ -17,6 +17,7 @@ from nbviz.core import checks
 from nbviz.core.arrays import Arrays
 from nbviz.core.episode import REASONS, Clip, Episode, Evaluation, Logged
 from nbviz.core.problems import MAX_FILE_BYTES
+from nbviz.core.start_state import StartState
 from nbviz.storage import files, statistics, tagged_json
 
 FOLDER = "evaluations"
@@ -169,6 +170,8 @@ def _pack(episode: Episode) -> tuple[dict[str, object], Arrays]:
     actions = episode.actions
     try:
         about["options"] = tagged_json.encode(episode.options)
+        if episode.start is not None:
+            about["start"] = tagged_json.encode(vars(episode.start))
     except TypeError as error:
         about["seed"] = None
         about["why_no_frames"] = f"The options of its reset were not stored: {error}."
@@ -178,7 +181,7 @@ def _pack(episode: Episode) -> tuple[dict[str, object], Arrays]:
         about["actions"] = [tagged_json.encode(action) for action in actions]
     except TypeError as error:
         arrays["actions"] = np.full(len(episode), np.nan)
-        about["seed"] = None
+        about["seed"] = about["start"] = None
         about["why_no_frames"] = f"Its actions were not stored: {error}."
     return about, arrays
 
@@ -186,6 +189,8 @@ def _pack(episode: Episode) -> tuple[dict[str, object], Arrays]:
 def _unpack(about: dict[str, Any], arrays: Arrays, video: Path) -> Episode:
     episode = Episode(None if about["seed"] is None else int(about["seed"]))
     episode.options = tagged_json.decode(about.get("options"))
+    if start := about.get("start"):
+        episode.start = StartState(**tagged_json.decode(start))
     episode.episode_return = float(arrays["return"])
     episode.terminated, episode.truncated = bool(about["terminated"]), bool(about["truncated"])
     episode.gamma = None if about["gamma"] is None else float(about["gamma"])

@@ -19,6 +19,7 @@ from nbviz.core.text import plural
 from nbviz.storage import media, played
 from nbviz.storage.cells import Columns, select
 from nbviz.storage.completions import CompletionReader
+from nbviz.storage.kept import KeptReader
 from nbviz.storage.manifest import Manifest, Status, set_folder
 from nbviz.storage.rows import (
     EPISODES,
@@ -58,6 +59,7 @@ class StoredRun:
             for name, further in self.manifest.sets.items()
         }
         self._media = media.MediaReader(self._folder)
+        self._kept = KeptReader(self._folder, self.manifest.id, notes)
         self._completions = CompletionReader(self._folder, self.manifest)
         self._latest_evaluation = self.tables[EVALUATIONS].columns["time"].max(initial=0)
 
@@ -134,6 +136,7 @@ class StoredRun:
         data.config = read_settings(self._folder, self._notes)[0]
         data.not_finite = dict(self.manifest.not_finite)
         _extend(data.episodes, self.kept_rows(EPISODES))
+        self._kept.fill(data)
         data.media.expect(partial(self._media.restore, self.manifest.last_steps()))
         data.completions.expect(self._completions.new_groups)
         data.completions.archive = self._completions.all_groups

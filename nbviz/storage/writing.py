@@ -11,6 +11,7 @@ from nbviz.core.history import HistoryData
 from nbviz.core.problems import LogError
 from nbviz.storage import files
 from nbviz.storage.completions import CompletionWriter
+from nbviz.storage.kept import KeptWriter
 from nbviz.storage.manifest import (
     STATUS_FILE,
     Manifest,
@@ -57,6 +58,7 @@ class Writer:
         self._segment = len(self._manifest.rewinds) - 1
         self.media = MediaWriter(folder, self._segment)
         self.completions = CompletionWriter(folder, self._manifest)
+        self._kept = KeptWriter(folder, context, self._manifest.id)
         self._settings = SettingsWriter(folder, self._segment)
         self._stored_manifest: Manifest | None = None
         self._status: Status | None = None
@@ -78,7 +80,9 @@ class Writer:
         self._make_set_folders()
         self._write_manifest()
         self._settings.write(self._history.config)
+        sample = self._history.kept  # Before the rows, so that it names none that are missing.
         grown = [tables.write() for tables in self._tables.values()]
+        self._kept.write(sample)
         last = self._status if (self._folder / STATUS_FILE).exists() else None
         is_same = last is not None and (last.step, last.paused) == (step, paused)
         if finished or not is_same or any(grown):

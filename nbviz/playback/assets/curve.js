@@ -45,20 +45,20 @@ export class Curve {
     this.view = new CurveView((evaluation) => player.watch(evaluation));
     this.landmarks = packed.tags.map(([evaluation, words]) => {
       const node = button("button", words, () => player.watch(evaluation), words);
-      node.title = `The evaluation at step ${number(this.store.steps[evaluation])}`;
+      node.title = `The ${packed.noun} at step ${number(this.store.steps[evaluation])}`;
       return { evaluation, node };
     });
     const hint = span("", "Click the curve to watch, or go to");
     this.view.controls.node.prepend(div("landmarks", hint, ...this.landmarks.map(({ node }) => node)));
-    const attributes = { role: "group", "aria-label": "Evaluations by training step" };
+    const attributes = { role: "group", "aria-label": `Each ${packed.noun} by its step` };
     this.node = el("div", "curve", attributes, this.view.node, this.omission(packed));
   }
 
   /** @param {PackedCurve} packed */
-  omission({ playable, whySome }) {
+  omission({ playable, whySome, noun }) {
     const [stored, held] = [playable.filter(Boolean).length, this.store.held.size];
     if (this.store.kernel || held >= stored) return "";
-    const some = `This page holds ${number(held)} of ${counted(stored, "evaluation")} (the dots)`;
+    const some = `This page holds ${number(held)} of ${counted(stored, noun)} (the dots)`;
     const fix = "Pick others with at=, or use widget().";
     return div("omission", `${some}${whySome ? `, ${whySome}` : ""}. ${fix}`);
   }

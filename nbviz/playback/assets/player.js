@@ -138,7 +138,7 @@ export class Player {
       const why = store.isStored(evaluation)
         ? `is not in this page. ${store.remedy(evaluation)}`
         : "has no stored episodes.";
-      this.notice = `The evaluation at step ${number(at)} ${why} This is the nearest one.`;
+      this.notice = `The ${this.data.curve.noun} at step ${number(at)} ${why} This is the nearest one.`;
     }
     this.go(store.addressIn(nearest), play, step);
   }

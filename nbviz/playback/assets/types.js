@@ -79,6 +79,7 @@
  * @property {[evaluation: number, episodes: number[]][]} opens Where only some may stand for it.
  * @property {number} usual What a move opens elsewhere.
  * @property {string | null} whySome Why evaluations are left out.
+ * @property {string} noun What each point is: an evaluation, or a kept training episode.
  * @property {PackedTable} steps
  * @property {PackedTable} means
  * @property {import("../../charts/assets/types.js").State} scene
