@@ -12,14 +12,16 @@ if TYPE_CHECKING:
     from nbviz.teach.experiment import Experiment
     from nbviz.teach.grid import Grid
     from nbviz.teach.play_yourself import PlayYourself
+    from nbviz.teach.updates import show_updates
     from nbviz.teach.value_view import show_values
 
-__all__ = ["Experiment", "Grid", "PlayYourself", "check", "show_values"]
+__all__ = ["Experiment", "Grid", "PlayYourself", "check", "show_updates", "show_values"]
 _MODULES = {
     "Experiment": "experiment",
     "Grid": "grid",
     "PlayYourself": "play_yourself",
     "check": "checking",
+    "show_updates": "updates",
     "show_values": "value_view",
 }
 

@@ -56,15 +56,19 @@ def _call(function: Function, table: Any, *others: object) -> object:
     try:
         result = function(table, *others)
     except Exception as error:
-        # Python and numpy name the type of "..." when they are given it to compute with.
-        if isinstance(error, NotImplementedError) or "ellipsis" in str(error).lower():
-            raise NoAnswer(_GAP) from None
-        raise _raised(error) from None
+        raise NoAnswer(_GAP) if _is_of_a_gap(error) else _raised(error) from None
     if result is None and table.tolist() != before:
         raise NoAnswer("Your function changes its table, but returns nothing. Return the result.")
-    if result is None or result is Ellipsis:
+    parts = result if isinstance(result, list) else [result]
+    if result is None or any(part is Ellipsis for part in parts):
         raise NoAnswer(_GAP)
     return result
+
+
+def _is_of_a_gap(error: Exception) -> bool:
+    """What is given ``...`` to compute with names its type. So does any complaint of an index."""
+    names_it = "ellipsis" in str(error) and not isinstance(error, IndexError)
+    return names_it or isinstance(error, NotImplementedError)
 
 
 def _raised(error: Exception) -> NoAnswer:

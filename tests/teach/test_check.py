@@ -243,6 +243,7 @@ def test_any_right_way_passes_and_leaves_the_cases_as_they_were(kind, edits, wor
         ("q_learning", (f"return {MOVE}", "pass"), "still has a gap"),
         ("q_learning", (f"return {MOVE}", "raise NotImplementedError"), "still has a gap"),
         ("value_iteration", ("np.max(worths)", "..."), "still has a gap"),
+        ("value_iteration", ("return new", "return [... for _ in P]"), "still has a gap"),
         ("policy_gradient", ("reward + gamma * later", "..."), "still has a gap"),
         (
             "q_learning",
@@ -281,6 +282,11 @@ def test_an_exception_is_shown_with_the_students_line_and_none_of_ours():
     assert lines.endswith("return np.max(values, axis=1)  # <b>")
     assert "terminated = True" in case
     assert "&lt;b&gt;" in verdict._repr_html_()
+
+
+def test_an_index_that_is_no_integer_is_not_taken_for_a_gap():
+    verdict = teach.check(edited("q_learning", "q[next_state]", "q[reward]"), "q_learning")
+    assert verdict.message.startswith("Your function raised IndexError: only integers")
 
 
 def test_a_function_that_draws_leaves_the_generators_alone_and_gets_one_verdict():

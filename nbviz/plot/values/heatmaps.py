@@ -119,9 +119,14 @@ def best_actions(scores: Floats) -> Mask:
     return best
 
 
+def most_positions(numbers: int) -> int:
+    """Of a slider, if each takes so many ``numbers``."""
+    return min(max(_MOST_NUMBERS // numbers, 2), _MOST_POSITIONS)
+
+
 def kept_positions(count: int, numbers: int) -> NDArray[np.intp]:
-    """Evenly spaced, from the first to the last. Each position takes so many ``numbers``."""
-    most = min(max(_MOST_NUMBERS // numbers, 2), _MOST_POSITIONS)
+    """Evenly spaced, from the first to the last."""
+    most = most_positions(numbers)
     return np.linspace(0, count - 1, min(count, most)).round().astype(np.intp)
 
 

@@ -21,6 +21,9 @@ from nbviz.teach.exercises.exercise import (
     term,
 )
 
+_MOST_ROWS = 5
+"""Of a table that is shown whole."""
+
 
 @dataclass(frozen=True)
 class Update:
@@ -69,8 +72,12 @@ class Update:
         step += f", next_state = {self.next_state}"
         if self.next_action is not None:
             step += f", next_action = {self.next_action}"
+        table = f"q = [{', '.join(map(listed, self.q))}]"
+        if len(self.q) > _MOST_ROWS:
+            states = sorted({self.state, self.next_state})
+            table = ", ".join(f"q[{state}] = {listed(self.q[state])}" for state in states)
         return [
-            f"q = [{', '.join(map(listed, self.q))}]",
+            table,
             f"{step}, terminated = {self.terminated}",
             f"alpha = {number(self.alpha)}, gamma = {number(self.gamma)}",
         ]

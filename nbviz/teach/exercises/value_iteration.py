@@ -51,7 +51,7 @@ class Sweep:
         result = function(np.array(self.v), copy.deepcopy(self.model), self.gamma)
         if isinstance(result, Mapping) and set(result) == set(self.model):
             result = [result[state] for state in self.model]
-        return numbers_in(result, len(self.v), f"the new v: {len(self.v)} numbers, one a state")
+        return numbers_in(result, len(self.v), "the new v, with one number for each state")
 
     def answers(self, rule: Parts) -> Iterator[Answer]:
         for order in rule["orders"](self.model):
