@@ -11,9 +11,9 @@ import numpy as np
 import pytest
 from gymnasium import wrappers
 from gymnasium.vector import AutoresetMode
+from support.kept import assert_all_repeat, draw_without_opengl, kept
 
 import nbviz
-from tests.support.kept import assert_all_repeat, draw_without_opengl, kept
 
 
 def train(env, steps, *, seed=None, act=None, **options):

@@ -6,10 +6,10 @@ import torch
 from stable_baselines3 import DQN, PPO
 from stable_baselines3.common.env_util import make_atari_env, make_vec_env
 from stable_baselines3.common.vec_env import SubprocVecEnv, VecFrameStack, VecNormalize
+from support.kept import assert_all_repeat, draw_without_opengl
 
 import nbviz
 from nbviz.integrations.sb3 import SB3Callback
-from tests.support.kept import assert_all_repeat, draw_without_opengl
 
 
 def ppo(env):
