@@ -31,7 +31,7 @@ def assets_of(snapshot: Snapshot | None) -> Iterator[Asset]:
     """Only a view that has completions carries their script."""
     if snapshot is None:
         return
-    yield Asset(_VIEWER, saved_size([_viewer()]) + 100, _viewer)
+    yield Asset(_VIEWER, saved_size([_viewer()]) + 100, _viewer, paced=True)
     for group in snapshot.groups:
         encode = partial(_group, snapshot.id, snapshot.counts[group.step], group)
         if group not in _sizes:

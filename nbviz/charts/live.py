@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import secrets
 import time
 from base64 import b64encode
@@ -11,6 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from nbviz.charts import completions, encoding, page
 from nbviz.charts.encoding import Asset, Json
+from nbviz.charts.pace import Pace
 from nbviz.charts.scene import Scene
 from nbviz.charts.stream import LEVELS, Stream
 from nbviz.core.arrays import Pixels
@@ -28,8 +28,6 @@ SMALL_PICTURE_BYTES = 120_000
 """For a scene of which a notebook may hold many."""
 _ASSETS_A_MESSAGE = 1_000_000
 _ASSETS_CHANNEL = LEVELS
-_PACED_RATE, _PACED_BURST = 15_000, 500_000
-"""Characters a second for the assets that are paced, and how many may be saved up."""
 
 
 class _State(NamedTuple):
@@ -57,8 +55,7 @@ class LiveView:
         self._assets: list[Asset] = []
         self._sent: set[Hashable] = set()
         self._sent_too_much = False
-        self._paid_until = -math.inf
-        """The time by which the rate will have paid for the paced assets that were sent."""
+        self._pace = Pace()
         self._png: tuple[bytes, int] | None = None
         self._widget: SceneWidget | None = None
 
@@ -124,6 +121,7 @@ class LiveView:
         png, width = self._png or (None, 0)
         assets = self._saved_assets()
         self._sent |= {asset.key for asset in assets}
+        self._pace.note_sent(assets)
         markup = page.view(self.id, self._whole(assets), png, width, kernel)
         data = {"text/html": markup, "text/plain": "<nbviz picture>"}
         metadata: dict[str, object] = {}
@@ -175,21 +173,11 @@ class LiveView:
         """All of a final scene's. Else some of those that have not been sent."""
         if self.final:
             return self._assets
-        lacking = [asset for asset in self._assets if asset.key not in self._sent]
-        lacking = [asset for asset in lacking if not asset.paced or self._pay_for(asset)]
+        lacking = [one for one in self._assets if not one.paced and one.key not in self._sent]
         chosen = _within(lacking, _ASSETS_A_MESSAGE) or lacking[:1]
         self._sent &= {asset.key for asset in self._assets}
         self._sent |= {asset.key for asset in chosen}
-        return chosen
-
-    def _pay_for(self, asset: Asset) -> bool:
-        """Any size may run up a debt, or only short texts would be sent."""
-        now = time.monotonic()
-        if self._paid_until > now:
-            return False
-        start = max(self._paid_until, now - _PACED_BURST / _PACED_RATE)
-        self._paid_until = start + asset.size / _PACED_RATE
-        return True
+        return [*chosen, *self._pace.due([asset for asset in self._assets if asset.paced])]
 
     def _saved_assets(self) -> list[Asset]:
         """A live view leaves room for the outputs of its updates."""

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import copy
 import heapq
 import math
+import pickle
 import secrets
 import zlib
 from bisect import bisect_left
@@ -172,7 +172,8 @@ class Completions:
 
     def table(self) -> pd.DataFrame:
         """All that can be had. It warns if that is only a part."""
-        groups = {group.number: group for group in self.sample()}
+        copies = pickle.loads(pickle.dumps(self.sample()))  # The user may change a chat's list.
+        groups: dict[int, Group] = {group.number: group for group in copies}
         logged = self._totals.completions
         if self.archive is not None and _count(groups.values()) < logged:
             last = self._totals.next_group  # The folder may have grown since.
@@ -218,8 +219,8 @@ def _frame(groups: list[Group]) -> pd.DataFrame:
         "step": repeated(lambda group: group.step, "int64"),
         "group": repeated(lambda group: group.number, "int64"),
         # pandas's own type for text refuses a lone surrogate.
-        "prompt": repeated(lambda group: copy.deepcopy(group.prompt), object),
-        "completion": column(lambda group: copy.deepcopy(group.completions), object),
+        "prompt": repeated(lambda group: group.prompt, object),
+        "completion": column(lambda group: group.completions, object),
         "reward": column(lambda group: group.rewards, float),
         "advantage": column(lambda group: group.advantages, float),
     }

@@ -215,5 +215,8 @@ def weighted_sum(scores: list[Floats], weights: list[float] | None = None) -> Fl
 
 
 def _size(data: object) -> int:
-    inner = data.values() if isinstance(data, dict) else data if isinstance(data, list) else ()
-    return sys.getsizeof(data) + sum(map(_size, inner))
+    if isinstance(data, dict):
+        return sys.getsizeof(data) + sum(map(_size, data.values()))
+    if isinstance(data, list):
+        return sys.getsizeof(data) + sum(map(_size, data))
+    return sys.getsizeof(data)

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+import copy
 import json
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import fields
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from nbviz.core import checks
-from nbviz.core.groups import Group, groups_of
+from nbviz.core.groups import Group, Text
 from nbviz.core.text import plural
 from nbviz.storage import files
 from nbviz.storage.manifest import Manifest
 
+T = TypeVar("T")
 FOLDER = "completions"
 _FILE_NAME = re.compile(r"nbviz-[0-9a-f]+-\d+\.jsonl")
 _FIELDS = [one.name for one in fields(Group)]
@@ -61,7 +63,7 @@ class CompletionReader:
 
     def all_groups(self) -> Iterator[Group]:
         """One that is written meanwhile comes twice."""
-        waiting = list(self._waiting)
+        waiting = copy.deepcopy(list(self._waiting))
         yield from self._groups(files.NewLines())
         yield from waiting
 
@@ -88,18 +90,29 @@ def _line(group: Group) -> bytes:
 
 def _parse(line: bytes) -> Group:
     row: dict[str, Any] = json.loads(line)
-    count = len(row["completions"])
-    (group,) = groups_of(
-        [row["prompt"]] * count,
-        row["completions"],
-        row["scores"] or row["rewards"],
-        total=row["rewards"],
-        advantages=row["advantages"],
-        tokens=row["tokens"],
-        cut_off=row["cut_off"],
-        group_size=count,
+    completions = [_text(text) for text in row["completions"]]
+
+    def column(values: list[Any], kind: Callable[[Any], T]) -> list[T]:
+        return [kind(value) for value, _ in zip(values, completions, strict=True)]
+
+    if not completions:
+        raise ValueError("It has no completions.")
+    return Group(
+        _text(row["prompt"]),
+        completions,
+        column(row["rewards"], float),
+        {name: column(scores, float) for name, scores in dict(row["scores"]).items()},
+        column(row["advantages"], float) if row["advantages"] else None,
+        column(row["tokens"], float) if row["tokens"] else None,
+        column(row["cut_off"], bool) if row["cut_off"] else None,
+        int(row["step"]),
+        float(row["time"]),
+        int(row["number"]),
     )
-    return group.at(int(row["step"]), float(row["time"]), int(row["number"]))
+
+
+def _text(stored: Any) -> Text:
+    return stored if isinstance(stored, str) else [dict(message) for message in stored]
 
 
 def _path(folder: Path, run_id: str, segment: int) -> Path:
