@@ -42,8 +42,9 @@ def markdown(docstring: str) -> str:
 
 
 def members(kind: type) -> Iterator[str]:
-    """What the class itself adds, and has a docstring for."""
-    for name, member in vars(kind).items():
+    """What the class itself adds, and has a docstring for. A result has its base's too."""
+    inherited = vars(kind.__base__) if kind.__name__ in RESULTS else {}
+    for name, member in {**inherited, **vars(kind)}.items():
         if name[0] != "_" and isinstance(member, FunctionType | property | cached_property):
             call = signature(member, bound=True) if callable(member) else ""
             if member.__doc__:

@@ -66,7 +66,7 @@ class Heatmap:
     values: Floats
     names: Sequence[str]
     scale: ColorScale
-    kinds: NDArray[np.uint8]
+    kinds: NDArray[np.uint16]
     covers: Sequence[Cover]
     numbered: bool = False
 

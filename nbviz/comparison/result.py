@@ -2,29 +2,20 @@
 
 from __future__ import annotations
 
-import os
-import sys
 from collections import Counter
 from collections.abc import Callable
 from functools import cached_property, partial
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from nbviz.charts.live import LiveView
 from nbviz.charts.scene import Scene
 from nbviz.comparison.aggregate import Aggregate
-from nbviz.comparison.figure_output import (
-    marimo_picture,
-    picture_bundle,
-    picture_path,
-    save_figure,
-    sharp,
-)
+from nbviz.comparison.figure_output import sharp
 from nbviz.comparison.groups import Group
 from nbviz.comparison.options import Options
 from nbviz.comparison.scene import describe
+from nbviz.comparison.scene_figure import Drawn
 from nbviz.comparison.scores import Normalization, task_scores
 from nbviz.comparison.summaries import Summarizer, Summary, summarize
 from nbviz.core import checks
@@ -36,14 +27,13 @@ from nbviz.envs.api import EnvSource
 
 if TYPE_CHECKING:
     import pandas as pd
-    from matplotlib.figure import Figure
 
     from nbviz.comparison.explorer import Explorer
 
 _MOST_SHARP_PANELS = 12
 
 
-class Comparison:
+class Comparison(Drawn):
     """What :func:`compare` and :func:`follow` return. It shows itself in a cell."""
 
     def __init__(
@@ -70,18 +60,10 @@ class Comparison:
             styles.setdefault(summary.label, len(styles))
         self.on_display: Callable[[], None] | None = None
         """Called once, when a cell first shows the comparison."""
-        self._figure_is_taken = False
-        """Whether the user has had the figure, and so may have changed it."""
 
     @cached_property
     def scene(self) -> Scene:
         return describe(self._drawn, self.options, self.styles)
-
-    @property
-    def figure(self) -> Figure:
-        """A matplotlib figure. Changes to it show in ``save``, and in a cell as a plain picture."""
-        self._figure_is_taken = True
-        return self._figure
 
     @property
     def table(self) -> pd.DataFrame:
@@ -146,13 +128,6 @@ class Comparison:
         scores = task_scores(self.groups, self.summaries, options, self.styles, normalize, at)
         return Aggregate(scores)
 
-    def save(self, path: str | os.PathLike[str]) -> Path:
-        """Write the figure as ``.png``, ``.svg``, ``.pdf`` or ``.jpg``, and return the path.
-
-        The file is replaced in one step, so that a viewer never sees half of it.
-        """
-        return save_figure(self._figure, picture_path(path))
-
     def widget(self, env: EnvSource | None = None) -> Explorer[Comparison]:
         """An ipywidgets explorer: choose groups, metric, smoothing and axis, and replay a run.
 
@@ -216,30 +191,7 @@ class Comparison:
         if self.on_display is not None:
             self.on_display()
             self.on_display = None
-        if self._figure_was_edited():
-            return picture_bundle(self._figure)
-        return LiveView().set(self.scene, final=True).set_picture(*self.kept_picture()).bundle()
-
-    def _display_(self) -> object:
-        if self._figure_was_edited():
-            return marimo_picture(self._figure)
-        return sys.modules["marimo"].ui.anywidget(LiveView().set(self.scene, final=True).widget())
-
-    @cached_property
-    def _figure(self) -> Figure:
-        return self._new_figure()
-
-    def _new_figure(self) -> Figure:
-        # ``import nbviz`` loads no matplotlib.
-        from nbviz.charts.drawing.panel_axes import to_figure
-
-        return to_figure(self.scene)
-
-    def _figure_was_edited(self) -> bool:
-        """The browser draws the scene, which knows nothing of what a user did to the figure."""
-        if not self._figure_is_taken:
-            return False
-        return not np.array_equal(sharp(self._figure).pixels, sharp(self._new_figure()).pixels)
+        return super()._repr_mimebundle_()
 
     def _keys(self, summary: Summary) -> dict[str, object]:
         """What tells a row from the others."""

@@ -161,7 +161,7 @@ export class HeatmapDrawing {
     const most = Math.max(GOOD_FONT + 1, Math.min(this.side * (isWhole ? 0.18 : 0.11), MOST_FONT));
     const offsets = isWhole ? [[0, 0]] : WAYS.map(([right, down]) => [right * 0.315, down * 0.36]);
     return offsets.flatMap((offset, part) => {
-      const room = isWhole ? (this.arrows ? 0.62 : 0.86) : offset[0] ? 0.34 : 0.5;
+      const room = isWhole ? (this.arrows ? 0.62 : 0.8) : offset[0] ? 0.34 : 0.5;
       const [long, brief] = [3, 2].map((digits) => {
         const words = numberText(this.value(cell, part), (value) => short(value, digits));
         return { words, size: Math.min(most, (room * this.side) / (LETTER_SHARE * words.length)) };

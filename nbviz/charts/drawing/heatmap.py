@@ -77,7 +77,7 @@ class HeatmapDrawing:
         self._cells()
         self._signs()
         if has_numbers:
-            self._numbers(0.62 if arrows else 0.86)
+            self._numbers(0.62 if arrows else 0.8)
         if arrows:
             self._arrows(arrows, has_numbers)
         if highlight:

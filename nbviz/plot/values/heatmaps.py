@@ -33,7 +33,7 @@ class Cells:
     def __init__(self, values: Floats) -> None:
         """``values`` are those of a ``Heatmap``."""
         self.values = values
-        self._kinds = np.zeros(values.shape[:3], dtype=np.uint8)
+        self._kinds = np.zeros(values.shape[:3], dtype=np.uint16)
         self._covers = [Cover("", style.PAPER, shows=1.0)]
         self._keys: list[tuple[str, str, str]] = []
 
