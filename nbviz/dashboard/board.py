@@ -142,6 +142,17 @@ class Dashboard:
             self._picture_due, perf_counter() + max(_LONGEST_SILENCE, self._budget.interval)
         )
 
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """Around several reports that belong in one update."""
+        due = self.due
+        self.due = math.inf
+        try:
+            yield
+        finally:
+            self.due = due
+        self.poll()
+
     def refresh(self) -> None:
         """Update now, whatever the time budget says."""
         if self._drawing:  # A user's draw has called back into the run.

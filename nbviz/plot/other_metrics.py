@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Hashable, Iterable
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -23,9 +24,16 @@ _CLOCKS = frozenset(
         *("epoch", "global_step", "train/n_updates", "time/episodes", "time/iterations"),
         *("time/fps", "time/time_elapsed", "time/total_timesteps", "time/total timesteps"),
         *("step", "total_timesteps", "Epoch", "TotalEnvInteracts", "Time"),
+        *("num_tokens", "eval_num_tokens", "num_input_tokens_seen", "step_time"),
     }
 )
 """What libraries log of their own progress. The x axis and the progress line say as much."""
+_TRL_DETAILS = re.compile(
+    r"(eval_)?(completions/(min|max)_length|completions/\w+_terminated_length|rewards/.+/std"
+    r"|clip_ratio/(low|high)_\w+)"
+    r"|eval_(completions/.+|clip_ratio/.+|frac_reward_zero_std)"
+)
+"""They would crowd out the entropy and the KL divergence. A reader can still search for them."""
 _MOST_CONSTANTS = 4
 
 
@@ -94,7 +102,7 @@ def _shown_elsewhere(history: HistoryData) -> set[str | None]:
         shown |= {logged_as(history, curve) for curve in ("eval_return", "eval_length")}
     shown |= info_curves.drawn_names(history)
     if curves := curves_among(history.metrics):
-        shown |= curves.covered
+        shown |= curves.covered | set(filter(_TRL_DETAILS.fullmatch, history.metrics))
     if history.metrics.keys() - _CLOCKS:
         shown |= _CLOCKS
     return shown

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from numbers import Real
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -71,7 +72,7 @@ def read_state(path: Path, notes: LogWarnings, x: str = "step") -> State:
     if not isinstance(log, list):
         raise LogError(f"{path} is not a trainer's state: it has no list named log_history.")
     entries = []
-    for entry in log:
+    for entry in map(_unquoted, log):
         if isinstance(entry, dict) and isinstance(entry.get(x), Real):
             entries.append(entry)
         else:
@@ -84,6 +85,15 @@ def read_state(path: Path, notes: LogWarnings, x: str = "step") -> State:
     step = step if isinstance(step, int) else int(last_step(history))
     has_summary = any(map(_is_summary, entries))
     return State(history, step, has_summary or (isinstance(planned, int) and 0 < planned <= step))
+
+
+def _unquoted(entry: object) -> object:
+    if not isinstance(entry, dict):
+        return entry
+    for name, value in entry.items():
+        with suppress(ValueError):
+            entry[name] = float(value) if isinstance(value, str) else value
+    return entry
 
 
 def last_step(history: HistoryData) -> float:

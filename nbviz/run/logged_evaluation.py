@@ -35,7 +35,7 @@ def logged(returns: object, mean: object, std: object, frames: object, fps: obje
             average, deviation = float(each.mean()), float(each.std())
     if deviation < 0:
         raise ValueError(f"std is a standard deviation, so it cannot be {deviation:g}.")
-    rate = checks.positive("fps", fps)
+    rate = checks.positive("fps", to_scalar("fps", fps))
     return Logged(each, average, deviation, None if frames is None else _clip(frames, rate))
 
 

@@ -131,7 +131,7 @@ def test_it_neither_replaces_an_evaluators_result_nor_is_replaced():
 )
 def test_frames_come_in_the_forms_of_log_image(pictures):
     with nbviz.Run(show=False) as run:
-        run.log_evaluation([1], frames=pictures, fps=10)
+        run.log_evaluation([1], frames=pictures, fps=torch.tensor(10.0))
     (clip,) = internal(run).context.clips.ready().values()
     assert (clip.frames, clip.fps, clip.width / clip.height) == (4, 10, 1.5)
     assert shades(internal(run).context.clips) == {0: 100}

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from support.figures import titles
 from support.trainers import Judge, plain_trainer, rl_trainer
 
 import nbviz
@@ -114,6 +115,11 @@ def test_the_curves_are_the_trainers_own_without_its_summary(busy):
         [value for _, value in logged(busy.trainer, "reward")], abs=1e-6
     )
     assert (busy.run.step, busy.run.total_steps, history.status) == (4, 4, "finished")
+
+
+def test_the_dashboard_leads_with_the_reward_and_hides_no_reward_function(busy):
+    leading = ["Reward", "Reward functions", "Completion length", "Groups with equal rewards"]
+    assert titles(busy.run.figure) == [*leading, "Loss", "Metrics", "Metrics, part 2"]
 
 
 def test_training_is_the_same_bit_for_bit(busy, unwatched):

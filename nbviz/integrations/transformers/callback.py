@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -88,14 +89,15 @@ class Watcher(TrainerCallback):  # type: ignore[misc]
         self._tap.attach()
 
     def on_substep_end(self, args: Any, state: Any, control: Any, **_: object) -> None:
-        self.trainings.reach(state.global_step)
+        self.trainings.report(state.global_step, [], {})
 
     def on_step_end(self, args: Any, state: Any, control: Any, **_: object) -> None:
-        self._catch_up()
-        self._heed_stop(control)
+        if not control.should_log:  # Else the step is shown once, with its log.
+            self._report({})
+            self._heed_stop(control)
 
     def on_log(self, args: Any, state: Any, control: Any, logs: Any = None, **_: object) -> None:
-        self.trainings.log(state.global_step, logs or {})
+        self._report(logs or {})
         self._heed_stop(control)
 
     def on_save(self, args: Any, state: Any, control: Any, **_: object) -> None:
@@ -104,9 +106,8 @@ class Watcher(TrainerCallback):  # type: ignore[misc]
     def on_train_end(self, args: Any, state: Any, control: Any, **_: object) -> None:
         self._end(None)
 
-    def _catch_up(self) -> None:
-        self.trainings.reach(self._trainer.state.global_step)
-        self.trainings.log_completions(self._tap.take())
+    def _report(self, entry: Mapping[str, object]) -> None:
+        self.trainings.report(self._trainer.state.global_step, self._tap.take(), entry)
 
     def _heed_stop(self, control: Any) -> None:
         """Of several processes, the others would wait for ever for one that stopped alone."""
@@ -117,7 +118,7 @@ class Watcher(TrainerCallback):  # type: ignore[misc]
         self._tap.detach()
         if self.trainings.is_under_way:
             try:
-                self._catch_up()
+                self._report({})
             finally:
                 self.trainings.end(error)
 

@@ -73,21 +73,19 @@ class Trainings:
         self._state.train.step = start
         self._state.train.start = start, state.train.time  # The speed is of new steps alone.
 
-    def reach(self, step: int) -> None:
-        if self._state.phase.is_open:
-            self._state.reporter.advance(max(self._offset + step - self.run.step, 0))
-
-    def log(self, step: int, entry: Mapping[str, object]) -> None:
+    def report(self, step: int, groups: Sequence[Group], entry: Mapping[str, object]) -> None:
         """An evaluation before or after ``train()`` counts only in a run that is open."""
         state = self._state
+        if not state.phase.is_open:
+            return
         step += self._offset
-        if state.phase.is_open and (points := trainer_log.new_points(state.history, entry, step)):
-            state.reporter.log(points, step)
-
-    def log_completions(self, groups: Sequence[Group]) -> None:
-        if groups and self._state.phase.is_open:
-            self._last_batch = self._offset + groups[0].step
-            self._state.reporter.log_completions(groups, self._last_batch)
+        with state.dashboard.held():  # What missed this update would wait a whole step.
+            state.reporter.advance(max(step - state.train.step, 0))
+            for own_step, batch in itertools.groupby(groups, lambda group: group.step):
+                self._last_batch = self._offset + own_step
+                state.reporter.log_completions(list(batch), self._last_batch)
+            if points := trainer_log.new_points(state.history, entry, step):
+                state.reporter.log(points, step)
 
     def flush(self) -> None:
         """So that a kill leaves the run no further back than the trainer's checkpoint."""
