@@ -95,7 +95,7 @@ class LiveView:
             "size": cells[0][2:],
             "clips_coming": scene.clips_coming,
             "clip_note": note,
-            "pause": self._pause,
+            "pause": max(self._pause, status.pause if status else 0),
             "completions": scene.completions and completions.about(scene.completions),
         }
         body = {

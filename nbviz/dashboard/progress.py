@@ -23,7 +23,13 @@ def progress(context: AgentContext, *, ending: str | None = None) -> Status:
     else:
         parts, fraction = [], None
     text = " · ".join(filter(None, [context.history_data.name, *parts, ending]))
-    return Status(text, fraction, _recovery(context.train))
+    return Status(text, fraction, _recovery(context.train), _pause(context.train))
+
+
+def _pause(train: TrainState | None) -> int:
+    """As long as three steps take. A language model's may take a minute each."""
+    steps = train.step - train.start[0] if train else 0
+    return int(3 * (train.time - train.start[1]) / steps) if train and steps else 0
 
 
 def _recovery(train: TrainState | None) -> str:

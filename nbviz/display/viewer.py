@@ -42,11 +42,13 @@ class Status(NamedTuple):
     Attributes:
         recovery: The code that shows it anew, for a page that has lost its connection. With none,
             the reader is told to run the cell again.
+        pause: Seconds without an update that are no cause for concern, since a step takes long.
     """
 
     text: str
     fraction: float | None = None
     recovery: str = ""
+    pause: int = 0
 
     def as_html(self) -> str:
         bar = ""

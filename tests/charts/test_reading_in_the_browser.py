@@ -162,6 +162,9 @@ def test_a_view_with_no_news_says_so_and_forecasts_nothing(charts):
     assert line.inner_text().startswith("5 / 10 steps · return 3No update for 0:1")
     charts.update(view.set(Scene([curves()]), RUNNING))
     assert line.inner_text() == RUNNING.text
+    charts.update(view.set(Scene([curves()]), RUNNING._replace(pause=90)))
+    charts.page.clock.run_for(30_000)
+    assert line.inner_text() == RUNNING.text
     charts.update(view.set(Scene([curves()]), Status("done"), final=True))
     charts.page.clock.run_for(60_000)
     assert line.inner_text() == "done"
