@@ -112,12 +112,16 @@ def _clips(scene: Scene) -> Iterator[Asset]:
 
 
 def _by_need(numbers: Iterable[int]) -> list[int]:
-    """Each set's ends, and then by how round a clip's place is: any start of that order is even."""
+    """Each set's ends, and then by how round a clip's place is: any start of that order is even.
+
+    Those of training episodes come last.
+    """
     needs = {}
     for _, of_set in itertools.groupby(sorted(numbers), lambda one: one // marks.CLIPS_OF_A_SET):
         own = list(of_set)
         for place, number in enumerate(own):
-            needs[number] = (place != len(own) - 1, place != 0, -(place & -place))
+            is_kept = number >= marks.FIRST_KEPT_CLIP
+            needs[number] = (is_kept, place != len(own) - 1, place != 0, -(place & -place))
     return sorted(needs, key=needs.__getitem__)
 
 
@@ -159,6 +163,8 @@ def _mark(mark: Mark) -> Json:
     if isinstance(mark, marks.Series):
         fields |= {"summary": _summary(mark), "summary_places": None}
         fields["rows"] = _exact(mark.rows + mark.first_clip) if mark.plays else None
+    if isinstance(mark, marks.Points) and mark.rows is not None:
+        fields |= {"rows": _exact(mark.rows), "plays": True}
     if isinstance(mark, marks.Line) and mark.runs is not None:
         fields["runs"] = _exact(mark.runs)
     if "x" in fields:

@@ -20,6 +20,8 @@ FEW = 30
 Dash: TypeAlias = Literal["-", "--", ":", "-."]
 CLIPS_OF_A_SET = 2**20
 """A clip's number is its evaluation's row, plus this for each set before its own."""
+FIRST_KEPT_CLIP = 2**30
+"""That of a kept training episode is its row, plus this."""
 Places: TypeAlias = Mapping[str, Floats]
 """The x of each point on other axes, by their labels. The browser offers them in a menu."""
 
@@ -133,13 +135,21 @@ class Bars(Colored):
 
 @dataclass(frozen=True, eq=False)
 class Points(Colored):
-    """``marker`` is one of "o", "ring", "x", "v", "^", "s" and "*"."""
+    """``marker`` is one of "o", "ring", "x", "v", "^", "s" and "*".
+
+    Attributes:
+        rows: For training episodes that a click plays, the number of each one's clip. Only the
+            browser draws such points.
+        detail: What the cursor adds to the label.
+    """
 
     x: Floats
     y: Floats
     marker: str = "o"
     places: Places = field(default_factory=dict)
     hover: bool = True
+    rows: NDArray[np.intp] | None = None
+    detail: str = ""
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from nbviz.charts.axis_limits import Limits
+from nbviz.charts.marks import FIRST_KEPT_CLIP
 from nbviz.core import checks
 from nbviz.core.arrays import Floats
 from nbviz.core.completion_curves import curves_among
@@ -18,6 +19,7 @@ from nbviz.display import style
 from nbviz.plot.baselines import paint_baselines, paint_levels
 from nbviz.plot.curve import CurvePlot, XAxis, YScale
 from nbviz.plot.info_curves import has_agents
+from nbviz.plot.kept import paint_kept
 from nbviz.plot.sets import ShownSet, shown_sets
 from nbviz.readers.series import logged_as
 
@@ -122,6 +124,9 @@ class _PerEpisode(CurvePlot):
         y = episodes[self._column]
         locate = partial(self._places, episodes, context)
         chart.series("training", x, y, style.TRAINING, self._window, locate=locate)
+        if self._quantity == "return":
+            sample = context.history_data.kept
+            paint_kept(chart, {FIRST_KEPT_CLIP + kept.row: kept for kept in sample}, x, locate)
 
     def _paint_evaluations(self, chart: Chart, context: AgentContext, shown: ShownSet) -> None:
         history, color = shown.history, shown.color
@@ -172,7 +177,8 @@ class _PerEpisode(CurvePlot):
 class Returns(_PerEpisode):
     """Training returns, faint, under their running mean, and evaluations with a band.
 
-    In a play, the return of each episode.
+    In a notebook, the training episodes that were kept are marked, and play on a click. In a play,
+    this shows the return of each episode.
 
     Args:
         x: ``"steps"``, ``"episodes"`` or ``"time"``. By default steps, and episodes in a play.

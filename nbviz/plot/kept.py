@@ -30,6 +30,8 @@ def paint_kept(
             np.array([kept.episode_return for kept in alike.values()]),
             next((marker for tag, marker in _MARKERS.items() if tag in tags), _SPREAD_MARKER),
             locate(rows) if locate else {},
+            rows=np.array(list(alike)),
+            detail=tags,
             color=style.TRAINING,
             label=_LABEL,
         )

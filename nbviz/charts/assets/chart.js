@@ -156,8 +156,7 @@ export class ChartView {
     const { chart, area, owner } = this;
     const { cursor } = owner;
     const parts = owner.completions?.marksOn(chart, area) ?? [];
-    const series = chart.marks.filter((mark) => mark.plays && mark.kind === "series");
-    const played = series.find((mark) => mark.rows.includes(owner.playing));
+    const played = chart.marks.find((mark) => mark.plays && mark.rows?.includes(owner.playing));
     const i = played?.rows.indexOf(owner.playing) ?? -1;
     if (i >= 0 && played.x[i] >= area.view[0] && played.x[i] <= area.view[1]) {
       const cy = Math.max(0, Math.min(area.y(played.y[i]) || 0, area.height));
@@ -181,9 +180,9 @@ export class ChartView {
     }
     const transform = `translate(${this.left} ${TOP})`;
     this.overlay.replaceChildren(svg("g", "", { transform }, ...parts));
-    const playable = own && owner.target(chart, at, area);
+    const playable = own && owner.target(chart, at, area, cursor.top);
     this.plot.classList.toggle("nbc-playable", Boolean(playable));
-    this.tell(found, at, own, playable ? (playable.hint ?? "Click to play this evaluation.") : "");
+    this.tell(found, at, own, playable ? playable.hint : "");
   }
 
   /**
@@ -241,6 +240,11 @@ export class ChartView {
     return event.clientX - this.plot.getBoundingClientRect().left;
   }
 
+  /** From the top of the plotting area. @param {PointerEvent} event */
+  topOf(event) {
+    return event.clientY - this.plot.getBoundingClientRect().top - TOP;
+  }
+
   /** @param {PointerEvent} event */
   press(event) {
     if (event.button || !this.area || !isCurve(this.chart)) return;
@@ -253,7 +257,7 @@ export class ChartView {
   move(event) {
     if (!this.area) return;
     if (this.dragged) this.dragged[1] = this.valueAt(this.pixelOf(event));
-    this.owner.point({ chart: this, pixel: this.pixelOf(event) });
+    this.owner.point({ chart: this, pixel: this.pixelOf(event), top: this.topOf(event) });
   }
 
   /** @param {PointerEvent} event */
@@ -263,8 +267,7 @@ export class ChartView {
     const [from, to] = [this.dragged[0], this.valueAt(this.pixelOf(event))];
     this.dragged = null;
     if (Math.abs(event.clientX - this.pressed) <= 5) {
-      const top = event.clientY - this.plot.getBoundingClientRect().top - TOP;
-      const chosen = owner.target(this.chart, from, this.area, top);
+      const chosen = owner.target(this.chart, from, this.area, this.topOf(event));
       if (chosen) owner.choose(chosen);
     } else if (Math.abs(to - from) > Math.abs(to) * 1e-9) {
       owner.change(() => owner.settings.zoom.set(this.axis, [Math.min(from, to), Math.max(from, to)]));

@@ -82,7 +82,7 @@ export class MediaView {
       // The still is of the last evaluation, and must not pass for the one that was clicked.
       this.showStill(chosen ? undefined : mark.source);
       const note = owner.state.clip_note;
-      say(this.caption, chosen ? `No clip of the evaluation at ${chosen.step}. ${note}` : note);
+      say(this.caption, chosen ? `No clip of the ${chosen.noun} at ${chosen.step}. ${note}` : note);
       return;
     }
     const { clips_coming, clip_note } = owner.state;

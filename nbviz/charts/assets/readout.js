@@ -2,7 +2,7 @@
 
 import { exact, nearest, short } from "./numbers.js";
 import { isExactFrom, meanOf, summaryMean } from "./ranges.js";
-/** @import {Chart, Mark} from "./types.js" */
+/** @import {Chart, Mark, Target} from "./types.js" */
 /** @import {Area} from "./marks.js" */
 
 /**
@@ -19,6 +19,7 @@ import { isExactFrom, meanOf, summaryMean } from "./ranges.js";
 /** @typedef {(value: number) => string} Format */
 
 const REACH = 14; // Pixels.
+const KEPT_REACH = 0.7; // Of that.
 const MEAN = /, mean of \d+$/;
 const BAND = /, (min to max|±1 deviation)$/;
 
@@ -108,14 +109,25 @@ export function readings(chart, at, area, full) {
   return found;
 }
 
-/** The evaluation that a click here would play. Of several sets, that nearest to the pointer. */
-/** @param {Chart} chart @param {number} at @param {Area} area @param {number} top In pixels. */
-export function evaluationAt(chart, at, area, reach = REACH, top = 0) {
-  const points = chart.marks.filter((one) => one.plays && one.kind === "series").flatMap((mark) => {
-    const i = nearest(mark.x, at);
-    if (i < 0 || Math.abs(area.x(mark.x[i]) - area.x(at)) > reach) return [];
-    const step = `${chart.x_label} ${exact(mark.x[i])}`;
-    return [{ row: mark.rows[i], step, away: Math.abs(area.y(mark.y[i]) - top) || 0 }];
+/**
+ * What a click here would play: of the evaluations at this x, and of the training episodes under
+ * the pointer, the nearest.
+ * @param {Chart} chart @param {number} at @param {Area} area @param {number} top In pixels.
+ * @returns {Target | null}
+ */
+export function playableAt(chart, at, area, top, reach = REACH) {
+  const points = chart.marks.filter((mark) => mark.plays && mark.rows).flatMap((mark) => {
+    const isKept = mark.kind === "points";
+    const near = isKept ? [...mark.x.keys()] : [nearest(mark.x, at)].filter((i) => i >= 0);
+    return near.flatMap((i) => {
+      const across = Math.abs(area.x(mark.x[i]) - area.x(at));
+      const height = Math.max(0, Math.min(area.y(mark.y[i]), area.height));
+      const away = Math.hypot(across, height - top || 0);
+      if (isKept ? away > reach * KEPT_REACH : across > reach) return [];
+      const noun = isKept ? "training episode" : "evaluation";
+      const step = `${chart.x_label} ${exact(mark.x[i])}`;
+      return [{ row: mark.rows[i], step, noun, hint: `Click to play this ${noun}.`, away }];
+    });
   });
   return points.toSorted((a, b) => a.away - b.away)[0] ?? null;
 }

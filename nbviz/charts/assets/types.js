@@ -163,7 +163,7 @@
  * @property {number} [letters] The same for its size.
  */
 
-/** @typedef {{row?: number, step?: string, opens?: number, hint?: string}} Target Of a click: an evaluation, or a step's completions. */
+/** @typedef {{row?: number, step?: string, noun?: string, opens?: number, hint?: string}} Target Of a click: an evaluation, a training episode, or a step's completions. */
 
 /** @typedef {{state?: State, assets?: Record<string, Asset>}} Update */
 
@@ -186,7 +186,7 @@
  * @property {Map<string, Span>} zoom By the label of the axis.
  * @property {Set<string>} hidden
  * @property {Set<string>} opened The metrics that were opened from the search.
- * @property {Target | null} chosen The evaluation that was clicked.
+ * @property {Target | null} chosen The evaluation or training episode that was clicked.
  */
 
 export {};

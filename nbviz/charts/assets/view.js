@@ -6,7 +6,7 @@ import { arrange, html } from "./dom.js";
 import { HeadingView } from "./legend.js";
 import { decode } from "./numbers.js";
 import { PanelView, otherAxes } from "./panel.js";
-import { evaluationAt } from "./readout.js";
+import { playableAt } from "./readout.js";
 import { SliderView } from "./slider.js";
 /** @import {Area} from "./marks.js" */
 /** @import {Asset, Chart, Link, Panel, Settings, State, Target, Update} from "./types.js" */
@@ -16,7 +16,7 @@ import { SliderView } from "./slider.js";
 const [SILENCE, CLOCKS_DIFFER] = [10, 120]; // Seconds.
 const NARROWEST = 290; // Of a panel, in pixels, unless the scene's own are narrower.
 const MOST_CLIP_LETTERS = 32e6;
-const CLIPS_OF_A_SET = 2 ** 20; // As in marks.py.
+const [CLIPS_OF_A_SET, FIRST_KEPT_CLIP] = [2 ** 20, 2 ** 30]; // As in marks.py.
 const COMPLETIONS_VIEWER = "completions viewer"; // As in completions.py.
 
 /** For a clip that was clicked where the scene has no panel to play it in. @returns {Panel} */
@@ -32,6 +32,13 @@ function viewerOf(code) {
   const script = document.head.appendChild(html("script", "", {}, code));
   script.remove();
   return script.make;
+}
+
+/** The evaluations' screen, under a title that fits a training episode. @param {Panel} panel */
+function forTraining(panel) {
+  const [chart] = panel.charts;
+  if (!chart?.marks.some((mark) => mark.kind === "image" && mark.plays)) return panel;
+  return { ...panel, charts: [{ ...chart, title: "Training episode" }] };
 }
 
 /** A fault in one panel must not leave the others blank. */
@@ -58,7 +65,7 @@ export class View {
     this.assets = new Map();
     /** @type {State | null} */
     this.state = null;
-    /** @type {{chart: ChartView, pixel: number} | null} */
+    /** @type {{chart: ChartView, pixel: number, top?: number} | null} */
     this.cursor = null;
     /** @type {PanelView[]} */
     this.panels = [];
@@ -191,8 +198,9 @@ export class View {
   /** What a click would play or open. The player overrides this and the next two. */
   /** @param {Chart} chart @param {number} at @param {Area} area @param {number} [top] @returns {Target | null} */
   target(chart, at, area, top) {
-    const evaluation = this.playing >= 0 ? evaluationAt(chart, at, area, undefined, top) : null;
-    return evaluation ?? this.completions?.target(chart, at) ?? null;
+    const playable = playableAt(chart, at, area, top);
+    const hasClips = this.playing >= 0 || playable?.row >= FIRST_KEPT_CLIP;
+    return (hasClips ? playable : null) ?? this.completions?.target(chart, at) ?? null;
   }
 
   /** @param {Target} target */
@@ -202,7 +210,7 @@ export class View {
   }
 
   playingRow() {
-    const rows = [...this.assets.values()].map((asset) => asset.row ?? -1);
+    const rows = [...this.assets.values()].map((asset) => asset.row ?? -1).filter((row) => row < FIRST_KEPT_CLIP);
     const ofMain = rows.filter((row) => row >= 0 && row < CLIPS_OF_A_SET);
     return this.settings.chosen?.row ?? Math.max(-1, ...(ofMain.length ? ofMain : rows));
   }
@@ -235,7 +243,8 @@ export class View {
     const marks = this.marks();
     const screen = marks.some((mark) => mark.kind === "image" && mark.plays);
     const clip = settings.chosen && !screen ? [clipPanel()] : [];
-    const panels = [...state.panels, ...clip, ...this.controls.search.opened()];
+    const all = [...state.panels, ...clip, ...this.controls.search.opened()];
+    const panels = settings.chosen?.row >= FIRST_KEPT_CLIP ? all.map(forTraining) : all;
     const own = charts.filter(isCurve).map((chart) => chart.x_label);
     const axes = own.length ? [...new Set([own[0], ...state.panels.flatMap(otherAxes)])] : [];
     this.mainAxis = axes.includes(settings.axis) ? settings.axis : (axes[0] ?? "");

@@ -78,10 +78,14 @@ class ChartAxes:
         self._chart = chart
         self._x = ranges.pinned(x_limits, chart.x_limits)
         self._title = chart.title
+        only_for_clicks = set()
         for key, mark in chart.marks.items():
-            self._draw((key, getattr(mark, "color", None)), mark)
+            if isinstance(mark, marks.Points) and mark.rows is not None:
+                only_for_clicks.add(mark.label)
+            else:
+                self._draw((key, getattr(mark, "color", None)), mark)
         self._y = self._y_axis(tight)
-        self._keys = tuple(chart.legend)
+        self._keys = tuple(key for key in chart.legend if key.label not in only_for_clicks)
         below, above = ranges.off_scale(chart, self._x, self._y[1])
         self._along_edge("below", below, 0.025, "v", style.MUTED)
         self._along_edge("above", above, 0.975, "^", style.MUTED)

@@ -1,6 +1,6 @@
 // The evaluation curve: a view of the scene that curve.py describes, whose clicks go to the player.
 
-import { evaluationAt } from "../../charts/assets/readout.js";
+import { playableAt } from "../../charts/assets/readout.js";
 import { View } from "../../charts/assets/view.js";
 import { button, div, el, span } from "./elements.js";
 import { counted, number } from "./numbers.js";
@@ -21,10 +21,10 @@ class CurveView extends View {
 
   /**
    * A click may be far from its point, except where it may be half of the one that ends a zoom.
-   * @param {Chart} chart @param {number} at @param {Area} area
+   * @param {Chart} chart @param {number} at @param {Area} area @param {number} top
    */
-  target(chart, at, area) {
-    return evaluationAt(chart, at, area, this.settings.zoom.size ? undefined : Infinity);
+  target(chart, at, area, top) {
+    return playableAt(chart, at, area, top, this.settings.zoom.size ? undefined : Infinity);
   }
 
   /** @param {{row: number}} evaluation */
