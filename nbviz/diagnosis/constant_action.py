@@ -12,6 +12,7 @@ from nbviz.charts.scene import Chart
 from nbviz.core.arrays import Floats
 from nbviz.core.episode import Episode
 from nbviz.diagnosis import charts
+from nbviz.diagnosis.advice import sentence
 from nbviz.diagnosis.evidence import Evidence, observations_of
 from nbviz.diagnosis.finding import Finding, Unchecked, number
 from nbviz.diagnosis.returns import Level
@@ -22,14 +23,6 @@ _NEARLY_ALL = 0.98
 _MARGIN = 0.01
 """Of an action's range."""
 _DRAWN = 4
-_ONE_THING = (
-    "Divide the learning rate by 10: updates that are too large saturate a network, whose output "
-    "then stops depending on its input. If that does not help, explore more."
-)
-_AT_BOUNDS = (
-    "Divide the learning rate by 10. If that does not help, rescale the actions to -1..1 with "
-    "gymnasium.wrappers.RescaleAction."
-)
 
 
 def check(evidence: Evidence) -> Finding | str:
@@ -72,7 +65,7 @@ def _discrete(evidence: Evidence, actions: NDArray[Any]) -> Finding | str:
         return measured
     heights = 100 * np.array(list(shares.values()))
     chart = charts.bars("Share of the steps, in %", "action", [*shares], heights, style.EVALUATION)
-    return Finding(evidence.last.step, measured, _ONE_THING, chart)
+    return Finding(evidence.last.step, measured, _one_thing(evidence), chart)
 
 
 def _continuous(evidence: Evidence, actions: Floats) -> Finding | str:
@@ -87,13 +80,31 @@ def _continuous(evidence: Evidence, actions: Floats) -> Finding | str:
     if same >= _NEARLY_ALL:
         shown = ", ".join(map(number, usual[:_DRAWN])) + (", …" if len(usual) > _DRAWN else "")
         measured = f"The action stayed at about [{shown}] in {same:.0%} of the {steps}."
-        return Finding(evidence.last.step, measured, _ONE_THING, _trace(evidence, low, high))
+        chart = _trace(evidence, low, high)
+        return Finding(evidence.last.step, measured, _one_thing(evidence), chart)
     if not np.isfinite(high - low).any():
         return f"The action varies over the {steps}. Its bounds are not known."
     measured = f"Over the {steps}, {at_bounds:.0%} of the actions' values were at a bound."
     if at_bounds < _NEARLY_ALL:
         return measured
-    return Finding(evidence.last.step, measured, _AT_BOUNDS, _trace(evidence, low, high))
+    advice = sentence(evidence.learner.lower_rate())
+    is_scaled = (low == -1).all() and (high == 1).all()
+    if evidence.takes_wrappers and np.isfinite(high - low).all() and not is_scaled:
+        advice += " If that does not help, train on gymnasium.wrappers.RescaleAction(env, -1, 1)."
+    return Finding(evidence.last.step, measured, advice, _trace(evidence, low, high))
+
+
+def _one_thing(evidence: Evidence) -> str:
+    learner = evidence.learner
+    if learner.is_table:
+        return (
+            f"{sentence(learner.train_longer())} Where a table's values are still equal, it takes "
+            "the first action."
+        )
+    return (
+        f"{sentence(learner.lower_rate())} Updates that are too large saturate a network, whose "
+        f"output then ignores its input. If that does not help, {learner.explore_more()}."
+    )
 
 
 def _bounds(evidence: Evidence, size: int) -> tuple[Floats, Floats]:

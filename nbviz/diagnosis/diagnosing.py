@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
+from nbviz.core.config import Config
 from nbviz.core.history import HasHistory, History
 from nbviz.core.internal import internal
 from nbviz.core.random_state import isolated
@@ -29,7 +30,9 @@ from nbviz.diagnosis.completions import not_finite as reward_not_finite
 from nbviz.diagnosis.evidence import Evidence
 from nbviz.diagnosis.finding import Finding, Outcome, Unchecked
 from nbviz.envs.api import EnvSource
+from nbviz.policies.settings import agent_settings
 from nbviz.readers.loading import history_of
+from nbviz.run.arguments import runners_of
 from nbviz.run.run import Run
 
 if TYPE_CHECKING:
@@ -113,10 +116,21 @@ def diagnose(
             "For an agent, pass what nbviz.train(agent, ...) returns."
         )
     train = internal(source).train if isinstance(source, Run) else None
+    agent = _evaluated_agent(source) if isinstance(source, Run) else {}
     with isolated(), np.errstate(all="ignore"), ExitStack() as cleanup:
-        evidence = Evidence(history, env, train, cleanup)
+        evidence = Evidence(history, env, train, agent, cleanup)
         outcomes = [_outcome(kind, check, evidence) for kind, check in _checks(evidence).items()]
     return Diagnosis(internal(history).name, outcomes)
+
+
+def _evaluated_agent(run: Run) -> Config:
+    """Its settings, which only ``train`` and a library's callback put in the config."""
+    state = internal(run)
+    if "algorithm" in state.history.config:
+        return {}
+    runners = runners_of(state.arguments.get("evaluator")).values()
+    agents = (runner.model for runner in runners if runner.policy_env is not None)
+    return next(map(agent_settings, agents), {})
 
 
 def _message(found: Finding) -> str:

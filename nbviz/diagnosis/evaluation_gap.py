@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from nbviz.core.arrays import Floats
+from nbviz.diagnosis.advice import Learner, sentence
 from nbviz.diagnosis.evidence import Evidence
 from nbviz.diagnosis.finding import Finding, Unchecked, number
 from nbviz.diagnosis.returns import Curve, Level
@@ -21,6 +22,8 @@ def check(evidence: Evidence) -> Finding | str:
     curve, evaluations = evidence.training, evidence.evaluations
     if curve is None or evaluations is None or len(curve.values) < FEWEST_EPISODES:
         raise Unchecked("It needs both training episodes and evaluations.")
+    if since := evidence.stalled_since:
+        raise Unchecked(f"No training episode has ended since step {since:,.0f}.")
     # An evaluation from before the later half says nothing about the policy that training ends on.
     late = evaluations.steps >= (curve.steps[0] + curve.steps[-1]) / 2
     if not late.any():
@@ -33,8 +36,8 @@ def check(evidence: Evidence) -> Finding | str:
         # Ten of a tool's means may reach back to before a fall that both curves took.
         pairs += [(_before(curve, step, 2), one) for step, one in zip(steps, scores, strict=True)]
     measured = (
-        f"The last evaluation's mean return is {number(played.mean)}. The {training.size:,} "
-        f"{evidence.training_points} before it have a mean of {number(training.mean)}."
+        f"The last evaluation's mean return is {number(played.mean)}. Over the steps before it, "
+        f"the {evidence.training_points} average {number(training.mean)}."
     )
     start = curve.part(0, 0.1)
     gain = training.mean - start.mean if training.above(start, _ERRORS) else np.inf
@@ -81,19 +84,29 @@ def _reason(evidence: Evidence) -> tuple[str, str]:
         last, lengths = evidence.played[-1], history.episodes["length"][-FEWEST_EPISODES:]
         cut_off = [len(episode) for episode in last.episodes if episode.truncated]
         if cut_off and len(lengths) and max(cut_off) < np.median(lengths):
+            longest = int(np.nanmax(history.episodes["length"]))
             return (
                 f"Its episodes are cut off at {max(cut_off):,} steps, and training's last about "
                 f"{np.median(lengths):,.0f}.",
-                "Raise the Evaluator's max_steps (eval_max_steps in train).",
+                f"Pass eval_max_steps={longest:_} to train, or that max_steps to your Evaluator.",
             )
         if last.deterministic:
             return (
                 "Evaluation is deterministic: it always takes the best action, where training "
                 "explores. Such a policy can get stuck in a loop.",
-                "Evaluate with sampled actions (deterministic=False for Stable-Baselines3). If "
-                "that closes the gap, train for longer with less exploration.",
+                _without_exploring(evidence.learner),
             )
     return "", (
         "Check that evaluation differs in nothing else: the env and its wrappers, the "
-        "normalisation's statistics, and whether actions are deterministic or sampled."
+        "normalisation's statistics, and how its actions are chosen."
     )
+
+
+def _without_exploring(learner: Learner) -> str:
+    longer = learner.train_longer()
+    if learner.can_sample:
+        return (
+            "Pass eval_deterministic=False to train, or deterministic=False to your Evaluator. If "
+            f"that closes the gap, {longer}."
+        )
+    return f"{sentence(longer)} It has yet to do well without exploring."

@@ -11,11 +11,13 @@ import numpy as np
 from nbviz.charts.scene import Chart
 from nbviz.core.arrays import Floats
 from nbviz.core.completion_curves import curves_among
+from nbviz.core.config import Config
 from nbviz.core.context import TrainState
 from nbviz.core.episode import Episode, Evaluation
 from nbviz.core.history import History
 from nbviz.core.internal import internal
 from nbviz.diagnosis import charts, trials
+from nbviz.diagnosis.advice import Learner
 from nbviz.diagnosis.finding import Unchecked
 from nbviz.diagnosis.returns import Curve, Level, rounding
 from nbviz.diagnosis.trials import Trial
@@ -25,6 +27,7 @@ from nbviz.envs.api import EnvSource
 from nbviz.envs.library import Env
 from nbviz.envs.recipe import EnvRecipe
 from nbviz.envs.traits import DEFAULT_STEP_CAP, traits_of
+from nbviz.envs.views import view_in
 from nbviz.readers.series import MissingSeriesError, series
 from nbviz.rollout.loop import Start
 
@@ -34,12 +37,14 @@ _CONSTANT_SUM = "What one agent wins another loses, so the team's return says no
 _OF_AN_AGENT = ("episode/return/", "eval/return/")
 _SAMPLED = 5
 _SEEDS = 30
+_STALLED_SHARE, _STALLED_GAPS = 1 / 6, 3
 
 
 class Evidence:
     """Everything is worked out when first asked for, and raises ``Unchecked`` if it is missing.
 
-    Use it inside ``isolated``. ``cleanup`` closes the envs that it makes.
+    Use it inside ``isolated``. ``agent`` has settings that the run's config may lack. ``cleanup``
+    closes the envs that it makes.
     """
 
     def __init__(
@@ -47,19 +52,33 @@ class Evidence:
         history: History,
         env: EnvSource | None,
         train: TrainState | None,
+        agent: Config,
         cleanup: ExitStack,
     ) -> None:
         self.history, self._given, self._train = internal(history), env, train
         self._cleanup = cleanup
         self.evaluations = _curve(history, "eval_return")
         training = _curve(history, "return")
-        stands_in = training and self.evaluations and np.array_equal(training, self.evaluations)
+        stands_in = training and self.evaluations and _are_same(training, self.evaluations)
         self.training = None if stands_in and not len(self.history.episodes) else training
+        self.learner = Learner(agent | self.history.config, self.last_step)
 
     @property
     def last_step(self) -> float:
         curves = (curve for curve in (self.training, self.evaluations) if curve)
-        return max((float(curve.steps[-1]) for curve in curves), default=0.0)
+        ends = [float(curve.steps[-1]) for curve in curves]
+        return max([*ends, self._train.step if self._train else 0.0])
+
+    @property
+    def stalled_since(self) -> float | None:
+        """The end of the last training episode, if the next one is unlike any in not ending."""
+        if self.training is None or len(self.history.episodes) < trials.FEWEST_EPISODES:
+            return None
+        steps = self.history.episodes["step"]
+        since = float(steps.max())
+        longest = np.diff(np.sort(steps), prepend=0).max()
+        least = max(_STALLED_SHARE * self.last_step, _STALLED_GAPS * longest)
+        return since if self.last_step - since > least else None
 
     @property
     def has_completions(self) -> bool:
@@ -126,7 +145,7 @@ class Evidence:
         env, check = self.known_env, self.history.env_check
         longest = np.nan_to_num(self.history.episodes["length"]).max(initial=0)
         differs = (check and check.same is False) or (env and longest > self._cap(env))
-        return None if differs else self.training
+        return None if differs or self.stalled_since else self.training
 
     @cached_property
     def has_own_score(self) -> bool:
@@ -165,6 +184,18 @@ class Evidence:
             raise Unchecked(_CONSTANT_SUM)
 
     @property
+    def takes_wrappers(self) -> bool:
+        """Whether Gymnasium's wrappers fit the env, as they don't PettingZoo's or TorchRL's."""
+        return not self.is_team and (self.known_env is None or view_in(self.known_env) is None)
+
+    def keep_best(self, on: str | None = None) -> str:
+        """A space and a sentence, where ``save.Best`` would have had evaluations to go by."""
+        if not self.history.played:
+            return ""
+        call = f"nbviz.save.Best(agent{f', on={on!r}' if on else ''})"
+        return f" {call} among the callbacks keeps the weights from before the fall."
+
+    @property
     def threshold(self) -> float | None:
         """The return at which Gymnasium's registry calls the env solved."""
         info = self.history.env_info
@@ -175,7 +206,7 @@ class Evidence:
     def is_improving(self) -> bool:
         """Whether the training return still rises in the second half."""
         curve = self.training
-        if curve is None or len(curve.values) < 2 * trials.FEWEST_EPISODES:
+        if curve is None or len(curve.values) < 2 * trials.FEWEST_EPISODES or self.stalled_since:
             return False
         return curve.part(0.75, 1).above(curve.part(0.25, 0.75), 3)
 
@@ -252,6 +283,10 @@ def _curve(history: History, metric: str) -> Curve | None:
         return None
     known = np.isfinite(values) & np.isfinite(steps)
     return Curve(steps[known], values[known]) if known.any() else None
+
+
+def _are_same(one: Curve, other: Curve) -> bool:
+    return np.array_equal(one.steps, other.steps) and np.array_equal(one.values, other.values)
 
 
 def stacked(rows: list[Floats]) -> Floats:

@@ -6,6 +6,7 @@ import numpy as np
 
 from nbviz.core.arrays import Floats
 from nbviz.diagnosis import charts, trials
+from nbviz.diagnosis.advice import sentence
 from nbviz.diagnosis.evidence import Evidence
 from nbviz.diagnosis.finding import Finding, Unchecked, number
 from nbviz.diagnosis.returns import Level, rounding
@@ -13,15 +14,10 @@ from nbviz.diagnosis.trials import FEWEST_EPISODES
 from nbviz.rollout.loop import Start
 
 _ERRORS = 2.5
-_WORSE = (
-    "Check the sign of the reward and of the loss: a policy that is worse than random has often "
-    "learned the opposite of the task. If they are right, divide the learning rate by 10."
+_ONLY_IN_EVALUATION = (
+    "Training does better, so see what differs in evaluation: nbviz.replay plays its episodes."
 )
-_THE_SAME = (
-    "Check that the policy's action reaches the env, and that an update changes the weights "
-    "(run.watch_model shows that). If both hold, train for longer."
-)
-_ONLY_IN_EVALUATION = "Find what differs in evaluation: its env, or its deterministic actions."
+_OTHER_ENV = "Give the evaluation env the arguments and wrappers of the training env."
 _IGNORED = "Check that the env's step uses its action, and that the reward depends on it."
 
 
@@ -44,8 +40,8 @@ def _of_evaluation(evidence: Evidence, random: Level) -> Finding | str:
     policy, gains = Level.of(last.returns), _gains(evidence)
     seeds = " on the same seeds" if len(gains) else ""
     measured = (
-        f"The last evaluation's mean return is {number(policy.mean)} over {policy.size} episodes. "
-        f"Random actions get {number(random.mean)}{seeds}."
+        f"The last evaluation's mean return is {number(policy.mean)} over {len(last.returns)} "
+        f"episodes. Random actions get {number(random.mean)}{seeds}."
     )
     paired = len(gains) >= FEWEST_EPISODES and Level.of(gains).above(Level(0, 0, 1), _ERRORS)
     if paired or _beats(policy, random):
@@ -62,7 +58,7 @@ def _of_evaluation(evidence: Evidence, random: Level) -> Finding | str:
         if in_line and not random.above(policy, _ERRORS):
             return measured
     elif (env_check := evidence.history.env_check) and env_check.same is False:
-        advice = _ONLY_IN_EVALUATION
+        advice = _OTHER_ENV
     return _finding(evidence, last.step, measured, advice, random)
 
 
@@ -86,7 +82,7 @@ def _of_curves(evidence: Evidence, random: Level) -> Finding | str:
         raise Unchecked(f"It needs the returns of {FEWEST_EPISODES} episodes.")
     name, end = max(ends.items(), key=lambda item: item[1].mean)
     measured = (
-        f"The last {end.size:,} {name} returns have a mean of {number(end.mean)}. "
+        f"Over the last steps, the {name} returns average {number(end.mean)}. "
         f"Random actions get {number(random.mean)}."
     )
     latest = evidence.evaluations
@@ -99,7 +95,15 @@ def _advice(evidence: Evidence, policy: Level, random: Level) -> str:
     """An untrained policy is often worse than random too, so the return must also have fallen."""
     curves = filter(None, (evidence.training, evidence.evaluations))
     fell = any(curve.part(0, 0.1, 2).above(curve.part(0.8, 1, 2), 2) for curve in curves)
-    return _WORSE if fell and random.above(policy, _ERRORS) else _THE_SAME
+    learner = evidence.learner
+    if fell and random.above(policy, _ERRORS):
+        return (
+            "Check the sign of the reward: a policy that is worse than random has often learned "
+            f"the opposite of the task.{learner.if_own('check the sign of the loss too')} If "
+            f"nothing is wrong there, {learner.lower_rate()}."
+        )
+    own = learner.if_own("check that it changes the weights, and that the action reaches the env")
+    return sentence(learner.train_longer()) + own
 
 
 def _beats(level: Level, reference: Level) -> bool:

@@ -10,11 +10,6 @@ from nbviz.diagnosis.finding import Finding, Unchecked, number
 from nbviz.diagnosis.returns import Level, rounding
 from nbviz.diagnosis.trials import FEWEST_EPISODES
 
-_MISSING = (
-    "Print the reward for a step that should earn one. If the reward is there but rare, help the "
-    "agent to find it: explore for longer, start nearer to the goal, or reward progress."
-)
-
 
 def check(evidence: Evidence) -> Finding | str:
     evidence.require_a_shared_score()
@@ -36,7 +31,11 @@ def check(evidence: Evidence) -> Finding | str:
             raise Unchecked(f"{same}, and that may be the best one. Pass env= to diagnose.")
     also = f" Random actions get {number(random.mean)}." if random else ""
     measured = f"{same}, so nothing tells the agent which actions are better.{also}"
-    return Finding(evidence.last_step, measured, _MISSING, evidence.returns_chart())
+    advice = (
+        "Print the reward for a step that should earn one. If the reward is there but rare, start "
+        f"nearer to the goal, reward progress, or {evidence.learner.explore_more()}."
+    )
+    return Finding(evidence.last_step, measured, advice, evidence.returns_chart())
 
 
 def _returns(evidence: Evidence) -> tuple[Floats, str]:

@@ -11,19 +11,12 @@ from nbviz.core import names
 from nbviz.core.arrays import Floats
 from nbviz.core.text import plural
 from nbviz.diagnosis import charts
+from nbviz.diagnosis.advice import sentence
 from nbviz.diagnosis.evidence import Evidence, observations_of
 from nbviz.diagnosis.finding import Finding, Unchecked
 from nbviz.diagnosis.returns import Curve
 from nbviz.display import style
 from nbviz.run.not_finite import first_seen
-
-_IN_THE_ENV = (
-    "Look in the env for a division by zero, a log or root of a negative number, or a NaN action. "
-    "Stable-Baselines3's VecCheckNan, or an assert np.isfinite(...) in step, stops at the first."
-)
-_IN_THE_UPDATE = (
-    "Assert that the update's batch is finite. If it is, divide the learning rate by 10."
-)
 
 
 def check(evidence: Evidence) -> Finding | str:
@@ -47,15 +40,25 @@ def check(evidence: Evidence) -> Finding | str:
         return f"No NaN or infinity in {places}."
     first = min(found, key=lambda finding: finding.step)
     # The env's NaN may show only at its episode's end, by when it may have reached a loss.
-    if first.advice != _IN_THE_ENV and found[0].advice == _IN_THE_ENV:
+    if first.advice != found[0].advice == _in_the_env(evidence):
         return first._replace(measured=f"{first.measured} {found[0].measured}")
     return first
+
+
+def _in_the_env(evidence: Evidence) -> str:
+    guard = "An assert np.isfinite(...) in step"
+    if evidence.learner.is_sb3:
+        guard = "VecCheckNan(env, raise_exception=True)"
+    return (
+        "Look in the env for a division by zero, a log or root of a negative number, or a NaN "
+        f"action. {guard} stops at the first."
+    )
 
 
 def _first_seen(evidence: Evidence) -> Iterator[Finding]:
     for what, step in evidence.history.not_finite.items():
         chart = _marked(evidence.returns_chart(), step)
-        yield Finding(step, first_seen(what, step), _IN_THE_ENV, chart)
+        yield Finding(step, first_seen(what, step), _in_the_env(evidence), chart)
 
 
 def _returns(evidence: Evidence) -> Iterator[Finding]:
@@ -68,13 +71,15 @@ def _returns(evidence: Evidence) -> Iterator[Finding]:
             step,
             f"A reward was {_word(returns[bad[0]])} in the training episode that ended at step "
             f"{step:,.0f}{within}. {len(bad):,} of {len(returns):,} returns are not finite.",
-            _IN_THE_ENV,
+            _in_the_env(evidence),
             _marked(evidence.returns_chart(), step),
         )
     if _is_logged(evidence, means := evaluations["return_mean"]) and len(bad := _bad(means)):
         step = evaluations["step"][bad[0]]
         measured = f"A reward was {_word(means[bad[0]])} in the evaluation at step {step:,.0f}."
-        yield Finding(step, measured, _IN_THE_ENV, _marked(evidence.returns_chart(), step))
+        yield Finding(
+            step, measured, _in_the_env(evidence), _marked(evidence.returns_chart(), step)
+        )
 
 
 def _observations(evidence: Evidence) -> Iterator[Finding]:
@@ -96,13 +101,14 @@ def _observations(evidence: Evidence) -> Iterator[Finding]:
                     evaluation.step,
                     f"Feature {feature} of the observation was {_word(rows[at, feature])} at step "
                     f"{at:,} of episode {index} of the evaluation at step {evaluation.step:,}.",
-                    _IN_THE_ENV,
+                    _in_the_env(evidence),
                     _marked(chart, at),
                 )
                 return
 
 
 def _losses(evidence: Evidence) -> Iterator[Finding]:
+    learner = evidence.learner
     for name, table in list(evidence.history.metrics.items()):
         if not names.is_loss(name):
             continue
@@ -116,7 +122,7 @@ def _losses(evidence: Evidence) -> Iterator[Finding]:
                 step,
                 f"{name} was first {_word(values[bad[0]])} at step {step:,.0f}. From there on, "
                 f"{len(bad):,} of its {len(values) - bad[0]:,} values are not finite.",
-                _IN_THE_UPDATE,
+                sentence(learner.lower_rate()) + learner.if_own("assert that its batch is finite"),
                 _marked(chart, step),
             )
 

@@ -21,11 +21,14 @@ from nbviz.envs.observations import SMALL
 
 _HUGE = 100.0
 """A root mean square. A network's usual first weights suit inputs of about 1."""
+_LARGE, _APART = 10.0, 10.0
+"""A smaller one drowns the others if it is this large, and so many times the largest of them."""
 _MANY = 0.1
+_NO_BOUND = 1e6
 _FEWEST_ROWS, _ROWS_TO_BE_STILL = 10, 100
 _OFTEN, _FAR = 0.02, 0.05
 """Outside the space: in this share of the steps, by this share of its width."""
-_LISTED, _DRAWN = 3, 12
+_LISTED, _DRAWN = 6, 12
 
 
 class _Features(NamedTuple):
@@ -49,8 +52,9 @@ def check(evidence: Evidence) -> Finding | str:
     sizes = np.hypot.reduce(features.rows, axis=0, initial=0) / np.sqrt(len(features.rows))
     found = [*_huge(evidence, features, sizes), *_outside(features), *_still(evidence, features)]
     if not found:
-        amounts = sizes[features.is_amount]
-        size = f" The largest is typically {number(amounts.max())}." if len(amounts) else ""
+        largest = int(np.argmax(sizes * features.is_amount))
+        size = f" The largest, {features.names[largest]}, is typically {number(sizes[largest])}."
+        size *= bool(features.is_amount.any())
         space = "" if evidence.known_env else " Their space is not known without env=."
         return f"Looked at {len(features.rows):,} observations of size {len(sizes)}.{size}{space}"
     step = evidence.played[0].step if evidence.played else 0
@@ -69,19 +73,52 @@ def _chart(features: _Features, sizes: Floats, remark: _Remark) -> Chart:
 
 
 def _huge(evidence: Evidence, features: _Features, sizes: Floats) -> Iterator[_Remark]:
-    huge = np.flatnonzero((sizes > _HUGE) & features.is_amount)
     if evidence.history.config.get("norm_obs"):  # The policy sees them through VecNormalize.
         return
-    # Sound envs have the odd large one, such as a contact force among Humanoid's 348.
-    if len(huge) and (len(huge) >= _MANY * len(sizes) or not evidence.has_learned):
-        worst = huge[sizes[huge].argmax()]
-        verb = "is" if len(huge) == 1 else "are"
-        yield _Remark(
-            f"{len(huge)} of {plural(len(sizes), 'feature')} {verb} huge: {features.names[worst]} "
-            f"is typically {number(sizes[worst])} in size, where a network learns best near 1.",
-            "Scale the observations, as gymnasium.wrappers.NormalizeObservation does, unless the "
-            "policy does so itself.",
-        )
+    given = features.is_amount
+    if evidence.learner.is_built_in:  # Its network scales those that have bounds.
+        given = given & ~(features.high - features.low < _NO_BOUND)
+    large = np.flatnonzero((sizes > _LARGE) & given)
+    if not len(large) or not _does_harm(evidence, sizes, large):
+        return
+    large = large[np.argsort(-sizes[large], kind="stable")]
+    each = _listed([f"{features.names[one]} is typically {number(sizes[one])}" for one in large])
+    verb = "is" if len(large) == 1 else "are"
+    yield _Remark(
+        f"{len(large)} of {plural(len(sizes), 'feature')} {verb} huge, where a network learns best "
+        f"near 1: {each}.",
+        _scaling(evidence),
+    )
+
+
+def _does_harm(evidence: Evidence, sizes: Floats, large: NDArray[np.intp]) -> bool:
+    # Sound envs have the odd huge one, such as a contact force among Humanoid's 348.
+    huge = (sizes[large] > _HUGE).sum()
+    if huge:
+        return bool(huge >= _MANY * len(sizes)) or not evidence.has_learned
+    rest = np.delete(sizes, large).max(initial=0)
+    if not 0 < _APART * rest < sizes[large].min():
+        return False
+    threshold, curve = evidence.threshold, evidence.evaluations or evidence.training
+    if threshold is None or curve is None:
+        return not evidence.has_learned
+    return bool(curve.values[-1] < threshold)
+
+
+def _scaling(evidence: Evidence) -> str:
+    advice = "Divide each by its size where the env makes the observation"
+    env = evidence.known_env
+    is_box = env is None or isinstance(env.observation_space, spaces.Box)
+    if evidence.learner.is_sb3:
+        return f"{advice}, or give the model VecNormalize(env)."
+    if evidence.takes_wrappers and is_box:
+        advice += ", or train on gymnasium.wrappers.NormalizeObservation(env)"
+    return advice + ("." if evidence.learner.is_built_in else ", unless the policy scales them.")
+
+
+def _listed(phrases: list[str]) -> str:
+    more = f", and {len(phrases) - _LISTED:,} more" if len(phrases) > _LISTED else ""
+    return ", ".join(phrases[:_LISTED]) + more
 
 
 def _outside(features: _Features) -> Iterator[_Remark]:
@@ -90,10 +127,12 @@ def _outside(features: _Features) -> Iterator[_Remark]:
     shares = ((rows < low - margin) | (rows > high + margin)).mean(axis=0)
     if shares[worst := int(shares.argmax())] >= _OFTEN:
         column = rows[:, worst]
+        others = [features.names[one] for one in np.flatnonzero(shares >= _OFTEN) if one != worst]
+        also = f" Others leave theirs too: {_listed(others)}." if others else ""
         yield _Remark(
             f"In {shares[worst]:.0%} of the observations, {features.names[worst]} lies outside its "
             f"space of {number(low[worst])} to {number(high[worst])}: it ranges from "
-            f"{number(column.min())} to {number(column.max())}.",
+            f"{number(column.min())} to {number(column.max())}.{also}",
             "Make observation_space match what the env returns: agents and wrappers scale by it.",
         )
 
@@ -108,10 +147,10 @@ def _still(evidence: Evidence, features: _Features) -> Iterator[_Remark]:
     if len(rows) < _ROWS_TO_BE_STILL or not explored or not (some or len(still) == rows.shape[1]):
         return
     if not (evidence.has_learned or evidence.is_constant_sum):
-        listed = ", ".join(features.names[index] for index in still[:_LISTED])
+        listed = _listed([features.names[index] for index in still])
         yield _Remark(
             f"{len(still)} of {rows.shape[1]} features never changed in {len(rows):,} "
-            f"observations: {listed}{', …' if len(still) > _LISTED else ''}.",
+            f"observations: {listed}.",
             "Check that the env's step writes the new state into the observation that it returns.",
             is_of_spread=True,
         )

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from itertools import pairwise
+
 import numpy as np
 
 from nbviz.core.history import HistoryData
@@ -38,10 +40,11 @@ def check(evidence: Evidence) -> Finding | str:
                 continue  # A fall there too is a collapse.
         for where, other in others.items():
             if _rises(other, curve.steps[peak], at_all=True):
-                return _finding(name, curve, peak, where, other)
+                return _finding(evidence, name, curve, peak, where, other)
     ends = (
-        f"The set {name!r} ends at {number(values[-1])}, and its best was {number(values.max())}."
-        for name, (_, values) in curves.items()
+        f"The set {name!r} ends at {number(one.values[-1])}, and its best was "
+        f"{number(one.values.max())}."
+        for name, one in curves.items()
     )
     return " ".join(ends)
 
@@ -54,8 +57,8 @@ def _curve(history: HistoryData) -> Curve:
 def _at(training: Curve, evaluations: Curve) -> Curve:
     """The mean of the training returns that lead up to each evaluation."""
     ends = np.searchsorted(training.steps, evaluations.steps, side="right")
-    spans = zip(evaluations.steps, np.split(training.values, ends), strict=False)
-    points = [(step, values.mean()) for step, values in spans if len(values)]
+    spans = zip(evaluations.steps, pairwise([0, *ends]), strict=True)
+    points = [(step, training.level(slice(*span)).mean) for step, span in spans if np.ptp(span)]
     return Curve(*np.array(points).reshape(-1, 2).T)
 
 
@@ -89,7 +92,9 @@ def _rises(curve: Curve, since: float, *, at_all: bool) -> bool:
     return bool(holds and (not at_all or end > curve.values[0] + _ERRORS * noise))
 
 
-def _finding(name: str, curve: Curve, peak: int, where: str, other: Curve) -> Finding:
+def _finding(
+    evidence: Evidence, name: str, curve: Curve, peak: int, where: str, other: Curve
+) -> Finding:
     step = curve.steps[peak]
     measured = (
         f"The mean return of the set {name!r} was {number(curve.values[peak])} at step "
@@ -97,8 +102,8 @@ def _finding(name: str, curve: Curve, peak: int, where: str, other: Curve) -> Fi
         f"{number(np.interp(step, other.steps, other.values))} to {number(other.values[-1])}."
     )
     advice = (
-        "Train on more cases, or take from the observation what tells them apart, such as a date. "
-        f"save.Best(agent, on={name!r}) keeps the weights from before the fall."
+        "Train on more cases, or take from the observation what tells them apart, such as a date."
+        + evidence.keep_best(name if evidence.history.set_name else None)
     )
     chart = charts.over_training("Return")
     charts.add_line(chart, where, other.values, style.TRAINING, other.steps)

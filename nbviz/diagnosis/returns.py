@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import math
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -11,21 +14,32 @@ from nbviz.charts.scene import Chart
 from nbviz.core.arrays import Floats
 from nbviz.diagnosis import charts
 
-_BLOCKS = 12
 _DRAWN = 60
+_MOST_GROUPS, _GROUP = 60, 10
+"""Returns are weighed in groups, of about ten or more. One by one, a long episode would count for
+more than a short one of the same policy, and the mean would not be that policy's return."""
 
 
 class Level(NamedTuple):
-    """The mean of some returns, their deviation and their count."""
+    """The mean of some returns, their deviation, and how many of equal weight they are worth."""
 
     mean: float
     deviation: float
-    size: int
+    size: float
 
     @classmethod
-    def of(cls, values: Floats) -> Level:
-        deviation = float(values.std(ddof=1)) if len(values) > 1 else 0.0
-        return cls(float(values.mean()), deviation, len(values))
+    def of(cls, values: Floats, weights: Floats | None = None) -> Level:
+        """
+        >>> Level.of(np.array([0.0, 4.0]), np.array([1.0, 3.0]))
+        Level(mean=3.0, deviation=2.8284271247461903, size=1.6)
+        """
+        weights = np.ones(len(values)) if weights is None else weights
+        mean = float(np.average(values, weights=weights))
+        size = float(weights.sum() ** 2 / (weights**2).sum())
+        if len(values) < 2:
+            return cls(mean, 0.0, size)
+        variance = np.average((values - mean) ** 2, weights=weights) * size / (size - 1)
+        return cls(mean, float(np.sqrt(variance)), size)
 
     def above(self, other: Level, errors: float) -> bool:
         """Whether the mean is higher by more than this many standard errors."""
@@ -38,11 +52,30 @@ def rounding(*values: float) -> float:
     return 1e-6 * max(map(abs, values))
 
 
-class Curve(NamedTuple):
+@dataclass
+class Curve:
     """Finite returns in the order of their steps: of episodes, or a tool's means of them."""
 
     steps: Floats
     values: Floats
+
+    @cached_property
+    def weights(self) -> Floats:
+        """The steps that each return stands for, so that a few endless episodes are not outvoted.
+
+        >>> Curve(np.r_[1:20, 100.0], np.zeros(20)).weights[-2:].round(1).tolist()
+        [1.2, 81.0]
+        """
+        count = len(self.steps)
+        if count < 2 or self.steps[-1] == self.steps[0]:
+            return np.ones(count)
+        gaps = np.diff(self.steps, prepend=self.steps[0])
+        gaps[0] = gaps.sum() / (count - 1)
+        groups = self.spans(min(max(count // _GROUP, 1), _MOST_GROUPS))
+        return np.concatenate([np.full(len(gaps[one]), gaps[one].mean()) for one in groups])
+
+    def level(self, part: slice) -> Level:
+        return Level.of(self.values[part], self.weights[part])
 
     def part(self, start: float, end: float, least: int = 5) -> Level:
         """Between two shares of the steps, and further in where that holds too few."""
@@ -51,19 +84,19 @@ class Curve(NamedTuple):
         high = int(np.searchsorted(self.steps, first + end * (last - first), side="right"))
         high = len(self.steps) if end >= 1 else high
         low = max(min(low, high - least), 0)
-        return Level.of(self.values[low : max(high, low + least)])
+        return self.level(slice(low, max(high, low + least)))
 
-    def blocks(self) -> list[tuple[float, Level]]:
-        """The last step and the level of each of up to twelve equal spans of steps."""
-        edges = np.linspace(self.steps[0], self.steps[-1], _BLOCKS + 1)[1:-1]
-        cuts = np.searchsorted(self.steps, edges, side="right")
-        parts = zip(np.split(self.steps, cuts), np.split(self.values, cuts), strict=True)
-        return [(float(steps[-1]), Level.of(values)) for steps, values in parts if len(steps)]
+    def spans(self, count: int) -> list[slice]:
+        """The returns of each of so many equal spans of steps, less the spans that have none."""
+        edges = np.linspace(self.steps[0], self.steps[-1], count + 1)[1:-1]
+        cuts = [0, *np.searchsorted(self.steps, edges, side="right").tolist(), len(self.steps)]
+        return [slice(low, high) for low, high in pairwise(cuts) if low < high]
 
     def draw(self, chart: Chart, label: str, color: str) -> None:
-        steps, values = self
+        steps, values = self.steps, self.values
         if len(steps) > _DRAWN:
-            steps = np.array([part[-1] for part in np.array_split(steps, _DRAWN)])
-            values = np.array([part.mean() for part in np.array_split(values, _DRAWN)])
+            spans = self.spans(_DRAWN)
+            steps = np.array([steps[span][-1] for span in spans])
+            values = np.array([self.level(span).mean for span in spans])
             label += ", averaged"
         charts.add_line(chart, label, values, color, steps)

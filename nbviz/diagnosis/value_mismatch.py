@@ -9,6 +9,7 @@ import numpy as np
 from nbviz.core.arrays import Floats
 from nbviz.core.episode import Episode
 from nbviz.diagnosis import charts
+from nbviz.diagnosis.advice import sentence
 from nbviz.diagnosis.evidence import Evidence
 from nbviz.diagnosis.finding import Finding, Unchecked, number
 from nbviz.display import style
@@ -18,18 +19,6 @@ _MOST_GUESSED = 0.5
 """A step counts if the prediction at the cut-off has at most this weight in its return."""
 _FEWEST_STEPS = 10
 _TOO_LARGE, _TOO_SMALL, _OPPOSITE = 2.0, 0.03, 0.25
-_OVER = (
-    "Check the targets: a terminal state must be worth 0, and the discount must be applied. If "
-    "they are right, divide the learning rate by 10."
-)
-_SIGN = (
-    "No reward has had the sign of the prediction. Check the sign of the rewards that the agent "
-    "learns from, and of its targets."
-)
-_UNDER = (
-    "Check that the value function is trained. If it is, scale the rewards down: a network takes "
-    "long to reach large outputs."
-)
 
 
 class _Pairs(NamedTuple):
@@ -44,7 +33,8 @@ class _Pairs(NamedTuple):
 def check(evidence: Evidence) -> Finding | str:
     episodes = evidence.last.episodes
     if any(_values(episode) is None for episode in episodes):
-        raise Unchecked("The policy gives no values. Return nbviz.Decision(action, value=...).")
+        how = " Return nbviz.Decision(action, value=...)." * (not evidence.learner.is_ready_made)
+        raise Unchecked(f"The policy gives no values.{how}")
     if any(episode.gamma is None for episode in episodes):
         raise Unchecked("The policy states no discount. Give it a gamma attribute.")
     env = evidence.known_env
@@ -78,17 +68,27 @@ def _advice(evidence: Evidence, values: Floats, returns: Floats) -> str | None:
     reach = max(reach, _reach_in_training(evidence))
     if evidence.training is not None and not reach:
         reach = float(np.abs(evidence.training.values).max())
-    if reach and np.median(np.abs(values - returns)) > _TOO_LARGE * reach:
-        return _OVER
-    if reach and np.median(np.abs(values)) > (_TOO_LARGE + 1) * reach:
-        return _OVER
+    learner = evidence.learner
+    is_off = np.median(np.abs(values - returns)) > _TOO_LARGE * reach
+    if reach and (is_off or np.median(np.abs(values)) > (_TOO_LARGE + 1) * reach):
+        own = learner.if_own("check that its targets are discounted, and 0 at a terminal state")
+        return sentence(learner.lower_rate()) + own
     predicted, followed = float(np.median(values)), float(np.median(returns))
     rewards = np.concatenate([episode.rewards for episode in evidence.episodes])
     impossible = predicted * followed < 0 and not (rewards * predicted > 0).any()
     if impossible and abs(predicted) > _OPPOSITE * abs(followed):
-        return _SIGN
+        return (
+            "No reward has had the sign of the prediction. Check the sign of the rewards that the "
+            f"agent learns from.{learner.if_own('check the sign of its targets too')}"
+        )
     tiny = np.abs(values).max() < _TOO_SMALL * abs(followed)
-    return _UNDER if tiny and evidence.last.step and not evidence.has_learned else None
+    if not (tiny and evidence.last.step) or evidence.has_learned:
+        return None
+    if learner.is_table:
+        return sentence(learner.train_longer())
+    how = ", as VecNormalize(env, norm_reward=True) does" * learner.is_sb3
+    own = learner.if_own("check that it trains the value function")
+    return f"Scale the rewards down{how}: a network takes long to reach large outputs.{own}"
 
 
 def _reach_in_training(evidence: Evidence) -> float:
@@ -97,7 +97,8 @@ def _reach_in_training(evidence: Evidence) -> float:
     Where exploring has a cost, as a motor's torque does, that is far above an evaluation's.
     """
     table, gamma = evidence.history.episodes, evidence.last.episodes[0].gamma or 0.0
-    returns, lengths = (table[name][len(table) // 2 :] for name in ("episode_return", "length"))
+    late = table["step"] > table["step"].max(initial=0) / 2
+    returns, lengths = table["episode_return"][late], table["length"][late]
     horizons = lengths if gamma >= 1 else (1 - gamma**lengths) / (1 - gamma)
     sizes = np.abs(returns) / lengths * horizons
     return float(np.median(sizes[known])) if (known := np.isfinite(sizes)).any() else 0.0

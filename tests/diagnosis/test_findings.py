@@ -2,6 +2,7 @@
 
 import pickle
 import random
+import re
 
 import gymnasium as gym
 import numpy as np
@@ -151,6 +152,28 @@ def test_observations_out_of_scale(change, bounds, words):
         return wrappers.TransformObservation(cartpole(), change, spaces.Box(-bounds, bounds, (4,)))
 
     assert words in found(played(balance, make)).message["observation_scale"]
+
+
+@pytest.mark.parametrize(
+    ("factors", "named"),
+    [([1000, 1000, 1, 1], {0, 1}), ([1000, 1, 1, 1], {0}), ([30, 1, 1, 1], set())],
+)
+def test_each_feature_that_drowns_the_others_is_named_though_something_is_learned(factors, named):
+    def make():
+        space = spaces.Box(-np.inf, np.inf, (4,))
+        scaled = gym.make("CartPole-v1")
+        return wrappers.TransformObservation(scaled, lambda seen: seen * np.float32(factors), space)
+
+    run = played(lambda seen: int(seen[2] > 0), make)  # It lasts twice as long as random actions.
+    message = found(run).message.get("observation_scale", "")
+    assert set(map(int, re.findall(r"feature (\d) is typically", message))) == named
+
+
+def test_huge_features_with_bounds_are_no_finding_for_an_agent_that_scales_by_them():
+    space = spaces.Box(-5_000, 5_000, (4,))
+    env = wrappers.TransformObservation(cartpole(), lambda seen: seen * 1_000, space)
+    run = nbviz.train(agents.PPO(env, seed=0), total_steps=50, eval_every_steps=50, show=False)
+    assert "observation_scale" not in kinds(run)
 
 
 def test_large_state_numbers_and_unused_features_of_a_good_policy_are_no_finding():
