@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias, runtime_che
 
 import numpy as np
 
-from nbviz.core import evaluation_table
+from nbviz.core import checks, evaluation_table
 from nbviz.core.arrays import Floats
+from nbviz.core.completion_curves import REWARD
 from nbviz.core.completions import Completions
 from nbviz.core.envinfo import EnvCheck, EnvInfo
 from nbviz.core.episode import Evaluation, table_rows
@@ -264,7 +265,10 @@ class History(Public[HistoryData]):
         they are known. Groups are numbered through the run. A run with a folder gives all. One
         without gives the sample that memory keeps, and warns if that is not all.
         """
-        return self._internal.completions.table()
+        data = self._internal
+        if REWARD in data.metrics and not data.completions.totals.completions:
+            checks.warn("This run logged completions, but they are no longer in its folder.")
+        return data.completions.table()
 
     @property
     def config(self) -> dict[str, Any]:

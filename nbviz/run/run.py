@@ -256,6 +256,8 @@ class Run(Public[RunState]):
             cut_off: For each completion, whether it ran into the limit on length.
             step: By default ``run.step``; where nothing reports steps, the count of batches.
         """
+        if is_in_copy():
+            return
         self._internal.phase.check_open()
         if step is not None:
             step = checks.count("step", to_scalar("step", step), least=0)

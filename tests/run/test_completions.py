@@ -196,6 +196,14 @@ def test_a_damaged_line_is_left_out_with_a_warning(tmp_path):
         assert nbviz.load(tmp_path).completions["reward"].tolist() == [2, 3, 4, 5, 6, 7]
 
 
+def test_a_folder_that_has_lost_its_completions_says_so(tmp_path):
+    with nbviz.Run(directory=tmp_path, show=False) as run:
+        log_steps(run, [1])
+    shutil.rmtree(tmp_path / "completions")
+    with pytest.warns(UserWarning, match="no longer in its folder"):
+        assert nbviz.load(tmp_path).completions.empty
+
+
 def test_a_deleted_folder_is_written_again_from_memory(tmp_path):
     with (
         warnings.catch_warnings(action="ignore"),

@@ -47,7 +47,7 @@ function pointsOf(chart) {
   const own = mark.unmoved ?? mark;
   const early = own.summary ? own.summary.x.filter((step) => step < own.x[0]).length : 0;
   const joined = (/** @type {typeof mark} */ one) => Float64Array.from([...(one.summary?.x.slice(0, early) ?? []), ...one.x]);
-  return { x: joined(mark), steps: joined(own) };
+  return { x: joined(mark), steps: joined(own), moved: own !== mark };
 }
 
 export class CompletionsView {
@@ -162,7 +162,7 @@ export class CompletionsView {
     const points = pointsOf(chart);
     if (!points?.x.length || (this.wanted === null && !this.spans())) return [];
     const places = [...new Set(this.found.map(({ group }) => group.step))]
-      .map((step) => (chart.x_label === "seconds" ? points.x[nearest(points.steps, step)] : step))
+      .map((step) => (points.moved ? points.x[nearest(points.steps, step)] : step))
       .filter((x) => x >= area.view[0] && x <= area.view[1]);
     const height = this.spans() ? 8 : area.height;
     return [svg("path", "opened", { d: places.map((x) => `M${area.x(x)} ${area.height}v${-height}`).join("") })];
