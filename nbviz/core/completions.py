@@ -68,7 +68,8 @@ class GroupSample:
         """With its bits in reverse, a count falls between the earlier ones as evenly as can be."""
         turn = int(f"{self._steps:032b}"[::-1], 2) / 2**32
         for rank, (*_, group) in enumerate(sorted(self._newest, reverse=True)):
-            heapq.heappush(self._earlier, (-rank - turn, group.number, group))
+            need = -rank - turn if group.size < _LARGE_BYTES else -math.inf
+            heapq.heappush(self._earlier, (need, group.number, group))
         self._earlier_size += self._newest_size
         self._newest = []
         self._newest_size = 0

@@ -135,6 +135,14 @@ def test_a_live_view_gets_completions_at_a_pace_and_then_again(large_scene, monk
     assert "".join(sent).count('"completions viewer"') > 1
 
 
+def test_of_a_very_large_group_a_view_has_the_best_the_worst_and_some_between():
+    with nbviz.Run(show=False) as run:
+        run.log_completions(["a"] * 1_000, ["b"] * 1_000, range(1_000))
+    group = json.loads(LiveView().set(scene_of(run)).catch_up()[0])["assets"]["group 0"]
+    assert (group["size"], len(group["completions"])) == (1_000, 256)
+    assert group["rewards"][:2] + group["rewards"][-1:] == [999, 995, 0]
+
+
 def test_a_view_without_completions_lacks_their_script(view):
     with nbviz.Run(show=False) as run:
         run.log(reward=1)

@@ -148,7 +148,7 @@ def test_memory_keeps_whole_groups_of_every_step_and_says_so():
 def test_steps_are_thinned_evenly_and_a_huge_group_pushes_none_out():
     with nbviz.Run(show=False) as run:
         for step in range(1, 401):
-            run.log_completions(["a"], ["x" * (9_000_000 if step == 390 else 100_000)], [1])
+            run.log_completions(["a"], ["x" * (9_000_000 if step == 385 else 100_000)], [1])
     with pytest.warns(UserWarning, match="a sample"):
         steps = run.history.completions["step"]
     assert (steps.iloc[0], steps.iloc[-1]) == (1, 400)
