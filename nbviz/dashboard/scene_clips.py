@@ -62,7 +62,7 @@ class SceneClips:
         source = self._context.kept_clips
         history = self._context.history_data
         coming = source is not None and not source.wait(0)
-        lacks = "Its clip is not rendered yet." if coming or history.status == "running" else REPLAY
+        lacks = "It has no clip yet." if coming or history.status == "running" else REPLAY
         clips = dict(scene.clips)
         for kept in history.kept:
             made = source.of(kept) if source else None

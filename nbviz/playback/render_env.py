@@ -14,7 +14,7 @@ from nbviz.envs import history_envs, sources
 from nbviz.envs.api import AnyEnv, EnvSource, spaces_of
 from nbviz.envs.frames import renders
 from nbviz.envs.library import Env
-from nbviz.envs.making import drawing_mode
+from nbviz.envs.making import drawing_mode, renders_unannounced
 from nbviz.envs.recipe import EnvRecipe
 from nbviz.playback import env_pickle
 from nbviz.playback.film_recorder import FilmOptions, is_worth_filming, why_no_frames
@@ -61,9 +61,15 @@ def pack_evaluation_env(env: AnyEnv, history: HistoryData) -> bytes:
     """The env of a running evaluation as the worker takes it, or ``NotSendable``."""
     recipe = history_envs.recall(history)
     assert recipe is not None
-    if not (renders(env.render_mode) or drawing_mode(env) or has_image(spaces_of(env)[0])):
+    if not may_give_frames(env):
         raise env_pickle.NotSendable("it renders nothing")
     return env_pickle.pack(recipe)
+
+
+def may_give_frames(env: AnyEnv) -> bool:
+    """Whether it renders, or a copy of it would, or its observations are pictures."""
+    can_draw = drawing_mode(env) or renders_unannounced(env.unwrapped)
+    return bool(renders(env.render_mode) or can_draw or has_image(spaces_of(env)[0]))
 
 
 def _folder_can_make(info: EnvInfo) -> bool:

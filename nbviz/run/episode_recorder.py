@@ -28,9 +28,9 @@ from nbviz.envs.traits import monitor_of, traits_of
 from nbviz.run.proxy import seed_and_options
 
 MOST_STEPS = 30_000
-MOST_BYTES = 8 * 2**20
+MOST_BYTES = 10 * 2**20
 """Of the notes on one episode. A longer one, such as one that never ends, is forgotten."""
-_BYTES_A_STEP, _BYTES_A_NUMBER = 250, 32
+_BYTES_A_STEP, _BYTES_A_NUMBER = 270, 8
 _CHECKED_BYTES = 8_192
 """Of large observations, about so many bytes a step go into checksums."""
 _IMMUTABLE = frozenset({int, float, bool, str, type(None)})
@@ -39,26 +39,25 @@ _NOTES = 3
 
 
 class EpisodeRecorder:
-    """Step the env through it. Reset it through it too, or between ``before`` and ``after_reset``.
+    """Step the env through it. Reset it through it too, or call ``before`` and ``after_reset``.
 
-    Attributes:
-        steps: The notes on the episode under way.
-        most_steps: Of an episode that can be handed out.
+    These run at every step and reset of a training: measure any change to them.
     """
 
     def __init__(self, env: Env, methods: Any, room: int) -> None:
         self._methods = methods
         self._reader = StartReader(env)
         self._draws = NumpyDraws(methods) if self._reader.has_own_code else None
-        self.stepper = self._draws or methods
-        self.most_steps = _most_steps(env, room)
-        self._most_notes = self.most_steps * _NOTES
-        self.note: Callable[[Any], object] = self._first_note
+        self._stepper = self._draws or methods
+        self._most_notes = _most_steps(env, room) * _NOTES
+        self._note: Callable[[Any], object] = self._first_note
         self._is_large = False
-        self.steps: list[Any] = []
-        self.terminated = False
+        self._dtype: Any = None
+        self._steps: list[Any] = []
+        self._terminated = False
         # An env that is found in its first episode was most likely reset with the seed it has.
         self._begun: tuple[Any, ...] = (self._reader.seed, None, StartState(), None)
+        """The seed, options, start and first observation of the episode under way."""
         self._next: tuple[Any, ...] = self._begun[:-1]
         self._previous: tuple[Any, ...] = (self._begun, [], False)
 
@@ -81,30 +80,31 @@ class EpisodeRecorder:
     def after_reset(self, observation: object) -> None:
         if self._draws is not None:
             self._draws.after()
-        if self.steps:
-            self._previous = (self._begun, self.steps, self.terminated)
-            self.steps = []
+        if self._steps:
+            self._previous = (self._begun, self._steps, self._terminated)
+            self._steps = []
         try:
-            self._begun = (*self._next, self.note(observation))
+            self._begun = (*self._next, self._note(observation))
         except Exception:
             self._begun = (*self._next, None)
 
     def step(self, action: object) -> Any:
         kept = action if type(action) is int else copy_of(action)  # The env may change it.
-        result = self.stepper.step(action)
+        result = self._stepper.step(action)
+        steps = self._steps
         try:
-            self.steps += kept, result[1], self.note(result[0])
-            self.terminated = result[2]
+            observation, reward, self._terminated, _, _ = result
+            steps += kept, reward, self._note(observation)
         except Exception:
-            self.steps.clear()
-        if len(self.steps) > self._most_notes:
-            self.steps.clear()
+            steps.clear()
+        if len(steps) > self._most_notes:
+            steps.clear()
         return result
 
     def take(self, length: int) -> Episode | None:
         """The episode that has just ended, if all of its ``length`` steps were noted."""
-        latest = (self._begun, self.steps, self.terminated)
-        (seed, options, start, first), steps, terminated = latest if self.steps else self._previous
+        latest = (self._begun, self._steps, self._terminated)
+        (seed, options, start, first), steps, terminated = latest if self._steps else self._previous
         if len(steps) != length * _NOTES:
             return None
         episode = Episode(None if seed is None else int(seed), options=options)
@@ -118,6 +118,8 @@ class EpisodeRecorder:
         if self._is_large:
             episode.checksums = np.array([note or 0 for note in notes], dtype=np.uint32)
         else:
+            if self._dtype is not None:
+                notes = [note and np.frombuffer(note, self._dtype) for note in notes]
             episode.observation_rows = _rows(notes)
         return episode
 
@@ -125,12 +127,13 @@ class EpisodeRecorder:
         """The first observation decides how all are noted."""
         if small_values(observation) is None:
             self._is_large = True
-            self.note = _sparse_checksums(sum(leaf.nbytes for leaf in leaves(observation)))
+            self._note = _sparse_checksums(sum(leaf.nbytes for leaf in leaves(observation)))
         elif type(observation) is np.ndarray and self._draws is None:
-            self.note = np.ndarray.tolist  # The quickest copy, and stock envs keep to one type.
+            self._dtype = observation.dtype
+            self._note = np.ndarray.tobytes  # The quickest copy, and stock envs keep to one type.
         else:
-            self.note = copy_of
-        return self.note(observation)
+            self._note = copy_of
+        return self._note(observation)
 
 
 class GameRecorder(EpisodeRecorder):
@@ -145,10 +148,10 @@ class GameRecorder(EpisodeRecorder):
     def after_reset(self, observation: object) -> None:
         score = self._read()
         goes_on = score.game == self._at_start.game and score.finished == self._at_start.finished
-        if self.steps and (goes_on or score.finished > self._at_start.finished):
-            self.steps[-2] += self._gained(score)  # A reset may take steps.
-        if self.steps and goes_on:
-            self.steps[-1] = self.note(observation)
+        if self._steps and (goes_on or score.finished > self._at_start.finished):
+            self._steps[-2] += self._gained(score)  # A reset may take steps.
+        if self._steps and goes_on:
+            self._steps[-1] = self._note(observation)
             return
         super().after_reset(observation)
         self._at_start = score
@@ -157,8 +160,8 @@ class GameRecorder(EpisodeRecorder):
     def step(self, action: object) -> Any:
         result = super().step(action)
         gained = self._gained(self._read())
-        if self.steps:
-            self.steps[-2] = gained
+        if self._steps:
+            self._steps[-2] = gained
         return result
 
     def _gained(self, score: Score) -> float:
@@ -206,7 +209,7 @@ def copy_of(value: Any) -> Any:
 
 def _most_steps(env: Env, room: int) -> int:
     observed = size_of(env.observation_space)
-    numbers = size_of(env.action_space) // 4 + (observed if observed <= SMALL else 0)
+    numbers = size_of(env.action_space) + (observed if observed <= SMALL else 0)
     return min(MOST_STEPS, room // (_BYTES_A_STEP + _BYTES_A_NUMBER * numbers))
 
 

@@ -37,6 +37,7 @@ class Keeper:
         self._context = context
         self._history = context.history_data
         self._train = train
+        self._envs: Sequence[RecordedEnv] = ()
         self._lowest = math.inf
         self._highest = -math.inf
         self._part = 1.0
@@ -57,9 +58,11 @@ class Keeper:
         has_succeeded = any(table is not None and (table["value"] > 0).any() for table in stated)
         is_tagged = any(FIRST_SUCCESS in one.reasons for one in history.kept)
         self._seeks_success = not (has_succeeded or is_tagged)
+        self.adopt(self._envs)  # An env may be watched before its run begins.
 
     def adopt(self, envs: Sequence[RecordedEnv]) -> None:
         """Those of a watched env. They also play the episodes from before a resume."""
+        self._envs = envs
         for kept in self._history.kept:
             if kept.env_index < len(envs) and history_envs.env_of(self._history, kept) is None:
                 with suppress(ValueError):
@@ -97,6 +100,7 @@ class Keeper:
             self._context.kept_clips.update()
 
     def close(self) -> None:
+        self._envs = ()
         self.hooked.detach()
         if self._context.kept_clips is not None:
             self._context.kept_clips.stop()
@@ -148,7 +152,7 @@ class Keeper:
         """
         evaluated = self._context.env
         kind = None if evaluated is None else type(list(layers(evaluated))[-1]).__name__
-        if env.about.is_stock or env.about.kind == kind:
+        if env.about.draws and (env.about.is_stock or env.about.kind == kind):
             env.allow_unasked()
         history_envs.remember_env_of(self._history, kept, env)
 

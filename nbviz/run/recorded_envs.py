@@ -16,6 +16,7 @@ from nbviz.envs.describe import describe
 from nbviz.envs.library import Env, EnvCopier
 from nbviz.envs.snapshot import Snapshot, is_stock
 from nbviz.envs.views import layers
+from nbviz.playback.render_env import may_give_frames
 from nbviz.run.episode_recorder import MOST_BYTES, attach_recorder, take_episode
 from nbviz.run.native_recorder import NativeRecorder, is_native_cartpole
 
@@ -30,6 +31,7 @@ class About(NamedTuple):
     kind: str
     """The name of the innermost class."""
     is_stock: bool
+    draws: bool
 
 
 class RecordedEnv:
@@ -45,6 +47,7 @@ class RecordedEnv:
         self.take = take
         self.is_played_unasked = False
         self._adapter = adapter_for(env)
+        self._is_in_worker = bool(self._adapter.size and not self._adapter.members)
         self._copy: EnvCopier | None = None
 
     @cached_property
@@ -58,9 +61,9 @@ class RecordedEnv:
         if self.is_played_unasked:
             return
         self.is_played_unasked = True
-        if self._adapter.size and not self._adapter.members:
+        if self._is_in_worker:
             with suppress(ValueError):
-                self._copy = self.copier(unasked=True)
+                self._copy = self._snapshot(_UNASKED_BYTES)
 
     def copier(self, *, unasked: bool = False) -> EnvCopier:
         """Raises ``ValueError``, with the cause alone, where the env cannot be copied."""
@@ -68,13 +71,20 @@ class RecordedEnv:
             return self._copy
         if not self._adapter.size:
             return self._adapter.copier()
-        most_bytes = _UNASKED_BYTES if unasked else math.inf
-        return self._adapter.ask(partial(Snapshot, most_bytes=most_bytes), self.index)
+        if unasked and self._is_in_worker:
+            raise ValueError("its worker gave no copy")
+        return self._snapshot(_UNASKED_BYTES if unasked else math.inf)
+
+    def _snapshot(self, most_bytes: float) -> Snapshot:
+        try:
+            return self._adapter.ask(partial(Snapshot, most_bytes=most_bytes), self.index)
+        except (EOFError, ConnectionError) as error:
+            raise ValueError("its worker has ended") from error
 
 
 def about(env: Env) -> About:
     *_, base = layers(env)
-    return About(describe(env), type(base).__name__, is_stock(base))
+    return About(describe(env), type(base).__name__, is_stock(base), may_give_frames(env))
 
 
 def record_sub_envs(env: Any, hooked: hooks.Hooked) -> list[RecordedEnv]:

@@ -279,8 +279,7 @@ class Reporter:
         train = self.train
         time = self._time(time)
         self.history.episodes.append((step, episode.episode_return, episode.length, time))
-        if episode.env is not None or self.history.kept:
-            self.keeper.offer(step, time, episode)
+        self.keeper.offer(step, time, episode)
         self.not_finite.check_return(episode.episode_return, step)
         if episode.info is not None and (values := self.context.info.completed(episode.info)):
             self.note({TRAINING + key: value for key, value in values.items()}, step)
