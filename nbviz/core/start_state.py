@@ -21,9 +21,12 @@ class StartState:
         generators: The state of each random generator.
         emulator: That of the env's own library, such as Atari's console.
         observation: Where the state is from after the reset, the observation that it gave.
+        ending: The values of the user's own code that the episode changed, as it left them. They
+            tell another episode from this one where its observations hide the difference.
     """
 
     values: dict[Place, Any] = field(default_factory=dict)
     generators: dict[Place, Any] = field(default_factory=dict)
     emulator: NDArray[np.uint8] | None = None
     observation: NDArray[Any] | None = None
+    ending: dict[Place, Any] = field(default_factory=dict)

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import copy
 import random
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -34,6 +35,7 @@ _PYTHONS: Place = ("random",)
 _NUMPYS: Place = ("numpy.random",)
 _REMEMBERED = {"obs_rms", "return_rms", "was_real_done"}
 """A stock wrapper with one of these carries something over from one episode to the next."""
+_CLOCK = re.compile("time|clock|elapsed|duration|latency|seconds|fps|started|^_*t0$")
 _NUMBERS = frozenset({bool, int, float})
 _SCALARS = _NUMBERS | {type(None)}
 """Text is left out, since it may be a secret and this goes into the run's folder."""
@@ -85,6 +87,18 @@ class StartReader:
         state.values = {place: one for place, one in state.values.items() if _may_keep(place)}
         return state
 
+    def ending(self, start: StartState, read: Any) -> dict[Place, Any]:
+        """Given what ``read`` gave after the episode's last step."""
+        own = {name for name, layer in self._stateful.items() if not is_stock(layer)}
+        return {
+            place: value
+            for place, value in (read.values.items() if own else ())
+            if place[0] in own
+            and _may_keep(place)
+            and not _CLOCK.search(str(place[-1]))
+            and not (place in start.values and _is_alike(value, start.values[place]))
+        }
+
     @property
     def seed(self) -> int | None:
         """The one that the env's generator began with, even if it chose that itself."""
@@ -117,6 +131,15 @@ def reset_from(env: Env, state: StartState, **given: Any) -> tuple[Any, dict[str
         env.reset()  # The episode is a later life of a game, which must be under way.
     _put(env, state)
     return checked_reset(env, **given)
+
+
+def other_ending(env: Env, state: StartState) -> str | None:
+    """The name of an attribute that the env has left otherwise than the training's did."""
+    for owner, key, value in _located(_named_layers(env), state.ending):
+        now = _part(owner, key)
+        if _is_only_numbers(now) and not _is_alike(now, value):
+            return str(key)
+    return None
 
 
 def has_normalizer_of(env: Env, state: StartState) -> bool:
@@ -273,6 +296,17 @@ def _is_only_numbers(value: object) -> bool:
         parts: Any = value
         return all(map(_is_only_numbers, parts.values() if type(value) is dict else parts))
     return type(value) in _SCALARS or isinstance(value, np.ndarray | np.generic)
+
+
+def _is_alike(one: Any, other: Any) -> bool:
+    if isinstance(one, dict) and isinstance(other, dict):
+        return one.keys() == other.keys() and all(_is_alike(one[key], other[key]) for key in one)
+    if isinstance(one, list | tuple) and isinstance(other, list | tuple):
+        return len(one) == len(other) and all(map(_is_alike, one, other))
+    try:
+        return np.shape(one) == np.shape(other) and np.allclose(one, other, equal_nan=True)
+    except (TypeError, ValueError):
+        return one is other
 
 
 def _new_generator(state: Any) -> object:

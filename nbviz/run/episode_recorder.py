@@ -109,6 +109,9 @@ class EpisodeRecorder:
             return None
         episode = Episode(None if seed is None else int(seed), options=options)
         episode.start = self._reader.complete(start)
+        if self._draws is not None:
+            after = self._reader.read(with_numpys=False) if self._steps else self._begun[2]
+            episode.start.ending = self._reader.ending(episode.start, after)
         episode.terminated = bool(terminated)
         episode.truncated = not terminated
         episode.action_rows = steps[0::_NOTES]
