@@ -165,8 +165,8 @@ class EvaluationRunner:
         is_batched = is_own and options.batched and not is_batch_native(self.target.policy)
         return Origin(
             self.target.recipe,
-            self.target.replay_info,
-            hold(policy),
+            env_info=self.target.replay_info,
+            policy=hold(policy),
             deterministic=options.deterministic or not is_own,
             batch=(own.num_envs if isinstance(own, VectorEnv) else 1) if is_batched else 0,
             training_env=hold(self.training_env if is_own else own_env(policy)),

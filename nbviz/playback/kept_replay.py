@@ -138,13 +138,21 @@ class KeptEpisodes(TrainingEpisodes):
             self._live[home] = live
         return self._homes[name]
 
-    @contextmanager
-    def _open(self, home: HistoryData) -> Iterator[EnvRecipe | str]:
-        """Where there is no env, the episode still has its numbers."""
+    def home_with_env(self, evaluation: int) -> HistoryData:
+        home = self._home_of(evaluation)
+        self._copy_env(home)
+        return home
+
+    def _copy_env(self, home: HistoryData) -> None:
         live = self._live.pop(home, None)
         if live is not None and home.env_info is not None:
             with suppress(ValueError):  # The folder's description of it may do.
                 history_envs.remember(home, home.env_info, EnvRecipe(live.copier()))
+
+    @contextmanager
+    def _open(self, home: HistoryData) -> Iterator[EnvRecipe | str]:
+        """Where there is no env, the episode still has its numbers."""
+        self._copy_env(home)
         with ExitStack() as stack:
             try:
                 env = stack.enter_context(super()._open(home))

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from nbviz.core.envinfo import EnvInfo
 from nbviz.core.episode import Episode
+from nbviz.core.history import HistoryData
 from nbviz.core.links import Held, Link, SavedModel, strongly
 from nbviz.envs.api import EnvSource
 from nbviz.envs.recipe import EnvRecipe
@@ -20,6 +21,7 @@ class Origin(Link):
     """The user's own objects, which may have changed since.
 
     Attributes:
+        home: Where there is no ``env``, the history that describes it.
         batch: How many observations the policy takes at once; 0 for a single one.
         training_env: Where the policy's normalisation statistics come from.
         step: Of the training, if the episode belongs to one.
@@ -29,6 +31,7 @@ class Origin(Link):
     """
 
     env: EnvRecipe | EnvSource | None = None
+    home: HistoryData | None = None
     env_info: EnvInfo | None = None
     policy: Held = _NOTHING
     deterministic: bool = True

@@ -18,7 +18,7 @@ PAGE_BUDGET = 24_000_000
 _PACKAGE = "nbviz.playback"
 _MODULES = (
     *("elements", "numbers", "episode", "store", "screen", "facts", "traces", "drawings"),
-    *("verdict", "panes", "loader", "clock", "controls", "player"),
+    *("verdict", "branches", "panes", "loader", "clock", "controls", "player"),
 )
 _SHARED = ("dom", "numbers", "ranges")
 """The charts' modules that those use."""
@@ -27,18 +27,20 @@ _TRUST_NOTEBOOK = "Trust this notebook to get the whole player."
 _TRUST_PAGE = "The whole player needs scripts. In JupyterLab, click “Trust HTML” above."
 
 
-def script(entry: str, function: str, *, curve: bool = True) -> str:
-    """An expression for a function of the module ``entry``. A play needs no code for a curve.
+def script(function: str, *entries: str, curve: bool = True) -> str:
+    """An expression for a function of the modules ``entries``. A play needs no code for a curve.
 
     The player's modules have a scope inside the charts', so that their names cannot collide.
     """
     shared = charts_page.joined(*(charts_page.MODULES if curve else _SHARED))
-    own = charts_page.joined(*_MODULES, *["curve", "scenarios"] * curve, entry, package=_PACKAGE)
+    own = charts_page.joined(*_MODULES, *["curve", "scenarios"] * curve, *entries, package=_PACKAGE)
     return f'(() => {{\n"use strict";\n{shared}\n{{\n{own}\nreturn {function};\n}}\n}})()'
 
 
 def style(*, curve: bool = True) -> str:
-    own = (charts_page.asset(name, _PACKAGE) for name in ("player.css", "traces.css"))
+    own = (
+        charts_page.asset(name, _PACKAGE) for name in ("player.css", "traces.css", "branches.css")
+    )
     return "".join(own) + charts_page.asset("charts.css") * curve
 
 
@@ -92,7 +94,8 @@ def _plain(replay: ReplayData, key: EpisodeKey, data: Json, trust: str) -> str:
     ending = "terminated" if episode.terminated else "cut off"
     facts = f"{len(episode):,} steps, return {episode.episode_return:g}, {ending}"
     caption = html.escape(f"{replay.title} · {entry['label']} · {facts}.")
-    return f"{shown}<div>{caption} {trust}</div>"
+    notes = html.escape(" ".join(data["branches"]["notes"]) + " ") if data["branches"] else ""
+    return f"{shown}<div>{caption} {notes}{trust}</div>"
 
 
 def _poster(source: bytes) -> Pixels | None:

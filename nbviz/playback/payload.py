@@ -16,8 +16,8 @@ from nbviz.playback import columns, curve, scenarios
 from nbviz.playback.columns import Json
 from nbviz.playback.data import EpisodeKey, ReplayData
 from nbviz.playback.film_recorder import RENDERS_NOTHING, Film
+from nbviz.playback.outcomes import USUAL_GAMMA, BranchData, Outcomes
 
-_USUAL_GAMMA = 0.99
 _RESERVE = 400_000
 """Bytes of a budget that are left for the script, the poster and the notes."""
 _MOST_SHRUNK = 12
@@ -60,6 +60,7 @@ def pack(replay: ReplayData, budget: int, keys: list[EpisodeKey] | None = None) 
         "menus": {str(row): menu(replay, row) for row in rows},
         "baselines": replay.baselines,
         "scenarios": list(map(scenarios.label, replay.scenarios())),
+        "branches": _pack_outcomes(replay.outcomes) if isinstance(replay, BranchData) else None,
         "start": list(replay.start),
         "pinned": replay.pinned and list(replay.pinned),
     }
@@ -198,7 +199,7 @@ def _cost(clip: Clip) -> int:
 def _pack_episode(replay: ReplayData, key: EpisodeKey, episode: Episode, steps: int) -> Json:
     infos = episode.info_columns
     gamma = episode.gamma if replay.gamma is None else replay.gamma
-    factor = _USUAL_GAMMA if gamma is None else gamma
+    factor = USUAL_GAMMA if gamma is None else gamma
     # Only where there is a predicted value to set them against.
     returns = _discounted_returns(episode, factor) if "value" in episode.reasons else []
     views = episode.views
@@ -236,6 +237,27 @@ def _pack_episode(replay: ReplayData, key: EpisodeKey, episode: Episode, steps: 
         "why": None if episode.why_no_frames == RENDERS_NOTHING else episode.why_no_frames,
         "drawing": _pack_drawing(views.drawing) if isinstance(views.drawing, Drawing) else None,
         "notes": notes,
+    }
+
+
+def _pack_outcomes(outcomes: Outcomes) -> Json:
+    rows = [
+        {
+            "action": row.action,
+            "predicted": _number(row.predicted),
+            "followed": _number(row.discounted_return),
+            "total": _number(row.episode_return),
+            "terminated": bool(row.terminated),
+        }
+        for row in outcomes.rows
+    ]
+    return {
+        "step": outcomes.step,
+        "rows": rows,
+        "prediction": outcomes.prediction,
+        "gamma": _number(USUAL_GAMMA if outcomes.gamma is None else outcomes.gamma),
+        "gammaAssumed": outcomes.gamma is None,
+        "notes": list(outcomes.notes),
     }
 
 

@@ -29,6 +29,7 @@ from nbviz.envs.games import whole_games
 from nbviz.envs.registry import library_of
 from nbviz.envs.sandbox import uncontained
 from nbviz.envs.traits import traits_of
+from nbviz.playback.branches import Brancher
 from nbviz.playback.drawing import Draw, Drawer
 from nbviz.playback.frame_rate import FrameClock
 from nbviz.playback.options import discount, film_options, info_names
@@ -161,6 +162,7 @@ def play(
         for episode in recorded:
             drawer.add_to(episode)
     replay = Replay(recorded, context.env_info, info=traced, gamma=gamma)
+    replay.brancher = Brancher(film=film, drawer=drawer)
     if interrupted:
         replay.data.notes.append("The play was interrupted.")
     _hand_over(replay, dashboard, viewer)

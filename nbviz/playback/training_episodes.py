@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from collections.abc import Mapping
+from contextlib import AbstractContextManager, ExitStack, suppress
 from dataclasses import replace
 from functools import partial
 from time import perf_counter
@@ -12,15 +12,14 @@ from nbviz.core import checks
 from nbviz.core.episode import Episode, Evaluation, Views
 from nbviz.core.history import HistoryData
 from nbviz.display.clips import CELL_BUDGET
-from nbviz.display.viewer import Status
-from nbviz.display.viewers import choose_viewer
 from nbviz.envs.api import EnvSource
 from nbviz.envs.recipe import EnvRecipe
 from nbviz.playback import payload, scenarios
-from nbviz.playback.data import EpisodeKey, Progress, throttled
+from nbviz.playback.data import EpisodeKey, Progress
 from nbviz.playback.drawing import Drawer
 from nbviz.playback.env_pickle import NotSendable
 from nbviz.playback.film_recorder import Film, FilmOptions
+from nbviz.playback.progress_bar import progress_bar
 from nbviz.playback.render_env import open_recipe, pack_env
 from nbviz.playback.selection import Choice
 from nbviz.playback.store import Request, not_repeated, store_of
@@ -87,10 +86,12 @@ class TrainingEpisodes:
                     continue
                 if film is None:
                     if not envs:
-                        report = stack.enter_context(_progress_bar(len(keys)))
+                        report = stack.enter_context(progress_bar())
                     if (home := self._home_of(key.evaluation)) not in envs:
                         envs[home] = stack.enter_context(self._open(home))
-                    film = self._render_here(request, key, envs[home], partial(report, index))
+                    film = self._render_here(
+                        request, key, envs[home], partial(report, index, len(keys))
+                    )
                 filmed = self._filmed(episode, film)
                 size += payload.cost(filmed)
                 size -= payload.cost(self.unfilmed[key]) if key in self.unfilmed else 0
@@ -99,8 +100,11 @@ class TrainingEpisodes:
                     break
                 self.embedded[key] = filmed
                 self.unfilmed.pop(key, None)
+        self.warn_of_divergences(len(self.embedded))
+
+    def warn_of_divergences(self, rendered: int) -> None:
         if self._divergences:
-            share = f"{len(self._divergences)} of {len(self.embedded)}"
+            share = f"{len(self._divergences)} of {rendered}"
             checks.warn(f"In {share} episodes: {self._divergences[0]}")
 
     def _hold_numbers(self, keys: list[EpisodeKey]) -> int:
@@ -171,19 +175,3 @@ class TrainingEpisodes:
         except Diverged as error:
             self._divergences.append(not_repeated(error, episode))
             return replace(Film.of(episode), why_no_frames=self._divergences[-1])
-
-
-@contextmanager
-def _progress_bar(total: int) -> Iterator[Callable[[int, float], None]]:
-    """It takes an episode's index and the share of it that is done, and is removed afterwards."""
-    viewer = choose_viewer()
-
-    def show(index: int, share: float) -> None:
-        words = f"Rendering episode {index + 1} / {total}"
-        viewer.status(Status(words, (index + share) / total))
-
-    viewer.open()
-    with ExitStack() as cleanup:
-        cleanup.callback(viewer.close)
-        cleanup.callback(viewer.status, Status(""))
-        yield throttled(show)

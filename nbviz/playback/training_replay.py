@@ -13,10 +13,10 @@ from nbviz.core.env_names import ActionNames, EnvNames, ObservationNames
 from nbviz.core.envinfo import EnvInfo
 from nbviz.core.episode import Evaluation
 from nbviz.core.history import HasHistory, History, HistoryData
-from nbviz.core.internal import internal
 from nbviz.core.text import plural
 from nbviz.envs.api import EnvSource
-from nbviz.playback import landmarks, scenarios, selection
+from nbviz.playback import landmarks, replay_source, scenarios, selection
+from nbviz.playback.branches import Brancher
 from nbviz.playback.data import EvaluationCurve, ReplayData
 from nbviz.playback.drawing import Draw, Drawer
 from nbviz.playback.kept_replay import KeptEpisodes, kept_replay
@@ -25,7 +25,6 @@ from nbviz.playback.replay import Replay
 from nbviz.playback.store import store_of
 from nbviz.playback.stored_clips import SHOWN_EPISODE
 from nbviz.playback.training_episodes import TrainingEpisodes
-from nbviz.readers.loading import history_of
 
 _ONE_CHOICE = (
     'With training=True, pass either at= or episodes="worst" or "best". Only a sample of the '
@@ -34,7 +33,7 @@ _ONE_CHOICE = (
 
 
 def replay(
-    source: HasHistory | History | str | os.PathLike[str],
+    source: HasHistory | History | str | os.PathLike[str] | Evaluation | selection.Rows,
     env: EnvSource | None = None,
     *,
     training: bool = False,
@@ -57,7 +56,8 @@ def replay(
     policy, a bar for each scenario shows who won it, and a click plays the two side by side.
 
     Args:
-        source: A run, its history or its folder.
+        source: A run, its history or its folder; an evaluation; or rows of
+            ``history.evaluation_episodes`` or of an evaluation's ``table``.
         env: An id, a factory or an env to render on. By default the evaluation's own.
         training: Show the training episodes that the run has kept, on the training curve. ``at``
             and ``episodes="worst"`` or ``"best"`` then choose among those.
@@ -78,7 +78,7 @@ def replay(
         max_seconds: How long to go on rendering. The first, best and last evaluations, the two
             around the largest drop, and those that you name are rendered in any case.
     """
-    history = _history(source)
+    history, episodes, is_lone = replay_source.read(source, episodes)
     wanted = _steps(at)
     own = history.kept[-1].env if training and history.kept else history.env_info
     about = EnvNames(action_names, observation_names).on(own or EnvInfo())
@@ -99,9 +99,10 @@ def replay(
     if training:
         if episodes is not None and (kind is None or wanted is not None):
             raise ValueError(_ONE_CHOICE)
-        shown = kept_replay(
-            KeptEpisodes(history, env, options, drawer), about, wanted, kind, seconds
-        )
+        kept = KeptEpisodes(history, env, options, drawer)
+        shown = kept_replay(kept, about, wanted, kind, seconds)
+        shown.brancher = Brancher(env, options, drawer, history, kept.home_with_env)
+        shown.data.gamma = gamma
         shown.data.info = traced
         shown.data.warn_of_unknown_info()
         return shown
@@ -128,7 +129,7 @@ def replay(
         env=about,
         embedded=stored.embedded,
         source=stored,
-        curve=_curve(history, played, choice, stored.limit),
+        curve=None if is_lone else _curve(history, played, choice, stored.limit),
         start=choice.start,
         info=traced,
         gamma=gamma,
@@ -138,29 +139,22 @@ def replay(
         listed=[key for key in choice.listed if key in stored.embedded],
     )
     data.warn_of_unknown_info()
-    return TrainingReplay(data)
+    return TrainingReplay(data, Brancher(env, options, drawer, history))
 
 
 class TrainingReplay(Replay):
     """A replay under an evaluation curve, which a list of episodes cannot describe."""
 
-    def __init__(self, data: ReplayData) -> None:
+    def __init__(self, data: ReplayData, brancher: Brancher) -> None:
         self.data = data
+        self.brancher = brancher
         self.episodes = list(data.listed_episodes().values())
 
     def __repr__(self) -> str:
-        assert self.data.curve is not None
+        if self.data.curve is None:
+            return super().__repr__()
         count = len({key.evaluation for key in self.data.embedded if key.evaluation >= 0})
         return f"<Replay: {count:,} of {plural(len(self.data.curve.steps), 'evaluation')}>"
-
-
-def _history(source: object) -> HistoryData:
-    if (history := history_of(source)) is not None:
-        return internal(history)
-    raise TypeError(
-        f"replay takes a Run, a History or a run's folder, not {source!r:.60}. "
-        "To watch a policy as it is now, use nbviz.play(policy, env)."
-    )
 
 
 def _steps(at: Iterable[int] | int | None) -> list[int] | None:

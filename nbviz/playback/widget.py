@@ -10,9 +10,12 @@ import traitlets
 
 from nbviz.display.clips import CELL_BUDGET
 from nbviz.playback import page, payload
+from nbviz.playback.branch_clicks import BranchClicks
+from nbviz.playback.branches import Brancher
 from nbviz.playback.columns import Json
 from nbviz.playback.data import EpisodeKey, ReplayData, throttled
 from nbviz.playback.film_recorder import Film
+from nbviz.playback.outcomes import BranchData
 
 
 class ReplayWidget(anywidget.AnyWidget):
@@ -25,7 +28,7 @@ class ReplayWidget(anywidget.AnyWidget):
             episode that a click on the curve would, so set ``episode`` after it.
     """
 
-    _esm = f"export default {{ render: {page.script('widget', 'render')} }};"
+    _esm = f"export default {{ render: {page.script('render', 'detours', 'widget')} }};"
     _css = page.style()
     _data = traitlets.Dict().tag(sync=True)
     _followed = traitlets.Int(None, allow_none=True).tag(sync=True)
@@ -35,7 +38,7 @@ class ReplayWidget(anywidget.AnyWidget):
     episode = traitlets.CInt(0, min=0).tag(sync=True)
     evaluation = traitlets.CInt(0, min=0).tag(sync=True)
 
-    def __init__(self, replay: ReplayData) -> None:
+    def __init__(self, replay: ReplayData, brancher: Brancher) -> None:
         if not replay.embedded:
             raise ValueError("Nothing was played, so there is nothing for a widget to show.")
         self._replay = replay
@@ -47,7 +50,9 @@ class ReplayWidget(anywidget.AnyWidget):
         size = sum(Film.of(each).bytes for each in replay.embedded.values())
         keys = list(replay.embedded) if size < CELL_BUDGET // 4 else first
         data = payload.pack(replay, CELL_BUDGET, keys)
-        super().__init__(_data=data, **replay.start._asdict())
+        step = replay.outcomes.step if isinstance(replay, BranchData) else 0
+        super().__init__(_data=data, step=step, **replay.start._asdict())
+        self._clicks = BranchClicks(replay, brancher, self.send)
         self.on_msg(self._answer)
 
     def __repr__(self) -> str:
@@ -87,6 +92,9 @@ class ReplayWidget(anywidget.AnyWidget):
 
     def _answer(self, _: object, message: Json, buffers: object) -> None:
         """Send the episode that a view asks for, or the reason why not."""
+        if "whatIf" in message:
+            self._clicks.take(message)
+            return
         key = EpisodeKey(*map(int, message["want"]))
         report = throttled(lambda share: self.send({"key": str(key), "progress": share}))
         answer: Json = {"error": "Rendering was interrupted. Click again to retry."}

@@ -78,6 +78,8 @@ class Resumption:
         train.start = (step, time)
         train.origin = perf_counter() - time
         context.evaluation = played[-1] if played else None
+        if context.evaluation is not None:
+            context.evaluation.env_info = self._history.env_info  # With the names of this run.
         if message := notes.message():
             checks.warn(message)
         return stored

@@ -153,7 +153,10 @@ def test_an_experiment_keeps_its_settings_and_each_episodes_success(manual):
 @runs("docs/replay.md")
 def test_the_replay_examples_show_players(manual):
     cells, _ = in_a_kernel(manual, "")
-    first, _, pair, drawn, saliency, failures, widget = (cell.outputs[-1].data for cell in cells)
+    shown = [cell.outputs[-1].data for cell in cells]
+    first, _, pair, branches, starts, drawn, saliency, failures, widget = shown
+    assert "an episode and 4 branches" in branches["text/plain"]
+    assert "3 episodes" in starts["text/plain"]
     assert "nbviz-replay" in first["text/html"]
     assert "Always down" in pair["text/html"]
     assert 'alt="Drawing"' in drawn["text/html"]

@@ -16,6 +16,8 @@ export function embed(release) {
     const moved = (tag) => plain.querySelector(tag)?.getAttribute("src").split(",")[1];
     if (clip) clip.video = moved("video");
     if (drawing) drawing.png = moved("img");
-    plain.replaceWith(new Player(data).node);
+    const player = new Player(data);
+    if (data.branches) player.seek(data.branches.step);
+    plain.replaceWith(player.node);
   }
 }

@@ -10,20 +10,37 @@ import { FrameView, textSpans } from "./screen.js";
 const MOST_BARS = 10;
 
 /**
+ * @param {{node: HTMLElement, name: HTMLElement, track: HTMLElement}} row
+ * @param {(() => void) | false} branch There is none in the last state.
+ */
+function offerBranch({ node, name, track }, branch) {
+  node.toggleAttribute("data-branches", Boolean(branch));
+  node.onclick = branch || null;
+  track.onkeydown = (event) => void (event.key === "Enter" && node.click());
+  const words = `What if ${name.textContent}`;
+  Object.assign(track, { role: "button", tabIndex: branch ? 0 : -1, ariaLabel: words });
+  node.title = branch ? `${words}?` : "";
+}
+
+/**
  * Bars on one scale for the whole episode, so that they can be compared from step to step.
  * @param {Episode} episode
  * @param {Episode["bars"][number]} bars
+ * @param {(step: number, action: number) => void} [branch] What a click on an action's bar does.
  */
-function barChart(episode, { kind, title, columns, names }) {
+function barChart(episode, { kind, title, columns, names }, branch) {
+  const branches = Boolean(branch && episode.choices && !names);
   const odds = kind === "probabilities" || kind === "saliency";
   const share = scale(...bounds([0, odds ? 1 : 0], ...columns));
   const rows = Array.from({ length: Math.min(columns.length, MOST_BARS) }, () => {
     const [name, bar, value] = [span("name"), span("bar"), span("value")];
-    return { name, bar, value, node: div("option", name, span("track", bar), value) };
+    const track = span("track", bar);
+    return { name, bar, track, value, node: div("option", name, track, value) };
   });
   const some = columns.length > rows.length ? `, the top ${rows.length} of ${columns.length}` : "";
   const list = div("options", ...rows.map((row) => row.node));
-  const node = div("section", div("heading", title + some), list);
+  const hint = branches && span("hint", "click one to try it");
+  const node = div("section", div("heading", title + some, hint), list);
   node.dataset.bars = kind;
 
   /** @param {number} step */
@@ -47,6 +64,7 @@ function barChart(episode, { kind, title, columns, names }) {
       row.bar.style.left = percent(Math.min(...ends));
       row.bar.style.width = percent(Math.abs(ends[1] - ends[0]));
       row.node.setAttribute("aria-current", String(index === chosen));
+      if (branches) offerBranch(row, step < episode.length && (() => branch(step, index + first)));
     });
   }
   return { node, show };
@@ -141,6 +159,11 @@ export class Pane {
     for (const screen of [this.screen, ...this.views]) screen.unload();
   }
 
+  address() {
+    const { panes, shown } = this.player;
+    return this === panes.all[0] ? shown.wanted : shown.pinned;
+  }
+
   /** @param {Episode} episode */
   loadViews(episode) {
     for (const view of this.views.splice(episode.views.length)) view.unload();
@@ -188,10 +211,12 @@ export class Pane {
     if (episode.agents.length) tiles.shift(); // Their table has the actions.
     if (episode.turns.length) tiles.unshift(tile("Turn", "The agent that is to move", mover));
     const groups = ["Observation", episode.data.inputsTitle, "Info"];
+    /** @param {number} step @param {number} action */
+    const branch = (step, action) => this.player.kernel.branch(this.address(), step, action);
     const sections = [
       agentTable(episode),
       ...episode.texts.map(textLine),
-      ...episode.bars.map((bars) => barChart(episode, bars)),
+      ...episode.bars.map((bars) => barChart(episode, bars, this.player.kernel && branch)),
       ...groups.map((group) => readingList(episode, group, this.player)),
     ].filter((section) => section.node);
     const row = div("tiles", ...tiles.map((each) => each.node));

@@ -25,11 +25,16 @@ export class Loader {
 
   /** @param {Address} address */
   request(address) {
+    this.wait(address.join("/"), () => this.kernel.request(address));
+  }
+
+  /** @param {string} key Of the answer. @param {() => void} ask */
+  wait(key, ask) {
     if (this.kernel.isGone()) return this.giveUp(KERNEL_GONE);
-    this.awaited = address.join("/");
+    this.awaited = key;
     this.show("Waiting for the kernel…");
     this.timer = setTimeout(() => this.doubt(), PATIENCE);
-    this.kernel.request(address);
+    ask();
   }
 
   /** @param {number} share Of the episode that has been rendered. */

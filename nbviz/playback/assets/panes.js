@@ -1,5 +1,6 @@
 // The open episode, beside the pinned one if there is one.
 
+import { Branches } from "./branches.js";
 import { div } from "./elements.js";
 import { Pane } from "./facts.js";
 import { TONES } from "./traces.js";
@@ -18,7 +19,8 @@ export class Panes {
     this.player = player;
     this.all = TONES.map((tone) => new Pane(player, tone));
     this.node = div("stage", this.all[0].node);
-    this.verdict = div("verdict");
+    this.branches = player.data.branches && new Branches(player, player.data.branches);
+    this.verdict = this.branches?.node ?? div("verdict");
   }
 
   /** @param {Episode[]} episodes The open one first. @param {(string | undefined)[]} tags */
@@ -29,6 +31,7 @@ export class Panes {
     if (pinned) this.node.prepend(this.all[1].node);
     else this.all[1].node.remove();
     this.difference = pinned ? current.firstDifference(pinned) : -1;
-    this.verdict.replaceChildren(...verdictOf(this.player, episodes, this.difference));
+    if (this.branches) this.branches.show(this.player.wanted, this.player.pinned);
+    else this.verdict.replaceChildren(...verdictOf(this.player, episodes, this.difference));
   }
 }

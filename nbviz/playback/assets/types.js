@@ -86,6 +86,25 @@
  */
 
 /**
+ * @typedef {object} PackedOutcome
+ * @property {string} action
+ * @property {PackedNumber} predicted
+ * @property {PackedNumber} followed The discounted return from the step on.
+ * @property {PackedNumber} total
+ * @property {boolean} terminated
+ */
+
+/**
+ * @typedef {object} PackedOutcomes Of an episode, and then of its branches.
+ * @property {number} step
+ * @property {PackedOutcome[]} rows
+ * @property {string} prediction What the predicted values are. It is empty if there are none.
+ * @property {PackedNumber} gamma
+ * @property {boolean} gammaAssumed
+ * @property {string[]} notes
+ */
+
+/**
  * @typedef {object} PlayerData
  * @property {string} title
  * @property {string} inputsTitle
@@ -100,6 +119,7 @@
  * @property {string[]} scenarios What each episode starts from, unless its menu says otherwise.
  * @property {Record<string, Menu>} menus By evaluation.
  * @property {Record<string, PackedEpisode>} episodes By "evaluation/episode".
+ * @property {PackedOutcomes | null} branches
  * @property {Address} start
  * @property {Address | null} pinned
  */
@@ -110,12 +130,15 @@
  * @property {number} [progress]
  * @property {PackedEpisode} [episode]
  * @property {Menu} [menu]
+ * @property {PlayerData} [branches]
+ * @property {number} [replay] The kernel's number for those.
  * @property {string} [error]
  */
 
 /**
  * @typedef {object} Kernel
  * @property {(address: Address) => void} request
+ * @property {(address: Address, step: number, action: number) => void} branch
  * @property {() => void} changed
  * @property {() => boolean} isGone Whether it is known to have stopped or restarted.
  */

@@ -1,5 +1,6 @@
 // The player as an anywidget: its cursor and episode are traits, and the kernel sends episodes.
 
+import { Detours } from "./detours.js";
 import { Player } from "./player.js";
 
 /**
@@ -49,6 +50,7 @@ export function render({ model, el: host }) {
     if (follows) player.store.followed = followed;
     due = false;
     following = true;
+    if (hasMoved || wasPicked || hasStepped) detours.close();
     if (hasMoved && wasPicked) player.open([evaluation, episode], step);
     else if (hasMoved) player.watch(evaluation, step, false);
     else if (wasPicked) player.choose(episode, step, false);
@@ -64,16 +66,19 @@ export function render({ model, el: host }) {
     else due = true;
   }
 
+  const detours = new Detours((message) => model.send(message), isGone);
   /** @type {Player} */
   const player = new Player(model.get("_data"), {
     request: (want) => model.send({ want }),
     changed,
     isGone,
+    branch: (address, step, action) => detours.ask(address, step, action),
   });
+  detours.players.push(player);
   const close = () => (closed = true);
   model.on("comm_live_update", close); // Jupyter sends this when the kernel restarts.
   /** @param {Answer} message */
-  const receive = (message) => player.receive(message);
+  const receive = (message) => detours.receive(message) || player.receive(message);
   for (const name of TRAITS) model.on(`change:${name}`, follow);
   model.on("msg:custom", receive);
   host.classList.add("nbviz-replay", "tex2jax_ignore", "mathjax_ignore");
@@ -86,6 +91,7 @@ export function render({ model, el: host }) {
     for (const name of TRAITS) model.off(`change:${name}`, follow);
     model.off("msg:custom", receive);
     model.off("comm_live_update", close);
+    detours.close();
     player.dispose();
   };
 }
