@@ -1,3 +1,5 @@
+const SCROLLING = /^(Arrow.*|Page(Up|Down)|Home|End| )$/;
+
 // Reports the keys that are pressed while the panel around this element has the focus.
 /** @param {{model: Model<{hint: string, bound: string[]}>, el: HTMLElement}} widget */
 function render({ model, el }) {
@@ -33,7 +35,9 @@ function render({ model, el }) {
     if (event.key === "Escape") /** @type {HTMLElement} */ (event.target).blur();
     if (event.ctrlKey || event.metaKey || event.altKey || notebooks) return;
     event.stopImmediatePropagation(); // No plain key reaches the notebook, where D, D deletes a cell.
-    if (event.key.startsWith("Arrow")) event.preventDefault();
+    // The browser would scroll the game out of view. On a button, Space presses it.
+    const presses = event.key === " " && event.target instanceof HTMLButtonElement;
+    if (SCROLLING.test(event.key) && !presses) event.preventDefault();
     if (!model.get("bound").includes(event.key)) return;
     event.preventDefault();
     model.send({ key: event.key });
