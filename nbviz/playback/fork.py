@@ -31,7 +31,7 @@ from nbviz.policies.isolation import held_still
 from nbviz.rollout import actors
 from nbviz.rollout.chance import Chance
 from nbviz.rollout.loop import Singles, Start, Track, rollout
-from nbviz.rollout.repeat import Diverged, check_step, recorded_actions, repeat
+from nbviz.rollout.repeat import Diverged, check_ending, check_step, recorded_actions, repeat
 
 _TOLERANCE = 1e-3
 """A network rounds otherwise in a batch, as in an evaluation, than on one observation."""
@@ -115,6 +115,7 @@ class Fork:
                     self.options = Options.at(uncontained(env), track.observation, taken)
                 if choice and self.departure is None and self._departs(choice, track.length - 1):
                     self.departure = track.length - 1
+            check_ending(episode, env)
 
     def _branch(self, action: object, film: FilmOptions, progress: Progress) -> Episode:
         step, original = self._step, self._episode

@@ -102,7 +102,7 @@ def _shown_elsewhere(history: HistoryData) -> set[str | None]:
         shown |= {logged_as(history, curve) for curve in ("eval_return", "eval_length")}
     shown |= info_curves.drawn_names(history)
     if curves := curves_among(history.metrics):
-        shown |= curves.covered | set(filter(_TRL_DETAILS.fullmatch, history.metrics))
+        shown |= curves.covered | {name for name in history.metrics if _TRL_DETAILS.fullmatch(name)}
     if history.metrics.keys() - _CLOCKS:
         shown |= _CLOCKS
     return shown

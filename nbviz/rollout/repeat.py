@@ -11,6 +11,7 @@ from gymnasium import spaces
 from nbviz.core.episode import Episode
 from nbviz.envs.library import Env
 from nbviz.envs.observations import checksum, small_values
+from nbviz.envs.start_state import other_ending
 from nbviz.rollout.loop import Start, Track, follow
 
 _TOLERANCE = 1e-6
@@ -29,6 +30,8 @@ def repeat(env: Env, episode: Episode, *, observations: bool = True) -> Iterator
     for track in follow(env, script(env, episode), Start.of(episode), len(episode)):
         check_step(episode, track, observations=observations)
         track.over = track.length == len(episode)  # This env may have a shorter time limit.
+        if track.over:
+            check_ending(episode, env)
         yield track
 
 
@@ -43,6 +46,12 @@ def check_step(episode: Episode, track: Track, *, observations: bool = True) -> 
     if step and track.terminated != (episode.terminated and step == len(episode)):
         now = "terminates" if track.terminated else "does not terminate"
         raise Diverged(f"it now {now} at step {step:,}")
+
+
+def check_ending(episode: Episode, env: Env) -> None:
+    """After the last step. An env may draw what its observations and rewards never gave away."""
+    if episode.start is not None and (name := other_ending(env, episode.start)):
+        raise Diverged(f"the env's {name} differs at the end")
 
 
 def recorded_actions(env: Env, episode: Episode) -> Any:

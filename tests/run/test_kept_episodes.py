@@ -5,6 +5,7 @@ import gc
 import multiprocessing
 import pickle
 import random
+import time
 
 import gymnasium as gym
 import numpy as np
@@ -199,6 +200,27 @@ def test_an_episode_that_does_not_repeat_says_so_and_keeps_its_own_numbers():
         assert episode.clip is None
         assert "did not repeat" in episode.why_no_frames
         assert np.array_equal(episode.observations, log[run.history.episodes.step[row]][0])
+
+
+def test_a_hidden_state_that_differs_gives_no_frames_but_a_clock_does_no_harm():
+    class Hiding(Line):
+        def noise(self):
+            self.treasure = random.random()
+            return 0.0
+
+    class Timed(Line):
+        def noise(self):
+            self.step_time = time.perf_counter()
+            return 0.0
+
+    def act(_):
+        return int(random.random() < 2)
+
+    with pytest.warns(UserWarning, match="did not repeat.*treasure differs"):
+        episodes = kept(train(Hiding(), 30, act=act)[0])
+    assert {episode.clip for *_, episode in episodes} == {None}
+    run, _ = train(Timed(), 30, act=act)
+    assert_all_repeat(run, run.history)
 
 
 def test_a_setting_that_a_curriculum_changes_is_that_of_the_episode():
