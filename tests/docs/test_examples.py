@@ -120,7 +120,8 @@ def test_each_librarys_example_shows_its_results(manual):
     of_each = ["writer.run", "run", "run", "logger.run", "run"]
     report = "h = {}.history; print(len(h.episodes) > 0, *sorted({{*h.metrics.name, *h.config}}))"
     checks = [*map(report.format, of_each), ""]
-    pairs = zip(examples(manual), checks, strict=True)
+    installed = [code for code in examples(manual) if not re.search("brax|LambdaCallback", code)]
+    pairs = zip(installed, checks, strict=True)
     cells = execute(SHORT_EPISODES, *(part for pair in pairs for part in pair)).cells[1:]
     script, torchrl, pettingzoo, lightning, compiled, plain = cells[::2]
     assert all(map(pictures, (script, torchrl, pettingzoo, lightning, compiled)))
@@ -163,6 +164,26 @@ def test_the_replay_examples_show_players(manual):
     assert '"method":"input gradient' in saliency["text/html"]
     assert "return 0," in failures["text/html"]
     assert "application/vnd.jupyter.widget-view+json" in widget
+
+
+@runs("docs/training-episodes.md")
+def test_the_kept_episodes_of_the_example_play(manual):
+    assert len(nbviz.replay(as_a_script(manual)["run"], training=True).episodes) > 5
+
+
+@runs("docs/language-models.md")
+def test_the_language_model_example_keeps_every_completion(manual):
+    from support import trainers
+
+    trainers.model().save_pretrained("tiny")
+    trainers.tokenizer().save_pretrained("tiny")
+    names = {}
+    for code in examples(manual):
+        code = re.sub(r'model = ".+"', 'model = "tiny"', code)
+        exec(code.replace('"max_steps": 14', '"max_steps": 2'), names)
+    assert names["completions"].step.tolist() == [1] * 8 + [2] * 8
+    assert {"reward/correct", "reward/brief"} <= set(names["completions"])
+    assert len(names["run"].history.completions) == 12
 
 
 @runs("docs/run-folder.md")
