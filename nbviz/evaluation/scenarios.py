@@ -20,8 +20,8 @@ _FORM = 'a list of seeds, or of the options of reset, such as [{"week": 1}, {"we
 def starts_of(scenarios: Scenarios, seed: int) -> tuple[Start, ...]:
     """Options get the seeds that count up from ``seed``.
 
-    >>> starts_of([7, {"week": 2}], 0)
-    (Start(seed=7, options=None), Start(seed=1, options={'week': 2}))
+    >>> [start.arguments() for start in starts_of([7, {"week": 2}], 0)]
+    [{'seed': 7}, {'seed': 1, 'options': {'week': 2}}]
     """
     if hasattr(scenarios, "columns"):
         raise TypeError(f'scenarios is {_FORM}. For the rows of a table, pass to_dict("records").')

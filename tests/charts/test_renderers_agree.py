@@ -80,7 +80,8 @@ def assert_alike(charts, scene, figure):
             found = [float(end) for end in plot[name].split(",")]
             assert found == pytest.approx(limits, rel=1e-5, abs=abs(limits[1] - limits[0]) * 1e-5)
         legend = axes.get_legend().get_texts() if axes.get_legend() else []
-        assert plot["legend"] == [" ".join(label.get_text().split()) for label in legend]
+        keys = [key for key in plot["legend"] if key != "kept episode"]  # These are for clicks.
+        assert keys == [" ".join(label.get_text().split()) for label in legend]
         assert not axes.get_xlabel() or axes.get_xlabel() in plot["words"]
         edges = [line for line in axes.lines if line.get_color() == style.MUTED]
         assert plot["off"] == sum(len(line.get_xdata()) for line in edges)

@@ -68,5 +68,5 @@ def test_marimo_shows_a_comparison_its_aggregate_and_a_following(page, call, tmp
         charts = ChartPage(page)
         charts.hover("CartPole", 20)
         assert "4 a" in charts.tip("CartPole")
-        assert page.locator(".nbc-heading").count() == 2
-        page.wait_for_function("[...document.images].some(image => image.naturalWidth === 1760)")
+        assert page.locator(".nbc-heading").count() == 3
+        page.locator(".nbc-title", has_text="Interquartile mean").wait_for()

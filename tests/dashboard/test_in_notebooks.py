@@ -84,7 +84,7 @@ def hover_zoom_and_click(charts, between):
     assert charts.tip("Return").split()[0] == "6.25"  # The same cursor, in another panel.
     charts.click("Return", 200)
     plays(charts, 100)
-    assert "Step 200 · Episode 1 of 1 · return 10" in charts.panel("Frame").inner_text()
+    assert "Step 200 · Episode 1 of 1 · return 10" in charts.panel("Evaluation").inner_text()
     charts.drag("Loss", 95, 205)
     between()
     assert charts.limits("Return", "x") == pytest.approx([95, 205], abs=3)

@@ -59,7 +59,8 @@ def charts_in(cell):
 def test_a_run_and_its_folder_show_the_same_curves(cells):
     of_run, of_folder = (charts_in(cells[name])["Return"] for name in ("run", "folder"))
     assert [mark.get("y") for mark in of_run["marks"]] == [m.get("y") for m in of_folder["marks"]]
-    assert len(of_run["marks"]) == 3
+    assert [mark["kind"] for mark in of_run["marks"]].count("series") == 2
+    assert "kept episode" in [mark["label"] for mark in of_run["marks"]]
     assert re.search(
         r"300 steps · return .* · finished", cells["folder"].outputs[0].data["text/plain"]
     )

@@ -181,8 +181,9 @@ def test_the_language_model_example_keeps_every_completion(manual):
     for code in examples(manual):
         code = re.sub(r'model = ".+"', 'model = "tiny"', code)
         exec(code.replace('"max_steps": 14', '"max_steps": 2'), names)
-    assert names["completions"].step.tolist() == [1] * 8 + [2] * 8
-    assert {"reward/correct", "reward/brief"} <= set(names["completions"])
+    completions = nbviz.load("sums").completions
+    assert completions.step.tolist() == [1] * 8 + [2] * 8
+    assert {"reward/correct", "reward/brief"} <= set(completions)
     assert len(names["run"].history.completions) == 12
 
 

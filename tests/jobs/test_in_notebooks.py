@@ -45,7 +45,9 @@ def text_of(cell):
 
 
 def clips_in(cell):
-    return len(re.findall("data:video/mp4", json.dumps(cell.outputs)))
+    """Of evaluations. Those of training episodes have numbers of ten digits."""
+    html = "".join(output.get("data", {}).get("text/html", "") for output in cell.outputs)
+    return len(re.findall(r'"clip \d{1,9}":{[^{}]*data:video/mp4', html))
 
 
 def test_a_saved_cell_has_the_dashboard_its_clips_and_the_news_and_no_widget():
@@ -85,7 +87,7 @@ def test_a_saved_cell_has_the_dashboard_its_clips_and_the_news_and_no_widget():
 
     [shown] = execute("import nbviz; nbviz.show('job')").cells
     assert clips_in(shown) == 4
-    assert "Frame, evaluation" in json.dumps(shown.outputs)
+    assert "Evaluation" in json.dumps(shown.outputs)
 
 
 def test_sets_and_baselines_reach_the_job_and_each_set_has_its_clips_in_the_view():

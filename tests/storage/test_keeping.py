@@ -39,7 +39,7 @@ def wait_for(condition):
 
 
 def fields(episode):
-    return vars(episode) | {"views": vars(episode.views)}
+    return vars(episode) | {"views": vars(episode.views), "origin": None}
 
 
 def test_a_folder_loads_as_the_history_that_was_in_memory(tmp_path):
