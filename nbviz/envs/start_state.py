@@ -7,43 +7,33 @@ generators. Reading changes nothing, not even by seeding a generator that has no
 
 from __future__ import annotations
 
-import copy
 import random
-import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Iterable
+from dataclasses import replace
+from types import FunctionType
 from typing import Any
 
-import gymnasium as gym
 import numpy as np
-from gymnasium.wrappers.utils import RunningMeanStd
 
 from nbviz.core.redaction import names_secret
 from nbviz.core.start_state import Place, StartState
+from nbviz.envs import frames
 from nbviz.envs.api import checked_reset
-from nbviz.envs.copier import attributes, set_attribute
+from nbviz.envs.copier import attributes
 from nbviz.envs.library import Env, Transparent
 from nbviz.envs.registry import library_of
+from nbviz.envs.small_state import GENERATORS, NUMBERS, Search, is_alike, put_generators, put_values
 from nbviz.envs.snapshot import FOR_RENDERING, is_stock
-from nbviz.envs.user_code import is_users
+from nbviz.envs.user_code import Twin, globals_of, is_users
 from nbviz.envs.views import View, layers, own_attribute
 
-_BASE = "env"
+_BASE, _GLOBALS = "env", "globals"
 _GENERATOR: Place = (_BASE, "_np_random")
 _PYTHONS: Place = ("random",)
 _NUMPYS: Place = ("numpy.random",)
 _REMEMBERED = {"obs_rms", "return_rms", "was_real_done"}
 """A stock wrapper with one of these carries something over from one episode to the next."""
-_CLOCK = re.compile("time|clock|elapsed|duration|latency|seconds|fps|started|^_*t0$")
-_NUMBERS = frozenset({bool, int, float})
-_SCALARS = _NUMBERS | {type(None)}
-"""Text is left out, since it may be a secret and this goes into the run's folder."""
-_GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
-_BIT_GENERATORS = {kind.__name__: kind for kind in np.random.BitGenerator.__subclasses__()}
-_MOST_ITEMS, _MOST_ARRAY_BYTES, _MOST_BYTES = 256, 16 * 2**10, 64 * 2**10
-"""Of one container, of one array, and of all values together."""
-_MOST_PARTS, _DEEPEST = 16, 5
 
 
 class StartReader:
@@ -56,6 +46,7 @@ class StartReader:
         self._stateful = {
             name: layer for name, layer in named.items() if not is_stock(layer) or _remembers(layer)
         }
+        self._globals = _global_generators(_own_classes(named))
         self.has_own_code = not all(map(is_stock, named.values()))
         self._has_only_generator = not self._stateful and self._emulator() is None
 
@@ -65,11 +56,12 @@ class StartReader:
             generator = self._base._np_random  # noqa: SLF001 (np_random would seed it)
             return generator and generator.bit_generator.state
         state = StartState(emulator=self._emulator())
-        search = _Search(state)
+        search = Search(state)
         search.add(_GENERATOR, getattr(self._base, "_np_random", None))
         for name, layer in self._stateful.items():
             search.add_parts((name,), attributes(layer).items())
         if self.has_own_code:
+            search.add_parts((_GLOBALS,), self._globals.items())
             state.generators[_PYTHONS] = random.getstate()
         if with_numpys:
             state.generators[_NUMPYS] = np.random.get_state(legacy=False)
@@ -84,7 +76,7 @@ class StartReader:
             state.generators[_GENERATOR] = np.random.default_rng(seed).bit_generator.state
         if _BASE not in self._stateful:
             state.values |= settings_of(self._base)
-        state.values = {place: one for place, one in state.values.items() if _may_keep(place)}
+        state.values = {at: value for at, value in state.values.items() if _may_keep(at, value)}
         return state
 
     def ending(self, start: StartState, read: Any) -> dict[Place, Any]:
@@ -94,9 +86,8 @@ class StartReader:
             place: value
             for place, value in (read.values.items() if own else ())
             if place[0] in own
-            and _may_keep(place)
-            and not _CLOCK.search(str(place[-1]))
-            and not (place in start.values and _is_alike(value, start.values[place]))
+            and _may_keep(place, value)
+            and not is_alike(value, start.values.get(place))
         }
 
     @property
@@ -118,7 +109,7 @@ def settings_of(base: object) -> dict[Place, Any]:
     codes = (getattr(vars(one).get("__init__"), "__code__", None) for one in kind.__mro__)
     names = (name for code in codes if code for name in code.co_names if not hasattr(kind, name))
     found = {(_BASE, name): getattr(base, name, None) for name in names}
-    return {place: one for place, one in found.items() if type(one) in _NUMBERS}
+    return {place: one for place, one in found.items() if type(one) in NUMBERS}
 
 
 def reset_from(env: Env, state: StartState, **given: Any) -> tuple[Any, dict[str, Any]]:
@@ -134,11 +125,32 @@ def reset_from(env: Env, state: StartState, **given: Any) -> tuple[Any, dict[str
 
 
 def other_ending(env: Env, state: StartState) -> str | None:
-    """The name of an attribute that the env has left otherwise than the training's did."""
-    for owner, key, value in _located(_named_layers(env), state.ending):
-        now = _part(owner, key)
-        if _is_only_numbers(now) and not _is_alike(now, value):
-            return str(key)
+    """The name of an attribute with whose last value of the training the env would look otherwise.
+
+    So a clock or a count that is not drawn may differ. So may what ``render`` itself changes, since
+    the training did not render.
+    """
+    if not state.ending:
+        return None
+    reader = StartReader(env)
+    own = reader.complete(reader.read(with_numpys=True))
+
+    def drawn(place: Place, value: object) -> Any:
+        """``None`` where drawing changes the value."""
+        _put(env, replace(own, values=own.values | {place: value}))
+        try:
+            frame = frames.render(env)
+        except Exception as error:
+            frame = type(error).__name__
+        after = reader.read(with_numpys=False).values.get(place)
+        _put(env, own)
+        return frame if is_alike(after, value) else None
+
+    for place, value in state.ending.items():
+        if place in own.values and not is_alike(value, own.values[place]):
+            then, now = drawn(place, value), drawn(place, own.values[place])
+            if then is not None and now is not None and not np.array_equal(then, now):
+                return str(place[-1])
     return None
 
 
@@ -164,87 +176,27 @@ def _named_layers(env: Env) -> dict[str | int, Any]:
     return named
 
 
-class _TooMuch(Exception):
-    """A value is too large, or is more than numbers."""
+def _global_generators(kinds: Iterable[type]) -> dict[str, object]:
+    """Those that these classes' methods name, such as a notebook's ``rng``."""
+    found: dict[str, object] = {}
+    methods = (one for kind in kinds for one in vars(kind).values() if type(one) is FunctionType)
+    for method in methods:
+        for name in globals_of(method.__code__):
+            if isinstance(value := method.__globals__.get(name), GENERATORS):
+                found[name] = value
+    return found
 
 
-class _Search:
-    """Fills a state with the small values and the generators among an env's attributes."""
-
-    def __init__(self, state: StartState) -> None:
-        self._state = state
-        self._room = _MOST_BYTES
-        self._seen: set[int] = set()
-
-    def add_parts(self, place: Place, parts: Iterable[tuple[Any, object]]) -> None:
-        values = self._state.values
-        for key, part in parts:
-            if type(part) in _SCALARS:
-                values[*place, key] = part
-            elif type(part) is not str and key != "env":
-                self.add((*place, key), part)
-
-    def add(self, place: Place, value: Any) -> None:
-        if isinstance(value, _GENERATORS):
-            with suppress(NotImplementedError):  # SystemRandom has no state.
-                self._state.generators[place] = _state_of(value)
-        elif isinstance(value, gym.Space):
-            if (generator := vars(value).get("_np_random")) is not None:
-                self.add((*place, "_np_random"), generator)
-        elif value is not None:
-            try:
-                self._state.values[place] = self.copy(value)
-            except _TooMuch:
-                if len(place) < _DEEPEST and id(value) not in self._seen:
-                    self._seen.add(id(value))
-                    self.add_parts(place, _parts_of(value))
-
-    def copy(self, value: Any, depth: int = _DEEPEST) -> Any:
-        kind = type(value)
-        if kind in _SCALARS:
-            return value
-        if kind is np.ndarray or isinstance(value, np.generic):
-            self._spend(value.nbytes, fits=value.nbytes <= _MOST_ARRAY_BYTES)
-            self._spend(0, fits=value.dtype.kind in "biuf")
-            return value.copy()
-        if kind not in (list, tuple, dict):
-            raise _TooMuch
-        self._spend(8 * len(value), fits=len(value) <= _MOST_ITEMS and depth > 0)
-        if kind is dict:
-            return {self._key(key): self.copy(part, depth - 1) for key, part in value.items()}
-        if _SCALARS.issuperset(map(type, value)):
-            return kind(value)
-        return kind(self.copy(part, depth - 1) for part in value)
-
-    def _key(self, key: object) -> object:
-        return key if type(key) is str else self.copy(key)
-
-    def _spend(self, size: int, *, fits: bool) -> None:
-        if not fits or size > self._room:
-            raise _TooMuch
-        self._room -= size
+def _own_classes(named: dict[str | int, Any]) -> list[type]:
+    kinds = (kind for layer in named.values() for kind in type(layer).__mro__)
+    return [kind for kind in kinds if is_users(kind.__module__)]
 
 
-def _parts_of(value: Any) -> Iterable[tuple[Any, object]]:
-    """Of a short container, or of an object of the user's, such as a simulator in the env."""
-    kind = type(value)
-    if kind in (list, dict) and len(value) <= _MOST_PARTS:
-        parts = value.items() if kind is dict else enumerate(value)
-        return [(key, part) for key, part in parts if type(key) in (str, int)]
-    is_own = kind is RunningMeanStd or is_users(str(kind.__module__))
-    return attributes(value).items() if is_own and not isinstance(value, type) else ()
-
-
-def _state_of(generator: Any) -> object:
-    if isinstance(generator, np.random.Generator):
-        return generator.bit_generator.state
-    if isinstance(generator, np.random.RandomState):
-        return generator.get_state(legacy=False)
-    return generator.getstate()
-
-
-def _may_keep(place: Place) -> bool:
+def _may_keep(place: Place, value: object) -> bool:
+    """A window that is more than a switch is most likely one on the env's data."""
     names = [str(name) for name in place[1:]]
+    if value is not None and type(value) is not bool:
+        names = [name.replace("window", "") for name in names]
     return not any(
         FOR_RENDERING.search(name) or names_secret(name, is_text=False) for name in names
     )
@@ -252,75 +204,13 @@ def _may_keep(place: Place) -> bool:
 
 def _put(env: Env, state: StartState) -> None:
     named = _named_layers(env)
-    for owner, key, value in _located(named, state.values):
-        if _is_only_numbers(_part(owner, key)):
-            _set_part(owner, key, copy.deepcopy(value))
-    for owner, key, value in _located(named, state.generators):
-        if _part(owner, key) is None:  # The env makes it when it first needs one.
-            _set_part(owner, key, _new_generator(value))
-        _set_state(_part(owner, key), value)
+    # Only a twin has globals of its own. Any other class's are the user's.
+    twins = [kind for kind in _own_classes(named) if isinstance(kind, Twin)]
+    put_values(named, state.values)
+    put_generators(named | {_GLOBALS: _global_generators(twins)}, state.generators)
     if _PYTHONS in state.generators:
         random.setstate(state.generators[_PYTHONS])
     if _NUMPYS in state.generators:
         np.random.set_state(state.generators[_NUMPYS])
     if state.emulator is not None:
         library_of(named[_BASE]).restore_emulator(named[_BASE], state.emulator)
-
-
-def _located(named: object, values: dict[Place, Any]) -> Iterator[tuple[Any, Any, Any]]:
-    """Each value whose owner this env has too, with that owner and its key there."""
-    for (*path, key), value in values.items():
-        owner = named
-        for name in path:
-            owner = None if owner is None else _part(owner, name)
-        if path and owner is not None:
-            yield owner, key, value
-
-
-def _part(owner: Any, key: Any) -> Any:
-    if type(owner) is list:
-        return owner[key] if key < len(owner) else None
-    return (owner if type(owner) is dict else attributes(owner)).get(key)
-
-
-def _set_part(owner: Any, key: Any, value: object) -> None:
-    if type(owner) is dict or (type(owner) is list and key < len(owner)):
-        owner[key] = value
-    elif type(owner) is not list:
-        set_attribute(owner, key, value)
-
-
-def _is_only_numbers(value: object) -> bool:
-    """Anything else, such as a picture that the copy has loaded, is not replaced."""
-    if type(value) in (list, tuple, dict):
-        parts: Any = value
-        return all(map(_is_only_numbers, parts.values() if type(value) is dict else parts))
-    return type(value) in _SCALARS or isinstance(value, np.ndarray | np.generic)
-
-
-def _is_alike(one: Any, other: Any) -> bool:
-    if isinstance(one, dict) and isinstance(other, dict):
-        return one.keys() == other.keys() and all(_is_alike(one[key], other[key]) for key in one)
-    if isinstance(one, list | tuple) and isinstance(other, list | tuple):
-        return len(one) == len(other) and all(map(_is_alike, one, other))
-    try:
-        return np.shape(one) == np.shape(other) and np.allclose(one, other, equal_nan=True)
-    except (TypeError, ValueError):
-        return one is other
-
-
-def _new_generator(state: Any) -> object:
-    if not isinstance(state, dict):
-        return random.Random()
-    source = _BIT_GENERATORS[state["bit_generator"]]()
-    return np.random.RandomState(source) if "gauss" in state else np.random.Generator(source)
-
-
-def _set_state(generator: Any, state: Any) -> None:
-    """In place, since several parts of an env may hold one generator."""
-    if isinstance(generator, np.random.Generator):
-        generator.bit_generator.state = state
-    elif isinstance(generator, np.random.RandomState):
-        generator.set_state(state)
-    else:
-        generator.setstate(state)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import deque
 from datetime import date, datetime
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,10 @@ def encode(value: Any) -> object:
         return {"dict": [[encode(key), encode(part)] for key, part in value.items()]}
     if isinstance(value, tuple | list):
         return {"tuple" if isinstance(value, tuple) else "list": list(map(encode, value))}
+    if isinstance(value, set):
+        return {"set": list(map(encode, value))}
+    if isinstance(value, deque):
+        return {"deque": list(map(encode, value)), "maxlen": value.maxlen}
     if isinstance(value, range | slice):
         return {type(value).__name__: list(map(encode, (value.start, value.stop, value.step)))}
     if isinstance(value, date) and type(value).__name__ in ("date", "datetime", "Timestamp"):
@@ -46,6 +51,10 @@ def decode(stored: Any) -> Any:
             return tuple(map(decode, parts))
         case {"list": parts}:
             return list(map(decode, parts))
+        case {"set": parts}:
+            return set(map(decode, parts))
+        case {"deque": parts, "maxlen": most}:
+            return deque(map(decode, parts), most)
         case {"range": parts}:
             return range(*parts)
         case {"slice": parts}:

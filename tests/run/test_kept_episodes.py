@@ -1,7 +1,9 @@
 """The training episodes that a run keeps, against a log that the test's own wrapper writes."""
 
+import collections
 import copy
 import gc
+import itertools
 import multiprocessing
 import pickle
 import random
@@ -202,25 +204,95 @@ def test_an_episode_that_does_not_repeat_says_so_and_keeps_its_own_numbers():
         assert np.array_equal(episode.observations, log[run.history.episodes.step[row]][0])
 
 
-def test_a_hidden_state_that_differs_gives_no_frames_but_a_clock_does_no_harm():
+def test_a_hidden_state_that_differs_gives_no_frames_if_it_is_drawn():
     class Hiding(Line):
+        treasure = 0.0
+
         def noise(self):
             self.treasure = random.random()
             return 0.0
 
-    class Timed(Line):
-        def noise(self):
-            self.step_time = time.perf_counter()
-            return 0.0
+        def render(self):
+            return str(self.treasure)
 
-    def act(_):
-        return int(random.random() < 2)
-
+    run, _ = train(Hiding(), 30, act=lambda _: int(random.random() < 2))
     with pytest.warns(UserWarning, match="did not repeat.*treasure differs"):
-        episodes = kept(train(Hiding(), 30, act=act)[0])
-    assert {episode.clip for *_, episode in episodes} == {None}
-    run, _ = train(Timed(), 30, act=act)
-    assert_all_repeat(run, run.history)
+        assert {episode.clip for *_, episode in kept(run)} == {None}
+
+
+RNG = np.random.default_rng(0)
+ORIGIN = np.zeros(1)
+
+
+class Timed(Line):
+    made = itertools.count()
+
+    def noise(self):
+        self.last = time.perf_counter_ns()
+        self.number = next(self.made)
+        return 0.0
+
+
+class Flashing(Line):
+    """Its ``render`` changes one attribute at every frame, and another only now and then."""
+
+    glow = flash = 0
+
+    def noise(self):
+        self.glow += 8
+        self.flash += self.time == 1
+        return 0.0
+
+    def render(self):
+        frame = f"{self.glow} {self.flash}"
+        self.glow /= 2
+        self.flash = max(self.flash - 1, 0)
+        return frame
+
+
+class Remembering(Line):
+    def __init__(self):
+        super().__init__()
+        self.delayed = collections.deque([0, 0], maxlen=2)
+        self.visits = collections.defaultdict(int)
+        self.seen = set()
+        self.window_start = 0
+
+    def noise(self):
+        self.window_start += 1
+        self.delayed.append(self.window_start)
+        self.visits[self.window_start // 2] += 1
+        self.seen.add((self.episode, self.time))
+        return self.delayed[0] + sum(self.visits.values()) + len(self.seen)
+
+
+class DrawingFromAGlobal(Line):
+    def start(self):
+        return RNG.normal()
+
+
+class Sharing(Line):
+    """``parts`` always holds ``total``, but ``home`` and ``away`` are one array only at first."""
+
+    def __init__(self):
+        super().__init__()
+        self.total = np.zeros(1)
+        self.parts = {"total": self.total}
+        self.home = self.away = ORIGIN
+
+    def noise(self):
+        self.total += 1
+        self.away = self.away + 1
+        return (self.parts["total"] + self.away + self.home)[0]
+
+
+@pytest.mark.parametrize("kind", [Timed, Flashing, Remembering, DrawingFromAGlobal, Sharing])
+def test_an_ordinary_hand_written_env_repeats_and_its_globals_are_left_alone(kind, tmp_path):
+    run, _ = train(kind(), 15, act=lambda _: 0, directory=tmp_path)
+    before = RNG.bit_generator.state
+    assert len(assert_all_repeat(run, run.history)) == 5
+    assert len(assert_all_repeat(tmp_path, run.history, kind)) == 5
+    assert (RNG.bit_generator.state, ORIGIN.tolist()) == (before, [0])
 
 
 def test_a_setting_that_a_curriculum_changes_is_that_of_the_episode():
