@@ -23,6 +23,7 @@ from nbviz.envs import frames, normalization, views
 from nbviz.envs.adapters import overlap
 from nbviz.envs.api import AnyEnv, EnvSource, spaces_of
 from nbviz.envs.describe import describe
+from nbviz.envs.grid_layout import layout_of
 from nbviz.envs.recipe import EnvRecipe
 from nbviz.envs.registry import library_of
 from nbviz.envs.sandbox import uncontained
@@ -186,8 +187,9 @@ class EvaluationRunner:
             self.warn_once(normalization.NO_STATISTICS)
         evaluation = self.score_whole(callbacks, train)
         copier = self.target.recipe.copier
-        # In Gymnasium's own envs, such as a deal of Blackjack, that is chance and no fault.
-        if not (self._has_told_of_repeats or (copier and copier.is_stock)):
+        # In Gymnasium's own envs and on a teach.Grid, episodes repeat by chance: that is no fault.
+        is_chance = (copier and copier.is_stock) or layout_of(self.target.sample) is not None
+        if not (self._has_told_of_repeats or is_chance):
             warning = repeated(evaluation.episodes)
             self._has_told_of_repeats = warning is not None
             self.warn_once(warning)

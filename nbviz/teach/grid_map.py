@@ -58,13 +58,12 @@ def read_rows(given: str | Iterable[str], endings: Iterable[str]) -> tuple[str, 
 
 def _split(given: str | Iterable[str]) -> tuple[str, ...]:
     if isinstance(given, str):
-        lines = inspect.cleandoc(given.strip()).splitlines()
-        return tuple(line.rstrip() for line in lines)
+        given = inspect.cleandoc(given.strip()).splitlines()
     misfit = TypeError(f'The map must be text, or rows such as ["S.", ".G"], not {given!r:.60}.')
     if isinstance(given, Set | Mapping):
         raise misfit
     try:
-        return tuple("".join(row) for row in given)
+        return tuple("".join(row).rstrip() for row in given)
     except TypeError:
         raise misfit from None
 
@@ -74,6 +73,8 @@ def _place(row: int, column: int) -> str:
 
 
 def _fix(letter: str, known: list[str]) -> str:
+    if letter == "\ufeff":
+        return 'That is a byte order mark. Read the file with encoding="utf-8-sig".'
     if letter.isspace():
         return "Write . for a free cell, and no space between cells."
     if letter.isalnum():

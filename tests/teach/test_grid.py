@@ -111,12 +111,17 @@ def test_a_map_may_be_indented_text():
     assert teach.Grid(text).P == teach.Grid(TEXTBOOK).P
 
 
+def test_a_map_may_be_the_lines_of_a_file():
+    assert teach.Grid([f"{row}\r\n" for row in TEXTBOOK]).P == teach.Grid(TEXTBOOK).P
+
+
 @pytest.mark.parametrize(
     ("rows", "options", "words"),
     [
         (["S..", ".?G"], {}, r"'\?' at row 1, column 1"),
         (["S..", "..H"], {}, "row 1, column 2.*rewards={'H'"),
         (["S . G"], {}, "row 0, column 1.*no space"),
+        ("\ufeffS.G", {}, "row 0, column 0.*utf-8-sig"),
         (["S..", ".G"], {}, "lacks a cell at row 1, column 2"),
         ("S.\n..G", {}, "too many at row 1, column 2"),
         (["..G"], {}, "no start"),
@@ -148,6 +153,14 @@ def test_a_person_plays_it_with_the_arrow_keys_beside_an_agent():
     assert [button.description for button in game._buttons][:2] == ["left [←]", "down [↓]"]
     game.step(RIGHT)
     assert [episode.episode_return for episode in game.replay().episodes] == [1, 1]
+
+
+@pytest.mark.filterwarnings("error")
+def test_evaluation_episodes_that_slip_alike_get_no_warning():
+    agent = agents.QLearning(teach.Grid("S.G", slip=0.2), seed=0)
+    run = nbviz.train(agent, total_steps=200, show=False)
+    lengths = run.history.evaluation_episodes.length.tail(10).tolist()
+    assert 2 <= lengths.count(2) < 10  # Some never slip, and so are identical.
 
 
 @pytest.mark.filterwarnings("error")
