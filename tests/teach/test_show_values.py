@@ -106,6 +106,11 @@ def test_a_value_that_is_not_finite_or_lies_in_an_ending_is_shown():
     assert shown.bar() == ["−1e308", "1e308"]
 
 
+@pytest.mark.parametrize(("size", "ends"), [(1.95, ["0", "1.95"]), (-1.95, ["−1.95", "0"])])
+def test_values_that_read_alike_do_not_span_the_colours(size, ends):
+    assert drawn([size, size + 1e-4, 0], CORRIDOR).bar() == ends
+
+
 def test_a_cliff_does_not_take_the_colours_from_the_other_q_values():
     q = np.tile(-np.arange(48.0)[:, None] / 4, 4)
     q[25:35, 2] = -100

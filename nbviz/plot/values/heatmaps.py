@@ -102,7 +102,7 @@ def span_of(values: Floats) -> Span:
     if not values.size:
         return 0.0, 1.0
     low, high = float(values.min()), float(values.max())
-    if low == high:
+    if short(low) == short(high):  # Cells that show one number get one colour.
         return (min(low, 0.0), max(high, 0.0)) if low else (0.0, 1.0)
     tiny = high / 500 - low / 500  # An end this near 0 is moved out to it.
     return (0.0 if 0 < low < tiny else low), (0.0 if -tiny < high < 0 else high)
