@@ -55,7 +55,7 @@ def _call(function: Function, table: Any, *others: object) -> object:
     before = table.tolist()
     try:
         result = function(table, *others)
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise NoAnswer(_GAP) if _is_of_a_gap(error) else _raised(error) from None
     if result is None and table.tolist() != before:
         raise NoAnswer("Your function changes its table, but returns nothing. Return the result.")
@@ -65,13 +65,13 @@ def _call(function: Function, table: Any, *others: object) -> object:
     return result
 
 
-def _is_of_a_gap(error: Exception) -> bool:
+def _is_of_a_gap(error: BaseException) -> bool:
     """What is given ``...`` to compute with names its type. So does any complaint of an index."""
     names_it = "ellipsis" in str(error) and not isinstance(error, IndexError)
     return names_it or isinstance(error, NotImplementedError)
 
 
-def _raised(error: Exception) -> NoAnswer:
+def _raised(error: BaseException) -> NoAnswer:
     """With the student's own lines, and none of nbviz or of a library."""
     _, *frames = traceback.extract_tb(error.__traceback__)
     own = [frame for frame in frames if not _LIBRARIES & set(Path(frame.filename).parts)]
@@ -79,4 +79,5 @@ def _raised(error: Exception) -> NoAnswer:
         f"In {frame.name}, line {frame.lineno}: {frame.line}".removesuffix(": ")
         for frame in own[-_MOST_FRAMES:]
     ]
-    return NoAnswer(f"Your function raised {type(error).__name__}: {error}", lines)
+    told = f"Your function raised {type(error).__name__}: {error}"
+    return NoAnswer(told.removesuffix(": "), lines)

@@ -142,8 +142,8 @@ class _Learner:
                     self.alpha,
                     self.gamma,
                 )
-                [target] = student.answer_of(self.function, replace(update, alpha=1.0))
                 [new] = student.answer_of(self.function, update)
+                [target] = student.answer_of(self.function, replace(update, alpha=1.0))
                 self.q[state, self.action] = new
                 lines = [
                     f"Episode {episode + 1}, step {track.length}: {self._told(update)}",

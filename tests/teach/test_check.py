@@ -1,5 +1,6 @@
 import inspect
 import random
+import sys
 
 import numpy as np
 import pytest
@@ -41,6 +42,10 @@ def named(verdict):
         ("q_learning", ("reward + gamma * future", "gamma * (reward + future)"), "reward too"),
         ("q_learning", ("reward + gamma * future", "gamma * reward + future"), "which comes now"),
         ("q_learning", ("reward + gamma", "gamma"), "leaves the reward out"),
+        ("q_learning", ("target = ", "target = 0 if terminated else "), "drops the reward"),
+        ("q_learning", ("return ", "return reward if terminated else "), "When the episode ends"),
+        ("q_learning", ("+ alpha", "+ (not terminated) * alpha"), "learns nothing"),
+        ("q_learning", (MOVE, "q[state, action]"), "old value, unchanged"),
         ("q_learning", ("np.max", "np.mean"), "mean"),
         ("q_learning", ("np.max", "np.argmax"), "index"),
         ("q_learning", ("np.max", "np.min"), "lowest"),
@@ -70,6 +75,7 @@ def named(verdict):
         ("q_learning", ("alpha, gamma", "gamma, alpha"), "swapped"),
         ("sarsa", NO_DISCOUNT, "no discount"),
         ("sarsa", NO_END, "terminal state"),
+        ("sarsa", ("target = ", "target = 0 if terminated else "), "drops the reward"),
         ("sarsa", (NEXT, "q[next_state].max()"), "as Q-learning does"),
         ("sarsa", (NEXT, "q[next_state].mean()"), "mean"),
         ("sarsa", (NEXT, "q[next_state, action]"), "just taken"),
@@ -94,6 +100,12 @@ def named(verdict):
         ("value_iteration", ("np.max(worths)", "worth"), "last action"),
         ("value_iteration", ("np.max(worths)", "worths[0]"), "first action"),
         ("value_iteration", ("chance * ", ""), "does not weigh"),
+        ("value_iteration", ("chance * (", "(chance * "), "only an outcome's reward"),
+        ("value_iteration", ("chance * (reward + ", "(reward + chance * "), "only what comes"),
+        ("value_iteration", ("chance * ", "(not terminated) * chance * "), "drops the reward"),
+        ("value_iteration", ("v[next_state]", "v[state]"), "state that was left"),
+        ("value_iteration", ("v[next_state]", "new[next_state]"), "starts empty"),
+        ("value_iteration", ("return new", "return v"), "old values, unchanged"),
         ("value_iteration", ("chance * ", "1 / len(outcomes) * "), "alike"),
         ("value_iteration", ("worth +=", "worth ="), "last outcome"),
         ("value_iteration", ("in outcomes", "in outcomes[:1]"), "first outcome"),
@@ -111,6 +123,7 @@ def named(verdict):
             ("reward + gamma * later", "gamma * (reward + later)"),
             "own reward too",
         ),
+        ("policy_gradient", ("reward + gamma * later", "later + gamma * reward"), "reward once"),
         ("policy_gradient", (".sum()", ".mean()"), "mean"),
         ("policy_gradient", ("(log_probs *", "(log_probs.exp() *"), "logarithms"),
         (
@@ -180,7 +193,7 @@ def test_a_mistake_that_explains_only_some_cases_is_not_named(edits):
             """In state 0:
             action 0 is worth 1 × (1 + 0.5 × 4) = 3
             action 1 is worth 0.8 × (10 + 0) + 0.2 × (0 + 0.5 × 4) = 8.4
-            So v[0] should become 8.4, and v [8.4, 0].
+            So v[0] should become 8.4, and the new v is [8.4, 0].
             Your function returns [12, 0].""",
         ),
         (
@@ -282,6 +295,11 @@ def test_an_exception_is_shown_with_the_students_line_and_none_of_ours():
     assert lines.endswith("return np.max(values, axis=1)  # <b>")
     assert "terminated = True" in case
     assert "&lt;b&gt;" in verdict._repr_html_()
+
+
+def test_a_function_that_exits_does_not_end_a_grader():
+    verdict = teach.check(lambda *_: sys.exit(), "sarsa")
+    assert verdict.message.splitlines()[0] == "Your function raised SystemExit"
 
 
 def test_an_index_that_is_no_integer_is_not_taken_for_a_gap():

@@ -94,6 +94,12 @@ def test_a_function_that_gives_no_answer_is_told_why(function, words):
     assert len(message) < 600
 
 
+def test_an_exception_is_shown_with_the_alpha_that_was_given():
+    assert (
+        "alpha = 0.3," in teach.show_updates(lambda *_: 1 / 0, "FrozenLake-v1", alpha=0.3).message
+    )
+
+
 def test_a_function_that_gives_nan_is_shown_doing_so():
     assert captions(lambda *_: np.nan, teach.Grid(["S.G"]))[0].endswith("from 0 to nan.")
 

@@ -167,6 +167,12 @@ POLICY_GRADIENT = Exercise(
             "It discounts an action's own reward too. That one comes at once, and counts in full.",
         ),
         Variation(
+            "returns",
+            lambda rewards, gamma: [gamma * value for value in _returns(rewards, 1)],
+            "It discounts every reward once. An action's own reward counts in full, and each step "
+            "of delay should make a reward count for less again.",
+        ),
+        Variation(
             "baselines",
             lambda returns: [
                 _less_mean(returns, scale) for scale in (1, stdev(returns), pstdev(returns))

@@ -7,9 +7,11 @@ from statistics import fmean
 from nbviz.teach.exercises.exercise import Parts, Variation, number, term
 
 RULE: Parts = {
+    "reward": lambda reward, terminated: reward,
     "goes_on": lambda terminated: not terminated,
     "target": lambda reward, gamma, future: reward + gamma * future,
 }
+WRONG_STATE = "It looks ahead from the state that was left, not from the next state."
 
 MISTAKES = [
     Variation(
@@ -27,10 +29,12 @@ MISTAKES = [
         lambda reward, gamma, future: gamma * reward + future,
         "It discounts the reward, which comes now, and not what comes after the step.",
     ),
+    Variation("reward", lambda reward, terminated: 0, "It leaves the reward out."),
     Variation(
-        "target",
-        lambda reward, gamma, future: gamma * future,
-        "It leaves the reward out.",
+        "reward",
+        lambda reward, terminated: 0 if terminated else reward,
+        "It drops the reward of a step that ends the episode. That reward counts: only what would "
+        "come after it is 0.",
     ),
     Variation(
         "goes_on",

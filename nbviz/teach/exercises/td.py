@@ -62,10 +62,12 @@ class Update:
 
     def answers(self, rule: Parts) -> Iterator[Answer]:
         alpha, gamma = rule["rates"](self.alpha, self.gamma)
+        reward = rule["reward"](self.reward, self.terminated)
         for values in rule["choices"](self):
             future = rule["goes_on"](self.terminated) * rule["best"](values)
-            target = rule["target"](self.reward, gamma, future)
-            yield [rule["move"](self.old, target, alpha)]
+            target = rule["target"](reward, gamma, future)
+            new = rule["move"](self.old, target, alpha)
+            yield [rule["at_end"](self.old, target, new) if self.terminated else new]
 
     def given(self) -> list[str]:
         step = f"state = {self.state}, action = {self.action}, reward = {number(self.reward)}"
@@ -140,6 +142,7 @@ _RULE: Parts = {
     "rates": lambda alpha, gamma: (alpha, gamma),
     "best": max,
     "move": lambda old, target, alpha: old + alpha * (target - old),
+    "at_end": lambda old, target, new: new,
 }
 _MISTAKES = [
     *targets.MISTAKES,
@@ -174,12 +177,27 @@ _MISTAKES = [
         "It gives the weight alpha to the old value. That weight is the target's.",
     ),
     Variation(
+        "move",
+        lambda old, target, alpha: old,
+        "It returns the old value, unchanged.",
+    ),
+    Variation(
+        "at_end",
+        lambda old, target, new: target,
+        "When the episode ends, it jumps all the way to the target. There too it should go only a "
+        "share of the way, alpha.",
+    ),
+    Variation(
+        "at_end",
+        lambda old, target, new: old,
+        "It learns nothing from a step that ends the episode. That step has a target too.",
+    ),
+    Variation(
         "rates",
         lambda alpha, gamma: (gamma, alpha),
         "It has alpha and gamma swapped. Of the last two arguments, alpha comes first.",
     ),
 ]
-_WRONG_STATE = "It looks ahead from the state that was left, not from the next state."
 
 Q_LEARNING = Exercise(
     "Q-learning",
@@ -189,7 +207,7 @@ Q_LEARNING = Exercise(
     [
         *_MISTAKES,
         *targets.OF_THE_MAXIMUM,
-        Variation("choices", lambda case: [case.q[case.state]], _WRONG_STATE),
+        Variation("choices", lambda case: [case.q[case.state]], targets.WRONG_STATE),
         Variation(
             "choices",
             lambda case: [[value for row in case.q for value in row]],
@@ -218,7 +236,9 @@ SARSA = Exercise(
     {**_RULE, "choices": lambda case: [[case.future]]},
     [
         *_MISTAKES,
-        Variation("choices", lambda case: [[case.q[case.state][case.next_action]]], _WRONG_STATE),
+        Variation(
+            "choices", lambda case: [[case.q[case.state][case.next_action]]], targets.WRONG_STATE
+        ),
         Variation(
             "choices",
             lambda case: [case.next_values],

@@ -30,12 +30,15 @@ Outcomes: TypeAlias = list[tuple[float, int, float, bool]]
 _CHANCES = [[1.0], [0.75, 0.25], [0.1, 0.8, 0.1]]
 _RULE: Parts = {
     **targets.RULE,
-    "weight": lambda probability, outcomes: probability,
+    # Of an outcome's reward, and of what comes after it.
+    "weights": lambda probability, outcomes: (probability, probability),
+    "ahead": lambda state, next_state: next_state,
     "counted": lambda outcomes: outcomes,
     "best": max,
     "new": lambda old, best: best,
     "at_end": lambda old, new: new,
     "orders": lambda states: [None],
+    "start": list,
 }
 
 
@@ -55,7 +58,7 @@ class Sweep:
 
     def answers(self, rule: Parts) -> Iterator[Answer]:
         for order in rule["orders"](self.model):
-            new = list(self.v)
+            new = rule["start"](self.v)
             known = self.v if order is None else new
             for state in order or self.model:
                 new[state] = self._backup(state, known, rule)
@@ -76,11 +79,11 @@ class Sweep:
                 f"{number(chance)} × ({targets.written(reward, self.gamma, self.v[to], ends)})"
                 for chance, to, reward, ends in outcomes
             ]
-            worth = number(self._worth(outcomes, self.v, _RULE))
+            worth = number(self._worth(state, action, self.v, _RULE))
             lines.append(f"  action {action} is worth {' + '.join(terms)} = {worth}")
         return [
             *lines,
-            f"So v[{state}] should become {number(right[state])}, and v {listed(right)}.",
+            f"So v[{state}] should become {number(right[state])}, and the new v is {listed(right)}.",
             f"Your function returns {listed(answer)}.",
         ]
 
@@ -91,17 +94,19 @@ class Sweep:
         return min(wrong, key=lambda at: any(agree([answer[at]], [v[at]]) for v in in_place))
 
     def _backup(self, state: int, known: Sequence[float], rule: Parts) -> float:
-        worths = [self._worth(outcomes, known, rule) for outcomes in self.model[state].values()]
+        worths = [self._worth(state, action, known, rule) for action in self.model[state]]
         new = rule["new"](known[state], rule["best"](worths))
         is_terminal = self.model[state][0] == _ending(state)
         return float(rule["at_end"](known[state], new) if is_terminal else new)
 
-    def _worth(self, outcomes: Outcomes, known: Sequence[float], rule: Parts) -> float:
+    def _worth(self, state: int, action: int, known: Sequence[float], rule: Parts) -> float:
+        outcomes = self.model[state][action]
         total = 0.0
         for probability, next_state, reward, terminated in rule["counted"](outcomes):
-            future = rule["goes_on"](terminated) * known[next_state]
-            target = rule["target"](reward, self.gamma, future)
-            total += rule["weight"](probability, outcomes) * target
+            of_reward, of_future = rule["weights"](probability, outcomes)
+            earned = rule["reward"](reward, terminated)
+            future = rule["goes_on"](terminated) * known[rule["ahead"](state, next_state)]
+            total += rule["target"](of_reward * earned, self.gamma, of_future * future)
         return total
 
 
@@ -155,13 +160,33 @@ VALUE_ITERATION = Exercise(
         *targets.MISTAKES,
         *targets.OF_THE_MAXIMUM,
         Variation(
-            "weight",
-            lambda probability, outcomes: 1,
+            "ahead",
+            lambda state, next_state: state,
+            targets.WRONG_STATE,
+        ),
+        Variation(
+            "start",
+            lambda v: [0.0] * len(v),
+            "It looks ahead in its new table, which starts empty. The values so far are in v.",
+        ),
+        Variation(
+            "weights",
+            lambda probability, outcomes: (probability, 1),
+            "It weighs only an outcome's reward by its probability, and not what comes after it.",
+        ),
+        Variation(
+            "weights",
+            lambda probability, outcomes: (1, probability),
+            "It weighs only what comes after an outcome by its probability, and not its reward.",
+        ),
+        Variation(
+            "weights",
+            lambda probability, outcomes: (1, 1),
             "It does not weigh an action's outcomes by their probabilities.",
         ),
         Variation(
-            "weight",
-            lambda probability, outcomes: 1 / len(outcomes),
+            "weights",
+            lambda probability, outcomes: (1 / len(outcomes),) * 2,
             "It weighs an action's outcomes alike, and not by their probabilities.",
         ),
         Variation(
@@ -183,6 +208,11 @@ VALUE_ITERATION = Exercise(
             "new",
             lambda old, best: best + old,
             "It adds the new value to the old one, which it should replace.",
+        ),
+        Variation(
+            "new",
+            lambda old, best: old,
+            "It returns the old values, unchanged.",
         ),
         Variation(
             "new",
