@@ -20,6 +20,7 @@ import { isExactFrom, meanOf, summaryMean } from "./ranges.js";
 
 const REACH = 14; // Pixels.
 const KEPT_REACH = 0.7; // Of that.
+const DOT = 3.5; // An evaluation's radius, in pixels.
 const MEAN = /, mean of \d+$/;
 const BAND = /, (min to max|±1 deviation)$/;
 
@@ -111,7 +112,7 @@ export function readings(chart, at, area, full) {
 
 /**
  * What a click here would play: of the evaluations at this x, and of the training episodes under
- * the pointer, the nearest.
+ * the pointer, the nearest. An evaluation has all of its dot, whatever mark lies on it.
  * @param {Chart} chart @param {number} at @param {Area} area @param {number} top In pixels.
  * @returns {Target | null}
  */
@@ -124,10 +125,11 @@ export function playableAt(chart, at, area, top, reach = REACH) {
       const height = Math.max(0, Math.min(area.y(mark.y[i]), area.height));
       const away = Math.hypot(across, height - top || 0);
       if (isKept ? away > reach * KEPT_REACH : across > reach) return [];
+      const rank = !isKept && away <= DOT ? away - DOT : away;
       const noun = isKept ? "training episode" : "evaluation";
       const step = `${chart.x_label} ${exact(mark.x[i])}`;
-      return [{ row: mark.rows[i], step, noun, hint: `Click to play this ${noun}.`, away }];
+      return [{ row: mark.rows[i], step, noun, hint: `Click to play this ${noun}.`, rank }];
     });
   });
-  return points.toSorted((a, b) => a.away - b.away)[0] ?? null;
+  return points.toSorted((a, b) => a.rank - b.rank)[0] ?? null;
 }
