@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from nbviz.core.groups import Group, plain
+from nbviz.core.table import Table
 
 REWARD = "completions/reward"
 SCORE = "completions/reward/"
@@ -19,7 +20,8 @@ EQUAL_GROUPS = "completions/equal_groups"
 
 _TRL_SCORE = re.compile(r"rewards/(.+)/mean")
 _TRL_TOKENS = "completions/mean_length"
-_REWARDS = (REWARD, "reward")
+_TRL_REWARD = "reward"
+_REWARDS = (REWARD, _TRL_REWARD)
 _LENGTHS = (TOKENS, _TRL_TOKENS, CHARACTERS)
 _CUT_OFFS = (CUT_OFF, "completions/clipped_ratio")
 _EQUAL_GROUPS = (EQUAL_GROUPS, "frac_reward_zero_std")
@@ -59,19 +61,36 @@ def curves_of(groups: Sequence[Group]) -> dict[str, float]:
     return {REWARD: math.nan} | means
 
 
-def curves_among(metrics: Collection[str]) -> Curves | None:
-    """``None`` unless the names are those of a run that generates completions."""
-    if REWARD not in metrics and not ("reward" in metrics and _TRL_TOKENS in metrics):
+def curves_among(metrics: Mapping[str, Table]) -> Curves | None:
+    """``None`` unless they are those of a run that generates completions."""
+    is_of_trl = _TRL_REWARD in metrics and _TRL_TOKENS in metrics
+    if REWARD not in metrics and not is_of_trl:
         return None
     names = list(metrics)
+    if is_of_trl and REWARD in metrics and _lacks_batches(metrics[REWARD], metrics[_TRL_REWARD]):
+        own = (REWARD, TOKENS, CHARACTERS, CUT_OFF, EQUAL_GROUPS)
+        names = [name for name in names if name not in own and not name.startswith(SCORE)]
     logged = {found[1]: name for name in names if (found := _TRL_SCORE.fullmatch(name))}
     derived = {name.removeprefix(SCORE): name for name in names if name.startswith(SCORE)}
     choices = (_REWARDS, _LENGTHS, _CUT_OFFS, _EQUAL_GROUPS)
     reward, length, cut_off, equal_groups = (
-        next((name for name in choice if name in metrics), None) for choice in choices
+        next((name for name in choice if name in names), None) for choice in choices
     )
     covered = {name for choice in choices for name in choice}
-    if _TRL_TOKENS not in metrics:  # Then a "reward" is the user's own, and may be anything.
-        covered.remove("reward")
-    covered |= {*logged.values(), *derived.values()}
+    if not is_of_trl:  # Then a "reward" is the user's own, and may be anything.
+        covered.remove(_TRL_REWARD)
+    covered |= {*logged.values(), *(name for name in list(metrics) if name.startswith(SCORE))}
     return Curves(str(reward), logged | derived, length, cut_off, equal_groups, covered)
+
+
+def _lacks_batches(own: Table, logged: Table) -> bool:
+    """As where a training began or went on unwatched.
+
+    Each of TRL's points is a mean of the batches since its point before.
+    """
+    if not (own and logged):
+        return False
+    steps = logged["step"]
+    begins_late = own["step"][0] > steps[0]
+    ends_early = len(steps) > 1 and own.last("step") <= steps[-2]
+    return bool(begins_late or ends_early)

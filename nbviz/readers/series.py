@@ -8,7 +8,7 @@ import numpy as np
 
 from nbviz.core import names
 from nbviz.core.arrays import Floats
-from nbviz.core.completion_curves import REWARD
+from nbviz.core.completion_curves import curves_among
 from nbviz.core.history import History, HistoryData
 from nbviz.core.internal import internal
 from nbviz.core.problems import LogError
@@ -56,8 +56,8 @@ def logged_as(history: HistoryData, curve: str) -> str | None:
     """The metric that holds one of the vocabulary's ``CURVES``, if the names leave no doubt."""
     if curve in history.aliases:
         return history.aliases[curve]
-    if curve == "return" and REWARD in history.metrics:
-        return REWARD
+    if curve == "return" and (curves := curves_among(history.metrics)):
+        return curves.reward
     likeliest = names.likeliest(history.metrics, curve)
     return likeliest[0] if len(likeliest) == 1 else None
 

@@ -270,6 +270,19 @@ def test_a_checkpoint_of_an_unwatched_training_brings_its_curves(tmp_path):
     assert points(nbviz.load(tmp_path), "loss") == logged(unwatched, "loss")
 
 
+@pytest.mark.parametrize("watched_part", [0, 1])
+def test_the_reward_curve_spans_a_training_that_was_watched_in_part(tmp_path, watched_part):
+    for part, steps in enumerate([2, 4]):
+        trainer = rl_trainer(tmp_path, Judge(), **SAVING | {"max_steps": steps})
+        if part == watched_part:
+            watch(trainer)
+        trainer.train(resume_from_checkpoint=bool(part))
+    rewards = logged(trainer, "reward")
+    assert len(rewards) == 4
+    [line] = nbviz.compare(tmp_path, smooth=None).figure.axes[0].lines
+    np.testing.assert_allclose(line.get_xydata(), rewards)
+
+
 def test_a_limit_stops_the_trainer(tmp_path):
     trainer = plain_trainer(tmp_path, max_steps=9)
     watch(trainer, nbviz.Run([limit.TargetReturn(0.5, on="epoch")]))
