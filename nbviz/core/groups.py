@@ -82,7 +82,7 @@ def groups_of(
     count = len(answers)
     if len(questions) != count:
         raise ValueError(
-            f"There are {plural(len(questions), 'prompt')} for {plural(count, 'completion')}. "
+            f"The batch has {plural(len(questions), 'prompt')} for {plural(count, 'completion')}. "
             "Repeat each prompt once for each of its completions."
         )
     scores = _scores(rewards, count) if isinstance(rewards, Mapping) else {}
@@ -150,7 +150,7 @@ def _rows(prompts: Sequence[Text], group_size: int | None) -> list[slice]:
 
 
 def _texts(name: str, texts: object) -> list[Text]:
-    if isinstance(texts, str | bytes | Mapping) or not isinstance(texts, Iterable):
+    if isinstance(texts, str | bytes | Mapping | set) or not isinstance(texts, Iterable):
         raise TypeError(
             f"{name} must be a list, with an item for each completion, not {texts!r:.60}."
         )
@@ -161,7 +161,8 @@ def _text(name: str, text: object) -> Text:
     if isinstance(text, str):
         return str(text)
     messages = [text] if isinstance(text, Mapping) else text
-    if not isinstance(messages, list | tuple) or not all(isinstance(m, Mapping) for m in messages):
+    is_list = isinstance(messages, list | tuple | np.ndarray)
+    if not (is_list and all(isinstance(one, Mapping) for one in messages)):
         raise TypeError(
             f"Each of {name} must be text or a list of chat messages, but one is "
             f"{type(text).__name__} {text!r:.60}. Decode tokens first, as with batch_decode."
@@ -174,6 +175,8 @@ def _as_data(value: object) -> object:
     """Of what JSON cannot hold, such as a message's image, only the kind is kept."""
     if isinstance(value, Mapping):
         return dict(value)
+    if isinstance(value, np.ndarray) and value.ndim == 1:  # As pandas reads a list from Parquet.
+        return value.tolist()
     return value.item() if isinstance(value, np.generic) else f"<{type(value).__name__}>"
 
 
@@ -188,10 +191,14 @@ def _scores(rewards: Mapping[object, object], count: int) -> dict[str, Floats]:
 def _numbers(name: str, values: Any, count: int) -> Floats:
     """They may come in a row for each group."""
     try:
+        if isinstance(values, set):  # It has no order.
+            raise TypeError
+        if isinstance(values, np.ma.MaskedArray):
+            values = values.astype(np.float64).filled(np.nan)
         if is_container(values):
             values = [math.nan if value is None else value for value in values]
         array = to_numpy(values)
-        if array.dtype.kind in "US":
+        if array.dtype.kind in "USc":
             raise TypeError
         numbers = array.astype(np.float64).ravel()
     except (TypeError, ValueError):

@@ -82,6 +82,22 @@ def test_the_table_and_the_curves_of_one_batch():
     }
 
 
+def test_a_masked_score_is_no_score():
+    with nbviz.Run(show=False) as run:
+        run.log_completions(["a"] * 2, ["x", "y"], np.ma.array([1, 9], mask=[False, True]))
+    np.testing.assert_array_equal(run.history.completions["reward"], [1, math.nan])
+    assert curve(run.history, "completions/reward") == {1: 1}
+
+
+def test_chats_that_pandas_has_read_from_parquet_keep_their_lists(tmp_path):
+    chat = [{"role": "assistant", "tool_calls": [{"name": "add", "terms": [1, 2]}]}]
+    pd.DataFrame({"chat": [chat]}).to_parquet(tmp_path / "chats.parquet")
+    chats = pd.read_parquet(tmp_path / "chats.parquet")["chat"]
+    with nbviz.Run(show=False) as run:
+        run.log_completions(chats, chats, [1])
+    assert run.history.completions["completion"].tolist() == [chat]
+
+
 @pytest.mark.parametrize("log_first", [False, True])
 def test_a_pass_with_a_batch_and_a_log_call_is_one_step(log_first):
     with nbviz.Run(show=False) as run:
@@ -100,6 +116,9 @@ def test_a_pass_with_a_batch_and_a_log_call_is_one_step(log_first):
         ((["a"], [[17, 4]], [1]), "Decode tokens first"),
         ((["a"], ["x"], {"f": [1, 2]}), r"rewards\['f'\] has 2 numbers for 1 completion"),
         ((["a"], ["x"], ["1"]), "rewards must be a list, array or tensor of numbers"),
+        ((["a"] * 2, ["x", "y"], {2, 1}), "rewards must be a list"),
+        ((["a"] * 2, {"x", "y"}, [2, 1]), "completions must be a list"),
+        ((["a"], ["x"], [1j]), "rewards must be a list"),
         ((["a"], ["x"], {len: [1]}), "each reward function's name"),
     ],
 )
