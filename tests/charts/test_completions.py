@@ -35,7 +35,7 @@ def view():
             texts = [f"{word} {step}" for word in ("middle", "bad", "good", "same", "also")]
             if step == 4:
                 call = {"role": "assistant", "tool_calls": [{"name": "add"}]}
-                texts = [MARKUP, "a\u202eb\0\ud800\x1b", LONG, [call], ""]
+                texts = [MARKUP, "a\u202eb\0\ud800\x1b\U000e0041", LONG, [call], ""]
             rewards = {"right": [1, 0, 2, 5, 5], "<i>tidy</i>": [None, 0, 0.5, 0, 0]}
             prompts = [first] * 3 + [f"tied {step}"] * 2
             run.log_completions(prompts, texts, rewards, advantages=[0, -1, 1, 0, 0])
@@ -68,7 +68,7 @@ def test_a_reader_clicks_steps_chooses_and_follows(reader, charts):
 
     reader.get_by_label("Previous step").click()
     expect(title).to_have_text("Completions at step 2")
-    reader.get_by_role("region").press("ArrowLeft")
+    reader.keyboard.press("ArrowLeft")
     reader.get_by_label("Show").select_option("worst")
     expect_completions(reader, "bad 1", "also 1")
     reader.get_by_label("Show").select_option("best")
@@ -89,7 +89,7 @@ def test_a_model_s_text_stays_text_and_folds_around_a_match(reader, charts):
     words = reader.locator(".nbc-completion .nbc-words")
     expect(words.nth(1)).to_have_text(MARKUP)
     expect(words.nth(2).locator(".nbc-unseen")).to_have_text(
-        ["U+202E", "U+0000", "U+D800", "U+001B"]
+        ["U+202E", "U+0000", "U+D800", "U+001B", "U+E0041"]
     )
     expect(words.nth(3)).to_have_text('tool_calls: [{"name": "add"}]')
     expect(reader.locator(".nbc-aside")).to_have_text("empty")
@@ -174,8 +174,9 @@ def test_a_click_opens_a_step_in_a_busy_cell_and_after_a_reload(lab):
     lab.open(LOOP)
     lab.start(0)
     read(5)
+    lab.page.keyboard.press("ArrowRight")
+    expect_completions(lab.page, "$x^6$", "no")
     lab.page.get_by_label("Next step").press("Enter")
-    lab.page.get_by_role("region", name="Completions").press("ArrowRight")
     expect_completions(lab.page, "$x^7$", "no")
     lab.reload()
     read(9)

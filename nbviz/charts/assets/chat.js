@@ -5,7 +5,7 @@ import { exact } from "./numbers.js";
 /** @import {Message, Span} from "./types.js" */
 
 /** What has no glyph, or would turn the text around: controls, and halves of a character. */
-const UNSEEN = /((?![\n\t]|\r\n)[\p{Cc}\p{Cs}\p{Bidi_Control}\u200b\u2028\u2029\ufeff])/u;
+const UNSEEN = /((?![\n\t]|\r\n)[\p{Cc}\p{Cs}\p{Bidi_Control}\u200b\u2028\u2029\u2060\ufeff\u{e0000}-\u{e007f}])/u;
 /** How much of its start and of its end a folded text shows, in characters. */
 const [ENDS, SYSTEM_ENDS] = [[280, 200], [120, 0]];
 const LINE = 60; // A line counts as at least so many characters.

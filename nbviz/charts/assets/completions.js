@@ -91,13 +91,13 @@ export class CompletionsView {
     this.more = pressable("button", "Show more", () => owner.change(() => this.pages++));
     this.list = html("div", "groups", {
       ...{ tabindex: 0, role: "region", "aria-label": "Completions", "data-lm-suppress-shortcuts": "true" },
-      onkeydown: (/** @type {KeyboardEvent} */ event) => this.press(event),
       onfocusin: () => this.stay(),
       onscroll: () => this.list.scrollTop > 0 && this.stay(),
     });
     this.sample = html("div", "subtitle sample");
     const parts = [this.title, controls, this.remark, this.list, this.sample];
-    this.node = html("div", "completions", {}, html("style", "", {}, style), ...parts);
+    const onkeydown = (/** @type {KeyboardEvent} */ event) => this.press(event);
+    this.node = html("div", "completions", { onkeydown }, html("style", "", {}, style), ...parts);
   }
 
   /** It goes right below the rows of its curves. @param {HTMLElement[]} panels @param {number} columns */
@@ -130,6 +130,7 @@ export class CompletionsView {
   /** After a click on a curve, which may be too far up for the list to be seen. @param {number} step */
   visit(step) {
     this.open(step);
+    this.list.focus({ preventScroll: true });
     setTimeout(() => this.remark.scrollIntoView({ block: "nearest", behavior: "smooth" }), DOUBLE_CLICK);
   }
 
@@ -140,8 +141,10 @@ export class CompletionsView {
 
   /** @param {KeyboardEvent} event */
   press(event) {
-    if (event.target !== this.list || !(event.key in TURNS)) return;
+    const hasOwnKeys = /** @type {Element} */ (event.target).matches("input, select");
+    if (hasOwnKeys || !(event.key in TURNS)) return;
     event.preventDefault();
+    this.list.focus({ preventScroll: true });
     this.turn(TURNS[event.key]);
   }
 
