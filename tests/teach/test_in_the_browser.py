@@ -56,10 +56,20 @@ def test_a_student_walks_the_cliff_by_button_and_key_and_replays_it_beside_the_a
     start = cell.locator("img").get_attribute("src")
     cell.get_by_role("button", name="right").click()
     cell.get_by_text("step 1 · return so far −100 · at step 0, right earned −100").wait_for()
-    for key in ["ArrowUp", *["ArrowRight"] * 11]:
+    for key in ["ArrowUp", *["ArrowRight"] * 10]:
         keyboard.press(key)
-    cell.get_by_text("step 13 ·").wait_for()
+    cell.get_by_text("step 12 ·").wait_for()
     assert cell.locator("img").get_attribute("src") != start
+
+    lab.page.set_viewport_size({"width": 1300, "height": 500})  # Too low for the notebook.
+    cell.locator("img").click()
+    notebook = lab.page.locator(".jp-Notebook .jp-WindowedPanel-outer")
+    assert notebook.evaluate("one => one.scrollHeight - one.scrollTop - one.clientHeight") > 100
+    top = notebook.evaluate("one => one.scrollTop")
+    keyboard.press("Space")
+    keyboard.press("ArrowRight")  # Its answer takes longer than a scroll needs to begin.
+    cell.get_by_text("step 13 ·").wait_for()
+    assert notebook.evaluate("one => one.scrollTop") == top
 
     lab.cell(1).locator(".cm-content").click()
     keyboard.press("ArrowLeft")  # This one is the editor's.
