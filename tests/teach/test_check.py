@@ -193,7 +193,8 @@ def test_a_mistake_that_explains_only_some_cases_is_not_named(edits):
             """In state 0:
             action 0 is worth 1 × (1 + 0.5 × 4) = 3
             action 1 is worth 0.8 × (10 + 0) + 0.2 × (0 + 0.5 × 4) = 8.4
-            So v[0] should become 8.4, and the new v is [8.4, 0].
+            So v[0] should become 8.4.
+            The whole new v should be [8.4, 0].
             Your function returns [12, 0].""",
         ),
         (

@@ -83,7 +83,8 @@ class Sweep:
             lines.append(f"  action {action} is worth {' + '.join(terms)} = {worth}")
         return [
             *lines,
-            f"So v[{state}] should become {number(right[state])}, and the new v is {listed(right)}.",
+            f"So v[{state}] should become {number(right[state])}.",
+            f"The whole new v should be {listed(right)}.",
             f"Your function returns {listed(answer)}.",
         ]
 
