@@ -9,9 +9,9 @@ KNOWN = "[grid.values > 0 for grid in values._trained.evaluations]"
 FIRST_KNOWN = f"next(known for known in {KNOWN} if known.any())"
 MAP = "values._trained.latest"
 TABLE = "comparison.table"
-BY_SETTINGS = "table.groupby(['gamma', 'learning_rate']).final.mean()"
+BY_SETTINGS = "table.groupby(['learning_rate', 'gamma']).final.mean()"
 TOP = "table.nlargest(1, 'final').iloc[0]"
-AT_RATE = "scores.xs('learning_rate={}', level='group')"
+SLOW = "scores.filter(like='learning_rate=0.05,', axis=0)"
 KINDS = "nbviz.diagnose({}).findings.kind.tolist()"
 MEANS = "{}.history.evaluations.return_mean"
 OF_LAYER_1 = "third.history.metrics.set_index('name').value['model/{}/1']"
@@ -120,14 +120,15 @@ CLAIMS = {
         ),
         "lies below both": f"{TABLE}.final_high.iloc[2] < {TABLE}.final_low.iloc[:2].min()",
         "their four seeds average less": (
-            f"table.final.max() > {BY_SETTINGS}[{TOP}.gamma, {TOP}.learning_rate] + 0.05"
+            f"table.final.max() > {BY_SETTINGS}[{TOP}.learning_rate, {TOP}.gamma] + 0.05"
             f" and abs({BY_SETTINGS}.to_numpy() - scores.final).max() < 1e-9"
         ),
         "With a learning rate of 0.5, the far-sighted agent ends clearly higher": (
-            f"{AT_RATE.format(0.5)}.final_low[0.99] > 2 * {AT_RATE.format(0.5)}.final_high[0.5]"
+            "scores.final_low['learning_rate=0.5, gamma=0.99']"
+            " > 2 * scores.final_high['learning_rate=0.5, gamma=0.5']"
         ),
         "With 0.05 the two intervals overlap": (
-            f"{AT_RATE.format(0.05)}.final_low.max() < {AT_RATE.format(0.05)}.final_high.min()"
+            f"{SLOW}.final_low.max() < {SLOW}.final_high.min()"
         ),
     },
     "07-movies-and-sharing": {
