@@ -160,7 +160,7 @@ def _texts(name: str, texts: object) -> list[Text]:
 def _text(name: str, text: object) -> Text:
     if isinstance(text, str):
         return str(text)
-    messages = [text] if isinstance(text, Mapping) else text
+    messages: Any = [text] if isinstance(text, Mapping) else text
     is_list = isinstance(messages, list | tuple | np.ndarray)
     if not (is_list and all(isinstance(one, Mapping) for one in messages)):
         raise TypeError(
@@ -194,7 +194,7 @@ def _numbers(name: str, values: Any, count: int) -> Floats:
         if isinstance(values, set):  # It has no order.
             raise TypeError
         if isinstance(values, np.ma.MaskedArray):
-            values = values.astype(np.float64).filled(np.nan)
+            values = np.ma.filled(values.astype(np.float64), np.nan)
         if is_container(values):
             values = [math.nan if value is None else value for value in values]
         array = to_numpy(values)
