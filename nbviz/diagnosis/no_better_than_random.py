@@ -102,8 +102,18 @@ def _advice(evidence: Evidence, policy: Level, random: Level) -> str:
             f"the opposite of the task.{learner.if_own('check the sign of the loss too')} If "
             f"nothing is wrong there, {learner.lower_rate()}."
         )
+    if _did_better(evidence, random):
+        return f"It did better earlier, so {learner.lower_rate()}.{evidence.keep_best()}"
     own = learner.if_own("check that it changes the weights, and that the action reaches the env")
     return sentence(learner.train_longer()) + own
+
+
+def _did_better(evidence: Evidence, random: Level) -> bool:
+    """Whether some tenth of the training was far above random actions. One of eight may be luck."""
+    if (curve := evidence.comparable_training) is None:
+        return False
+    tenths = (curve.part(index / 10, (index + 1) / 10) for index in range(8))
+    return any(level.above(random, 2 * _ERRORS) for level in tenths)
 
 
 def _beats(level: Level, reference: Level) -> bool:

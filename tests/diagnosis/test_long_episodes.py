@@ -68,3 +68,14 @@ def test_an_endless_episode_outweighs_the_many_before_it_against_random_actions(
             run.log_episode(total, length)
     found = diagnose(run, env="MountainCar-v0").findings  # Random actions get -200.
     assert ("no_better_than_random" in list(found.kind)) is is_found
+
+
+@pytest.mark.parametrize(("earlier", "advice"), [(-100.0, "learning rate"), (-201.0, "for longer")])
+def test_a_run_that_fell_back_to_random_is_not_told_to_train_for_longer(earlier, advice):
+    with Run(show=False) as run:
+        for total in [-200.0, -202.0] * 10 + [earlier, earlier + 1] * 20 + [-200.0, -202.0] * 20:
+            run.advance(200)
+            run.log_episode(total, 200)
+    first = diagnose(run, env="MountainCar-v0").findings.iloc[0]  # Random actions get -200.
+    assert first.kind == "no_better_than_random"
+    assert advice in first.message
