@@ -1,4 +1,4 @@
-"""Checking the arrays that a compiled loop returns: a row for each step, or for each episode."""
+"""Checking a loop's steps, and a compiled loop's arrays with a row for each step or episode."""
 
 from __future__ import annotations
 
@@ -8,8 +8,12 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import NDArray
 
+from nbviz.core import checks
 from nbviz.core.arrays import Floats
-from nbviz.core.numbers import is_container, to_numpy
+from nbviz.core.numbers import is_container, to_numpy, to_scalar
+
+MOST_STEPS = 2**63
+"""A table's steps are 64-bit integers."""
 
 
 def is_several(step: object) -> bool:
@@ -85,10 +89,17 @@ def numbers(what: str, value: object) -> Floats:
         ) from None
 
 
+def one_step(value: object) -> int:
+    step = checks.count("step", to_scalar("step", value), least=0)
+    if step >= MOST_STEPS:
+        raise ValueError(f"step must be under {MOST_STEPS:.1e}, not {step:.1e}.")
+    return step
+
+
 def _counts(name: str, value: object) -> Floats:
     array = numbers(name, value)
     shown = np.ma.filled(array, 0)
-    good = (shown >= 0) & (shown < 2**63) & (shown == np.floor(shown))
+    good = (shown >= 0) & (shown < MOST_STEPS) & (shown == np.floor(shown))
     if not good.all():
         raise ValueError(
             f"{name} must hold whole numbers of 0 or more, but it has {shown[~good].flat[0]:g}."

@@ -9,8 +9,7 @@ from nbviz.core import checks
 from nbviz.core.context import AgentContext, TrainState
 from nbviz.core.history import HistoryData
 from nbviz.core.media import HISTOGRAM_NAMES, IMAGE_NAMES, Record
-from nbviz.core.numbers import to_scalar
-from nbviz.run import media_arguments
+from nbviz.run import columns, media_arguments
 from nbviz.storage.thumbnails import thumbnail
 
 
@@ -26,7 +25,7 @@ class MediaLog:
     def add(self, name: str, value: object, step: object, *, image: bool, has_steps: bool) -> None:
         media_arguments.check_name(name)
         if step is not None:
-            step = checks.count("step", to_scalar("step", step), least=0)
+            step = columns.one_step(step)
         elif has_steps:
             step = self._train.step
         else:  # As the step is then the count of log calls, which may come before or after this.

@@ -216,11 +216,11 @@ class Run(Public[RunState]):
         self._internal.phase.check_open()
         if values is not None:
             named = {**arguments.by_name(values), **named}
-        if step is not None and (type(step) is not int or step < 0):
+        if step is not None and not (type(step) is int and 0 <= step < columns.MOST_STEPS):
             if columns.is_several(step):
                 self._internal.reporter.log_many(*columns.metric_columns(named, step))
                 return
-            step = checks.count("step", to_scalar("step", step), least=0)
+            step = columns.one_step(step)
         metrics = {
             name: value if type(value) is float else to_scalar(f"The metric {name!r}", value)
             for name, value in named.items()
@@ -260,7 +260,7 @@ class Run(Public[RunState]):
             return
         self._internal.phase.check_open()
         if step is not None:
-            step = checks.count("step", to_scalar("step", step), least=0)
+            step = columns.one_step(step)
         groups = groups_of(
             prompts, completions, rewards, advantages=advantages, tokens=tokens, cut_off=cut_off
         )
@@ -294,7 +294,7 @@ class Run(Public[RunState]):
         """
         self._internal.phase.check_open()
         if step is not None:
-            step = checks.count("step", to_scalar("step", step), least=0)
+            step = columns.one_step(step)
         logged = logged_evaluation.logged(returns, mean, std, frames, fps)
         self._internal.reporter.log_evaluation(logged, step)
 

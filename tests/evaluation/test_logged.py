@@ -147,6 +147,7 @@ def test_frames_come_in_the_forms_of_log_image(pictures):
         ({"returns": ["a"]}, "returns must be"),
         ({"mean": 1, "std": -1}, "cannot be -1"),
         ({"mean": 1, "step": -1}, "step must be"),
+        ({"mean": 1, "step": 10**30}, "step must be under"),
         ({"mean": 1, "frames": "clip.mp4"}, "frames must be"),
         ({"mean": 1, "frames": frames(0)[0]}, "frames must be"),
         ({"mean": 1, "frames": [frames(0)[0], None]}, r"frames\[1\]"),
