@@ -18,12 +18,16 @@ from nbviz.envs.library import Env, Transparent
 from nbviz.envs.making import renders_unannounced
 from nbviz.envs.recipe import EnvRecipe, Opened
 from nbviz.envs.sandbox import Sandbox
+from nbviz.envs.snapshot import Snapshot, is_stock
+from nbviz.envs.views import layers
+
+_MOST_BYTES = 64 * 2**20
 
 
 class PlayEnv(NamedTuple):
     """``given`` is what the user named. ``links`` lead from that to a copy in its place.
 
-    ``source`` makes it again later.
+    ``source`` makes it again later, as it was before the play.
     """
 
     given: object
@@ -46,6 +50,7 @@ def open_to_play(policy: Any, source: EnvSource | None) -> Iterator[PlayEnv]:
             stack.callback(sources.close, env)
         if isinstance(env, VectorEnv):
             raise TypeError("play shows one env, not a vector env. Pass its id or a single env.")
+        before = _snapshot(given, env) or source
         links: Memo = {}
         is_unannounced = env.render_mode is None and renders_unannounced(env.unwrapped)
         if (env.render_mode == "human" or is_unannounced) and (copy := _drawing_copy(env, stack)):
@@ -53,7 +58,20 @@ def open_to_play(policy: Any, source: EnvSource | None) -> Iterator[PlayEnv]:
                 env = _Drawn(env, stack.enter_context(closing(Sandbox())))
             else:
                 env, links = copy
-        yield PlayEnv(given, env, links, source)
+        yield PlayEnv(given, env, links, before)
+
+
+def _snapshot(given: object, env: Env) -> EnvRecipe | None:
+    """The user's code may keep what no seed resets, such as a generator or a place in its data."""
+    if all(map(is_stock, layers(env))):
+        return None
+    try:
+        snapshot = Snapshot(env, link_all=True, most_bytes=_MOST_BYTES)
+    except ValueError:
+        return None
+    recipe = EnvRecipe(snapshot)
+    recipe.given = given
+    return recipe if snapshot.is_exact else None
 
 
 def _drawing_copy(env: Env, stack: ExitStack) -> Opened | None:
