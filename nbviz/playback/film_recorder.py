@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import math
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
 from nbviz.core.arrays import Floats, Pixels
@@ -23,6 +23,7 @@ from nbviz.envs.start_state import has_normalizer_of
 from nbviz.envs.traits import traits_of
 from nbviz.envs.views import View
 from nbviz.playback.data import Progress
+from nbviz.playback.pasts import pasts
 from nbviz.playback.pictures import has_image, has_text
 from nbviz.playback.saliency import Saliency
 from nbviz.playback.view_recorder import ViewRecorder
@@ -170,17 +171,20 @@ def film_again(
 
     The others came before it in its evaluation. This seeds the global generators.
     """
-    episode = episodes[-1]
-    try:
-        return _film(recipe, [episode], options, progress, whole_games)
-    except Diverged as error:
-        with suppress(Diverged):
-            if len(episodes) > 1:  # The env may remember them, as one that walks through data does.
-                return _film(recipe, episodes, options, progress, whole_games)
-        with suppress(Diverged):
-            # A run folder may hold evaluations of single lives, or of clipped rewards.
-            return _film(recipe, [episode], options, progress, lambda env: env)
-        raise error
+    *earlier, episode = episodes
+    ways: list[tuple[Sequence[Episode], Callable[[Env], Env]]] = [((), whole_games)]
+    if earlier:
+        with recipe.open(may_step_own=True) as env:
+            ways = [(past, whole_games) for past in pasts(env, earlier)]
+    # A run folder may hold evaluations of single lives, or of clipped rewards.
+    ways.append(((), lambda env: env))
+    errors = []
+    for past, as_played in ways:
+        try:
+            return _film(recipe, [*past, episode], options, progress, as_played)
+        except Diverged as error:
+            errors.append(error)
+    raise errors[0]
 
 
 def _film(

@@ -25,6 +25,7 @@ from nbviz.playback.branch_policy import BranchPolicy
 from nbviz.playback.data import Progress
 from nbviz.playback.film_recorder import FilmOptions
 from nbviz.playback.origin import Origin
+from nbviz.playback.pasts import pasts
 from nbviz.playback.takes import Take, TakeOptions
 from nbviz.policies.inspection import parts
 from nbviz.policies.isolation import held_still
@@ -75,6 +76,7 @@ class Fork:
             self._cap = _cap_of(episode, opened.env)
             self.policy.try_loading(self._open_env)
             self._statistics = self._statistics_for(opened.env)
+            self._pasts = pasts(opened.env, origin.earlier())
         self._start = Start.of(episode)
         self._keeps_statistics = _alike(self._statistics, episode.normalization)
         self._way = self._find_way()
@@ -90,10 +92,8 @@ class Fork:
         return self.policy.retrying(partial(self._branch, action, film, progress))
 
     def _find_way(self) -> _Way:
-        earlier = self._origin.earlier()
-        pasts = [(), earlier] if earlier else [()]
         errors = []
-        for way in (_Way(past, apart) for apart in (False, True) for past in pasts):
+        for way in (_Way(past, apart) for apart in (False, True) for past in self._pasts):
             try:
                 self.policy.retrying(partial(self._check, way))
             except Diverged as error:

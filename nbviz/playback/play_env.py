@@ -50,7 +50,7 @@ def open_to_play(policy: Any, source: EnvSource | None) -> Iterator[PlayEnv]:
             stack.callback(sources.close, env)
         if isinstance(env, VectorEnv):
             raise TypeError("play shows one env, not a vector env. Pass its id or a single env.")
-        before = _snapshot(given, env) or source
+        before = _before_play(source, given, env)
         links: Memo = {}
         is_unannounced = env.render_mode is None and renders_unannounced(env.unwrapped)
         if (env.render_mode == "human" or is_unannounced) and (copy := _drawing_copy(env, stack)):
@@ -61,17 +61,17 @@ def open_to_play(policy: Any, source: EnvSource | None) -> Iterator[PlayEnv]:
         yield PlayEnv(given, env, links, before)
 
 
-def _snapshot(given: object, env: Env) -> EnvRecipe | None:
+def _before_play(source: EnvSource, given: object, env: Env) -> EnvRecipe | EnvSource:
     """The user's code may keep what no seed resets, such as a generator or a place in its data."""
     if all(map(is_stock, layers(env))):
-        return None
+        return source
     try:
         snapshot = Snapshot(env, link_all=True, most_bytes=_MOST_BYTES)
     except ValueError:
-        return None
+        return source
     recipe = EnvRecipe(snapshot)
     recipe.given = given
-    return recipe if snapshot.is_exact else None
+    return recipe if snapshot.is_exact or given is source else source
 
 
 def _drawing_copy(env: Env, stack: ExitStack) -> Opened | None:

@@ -40,7 +40,8 @@ def read(source: object, episodes: object) -> Source:
         )
     raise TypeError(
         "replay takes a Run, a History, a run's folder, an Evaluation or rows of their tables, "
-        f"not {source!r:.60}. To watch a policy as it is now, use nbviz.play(policy, env)."
+        f"not {source!r:.60}. To watch a policy as it is now, use nbviz.play(policy, env). For a "
+        "list of episodes, use nbviz.Replay(episodes)."
     )
 
 

@@ -152,7 +152,7 @@ def from_rows(rows: Any, played: Mapping[int, Evaluation]) -> Choice:
         keys = [EpisodeKey(int(row), int(number)) for row, number in numbers]
         totals = np.ravel(getattr(rows, "episode_return", ()))
     elif hasattr(rows, "columns"):
-        raise ValueError(f"{_ROWS}. These lack the columns evaluation and episode.")
+        raise ValueError(f"{_ROWS}. These lack the columns evaluation and episode. Keep those two.")
     else:
         keys = _by_number(rows, played)
         totals = np.empty(0)

@@ -378,9 +378,50 @@ def test_scenarios_masks_limits_and_sets_on_an_env_with_a_memory():
 
 
 def test_an_env_that_does_not_repeat_gives_an_error_even_where_the_prefix_does():
-    played = nbviz.play(lambda _: 0, Walking(3), seed=0)  # Its day is now another.
+    env = Walking(3)
+    episodes = nbviz.play(lambda _: 0, env, seed=0).episodes
     with pytest.raises(ValueError, match=r"does not repeat.*step 2 was 102, and is now 202"):
-        played.what_if(0, 1)
+        nbviz.Replay(episodes, env).what_if(0, 1)  # Its day is now another.
+
+
+class Doors(gym.Env):
+    """A generator that no seed resets hides the prize, which only the frame shows."""
+
+    metadata = {"render_modes": ["ansi"]}  # noqa: RUF012
+    render_mode = "ansi"
+    observation_space, action_space = spaces.Discrete(1), spaces.Discrete(4)
+
+    def __init__(self):
+        self.generator = random.Random(5)
+
+    def reset(self, seed=None):
+        self.prize = self.generator.randrange(1, 4)
+        return 0, {}
+
+    def step(self, action):
+        return 0, float(action == self.prize), True, False, {}
+
+    def render(self):
+        return str(self.prize)
+
+
+@pytest.mark.parametrize("kind", ["env", "factory", "evaluation"])
+def test_what_a_failed_episode_never_saw_is_the_same_in_its_frames_and_branches(kind):
+    generator = random.Random(5)
+    prizes = [generator.randrange(1, 4) for _ in range(4)]
+    assert len(set(prizes)) > 1
+    env = Doors()
+    if kind == "evaluation":
+        shown = nbviz.replay(nbviz.Evaluator(lambda _: 0, env, episodes=4).evaluate())
+    else:
+        shown = nbviz.play(lambda _: 0, env if kind == "env" else Doors, episodes=4)
+    env.reset()  # The user goes on with it.
+    state = env.generator.getstate()
+    for index, prize in enumerate(prizes):
+        assert shown.episodes[index].clip.texts[0] == str(prize)
+        branches = shown.what_if(0, episode=index).episodes[1:]
+        assert [one.episode_return for one in branches] == [door == prize for door in range(4)]
+    assert env.generator.getstate() == state
 
 
 def test_a_policy_that_reads_its_env_reads_the_branchs():
