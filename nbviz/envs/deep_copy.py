@@ -16,6 +16,7 @@ from nbviz.envs.copier import Copier, Memo
 T = TypeVar("T")
 
 _NEW_LOCK = {type(threading.Lock()): threading.Lock, type(threading.RLock()): threading.RLock}
+_PLAIN = frozenset({int, float, str, bool})
 _LARGE = 32 * 2**20
 _NUMBER = "_nbviz_pyplot_number"
 
@@ -46,6 +47,8 @@ class Survey(pickle.Pickler):
 
     def persistent_id(self, thing: Any) -> int | None:
         kind = type(thing)
+        if kind in _PLAIN:  # Nearly all of an env's data, so it skips the checks below.
+            return None
         if kind is FunctionType or isinstance(thing, type):
             self.code[id(thing)] = thing
         elif id(thing) in self._known:
