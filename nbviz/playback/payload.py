@@ -214,6 +214,7 @@ def _pack_episode(replay: ReplayData, key: EpisodeKey, episode: Episode, steps: 
         "wholeLength": len(episode),
         "return": _number(episode.episode_return),
         "terminated": bool(episode.terminated),
+        "framesOnly": episode.frames_only,
         "seed": None if episode.seed is None else str(episode.seed),
         "options": scenarios.label(episode) if episode.options else None,
         "fps": clip.fps * clip.stride if clip else video.playable(env.fps),

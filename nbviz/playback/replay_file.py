@@ -98,7 +98,9 @@ def _captioned(replay: ReplayData, key: EpisodeKey, clip: Clip, size: Size) -> I
     from matplotlib import get_data_path
     from PIL import Image, ImageDraw, ImageFont
 
-    words = f"{replay.label(key)} · return {replay.embedded[key].episode_return:.4g}"
+    episode = replay.embedded[key]
+    quantity = "mean return" if episode.frames_only else "return"
+    words = f"{replay.label(key)} · {quantity} {episode.episode_return:.4g}"
     points = min(15, max(6, 1.7 * size[0] / len(words)))
     font = ImageFont.truetype(f"{get_data_path()}/fonts/ttf/DejaVuSans.ttf", points)
     strip = Image.new("RGB", (size[0], _CAPTION_HEIGHT), style.INK)

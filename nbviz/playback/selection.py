@@ -91,7 +91,10 @@ def choose(
     order = rows[list(dict.fromkeys([*needed, *optional]))].tolist()
     shown = [row for row in order if played[row].episodes]
     if not shown:
-        raise ValueError("The episodes of these evaluations cannot be read. Pick others with at=.")
+        raise ValueError(
+            "The episodes of these evaluations cannot be read, or were logged without frames. "
+            "Pick others with at=."
+        )
     if usual is None:
         usual = landmarks.typical_episode([played[row].returns for row in shown])
     special = {} if kind else landmarks.special_episodes(played, means, usual, any_start=any_start)
@@ -160,6 +163,8 @@ def from_rows(rows: Any, played: Mapping[int, Evaluation]) -> Choice:
         raise ValueError("episodes holds no rows, so there is nothing to replay.")
     for index, key in enumerate(keys):
         stored = played[key.evaluation].episodes if key.evaluation in played else []
+        if stored and stored[0].frames_only:
+            raise ValueError("A logged evaluation has one clip for all its rows. Pick it with at=.")
         found = 0 <= key.episode < len(stored)
         if found and len(totals):
             found = np.allclose(stored[key.episode].episode_return, totals[index], equal_nan=True)

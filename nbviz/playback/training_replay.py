@@ -15,7 +15,7 @@ from nbviz.core.episode import Evaluation
 from nbviz.core.history import HasHistory, History, HistoryData
 from nbviz.core.text import plural
 from nbviz.envs.api import EnvSource
-from nbviz.playback import landmarks, replay_source, scenarios, selection
+from nbviz.playback import landmarks, logged_clips, replay_source, scenarios, selection
 from nbviz.playback.branches import Brancher
 from nbviz.playback.data import EvaluationCurve, ReplayData
 from nbviz.playback.drawing import Draw, Drawer
@@ -168,7 +168,7 @@ def _steps(at: Iterable[int] | int | None) -> list[int] | None:
 
 
 def _by_row(history: HistoryData) -> dict[int, Evaluation]:
-    if found := history.numbered_evaluations():
+    if found := logged_clips.playable(history):
         return found
     if len(history.evaluations):
         raise ValueError(

@@ -60,6 +60,37 @@ def test_each_clip_belongs_to_its_evaluation_in_the_run_and_in_its_folder(logged
     assert stored.caption(1) == "mean return 7"
 
 
+def test_a_replay_has_each_clip_with_its_mean_return(logged, tmp_path):
+    for source in logged:
+        episodes = nbviz.replay(source).episodes
+        assert [(one.episode_return, one.clip.frames) for one in episodes] == [(2, 5), (7, 5)]
+    nbviz.replay(source, at=100).save(tmp_path / "one.mp4")
+    pictures = list(video.read((tmp_path / "one.mp4").read_bytes()))
+    assert [round(one[:32].mean(), -1) for one in pictures] == [100] * 5
+    with pytest.raises(ValueError, match="or were logged without frames"):
+        nbviz.replay(source, at=200)
+    with pytest.raises(ValueError, match="one clip for all its rows"):
+        nbviz.replay(logged[0].history.evaluation_episodes)
+    with pytest.raises(ValueError, match="logged clip"):
+        nbviz.replay(source).what_if(0)
+
+
+def test_a_replay_of_scores_alone_asks_for_frames():
+    with nbviz.Run(show=False) as run:
+        run.log_evaluation([1, 2])
+    with pytest.raises(ValueError, match="Pass frames="):
+        nbviz.replay(run)
+
+
+@pytest.mark.browser
+def test_the_player_shows_no_number_that_was_not_logged(logged, page):
+    page.set_content(nbviz.replay(logged[0])._repr_html_())
+    assert page.locator(".nbviz-summary").inner_text() == "5 frames · mean return 7"
+    page.get_by_label("Step forward").click()
+    page.locator(".nbviz-screen[data-frame='1']").wait_for()
+    assert not page.locator(".nbviz-tile:visible, .nbviz-lane:visible").count()
+
+
 def test_the_dashboard_has_the_clip_and_the_return_and_no_lengths(logged):
     titles = [axes.get_title("left") or axes.get_title() for axes in logged[0].figure.axes]
     assert list(filter(None, titles)) == ["Evaluation", "Return"]

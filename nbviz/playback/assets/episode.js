@@ -67,6 +67,7 @@ export class Episode {
     this.length = length;
     this.wholeLength = packed.wholeLength;
     this.terminated = terminated;
+    this.framesOnly = packed.framesOnly;
     this.seed = packed.seed;
     this.options = packed.options;
     this.fps = packed.fps;

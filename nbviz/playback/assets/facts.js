@@ -188,7 +188,10 @@ export class Pane {
     const clip = episode.clip;
     this.node.style.setProperty("--aspect", String(clip?.width ? clip.width / clip.height : 1.5));
     this.node.classList.toggle("nbviz-unfilmed", !clip);
-    const summary = `${counted(episode.wholeLength, "step")} · return ${number(episode.return)}`;
+    this.node.classList.toggle("nbviz-frames-only", episode.framesOnly);
+    const summary = episode.framesOnly
+      ? `${counted(episode.wholeLength + 1, "frame")} · mean return ${number(episode.return)}`
+      : `${counted(episode.wholeLength, "step")} · return ${number(episode.return)}`;
     this.ending = span("ending", episode.ending);
     this.ending.title = episode.terminated
       ? "The env reached an end state."

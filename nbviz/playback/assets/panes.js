@@ -30,7 +30,7 @@ export class Panes {
     this.active.forEach((pane, index) => pane.load(episodes[index], tags[index]));
     if (pinned) this.node.prepend(this.all[1].node);
     else this.all[1].node.remove();
-    this.difference = pinned ? current.firstDifference(pinned) : -1;
+    this.difference = pinned && !episodes.some((one) => one.framesOnly) ? current.firstDifference(pinned) : -1;
     if (this.branches) this.branches.show(this.player.wanted, this.player.pinned);
     else this.verdict.replaceChildren(...verdictOf(this.player, episodes, this.difference));
   }

@@ -42,6 +42,7 @@
  * @property {number} wholeLength The steps that were played.
  * @property {PackedNumber} return
  * @property {boolean} terminated
+ * @property {boolean} framesOnly A logged clip. Its `return` is its evaluation's mean.
  * @property {string | null} seed
  * @property {string | null} options Of its reset.
  * @property {number} fps

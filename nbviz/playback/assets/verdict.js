@@ -66,6 +66,7 @@ function otherStart(player) {
  * @param {number} difference The first step at which their actions differ, or -1.
  */
 export function verdictOf(player, [current, pinned], difference) {
+  if (pinned && (current.framesOnly || pinned.framesOnly)) return [];
   /** @type {Child[]} */
   let parts = otherStart(player);
   if (pinned) {
