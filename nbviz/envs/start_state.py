@@ -22,6 +22,7 @@ from nbviz.envs import frames
 from nbviz.envs.api import checked_reset
 from nbviz.envs.copier import attributes
 from nbviz.envs.library import Env, Transparent
+from nbviz.envs.numpy_state import NumpyState
 from nbviz.envs.registry import library_of
 from nbviz.envs.small_state import GENERATORS, NUMBERS, Search, is_alike, put_generators, put_values
 from nbviz.envs.snapshot import FOR_RENDERING, is_stock
@@ -47,11 +48,11 @@ class StartReader:
             name: layer for name, layer in named.items() if not is_stock(layer) or _remembers(layer)
         }
         self._globals = _global_generators(_own_classes(named))
+        self._numpys = NumpyState()
         self.has_own_code = not all(map(is_stock, named.values()))
         self._has_only_generator = not self._stateful and self._emulator() is None
 
-    def read(self, with_numpys: bool) -> Any:
-        """``with_numpys`` takes numpy's global generator too."""
+    def read(self) -> Any:
         if self._has_only_generator:
             generator = self._base._np_random  # noqa: SLF001 (np_random would seed it)
             return generator and generator.bit_generator.state
@@ -63,8 +64,7 @@ class StartReader:
         if self.has_own_code:
             search.add_parts((_GLOBALS,), self._globals.items())
             state.generators[_PYTHONS] = random.getstate()
-        if with_numpys:
-            state.generators[_NUMPYS] = np.random.get_state(legacy=False)
+            state.generators[_NUMPYS] = self._numpys.read()
         return state
 
     def complete(self, read: Any) -> StartState:
@@ -133,7 +133,7 @@ def other_ending(env: Env, state: StartState) -> str | None:
     if not state.ending:
         return None
     reader = StartReader(env)
-    own = reader.complete(reader.read(with_numpys=True))
+    own = reader.complete(reader.read())
 
     def drawn(place: Place, value: object) -> Any:
         """``None`` where drawing changes the value."""
@@ -142,7 +142,7 @@ def other_ending(env: Env, state: StartState) -> str | None:
             frame = frames.render(env)
         except Exception as error:
             frame = type(error).__name__
-        after = reader.read(with_numpys=False).values.get(place)
+        after = reader.read().values.get(place)
         _put(env, own)
         return frame if is_alike(after, value) else None
 

@@ -21,7 +21,6 @@ from nbviz.core.numbers import to_numpy, to_scalar
 from nbviz.core.start_state import StartState
 from nbviz.envs import hooks
 from nbviz.envs.library import Env, Score
-from nbviz.envs.numpy_draws import NumpyDraws
 from nbviz.envs.observations import SMALL, checksum, leaves, size_of, small_values
 from nbviz.envs.start_state import StartReader
 from nbviz.envs.traits import monitor_of, traits_of
@@ -47,8 +46,6 @@ class EpisodeRecorder:
     def __init__(self, env: Env, methods: Any, room: int) -> None:
         self._methods = methods
         self._reader = StartReader(env)
-        self._draws = NumpyDraws(methods) if self._reader.has_own_code else None
-        self._stepper = self._draws or methods
         self._most_notes = _most_steps(env, room) * _NOTES
         self._note: Callable[[Any], object] = self._first_note
         self._is_large = False
@@ -68,18 +65,13 @@ class EpisodeRecorder:
         return result
 
     def before_reset(self, seed: int | None, options: dict[str, Any] | None) -> None:
-        draws = self._draws
         try:
-            start = self._reader.read(draws is not None and draws.are_likely)
+            start = self._reader.read()
             self._next = (seed, options and copy.deepcopy(options), start)
         except Exception:
             self._next = (seed, None, StartState())
-        if draws is not None:
-            draws.before()
 
     def after_reset(self, observation: object) -> None:
-        if self._draws is not None:
-            self._draws.after()
         if self._steps:
             self._previous = (self._begun, self._steps, self._terminated)
             self._steps = []
@@ -90,7 +82,7 @@ class EpisodeRecorder:
 
     def step(self, action: object) -> Any:
         kept = action if type(action) is int else copy_of(action)  # The env may change it.
-        result = self._stepper.step(action)
+        result = self._methods.step(action)
         steps = self._steps
         try:
             observation, reward, self._terminated, _, _ = result
@@ -109,8 +101,8 @@ class EpisodeRecorder:
             return None
         episode = Episode(None if seed is None else int(seed), options=options)
         episode.start = self._reader.complete(start)
-        if self._draws is not None:
-            after = self._reader.read(with_numpys=False) if self._steps else self._begun[2]
+        if self._reader.has_own_code:
+            after = self._reader.read() if self._steps else self._begun[2]
             episode.start.ending = self._reader.ending(episode.start, after)
         episode.terminated = bool(terminated)
         episode.truncated = not terminated
@@ -131,7 +123,7 @@ class EpisodeRecorder:
         if small_values(observation) is None:
             self._is_large = True
             self._note = _sparse_checksums(sum(leaf.nbytes for leaf in leaves(observation)))
-        elif type(observation) is np.ndarray and self._draws is None:
+        elif type(observation) is np.ndarray and not self._reader.has_own_code:
             self._dtype = observation.dtype
             self._note = np.ndarray.tobytes  # The quickest copy, and stock envs keep to one type.
         else:

@@ -190,6 +190,22 @@ def test_an_untidy_env_repeats_and_its_secrets_stay_out_of_the_folder(tmp_path):
     assert b"918273645" not in stored
 
 
+def test_sub_envs_repeat_that_share_pairs_of_numpy_s_normal_numbers_or_draw_one_rarely():
+    class Normal(Line):
+        def start(self):
+            return np.random.randn() if self.episode in (0, 1, 4) else 0.0
+
+    np.random.seed(0)
+    with nbviz.Run(show=False) as run:
+        envs = run.watch(gym.vector.SyncVectorEnv([lambda: Normal([0, 1]), lambda: Normal([0, 2])]))
+        envs.reset()
+        for _ in range(20):
+            envs.step(np.zeros(2, int))
+    episodes = assert_all_repeat(run, run.history)
+    normal = np.random.RandomState(0).randn(6)
+    assert {episode.observations[0, 0] for *_, episode in episodes} >= {*normal[2:5]}
+
+
 def test_an_episode_that_does_not_repeat_says_so_and_keeps_its_own_numbers():
     class Windy(Line):
         def noise(self):
