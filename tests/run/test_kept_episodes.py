@@ -201,9 +201,10 @@ def test_sub_envs_repeat_that_share_pairs_of_numpy_s_normal_numbers_or_draw_one_
         envs.reset()
         for _ in range(20):
             envs.step(np.zeros(2, int))
-    episodes = assert_all_repeat(run, run.history)
-    normal = np.random.RandomState(0).randn(6)
-    assert {episode.observations[0, 0] for *_, episode in episodes} >= {*normal[2:5]}
+    # Alone, since another's replay would leave it the second of the pair.
+    [best] = nbviz.replay(run, training=True, episodes="best").episodes
+    assert best.clip.texts[0] == f"{np.random.RandomState(0).randn(4)[3]:.9f}"
+    assert_all_repeat(run, run.history)
 
 
 def test_an_episode_that_does_not_repeat_says_so_and_keeps_its_own_numbers():
