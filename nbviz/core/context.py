@@ -82,6 +82,8 @@ class TrainState:
     origin: float = field(default_factory=perf_counter)
     start: tuple[int, float] = (0, 0.0)
     """The step and time at which this process took the run up."""
+    ended: float | None = None
+    """The time at which the training ended."""
     directory: Path | None = None
     env: Any = None
     """The watched env, once there is one."""
@@ -98,6 +100,11 @@ class TrainState:
     @property
     def time(self) -> float:
         return perf_counter() - self.origin
+
+    @property
+    def elapsed(self) -> float:
+        """As ``time``, but without what follows the training, such as a wait for its clips."""
+        return self.time if self.ended is None else self.ended
 
 
 @dataclass(eq=False, repr=False)

@@ -44,7 +44,7 @@ def _training(
     context: AgentContext, train: TrainState, over: bool
 ) -> tuple[list[str], float | None]:
     history, total = context.history_data, train.total_steps
-    steps, seconds = train.step - train.start[0], train.time - train.start[1]
+    steps, seconds = train.step - train.start[0], train.elapsed - train.start[1]
     unit = history.x_label_at(train.step)
     parts = [f"{train.step:,} / {total:,} {unit}" if total else f"{train.step:,} {unit}"]
     fraction = left = None
@@ -58,7 +58,7 @@ def _training(
         parts.append(f"iteration {train.iteration + 1:,} / {planned:,}")
     if steps:
         parts.append(f"{short(steps / seconds, 2)} {unit}/s")
-    parts.append(duration(train.time) if over or left is None else f"{duration(left)} left")
+    parts.append(duration(train.elapsed) if over or left is None else f"{duration(left)} left")
     return [*parts, *results(history)], fraction
 
 

@@ -141,6 +141,7 @@ class RunState:
                 self.history.status = (
                     "interrupted" if stopped else "failed" if error else "finished"
                 )
+                self.train.ended = self.train.time
                 # Last to first, and each even if another raises.
                 ending.push(lambda _, late, __: self._close(late or error))
                 if self.reporter.writer is not None:

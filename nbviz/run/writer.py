@@ -173,7 +173,7 @@ class RunWriter(Callback):
         if self._segment is not None:
             self._media.drain(self._segment.media.write)
             self.completions.drain(self._segment.completions.write)
-            time = self._train.time  # Before the step, so no older row is ahead of it.
+            time = self._train.elapsed  # Before the step, so no older row is ahead of it.
             results = results_of(self._context.history) if finished else None
             self._segment.write(
                 self._train.step,

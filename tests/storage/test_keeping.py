@@ -241,3 +241,14 @@ def test_an_infinite_return_is_kept(tmp_path):
     with Run(evaluator=evaluator, directory=tmp_path, show=False) as run:
         pass
     assert_same_tables(nbviz.load(tmp_path), run.history)
+
+
+def test_a_wait_after_the_training_is_no_part_of_its_duration(tmp_path):
+    class Waiting(nbviz.Callback):
+        def on_train_end(self, context):
+            self.began = context.train.time
+
+    waiting = Waiting()
+    run = short_run(tmp_path, [waiting])
+    stored = json.loads((tmp_path / "nbviz-status.json").read_text())["time"]
+    assert run.history.metrics.time.max() <= stored <= waiting.began
