@@ -32,7 +32,7 @@ MOST_BYTES = 10 * 2**20
 _BYTES_A_STEP, _BYTES_A_NUMBER = 270, 8
 _CHECKED_BYTES = 8_192
 """Of large observations, about so many bytes a step go into checksums."""
-_IMMUTABLE = frozenset({int, float, bool, str, type(None)})
+_IMMUTABLE = frozenset({int, np.int64, float, bool, str, type(None)})
 _NOTES = 3
 """For each step: its action, its reward and its observation."""
 
@@ -81,7 +81,7 @@ class EpisodeRecorder:
             self._begun = (*self._next, None)
 
     def step(self, action: object) -> Any:
-        kept = action if type(action) is int else copy_of(action)  # The env may change it.
+        kept = action if type(action) in _IMMUTABLE else copy_of(action)  # The env may change it.
         result = self._methods.step(action)
         steps = self._steps
         try:
