@@ -8,8 +8,7 @@ that fits it. A run is healthy if nothing was planted in it, however little it l
 diagnosed from its folder, with its env passed in, which is what a run in memory has.
 
 Run with ``python -m benchmarks.diagnosis FOLDER [SET [ROUND ...]]``. Each round has its own seeds,
-and takes about five minutes of one core. Trainings that are in the folder already are not
-repeated.
+and takes about 20 minutes of one core. Trainings that are in the folder already are not repeated.
 """
 
 import argparse

@@ -4,8 +4,9 @@ Time: Stable-Baselines3's PPO trains in a fresh kernel, shown and with a folder,
 evaluations, whose time would make the share look smaller. Two trainings differ by more than 1%
 through drift alone. So besides a training with the keeping switched off, the added work is timed
 directly, in the CPU time of the threads that do it. Noting is the recorder's time less that of the
-env inside it, and includes the stopwatch around that env, so it is an upper bound. With workers,
-the noting is theirs and is left out. The rendering process is given apart, as of the run's end.
+env inside it, and less what the stopwatch around that env costs in the training that keeps none.
+With workers, the noting is theirs and is left out. The rendering process is given apart, as of the
+run's end.
 
 Memory: what tracemalloc finds at the end of a run, and of one ten times as long, on an env of
 Hopper's sizes. Its episodes have 1,000 steps, or never end.
@@ -58,9 +59,10 @@ def train(steps, keeps, **training):
     model = new_model(**training)
     if not keeps:
         BatchTap.record = lambda _: None
-    inner = Stopwatch((Monitor, "step", "reset"))
+    inner = Stopwatch((Monitor, "step", "reset"), clock=time.perf_counter)
+    outer = EpisodeRecorder if keeps else Monitor
     parts = {
-        "noting": Stopwatch((EpisodeRecorder, "step", "reset")),
+        "noting": Stopwatch((outer, "step", "reset"), clock=time.perf_counter),
         "choosing": Stopwatch((BatchTap, "record"), (Keeper, "offer")),
         "marks": Stopwatch((episodes, "paint_kept"), (SceneClips, "_with_kept")),
         "asking for clips": Stopwatch((KeptEpisodeClips, "update", "_render")),
@@ -76,7 +78,7 @@ def train(steps, keeps, **training):
     renderers = [one for one in children if "worker_process" in " ".join(one.cmdline())]
     rendering = sum(sum(one.cpu_times()[:2]) for one in renderers)
     model.env.close()
-    print(json.dumps({"cpu": cpu, "parts": seconds, "rendering": rendering}))
+    print(json.dumps({"cpu": cpu, "parts": seconds, "env": inner.seconds, "rendering": rendering}))
 
 
 def measure(steps, keeps, training):
@@ -87,6 +89,7 @@ def measure(steps, keeps, training):
 def report_time(steps):
     for name, training in TRAININGS.items():
         base, times = (measure(steps, keeps, training) for keeps in (False, True))
+        times["parts"]["noting"] -= base["parts"]["noting"] * times["env"] / (base["env"] or 1)
         added = sum(times["parts"].values())
         rest = times["cpu"] - added
         shares = ", ".join(f"{part} {one / rest:.2%}" for part, one in times["parts"].items())
