@@ -7,6 +7,8 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from nbviz.core.groups import Group, plain
 from nbviz.core.table import Table
 
@@ -67,7 +69,7 @@ def curves_among(metrics: Mapping[str, Table]) -> Curves | None:
     if REWARD not in metrics and not is_of_trl:
         return None
     names = list(metrics)
-    if is_of_trl and REWARD in metrics and _lacks_batches(metrics[REWARD], metrics[_TRL_REWARD]):
+    if is_of_trl and unwatched_steps(metrics):
         own = (REWARD, TOKENS, CHARACTERS, CUT_OFF, EQUAL_GROUPS)
         names = [name for name in names if name not in own and not name.startswith(SCORE)]
     logged = {found[1]: name for name in names if (found := _TRL_SCORE.fullmatch(name))}
@@ -83,14 +85,14 @@ def curves_among(metrics: Mapping[str, Table]) -> Curves | None:
     return Curves(str(reward), logged | derived, length, cut_off, equal_groups, covered)
 
 
-def _lacks_batches(own: Table, logged: Table) -> bool:
-    """As where a training began or went on unwatched.
+def unwatched_steps(metrics: Mapping[str, Table]) -> list[float]:
+    """Those of TRL's logs whose batches are missing from a run that has other batches.
 
-    Each of TRL's points is a mean of the batches since its point before.
+    TRL logs a reward only if it has generated since its log before.
     """
-    if not (own and logged):
-        return False
-    steps = logged["step"]
-    begins_late = own["step"][0] > steps[0]
-    ends_early = len(steps) > 1 and own.last("step") <= steps[-2]
-    return bool(begins_late or ends_early)
+    if not (metrics.get(REWARD) and metrics.get(_TRL_REWARD)):
+        return []
+    logs = metrics[_TRL_REWARD]["step"]
+    batches_so_far = np.searchsorted(metrics[REWARD]["step"], logs, side="right")
+    steps: list[float] = logs[np.diff(batches_so_far, prepend=0) == 0].tolist()
+    return steps

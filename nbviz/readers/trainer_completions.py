@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import heapq
 import pickletools
 import re
 import zipfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -16,8 +17,8 @@ from typing import Any
 import numpy as np
 
 from nbviz.core.checks import require
-from nbviz.core.completion_curves import EQUAL_GROUPS, curves_of
-from nbviz.core.completions import Completions
+from nbviz.core.completion_curves import EQUAL_GROUPS, REWARD, curves_of
+from nbviz.core.completions import Completions, Source
 from nbviz.core.groups import Group, groups_of, weighted_sum
 from nbviz.core.history import HistoryData
 from nbviz.core.problems import MAX_FILE_BYTES, LogError, LogWarnings
@@ -46,7 +47,7 @@ class _Recipe:
 
 
 def add_completions(paths: Mapping[int, Path], arguments: Path | None, merger: Merger) -> None:
-    """The trainer's curves are in the history already."""
+    """The trainer's curves are in the history already, and so are any watched completions."""
     history = merger.history
     try:
         require("pyarrow.parquet", "trl")
@@ -55,6 +56,7 @@ def add_completions(paths: Mapping[int, Path], arguments: Path | None, merger: M
         return
     recipe = _recipe(history, arguments, merger.notes)
     has_curves = "reward" in history.metrics
+    is_watched = REWARD in history.metrics
     kept: dict[int, Path] = {}
     before: object = None
     for step, path in paths.items():
@@ -62,12 +64,19 @@ def add_completions(paths: Mapping[int, Path], arguments: Path | None, merger: M
             batch = repr([(group.prompt, group.completions, group.scores) for group in groups])
             if batch != before and groups and _is_of_training(step, history, has_curves):
                 kept[step] = path
-                curves = curves_of(groups)
+                curves = {} if is_watched else curves_of(groups)
                 for name in [EQUAL_GROUPS] if has_curves else curves:
                     if name in curves:
                         history.metric(name).append((step, np.nan, curves[name]))
             before = batch
-    history.completions = Completions.stored(partial(_all_groups, recipe, kept))
+    sources: list[Source] = [partial(_all_groups, recipe, kept)]
+    if history.completions.archive is not None:
+        sources.append(history.completions.archive)
+    history.completions = Completions.stored(partial(_by_step, sources))
+
+
+def _by_step(sources: list[Source]) -> Iterable[Group]:
+    return heapq.merge(*(read() for read in sources), key=lambda group: group.step)
 
 
 def _is_of_training(step: int, history: HistoryData, has_curves: bool) -> bool:

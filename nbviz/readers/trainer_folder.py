@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from nbviz.core.completion_curves import REWARD, unwatched_steps
 from nbviz.core.history import HistoryData
 from nbviz.core.internal import internal
 from nbviz.core.problems import LogWarnings
@@ -51,8 +52,7 @@ class TrainerReader(Reader):
             vars(history).update(vars(kept[0].history))
         for source in kept[1:]:
             _extend(history, source.history)
-        if not (watched and kept[0] is watched[0]):  # That has every completion.
-            _completions(paths, [source for source in kept if source.state], merger)
+        _completions(paths, [source for source in kept if source.state], merger)
 
 
 def _watched(paths: list[Path], merger: Merger) -> Iterator[_Source]:
@@ -143,6 +143,9 @@ def _completions(paths: list[Path], states: list[_Source], merger: Merger) -> No
     ends = [source.state.step for source in states if source.state and source.state.is_final]
     end = max(ends) if ends and merger.history.finished else float("inf")
     batches = {step: path for step, path in by_step.items() if step is not None and step <= end}
+    if REWARD in merger.history.metrics:  # Where it was watched, the run has every completion.
+        unwatched = set(unwatched_steps(merger.history.metrics))
+        batches = {step: path for step, path in batches.items() if step in unwatched}
     if batches:
         places = [source.path.parent for source in states]
         places.append(next(iter(batches.values())).parent.parent)

@@ -4,6 +4,7 @@ import contextlib
 import shutil
 import subprocess
 import sys
+import warnings
 from fnmatch import fnmatch
 from typing import NamedTuple
 
@@ -270,17 +271,23 @@ def test_a_checkpoint_of_an_unwatched_training_brings_its_curves(tmp_path):
     assert points(nbviz.load(tmp_path), "loss") == logged(unwatched, "loss")
 
 
-@pytest.mark.parametrize("watched_part", [0, 1])
-def test_the_reward_curve_spans_a_training_that_was_watched_in_part(tmp_path, watched_part):
-    for part, steps in enumerate([2, 4]):
-        trainer = rl_trainer(tmp_path, Judge(), **SAVING | {"max_steps": steps})
-        if part == watched_part:
+@pytest.mark.parametrize("watched", [(True, False), (False, True), (True, False, True)])
+def test_curves_and_completions_span_a_training_that_was_watched_in_part(tmp_path, watched):
+    warnings.filterwarnings("ignore", ".*max_steps was 2 and is 6")
+    judge = Judge()
+    for part, is_watched in enumerate(watched):
+        options = SAVING | {"max_steps": 2 * part + 2, "log_completions": True}
+        trainer = rl_trainer(tmp_path, judge, **options)
+        if is_watched:
             watch(trainer)
         trainer.train(resume_from_checkpoint=bool(part))
     rewards = logged(trainer, "reward")
-    assert len(rewards) == 4
+    assert len(rewards) == 2 * len(watched)
     [line] = nbviz.compare(tmp_path, smooth=None).figure.axes[0].lines
     np.testing.assert_allclose(line.get_xydata(), rewards)
+    completions = nbviz.load(tmp_path).completions
+    assert_same(completions, seen_by(judge), SEEN[:5])
+    assert completions.group.tolist() == [row // 2 for row in range(len(judge.rows))]
 
 
 def test_a_limit_stops_the_trainer(tmp_path):
