@@ -4,6 +4,7 @@ import re
 import nbformat
 import pytest
 from support.charts import ChartPage
+from support.jobs import until
 from support.marimo_app import marimo_app
 
 pytestmark = pytest.mark.browser
@@ -143,7 +144,7 @@ def test_any_metric_can_be_opened_and_the_keys_stay_with_the_controls(lab, tmp_p
     signal, charts = tmp_path / "enough", ChartPage(lab.page)
     lab.open(MANY.format(signal=signal), "'the next cell'")
     lab.start(0)
-    charts.plot("Metrics, part 4").wait_for()
+    until(lambda: charts.limits("Metrics, part 4", "x")[1] >= 100)  # At step 1, all are constant.
     assert "constant" not in " ".join(lab.page.locator(".nbc-key").all_inner_texts())
     lab.page.get_by_label("Find a metric").fill("curve19")
     lab.page.keyboard.press("Enter")
