@@ -14,6 +14,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from nbviz.core.arrays import Floats
+from nbviz.core.names import as_unicode
 from nbviz.core.numbers import is_container, to_numpy
 from nbviz.core.text import plural
 
@@ -185,7 +186,10 @@ def _scores(rewards: Mapping[object, object], count: int) -> dict[str, Floats]:
         raise TypeError(
             f"rewards must have each reward function's name as a key, but has {list(rewards)}."
         )
-    return {str(name): _numbers(f"rewards[{name!r}]", one, count) for name, one in rewards.items()}
+    return {
+        as_unicode(str(name)): _numbers(f"rewards[{name!r}]", one, count)
+        for name, one in rewards.items()
+    }
 
 
 def _numbers(name: str, values: Any, count: int) -> Floats:

@@ -19,7 +19,7 @@ from nbviz.core.internal import Public, public
 from nbviz.core.kept import KeptEpisode
 from nbviz.core.links import Link
 from nbviz.core.media import Media
-from nbviz.core.names import of_each_episode
+from nbviz.core.names import as_unicode, of_each_episode
 from nbviz.core.table import Table
 
 if TYPE_CHECKING:
@@ -92,7 +92,7 @@ class HistoryData:
         """The series of this name, made if it is new."""
         table = self.metrics.get(name)
         if table is None:
-            table = self.metrics[name] = Table("step", "time", "value")
+            table = self.metrics.setdefault(as_unicode(name), Table("step", "time", "value"))
         return table
 
     def x_label_at(self, last_step: float | None = None) -> str:

@@ -83,6 +83,15 @@ class Meaning(NamedTuple):
     """Whether it begins with words of the user's own, as ``agent_0/episode_return`` does."""
 
 
+def as_unicode(name: str) -> str:
+    r"""With escapes for the stray bytes of a file's name, which no table, page or font takes.
+
+    >>> print(as_unicode("caf\udce9"), as_unicode("café"))
+    caf\udce9 café
+    """
+    return name.encode(errors="backslashreplace").decode()
+
+
 def words(name: str) -> list[str]:
     """
     >>> words("Train/MeanReward_100"), words("eprewmean")

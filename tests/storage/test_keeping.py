@@ -85,6 +85,20 @@ def test_any_name_and_any_value_come_back_exactly(tmp_path_factory, points):
     assert_same_tables(nbviz.load(folder), run.history)
 
 
+@pytest.mark.filterwarnings("error")
+def test_names_from_undecodable_files_stay_apart_and_are_drawn(tmp_path):
+    first, second = (name.decode(errors="surrogateescape") for name in (b"caf\xe9", b"caf\xe8"))
+    with Run(directory=tmp_path, show=False) as run:
+        for step in (1, 2):
+            run.log({first: step, second: -step}, step=step)
+            run.log_completions(["p", "p"], ["a", "b"], {first: [0, step]}, step=step)
+    run.figure.savefig(tmp_path / "figure.png")
+    for history in (run.history, nbviz.load(tmp_path)):
+        values = history.metrics.groupby("name").value.agg(list)
+        assert (values[r"caf\udce9"], values[r"caf\udce8"]) == ([1, 2], [-1, -2])
+        assert history.completions[r"reward/caf\udce9"].tolist() == [0, 1, 0, 2]
+
+
 def test_dict_and_tuple_actions_are_stored(tmp_path):
     env = Countdown()
     pair = gym.spaces.Tuple([gym.spaces.Discrete(3), gym.spaces.Box(0, 1, (2,))])
