@@ -77,14 +77,27 @@ def _tells_runs_apart(part: Part, name: str, x: str | None, table: pd.DataFrame)
 
 
 def _unknown_keys(part: Part, x: str, table: pd.DataFrame) -> list[str]:
-    """Where rows share their x, the columns that tell them all apart, from the first x on."""
+    """Settings that take turns; or where rows share their x, columns that tell them all apart."""
     rows = part.rows
     if rows[x].is_unique or not rows.duplicated([x, *Counts(rows).columns]).any():
-        return []
+        return [name for name in every(rows.columns, SETTINGS) if _take_turns(rows[name], rows[x])]
     first = rows[rows[x] == rows[x].min()].dropna(axis=1)
     varying = [name for name in first.columns[first.nunique() > 1] if not _is_result(name)]
     keys = [name for name in varying if first[name].nunique() == rows[name].nunique() < len(table)]
     return [] if rows.duplicated([x, *keys]).any() else keys
+
+
+def _take_turns(setting: pd.Series, count: pd.Series) -> bool:
+    """As in runs that were sorted by step. A cyclic schedule does so only at even intervals."""
+    if count.dtype.kind != "f" or setting.nunique() < 2:
+        return False
+    gaps = count.diff().dropna()
+    if (gaps == gaps.median()).mean() > 0.5:
+        return False
+    spans = count.groupby(setting, observed=True).agg(["min", "max"])
+    known = setting.dropna()
+    turns = (known != known.shift()).sum()
+    return bool(spans["min"].max() < spans["max"].min() and turns > 2 * len(spans))
 
 
 def _unknown_labels(part: Part, table: pd.DataFrame) -> list[str]:

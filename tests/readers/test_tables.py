@@ -377,6 +377,39 @@ def test_an_unknown_column_with_a_curve_for_each_value_is_asked_about(given_as, 
     assert nbviz.compare(source, run=[], x="step").table.runs.item() == 1
 
 
+ENDS = np.random.default_rng(0).integers(10, 2000, 60).cumsum()
+
+
+@pytest.mark.parametrize("setting", [{"tau": [0.1, 0.5]}, {"variant": ["a", "b"]}])
+def test_a_sweep_that_is_sorted_by_step_and_shares_none_is_asked_about(given_as, setting):
+    [(key, values)] = setting.items()
+    source = given_as(pd.DataFrame({"step": ENDS, key: values * 30, "reward": [0, 100] * 30}))
+    with pytest.raises(LogError, match=f"by='{key}'"):
+        nbviz.compare(source)
+    assert nbviz.compare(source, by=key).table.final.tolist() == [0, 100]
+    assert nbviz.compare(source, run=[]).table.runs.item() == 1
+
+
+@pytest.mark.parametrize(
+    ("steps", "rates"),
+    [
+        pytest.param([*range(100, 6000, 100), 5950], [1, 2, 3, 2] * 15, id="cyclic"),
+        pytest.param(ENDS, np.abs(np.sin(ENDS)), id="cyclic by episode"),
+        pytest.param(ENDS, [0] + [1] * 58 + [0], id="warm-up and cool-down"),
+        pytest.param(ENDS, [9, 8, 7, 6] + [1, 2] * 28, id="tuned and rounded"),
+        pytest.param(ENDS, [3, None] * 15 + [1, None] * 15, id="logged in some rows"),
+    ],
+)
+def test_a_schedule_is_of_one_run(given_as, steps, rates):
+    table = pd.DataFrame({"step": steps, "lr": rates, "reward": range(60)})
+    assert curve(*members(given_as(table)))[2] == list(range(60))
+
+
+def test_text_is_refused_as_the_x_beside_a_setting(write):
+    with pytest.raises(LogError, match="no column of numbers 'when'"):
+        nbviz.load(write("a.csv", "when,lr,reward\na,1,0\nb,2,1\nc,1,2\n"), x="when")
+
+
 def test_evaluation_episodes_that_share_a_step_are_one_curve(given_as):
     table = pd.DataFrame({"step": np.repeat(X, 4), "return": [0, 2] * 6, "won": [0, 1] * 6})
     assert nbviz.compare(given_as(table)).table[["runs", "final"]].values.tolist() == [[1, 1]]
