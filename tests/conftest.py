@@ -44,8 +44,10 @@ def program():
 
 @pytest.fixture(scope="session")
 def browser(program):
-    from playwright.sync_api import sync_playwright
+    from playwright.sync_api import expect, sync_playwright
+    from support.lab import PATIENCE
 
+    expect.set_options(timeout=PATIENCE)
     path = program(
         os.environ.get("NBVIZ_CHROMIUM", "chromium"), "chromium-browser", "google-chrome"
     )

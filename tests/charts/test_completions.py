@@ -6,14 +6,12 @@ import re
 import pytest
 from playwright.sync_api import expect
 from support.charts import ChartPage
-from support.lab import PATIENCE
 
 import nbviz
 from nbviz.charts import pace
 from nbviz.charts.live import LiveView
 from nbviz.core.internal import internal
 
-expect.set_options(timeout=PATIENCE)
 MARKUP = "</script><img src=x onerror='window.ran=1'><!-- $a^2$ \\(b\\) &amp;"
 LONG = "start " + "filler " * 200 + "needle " + "filler " * 200 + "end"
 

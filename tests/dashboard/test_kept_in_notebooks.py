@@ -39,11 +39,11 @@ def test_a_click_plays_one_while_the_cell_trains_and_with_no_kernel(lab, tmp_pat
     dashboard, player = lab.cell(0), lab.cell(1)
 
     def click_the_first_success():
-        expect(dashboard.locator('[data-label="kept episode"]')).to_have_count(3, timeout=120_000)
+        expect(dashboard.locator('[data-label="kept episode"]')).to_have_count(3)
         x, y = charts.point("Return", 39, 1)
         lab.page.mouse.click(x, y)
         caption = dashboard.locator(".nbc-caption")
-        expect(caption).to_have_text("Training episode 2 · step 39 · return 1", timeout=120_000)
+        expect(caption).to_have_text("Training episode 2 · step 39 · return 1")
         expect(dashboard.locator(".nbc-text")).to_contain_text("SFG")
 
     lab.start(0)

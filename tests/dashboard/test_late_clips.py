@@ -7,6 +7,7 @@ import time
 import gymnasium as gym
 import ipywidgets
 import numpy as np
+from support.jobs import until
 
 import nbviz
 from nbviz.core.internal import internal
@@ -45,5 +46,4 @@ def test_each_is_shown_as_it_comes():
         seen.append((widget.channel3.count("data:video/mp4"), coming))
         time.sleep(0.02)
     assert {count for count, coming in seen if coming} - {0, 3}
-    time.sleep(0.2)  # The clips are set just after the state.
-    assert widget.channel3.count("data:video/mp4") == 3
+    until(lambda: widget.channel3.count("data:video/mp4") == 3)  # They are set after the state.

@@ -2,7 +2,6 @@ import re
 
 import pytest
 from playwright.sync_api import expect
-from support.lab import PATIENCE
 from support.stamp import Seen
 
 pytestmark = pytest.mark.browser
@@ -29,7 +28,7 @@ def test_a_student_trains_twice_and_scrubs_through_the_value_map(lab):
     cell.get_by_label("sarsa").select_option("True")
     gamma = cell.locator(".widget-slider", has_text="gamma").locator(TRACK)
     gamma.click(position={"x": 1, "y": 2})
-    expect(train).to_be_enabled(timeout=PATIENCE)
+    expect(train).to_be_enabled()
     train.evaluate("button => { button.click(); button.click(); }")  # Before the kernel answers.
     cell.get_by_role("button", name="sarsa=True").wait_for()  # In the comparison's legend.
     found = lab.run(1).locator(".jp-OutputArea-output").inner_text().strip()
@@ -81,7 +80,7 @@ def test_a_student_walks_the_cliff_by_button_and_key_and_replays_it_beside_the_a
     assert lab.page.locator(".jp-Notebook .jp-CodeCell").count() == 2
 
     cell.get_by_role("button", name="Replay").click()
-    expect(cell.locator("video:visible")).to_have_count(2, timeout=PATIENCE)
+    expect(cell.locator("video:visible")).to_have_count(2)
     Seen(cell).seek(1)  # The same number as in the game is the same state.
     assert Seen(cell).facts("pinned") == ["up", "-1", "-100"]
     lab.run(1).get_by_text(str([1, 0, *[1] * 11, 2])).wait_for()
