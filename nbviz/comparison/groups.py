@@ -18,6 +18,7 @@ from nbviz.comparison.settings import Settings
 from nbviz.comparison.sources import Checked, Member, RunCache, Source, as_sources
 from nbviz.comparison.table_inputs import ListedRun
 from nbviz.comparison.tables import printable
+from nbviz.core.names import as_unicode
 from nbviz.readers.finding import natural_key, reader_for_name
 from nbviz.readers.options import TableOptions, run_columns
 
@@ -110,6 +111,7 @@ class Grouping:
             groups = _in_panels(groups, self._panels)
         for group in groups:  # They compare as text, so that ``follow`` sees what has changed.
             group.problems = [*group.problems, *map(str, group.absent)]
+            group.label = as_unicode(group.label)
         return groups
 
     def _group(self, label: str, sources: list[Checked]) -> Group:
@@ -247,8 +249,8 @@ def _in_panels(groups: list[Group], key: str) -> list[Group]:
         own: dict[Panel, Group] = {}
         for member in group.members:
             value = configs[member].get(key, NOT_SET)
-            plain = isinstance(value, str | int) or (isinstance(value, float) and isfinite(value))
-            panel = Panel(key, value if plain else str(value))
+            is_number = isinstance(value, int) or (isinstance(value, float) and isfinite(value))
+            panel = Panel(key, value if is_number else as_unicode(str(value)))
             empty = Group(group.label, panel=panel, legend=group.legend)
             own.setdefault(panel, empty).members.append(member)
         parts += own.values()

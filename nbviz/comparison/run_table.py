@@ -14,6 +14,7 @@ from nbviz.comparison.table_inputs import RESULTS
 from nbviz.core import checks
 from nbviz.core.config import flattened
 from nbviz.core.internal import internal
+from nbviz.core.names import as_unicode
 from nbviz.core.problems import LogWarnings
 from nbviz.readers.loading import read_all
 from nbviz.readers.options import TableOptions, run_columns
@@ -53,15 +54,25 @@ def runs(
             found.setdefault(os.path.realpath(path), (path, keys))
     notes = LogWarnings()
     options = TableOptions(x, run=run_columns(run), for_curves=True)
+    places = []
     rows = []
     for path, keys in found.values():
         for results, config in _read(path, options, notes):
             settings = (flattened(config) | keys).items()
-            row = dict(zip(RESULTS, (str(path), *results), strict=True))
-            rows.append(row | {f"config.{k}" if k in RESULTS else k: v for k, v in settings})
+            row = dict(zip(RESULTS[1:], results, strict=True))
+            row |= {f"config.{k}" if k in RESULTS else k: v for k, v in settings}
+            rows.append({as_unicode(key): _as_cell(value) for key, value in row.items()})
+            places.append(str(path))
     if message := notes.message():
         checks.warn(f"This table of runs lacks some data.\n{message}")
-    return pd.DataFrame(rows) if rows else pd.DataFrame(columns=list(RESULTS))
+    table = pd.DataFrame(rows, columns=None if rows else list(RESULTS[1:]))
+    # A path must stay exact, and pandas's own type for text refuses its stray bytes.
+    table.insert(0, "path", pd.Series(places, dtype=object))
+    return table
+
+
+def _as_cell(value: object) -> object:
+    return as_unicode(value) if isinstance(value, str) else value
 
 
 def _as_texts(paths: object) -> list[str]:

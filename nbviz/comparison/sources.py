@@ -13,6 +13,7 @@ from nbviz.comparison.settings import Settings, of_experiment, with_dotted_keys
 from nbviz.comparison.table_inputs import RESULTS, GivenRun, ListedRun, from_data
 from nbviz.core.history import HasHistory, History, HistoryData, RunStatus
 from nbviz.core.internal import internal
+from nbviz.core.names import as_unicode
 from nbviz.readers.column_names import ENVS
 from nbviz.readers.config import read_config
 from nbviz.readers.loading import log_files, read_all
@@ -150,7 +151,7 @@ class RunCache:
             return [member]
         members = self.members(row.path)
         if len(members) > 1 and row.name is not None:
-            members = [m for m in members if m.data and m.data.name == row.name]
+            members = [m for m in members if m.data and as_unicode(m.data.name or "") == row.name]
             if not members:
                 raise FileNotFoundError(f"{row.path} holds no run named {row.name!r}.")
         elif len(members) > 1 and (seed := row.settings.get("seed")) is not None:

@@ -1,7 +1,9 @@
 """Tables of runs, panels, axes, and the runs that must not be averaged in silence."""
 
 import json
+import os
 import shutil
+import sys
 from collections import deque
 from contextlib import suppress
 from pathlib import Path
@@ -91,6 +93,23 @@ def test_compare_takes_the_table_filtered_and_with_columns_of_the_users_own():
     assert found.to_dict() == {"net.size=64": 10.5, "net.size=128": 110.5}
     table["good"] = table.final > 105
     assert compare(table, by="good").table.runs.to_dict() == {"good=False": 6, "good=True": 2}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Other systems refuse such a name.")
+def test_folders_whose_names_are_not_utf8_are_listed_and_stay_apart():
+    first, second = map(os.fsdecode, (b"caf\xe8", b"caf\xe9"))
+    monitor(Path("runs", first), [1])
+    scored([2], directory=Path("runs", second), config={second: second})
+    finals = {r"caf\udce8": 1, r"caf\udce9": 2}
+    table = nbviz.runs("runs/{place}")
+    assert dict(zip(table.place, table.final, strict=True)) == finals
+    assert table.path.tolist() == [f"runs/{first}", f"runs/{second}"]
+    for given in (table, "runs/{place}"):
+        found = compare(given, by="place")
+        assert found.table.final.to_dict() == {f"place={k}": v for k, v in finals.items()}
+        assert found.curves.group.nunique() == 2
+        found.save("curves.png")
+        assert compare({"all": given}, panels="place").table.final.droplevel(1).to_dict() == finals
 
 
 def test_a_filter_picks_among_the_seeds_of_one_file():
