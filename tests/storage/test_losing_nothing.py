@@ -135,7 +135,8 @@ def test_whatever_is_deleted_comes_back_with_its_earlier_rows(pattern, step, tmp
             run.log_histogram("weights", [1, 2])
         if run.step == step:
             for path in list(folder.glob(pattern)):
-                files.remove(path.resolve())
+                # Moved first, since rmtree fails if the writer adds a file meanwhile.
+                files.remove(path.resolve().rename(tmp_path / "bin"))
 
     options = {"config": {"study": 1}, "eval_every_steps": 30}
     run = train(Counter(after_step), folder, nbviz.log.TensorBoard(), **options)

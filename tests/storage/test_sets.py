@@ -85,11 +85,12 @@ def test_overwriting_leaves_nothing_of_the_sets(tmp_path):
     assert list(nbviz.load(tmp_path).evaluation_sets) == ["evaluation"]
 
 
-def test_a_deleted_set_is_written_again(tmp_path):
+def test_a_deleted_set_is_written_again(tmp_path, tmp_path_factory):
     class Delete(nbviz.Callback):
         def on_play_end(self, context):
             if context.train.step == 30:
-                shutil.rmtree(tmp_path / "sets")
+                # Moved first, since rmtree fails if the writer adds a file meanwhile.
+                shutil.rmtree((tmp_path / "sets").rename(tmp_path_factory.mktemp("bin") / "sets"))
 
     run = train(tmp_path, 60, callbacks=[Delete()], baseline={"two": lambda _: 2})
     with warnings.catch_warnings(action="error"):
